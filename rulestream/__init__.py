@@ -1,0 +1,21 @@
+"""Learn readable rules from streams of transactions, events and extracted facts."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rulestream.errors import RulestreamError
+
+if TYPE_CHECKING:
+    from rulestream.learners.association import AssociationLearner
+    from rulestream.learners.facts import FactLearner
+
+__all__ = ["AssociationLearner", "FactLearner", "RulestreamError"]
+
+_HOMES = {"AssociationLearner": "association", "FactLearner": "facts"}
+
+
+def __getattr__(name: str) -> Any:
+    # The learners load numba, which the commands that only read a model must not wait for.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rulestream' has no attribute {name!r}")
+    return getattr(import_module(f"rulestream.learners.{_HOMES[name]}"), name)

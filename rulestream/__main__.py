@@ -1,0 +1,3 @@
+from rulestream.cli import main
+
+main()

@@ -1,0 +1,75 @@
+"""The `rulestream` command: one module a command, each loaded only when called, and errors turned into messages."""
+
+import gc
+import os
+import sqlite3
+import sys
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from rulestream.errors import RulestreamError, UsageError
+
+COMMANDS = {
+    "demo": "Learn from built-in samples and show the results.",
+    "learn": "Learn from files or standard input.",
+    "run": "Learn from a Kafka topic, as a daemon.",
+    "status": "Show what a model holds.",
+    "rejects": "List the records that could not be learned, and why.",
+    "itemsets": "List the frequent itemsets.",
+    "rules": "List the rules.",
+    "recommend": "Suggest items for a basket, each with its rule.",
+    "changes": "List the rules that emerged, faded or shifted.",
+    "infer": "Infer the facts that documents leave out, without learning from them.",
+    "query": "Find inferred facts in the model's own documents.",
+    "review": "Pick the documents most worth reviewing.",
+    "evaluate": "Score a model on records that it has not learned.",
+    "export": "Write the rules for another tool.",
+    "import": "Add first-order rules written by hand or by another tool.",
+    "wordnet": "Set up WordNet, the prior of first-order rule weights.",
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="rulestream",
+        help="Learn readable rules from streams of transactions, events and extracted facts.",
+        default_parameter=Parameter(negative=(), show_default=True),
+        help_format="plaintext",
+    )
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        module = "import_" if name == "import" else name
+        app.command(f"rulestream.cli.{module}:{module}", name=name, help=summary, sort_key=order)
+    return app
+
+
+def main() -> NoReturn:
+    gc.set_threshold(200_000)  # batches are many small lists without cycles
+    try:
+        status = build_app()(sys.argv[1:], exit_on_error=False, print_error=False, result_action="return_value")
+        sys.stdout.flush()
+    except (CycloptsError, UsageError) as error:
+        status = _fail(error, 2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    except KeyboardInterrupt:
+        status = 130
+    except (RulestreamError, OSError) as error:
+        status = _fail(error)
+    except sqlite3.Error as error:
+        status = _fail(f"the model's file cannot be used: {error}")
+    except MemoryError:
+        status = _fail("out of memory; narrow --window, raise --min-support or lower --max-itemsets")
+    except Exception as error:
+        if os.environ.get("RULESTREAM_DEBUG"):
+            raise
+        status = _fail(f"a fault in rulestream ({error!r}); RULESTREAM_DEBUG=1 shows where")
+    sys.exit(status or 0)
+
+
+def _fail(error: object, status: int = 1) -> int:
+    from rulestream.cli.output import say
+
+    say(f"rulestream: {' '.join(str(error).split())}")
+    return status

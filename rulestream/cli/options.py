@@ -1,0 +1,39 @@
+"""The arguments and options that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter, validators
+
+ModelPath = Annotated[Path, Parameter(help="The model's file.")]
+Share = Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))]
+Count = Annotated[int, Parameter(validator=validators.Number(gte=0))]
+Files = Annotated[str, Parameter(allow_leading_hyphen=False, help="Files, plain or compressed; - is standard input.")]
+
+
+@Parameter(name="*", group=Group("Output", sort_key=9))
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    output: Literal["table", "csv", "jsonl"] = "table"
+    """How to write the results."""
+    limit: Count | None = None
+    """The most results to show; 0 is no limit. A table shows 20, the others all."""
+
+    @property
+    def most(self) -> int | None:
+        """The number of rows to show, or None for all."""
+        return (20 if self.output == "table" else None) if self.limit is None else self.limit or None
+
+
+@Parameter(name="*", group=Group("Files", sort_key=8))
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    encoding: str = "utf-8"
+    """The files' text encoding."""
+    delimiter: str | None = None
+    """The character between cells, 'tab' or 'space', where the one found in the file is wrong."""
+
+
+TABLE = Listing()
+UTF8 = Dialect()

@@ -1,0 +1,103 @@
+"""Results to standard output and messages to standard error. Whatever a name holds, it stays text."""
+
+import csv
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from rulestream.cli.options import Listing
+
+Record = Mapping[str, Any]
+
+# Escape codes and the marks that reorder text would let a name redraw the terminal.
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+def say(message: str) -> None:
+    print(harmless(message), file=sys.stderr)
+
+
+def harmless(text: str) -> str:
+    return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def show(records: Iterable[Record], columns: Sequence[str], listing: Listing, table: Sequence[str] = ()) -> int:
+    """Write up to the listing's limit, and return how many were written.
+
+    JSON gets every field of a record, CSV gets `columns`, and a table gets `table` if that is given.
+    """
+    write = {"table": _write_table, "csv": _write_csv, "jsonl": _write_jsonl}[listing.output]
+    return write(islice(records, listing.most), table if table and listing.output == "table" else columns)
+
+
+def _write_jsonl(records: Iterable[Record], columns: Sequence[str]) -> int:
+    written = 0
+    sys.stdout.flush()
+    for record in records:
+        line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+        if b"null" in line:  # as orjson writes infinities too
+            spelt = {name: str(value) for name, value in record.items() if value in (math.inf, -math.inf)}
+            line = orjson.dumps({**record, **spelt}, option=orjson.OPT_APPEND_NEWLINE)
+        sys.stdout.buffer.write(line)
+        written += 1
+    return written
+
+
+def _write_csv(records: Iterable[Record], columns: Sequence[str]) -> int:
+    def cell(value: Any) -> Any:
+        if isinstance(value, int | float):
+            return value if value == value else ""
+        text = harmless(as_text(value))
+        return f"'{text}" if text.startswith(_FORMULA) else text
+
+    written = 0
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(cell, columns))
+    for record in records:
+        writer.writerow([cell(record.get(column)) for column in columns])
+        written += 1
+    return written
+
+
+def _write_table(records: Iterable[Record], columns: Sequence[str]) -> int:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = [[record.get(column) for column in columns] for record in records]
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for place, column in enumerate(columns):
+        numeric = bool(rows) and all(isinstance(row[place], int | float | None) for row in rows)
+        table.add_column(Text(harmless(column)), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(harmless(as_text(value))) for value in row))
+    # A pipe has no width, and its reader wants one line a row.
+    Console(width=None if sys.stdout.isatty() else 100_000).print(table)
+    return len(rows)
+
+
+def as_text(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return "" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
+        case list() | tuple():
+            return ", ".join(map(as_text, value))
+        case dict():
+            return ", ".join(f"{name}: {as_text(part)}" for name, part in value.items())
+    return str(value)

@@ -1,0 +1,15 @@
+from rulestream.cli.options import TABLE, Listing, ModelPath
+from rulestream.cli.output import plural, say, show
+from rulestream.model import reading
+from rulestream.model.store import Store
+
+
+def rejects(model: ModelPath, /, *, listing: Listing = TABLE) -> None:
+    with Store(model) as store:
+        total = store.get("totals").get("rejected", 0)
+        records = reading.rejects(store)
+        if listing.output == "table":
+            records = (record | {"raw": record["raw"][:80]} for record in records)
+        shown = show(records, ["source", "position", "reason", "raw"], listing)
+    if shown < total or not total:
+        say(f"Showing {shown:,} of {plural(total, 'reject')}." if total else "No record was rejected.")

@@ -1,0 +1,14 @@
+from rulestream.cli.options import TABLE, Listing, ModelPath
+from rulestream.cli.output import as_text, show
+from rulestream.model import reading
+from rulestream.model.store import Store
+
+
+def status(model: ModelPath, /, *, listing: Listing = TABLE) -> None:
+    with Store(model) as store:
+        fields = reading.status(store)
+    if listing.output != "table":
+        show([fields], list(fields), listing)
+        return
+    rows = [{"status": name, "": as_text(value)} for name, value in fields.items() if value not in (None, {})]
+    show(rows, ["status", ""], Listing(limit=0))

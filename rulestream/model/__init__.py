@@ -1,0 +1,1 @@
+"""A learner joined to its SQLite file."""

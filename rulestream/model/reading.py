@@ -1,0 +1,39 @@
+"""What any model tells a reader."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rulestream.errors import RulestreamError
+from rulestream.model.settings import Settings
+from rulestream.model.store import Store
+from rulestream.stream.settings import Kind
+
+
+@contextmanager
+def read(path: Path, kind: Kind) -> Iterator[Store]:
+    """Open a model for a job that only one kind can do."""
+    with Store(path) as store:
+        if (found := Settings.stored(store).kind) != kind:
+            raise RulestreamError(f"{path} is a {found} model, and this needs a {kind} model")
+        yield store
+
+
+def status(store: Store) -> dict[str, Any]:
+    """The figures describe the published rules; `pending` records are committed, and will be in the next ones."""
+    settings, published = Settings.stored(store), store.get("status")
+    return {
+        "kind": settings.kind,
+        **published,
+        "pending": store.get("totals").get("records", 0) - published["records"],
+        "window": settings.window or "all",
+        "tuned": None,
+        "settings": settings.given(),
+        "positions": {source: at.get("offset", at.get("lines")) for source, at in store.positions().items()},
+    }
+
+
+def rejects(store: Store) -> Iterator[dict[str, Any]]:
+    cursor = store.sql.execute("SELECT source, position, reason, raw FROM rejects ORDER BY id")
+    return (dict(zip(("source", "position", "reason", "raw"), row, strict=True)) for row in cursor)

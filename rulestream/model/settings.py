@@ -1,0 +1,66 @@
+"""The settings that a model remembers. None means "not given": the stored value, or else the default, applies."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Literal, Self
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.model.fact_settings import FactSettings
+from rulestream.model.store import Store
+from rulestream.stream.settings import InputSettings, Kind, kind_of
+from rulestream.stream.windows import Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransactionSettings:
+    min_support: float | None = None
+    """An itemset is frequent in at least this share of the window. Default: 0.001, with a count of 5."""
+    max_length: int | None = None
+    """The most items in an itemset, both sides of a rule together; 0 is no limit. Default: 3."""
+    max_itemsets: int | None = None
+    """Past this many itemsets, the threshold rises until they fit. Default: 5,000,000."""
+    hierarchy: str | None = None
+    """A table with an item in its first column and ever wider groups in the others; 'none' removes it."""
+    gap: str | None = None
+    """For events: a key's basket ends after a pause of more than this. Default: 30m."""
+    bins: int | None = None
+    """For tables: how many ranges a numeric column is cut into. Default: 4."""
+    binning: Literal["quantile", "width"] | None = None
+    """For tables: ranges with equal numbers of rows, or of equal width. Default: quantile."""
+    cuts: list[str] | None = None
+    """For tables: your own cut points, as in age=18,65; zip=none keeps each value. Repeat it for several columns."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(FactSettings, TransactionSettings, InputSettings):
+    min_count: int | None = None
+    """An itemset is frequent, or a first-order rule is kept, from this count."""
+
+    @classmethod
+    def stored(cls, store: Store) -> Self:
+        return cls() if store.is_new else cls(**store.get("settings"))
+
+    @property
+    def kind(self) -> Kind | None:
+        return self.format and kind_of(self.format)
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """The settings that have a value: all of them, or those among `names`."""
+        return {name: value for name, value in asdict(self).items() if value is not None and name in (names or [name])}
+
+    def updated(self, new: "Settings", discard: bool = False) -> Self:
+        """These stored settings overridden by new ones, unless that would change the model's kind or lose records."""
+        if self.kind and new.kind and self.kind != new.kind:
+            raise RulestreamError(f"this is a {self.kind} model, and {new.format} need a {new.kind} model of their own")
+        if self.kind and new.window and not discard and not Window.parse(new.window).covers(Window.parse(self.window)):
+            raise UsageError(
+                f"changing the window from {self.window or 'all'} to {new.window} discards records; add --discard"
+            )
+        changes = new.given()
+        if new.given("min_support", "min_count"):  # given one, only that one applies
+            changes |= {"min_support": new.min_support, "min_count": new.min_count}
+        merged = replace(self, **changes)
+        foreign = {"facts": TransactionSettings, "transactions": FactSettings}.get(merged.kind or "")
+        for field in fields(foreign) if foreign else ():
+            if field.name in new.given():
+                raise UsageError(f"--{field.name.replace('_', '-')} does not apply to a {merged.kind} model")
+        return merged

@@ -1,0 +1,105 @@
+"""The one process that writes a model, and the order in which things are committed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from time import time
+from typing import Any, Protocol, Self
+
+from filelock import FileLock, Timeout
+
+from rulestream.errors import RulestreamError
+from rulestream.model.settings import Settings
+from rulestream.model.store import Store
+from rulestream.stream.records import Chunk
+from rulestream.stream.times import format_time
+
+KEPT_REJECTS = 100_000
+
+
+class Model(Protocol):
+    """A kind of learner joined to the store. Every call comes inside a transaction that the writer commits."""
+
+    stale: bool
+    """Whether `publish` has something new to say even though no record has arrived."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        """Create the kind's tables if the store is new; else restore the learner, under settings that may differ."""
+
+    def add(self, batch: Any) -> int:
+        """Learn and store a batch, drop what leaves the window, and return the number of new records."""
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        """Store the results for readers, and return the fields for `status`. Slow work is awaited only if `wait`."""
+
+    def notes(self) -> list[str]:
+        """Remarks for the user on what was learned."""
+
+
+class Writer:
+    """Holds the lock from its creation. Nothing changes, and no new file stays, until `start` has succeeded."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.parent.is_dir():
+            raise RulestreamError(f"cannot create {path}: there is no folder {path.parent}")
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(f"{path.resolve()}.lock", blocking=False))
+            except Timeout:
+                raise RulestreamError(f"another process is writing {path}; a model has one writer at a time") from None
+            if not path.exists():
+                stack.callback(lambda: path.unlink(missing_ok=True) if self._unused else None)
+            self._unused = True
+            self.store = stack.enter_context(Store(path, write=True))
+            self.settings = Settings.stored(self.store)
+            self.positions = {} if self.store.is_new else self.store.positions()
+            self.totals = Counter[str]({} if self.store.is_new else self.store.get("totals"))
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def start(self, settings: Settings) -> None:
+        """Restore the learner under these settings, and remember them."""
+        kind: type[Model] = import_module(f"rulestream.model.{settings.kind}").MODEL
+        with self._transaction():
+            if self.store.is_new:
+                self.store.create()
+            self.model = kind(self.store, settings)
+            self.store.set("settings", settings.given())
+            if self.store.is_new or settings != self.settings:
+                self._publish(wait=False)
+        self.settings, self._unused, self.store.is_new = settings, False, False
+
+    def commit(self, chunk: Chunk) -> None:
+        """Records, rejects and positions go in one transaction, so after any crash each record counts once."""
+        with self._transaction():
+            records = self.model.add(chunk.batch) if len(chunk.batch) else 0
+            self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)
+            if chunk.rejects:
+                self.store.sql.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?)", chunk.rejects)
+                self.store.sql.execute("DELETE FROM rejects WHERE id <= ?", [self.totals["rejected"] - KEPT_REJECTS])
+            self.store.set_positions(chunk.positions)
+        self.positions |= chunk.positions
+
+    def publish(self, wait: bool = True) -> dict[str, Any]:
+        """Bring what readers see up to date, and return the model's status."""
+        with self._transaction():
+            return self._publish(wait)
+
+    def _publish(self, wait: bool) -> dict[str, Any]:
+        totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}
+        status = totals | self.model.publish(wait) | {"published": format_time(round(time()) * 1000)}
+        self.store.set("status", status)
+        return status
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self.store.transaction():
+            yield
+            self.store.set("totals", self.totals)

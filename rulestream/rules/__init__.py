@@ -1,0 +1,1 @@
+"""The rule engines. They know arrays, and nothing of Kafka, SQLite or messages."""

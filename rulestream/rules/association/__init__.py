@@ -1,0 +1,1 @@
+"""Association rules: counting itemsets, and reading rules from the counts."""

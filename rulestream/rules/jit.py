@@ -1,0 +1,18 @@
+"""How kernels are compiled. Importing this loads numba, so code that only reads results must not."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and cache on disk. The GIL is released, so Kafka's heartbeats and the metrics go on."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def borrowing_kernel(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and so need not count references to those it is lent."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))

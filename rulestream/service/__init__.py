@@ -1,0 +1,1 @@
+"""The daemon: its ingest loop and its metrics."""

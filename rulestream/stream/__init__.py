@@ -1,0 +1,1 @@
+"""From bytes to batches: sources, formats, names, times and windows."""

@@ -1,0 +1,134 @@
+"""The records of a file as chunks, starting after the lines that a model has already learned."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.stream.delimited import find_header, is_blank, split_rows
+from rulestream.stream.files import File
+from rulestream.stream.records import Chunk, Decoded, Format, Header, Message, Reject, printable
+
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+class FileSource:
+    """Creating one checks that the file is in the format, so that a wrong file is refused before anything changes.
+
+    A position is a number of lines with their digest: a file that has grown still starts with them.
+    """
+
+    def __init__(self, file: File, format: Format[Any], position: dict[str, Any] | None = None) -> None:
+        self.file, self.format = file, format
+        self.lines_before = position["lines"] if position else 0
+        self._lines, self._digest = 0, hashlib.sha256()
+        self._blocks = file.blocks()
+        self._header, self._header_line = self._find_header()
+        self._pending: list[str] = []
+        if position:
+            self._skip(position)
+        else:
+            self._check_format()
+
+    def __iter__(self) -> Iterator[Chunk]:
+        if self.file.is_json or not self.format.grouped:
+            yield from self._chunks()
+        elif parts := list(self._chunks()):
+            batch = self.format.join([part.batch for part in parts])
+            rejects = [reject for part in parts for reject in part.rejects]
+            yield Chunk(batch, parts[-1].positions, rejects, sum(part.skipped for part in parts))
+
+    def _chunks(self) -> Iterator[Chunk]:
+        lines = self._pending or next(self._blocks, [])
+        while lines:
+            following = next(self._blocks, [])
+            chunk, used = self._decode(lines, more=bool(following))
+            self._advance(lines[:used])
+            if self.file.identity:
+                chunk.positions[self.file.identity] = {"lines": self._lines, "digest": self._digest.hexdigest()}
+            yield chunk
+            lines = lines[used:] + following
+
+    def _advance(self, lines: list[str]) -> None:
+        self._lines += len(lines)
+        self._digest.update(_bytes("".join(lines)))
+
+    def _skip(self, position: dict[str, Any]) -> None:
+        for block in self._blocks:
+            wanted = position["lines"] - self._lines
+            self._advance(block[:wanted])
+            if len(block) >= wanted:
+                self._pending = block[wanted:]
+                break
+        if self._digest.hexdigest() != position["digest"]:
+            raise ChangedFileError(
+                f"{self.file.name} has changed since its first {position['lines']:,} lines were learned; "
+                "if all its records are new, add --again, else learn it into a new model"
+            )
+
+    def _find_header(self) -> tuple[Header, int]:
+        columns = None if self.file.is_json or self.file.is_empty else self.format.columns()
+        if columns is None:
+            return Header([], self.file.delimiter), -1
+        rows, starts, _, _ = split_rows(self.file.sample, self.file.delimiter)
+        if (found := find_header(rows, columns)) is None:
+            likely = Header(rows[find_header(rows, []) or 0] if rows else [])
+            missing = ", ".join(repr(name) for name in columns if likely.find(name) is None)
+            raise RulestreamError(f"{self.file.name} has no column {missing}; it has {', '.join(likely.names):.300}")
+        return Header(rows[found], self.file.delimiter), starts[found]
+
+    def _check_format(self) -> None:
+        lines = self.file.sample
+        if self.file.is_empty:
+            return
+        with suppress(UsageError):  # such as doubtful dates, which the lines after the sample may settle
+            chunk, _ = self._decode(lines, more=False)
+            if chunk.rejects and not len(chunk.batch) and not chunk.skipped:
+                first = chunk.rejects[0]
+                raise RulestreamError(
+                    f"{self.file.name} is not in the {self.format.settings.format} format "
+                    f"(line {first.position}: {first.reason})"
+                )
+
+    def _decode(self, lines: list[str], more: bool) -> tuple[Chunk, int]:
+        decoded, starts, problems, used = (
+            self._decode_json(lines) if self.file.is_json else self._decode_rows(lines, more)
+        )
+        problems |= {starts[index]: reason for index, reason in decoded.problems.items()}
+        rejects = [
+            Reject(self.file.name, self._lines + line + 1, reason, printable(_bytes(lines[line][:-1])))
+            for line, reason in sorted(problems.items())
+        ]
+        return Chunk(decoded.batch, {}, rejects, decoded.skipped), used
+
+    def _decode_json(self, lines: list[str]) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
+        starts = [index for index, line in enumerate(lines) if not line.isspace()]
+        messages = [Message(_bytes(lines[index][:-1])) for index in starts]
+        return self.format.from_messages(messages), starts, {}, len(lines)
+
+    def _decode_rows(self, lines: list[str], more: bool) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
+        rows, starts, misquoted, used = split_rows(lines, self.file.delimiter, more)
+        first = self._header_line + 1 - self._lines
+        problems = dict.fromkeys((line for line in misquoted if line >= first), "its quotes do not pair up")
+        text = "".join(lines)
+        if "\0" in text or (not text.isascii() and _NOT_TEXT.search(text)):
+            spoilt = (start for start, row in zip(starts, rows, strict=True) if _NOT_TEXT.search("".join(row)))
+            problems |= dict.fromkeys(spoilt, "it holds bytes that are not text; another encoding needs --encoding")
+        header = self._header.cells
+        kept = [
+            index
+            for index, row in enumerate(rows)
+            if starts[index] >= first and not is_blank(row) and row != header and starts[index] not in problems
+        ]
+        decoded = self.format.from_rows([rows[index] for index in kept], self._header)
+        return decoded, [starts[index] for index in kept], problems, used
+
+
+class ChangedFileError(RulestreamError):
+    """The lines that a model learned are no longer the start of the file."""
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,0 +1,45 @@
+"""Names are text: trimmed, Unicode-normalised, and numbered in order of arrival."""
+
+from collections.abc import Iterable
+from unicodedata import normalize
+
+import numpy as np
+
+from rulestream.rules.arrays import Ints
+
+
+def clean(name: str, ignore_case: bool = False) -> str:
+    name = normalize("NFC", name).strip()
+    return name.lower() if ignore_case else name
+
+
+class Vocabulary(dict[object, int]):
+    """Maps each spelling that it is asked for to the number of its clean name; a blank one maps to -1."""
+
+    def __init__(self, ignore_case: bool = False) -> None:
+        self.names: list[str] = []
+        self.ignore_case = ignore_case
+
+    def __missing__(self, spelling: object) -> int:
+        # Only text is remembered, because 1, 1.0 and True are one key to a dict.
+        if not isinstance(spelling, str):
+            return -1 if spelling is None or spelling != spelling else self[str(spelling)]
+        name = clean(spelling, self.ignore_case)
+        if not name:
+            number = -1
+        elif (number := self.get(name, -1)) < 0:
+            number = self[name] = len(self.names)
+            self.names.append(name)
+        self[spelling] = number
+        return number
+
+    def encode(self, spellings: Iterable[object], count: int = -1) -> Ints:
+        return np.fromiter(map(self.__getitem__, spellings), np.int32, count)
+
+
+def case_twins(names: Iterable[str]) -> list[list[str]]:
+    """The groups of names that differ only by letter case."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(name.lower(), []).append(name)
+    return [sorted(group) for group in groups.values() if len(group) > 1]

@@ -1,0 +1,157 @@
+"""What travels from a source, through a format, to a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from time import time as now
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from rulestream.errors import UsageError
+from rulestream.stream.names import clean
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.times import DAY, NO_TIME, TimeReader, format_time
+
+Batch = TypeVar("Batch")
+Raw = TypeVar("Raw")
+Record = TypeVar("Record")
+
+Row = list[str]
+
+
+class Message(NamedTuple):
+    """One JSON record. Kafka's `ConsumerRecord` has the same fields, and is passed as it is."""
+
+    value: bytes | None
+    key: bytes | None = None
+    timestamp: int | None = None
+
+
+class Reject(NamedTuple):
+    source: str
+    position: int
+    reason: str
+    raw: str
+
+
+@dataclass
+class Decoded(Generic[Batch]):
+    """The good records as one batch, the reason for each bad one by its index, and how many were passed over."""
+
+    batch: Batch
+    problems: dict[int, str]
+    skipped: int = 0
+
+
+@dataclass
+class Chunk:
+    """What one transaction commits: records, rejects, and the position that each source has reached."""
+
+    batch: Any
+    positions: dict[str, Any]
+    rejects: list[Reject] = field(default_factory=list)
+    skipped: int = 0
+
+
+class Format(ABC, Generic[Batch]):
+    """Turns JSON messages, or the rows of a delimited file, into a batch, which has a `len`."""
+
+    grouped: ClassVar[bool] = False
+    """Whether the rows of one record may lie anywhere in a delimited file, which is then committed whole."""
+    replaces: ClassVar[bool] = False
+    """Whether a record replaces an earlier one of its name, so that reading it twice does no harm."""
+
+    def __init__(self, settings: InputSettings) -> None:
+        self.settings = settings
+        self.read_time = TimeReader(settings.dates)
+        self.needs_times = settings.needs_times
+        self.notes: set[str] = set()
+        """Remarks on the input that `learn` passes on."""
+
+    @abstractmethod
+    def columns(self) -> Sequence[str] | None:
+        """The columns that the header of a delimited file must hold; None if such files have no header."""
+
+    @abstractmethod
+    def from_messages(self, messages: Sequence[Message]) -> Decoded[Batch]: ...
+
+    @abstractmethod
+    def from_rows(self, rows: Sequence[Row], header: "Header") -> Decoded[Batch]: ...
+
+    def join(self, batches: Sequence[Batch]) -> Batch:
+        """One batch from the consecutive parts of a file. Only `grouped` formats are asked."""
+        raise NotImplementedError
+
+    def event_time(self, stated: str | float | None, timestamp: int | None = None) -> int:
+        """The time that a record states, else that of its Kafka message."""
+        time = self.read_time(stated)
+        if time == NO_TIME and timestamp is not None and timestamp >= 0:
+            time = timestamp
+        if self.needs_times:
+            if time == NO_TIME:
+                raise ValueError("it has no time, which a window of event time needs")
+            if time > now() * 1000 + DAY:  # one mistyped year would empty the window for good
+                raise ValueError(f"its time, {format_time(time)}, is more than a day in the future")
+        return time
+
+
+class Header:
+    """The column names of a delimited file, which match in any letter case."""
+
+    def __init__(self, names: Row, delimiter: str | None = ",") -> None:
+        self.cells = names
+        self.names = [clean(name) for name in names]
+        self.delimiter = delimiter
+        self._places = {clean(name, ignore_case=True): place for place, name in reversed(list(enumerate(names)))}
+
+    def find(self, name: str) -> int | None:
+        return self._places.get(clean(name, ignore_case=True))
+
+    def __getitem__(self, name: str) -> int:
+        return self._places[clean(name, ignore_case=True)]
+
+    def fit(self, row: Row) -> Row:
+        """The row with one cell for each column. Spreadsheets drop and add empty cells at the end."""
+        width = len(self.names)
+        if len(row) == width:
+            return row
+        if any(map(str.strip, row[width:])):
+            raise ValueError(f"it has {len(row)} cells, but the header has {width}")
+        return (row + [""] * width)[:width]
+
+
+def decode_each(raws: Iterable[Raw], decode: Callable[[Raw], Record | None]) -> Decoded[list[Record]]:
+    """Decode one record at a time, so that a bad one costs only itself. `decode` gives None to pass one over."""
+    decoded: Decoded[list[Record]] = Decoded([], {})
+    keep = decoded.batch.append
+    for index, raw in enumerate(raws):
+        try:
+            record = decode(raw)
+        except UsageError:
+            raise
+        except ValueError as error:
+            decoded.problems[index] = reason_for(error)
+            continue
+        if record is None:
+            decoded.skipped += 1
+        else:
+            keep(record)
+    return decoded
+
+
+def reason_for(error: ValueError) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors(include_url=False)[0]
+    message = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "json_invalid":
+        return message.replace("Invalid JSON", "not valid JSON in UTF-8")
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"]).removeprefix(".")
+    message = "is missing" if first["type"] == "missing" else message.removeprefix("Input ")
+    return f"{place or 'the record'}{' ' if message[0].islower() else ': '}{message}"
+
+
+def printable(raw: bytes | None) -> str:
+    """The start of a rejected record, with any byte that is not UTF-8 spelt out."""
+    return (raw or b"")[:4096].decode(errors="backslashreplace")

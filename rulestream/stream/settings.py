@@ -1,0 +1,38 @@
+"""The settings that say how to read records."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rulestream.stream.times import DateOrder
+from rulestream.stream.windows import Window
+
+FormatName = Literal["baskets", "long", "events", "table", "documents"]
+Kind = Literal["transactions", "facts"]
+
+
+def kind_of(format: FormatName) -> Kind:
+    return "facts" if format == "documents" else "transactions"
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputSettings:
+    format: FormatName | None = None
+    """What a record is. It may be left out where the file leaves no doubt."""
+    window: str | None = None
+    """The records that count: all, a number of records, or a span of event time such as 7d."""
+    key: list[str] | None = None
+    """The column or field that names a row's basket or document. Repeat it for a compound key."""
+    item: str | None = None
+    """The column or field that holds the item or event."""
+    time: str | None = None
+    """The column or field that holds the event time."""
+    where: list[str] | None = None
+    """Learn only the rows that pass a test such as 'Quantity>0'. Repeat it for several."""
+    dates: DateOrder | None = None
+    """Whether 03/04/2026 has the day or the month first."""
+    ignore_case: bool | None = None
+    """Merge names that differ only by letter case."""
+
+    @property
+    def needs_times(self) -> bool:
+        return Window.parse(self.window).span is not None

@@ -1,0 +1,102 @@
+"""Event times and spans, held as whole milliseconds. A time without a zone is in UTC."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from rulestream.errors import UsageError
+
+DateOrder = Literal["dmy", "mdy"]
+
+NO_TIME = -(2**62)
+DAY = 86_400_000
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
+_UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": DAY, "w": 7 * DAY}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+_YEAR_LAST = re.compile(r"\b(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)\b")
+
+
+def parse_span(text: str) -> int:
+    match = _SPAN.fullmatch(text.strip())
+    if not match or not (span := round(float(match[1]) * _UNITS[match[2]])):
+        raise UsageError(f"{text!r} is not a span of time, such as 90s, 30m, 12h, 7d or 2w")
+    return min(span, 4_000_000 * DAY)
+
+
+def format_time(time: int) -> str:
+    return (_EPOCH + timedelta(milliseconds=time)).isoformat().replace("+00:00", "Z")
+
+
+class TimeReader:
+    """Reads times as people and programs write them, and never guesses whether 03/04 is in March or April."""
+
+    def __init__(self, order: DateOrder | None = None) -> None:
+        self.order = order
+
+    def settle_order(self, texts: Iterable[str]) -> None:
+        """Take the order of day and month from the first of these dates that leaves no doubt."""
+        if self.order:
+            return
+        doubtful = None
+        for match in filter(None, map(_YEAR_LAST.search, dict.fromkeys(texts))):
+            first, second = int(match[1]), int(match[3])
+            if min(first, second) <= 12 < max(first, second) <= 31:
+                self.order = "dmy" if first > 12 else "mdy"
+                return
+            if _fits_both_orders(match):
+                doubtful = doubtful or match[0]
+        if doubtful:
+            raise UsageError(_ambiguous(doubtful))
+
+    def __call__(self, value: str | float | datetime | None) -> int:
+        if isinstance(value, str):
+            value = self._parse(value.strip())
+        if value is None:
+            return NO_TIME
+        if isinstance(value, datetime):
+            return (value.replace(tzinfo=value.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
+        if not abs(value) < 1e14:
+            raise ValueError(f"the time {value} is neither seconds nor milliseconds since 1970")
+        return round(value if abs(value) > 2e10 else value * 1000)
+
+    def _parse(self, text: str) -> float | datetime | None:
+        if not text:
+            return None
+        if _NUMBER.fullmatch(text) and not _COMPACT_DATE.fullmatch(text):
+            return float(text)
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+        from dateutil.parser import parse  # slow to load, and ISO 8601 needs none of it
+
+        day_first = False
+        if year_last := _YEAR_LAST.search(text):
+            day_first = self.order == "dmy"
+            if not self.order and _fits_both_orders(year_last):
+                raise ValueError(_ambiguous(text))
+        with suppress(ValueError, OverflowError):
+            # What the text leaves out comes from the default, so two defaults expose an incomplete date.
+            one, other = (parse(text, default, dayfirst=day_first, tzinfos=_zone) for default in _DEFAULTS)
+            if one == other:
+                return one
+        raise ValueError(f"{text!r} is not a date; write it like 2026-03-04 17:30:00")
+
+
+def _fits_both_orders(date: re.Match[str]) -> bool:
+    first, second = int(date[1]), int(date[3])
+    return first != second and max(first, second) <= 12
+
+
+def _ambiguous(date: str) -> str:
+    return f"the date {date} may have the day or the month first; say which with --dates dmy or --dates mdy"
+
+
+def _zone(name: str | None, offset: int | None) -> int:
+    if name and offset is None:
+        raise ValueError("abbreviations such as CST name several zones")
+    return offset or 0

@@ -1,0 +1,36 @@
+"""Which records count: all of them, the last so many, or those within a span of the newest event time."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from rulestream.errors import UsageError
+from rulestream.stream.times import NO_TIME, parse_span
+
+
+@dataclass(frozen=True)
+class Window:
+    records: int | None = None
+    span: int | None = None
+
+    @classmethod
+    def parse(cls, window: str | int | None) -> Self:
+        text = "all" if window is None else str(window).strip()
+        if text.lower() == "all":
+            return cls()
+        digits = text.replace("_", "").replace(",", "")
+        if digits.isdecimal() and int(digits):
+            return cls(records=int(digits))
+        try:
+            return cls(span=parse_span(text))
+        except UsageError:
+            raise UsageError(f"a window is 'all', a number of records or a span such as 7d, not {text!r}") from None
+
+    def cutoff(self, newest: int) -> int:
+        """The earliest event time inside the window, when `newest` is the latest seen."""
+        return NO_TIME if self.span is None else newest - self.span + 1
+
+    def covers(self, other: "Window") -> bool:
+        """Whether every record that `other` keeps is sure to be kept by this window too."""
+        if self.records is not None:
+            return other.records is not None and other.records <= self.records
+        return self.span is None or (other.span is not None and other.span <= self.span)

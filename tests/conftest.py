@@ -1,0 +1,100 @@
+import gzip
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.broker import Broker, BrokerUnavailableError
+
+SHARED = Path(__file__).parents[2] / "shared"
+COMMAND = Path(sys.executable).with_name("rulestream")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI must not skip a test: {report.longrepr[2]}"
+    return report
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+class Cli:
+    """Runs the installed command in a folder of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *arguments, status=0, stdin=None, env=None):
+        done = subprocess.run(
+            [COMMAND, *map(str, arguments)],
+            cwd=self.folder,
+            input=stdin or "",
+            capture_output=True,
+            text=True,
+            env=os.environ | {"RULESTREAM_DEBUG": "1"} | (env or {}),
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stderr
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    def json(self, *arguments):
+        return self(*arguments, "--output", "jsonl").records
+
+    def refuses(self, *arguments, status=1, **options):
+        """The one line with which a command fails."""
+        result = self(*arguments, status=status, **options)
+        assert len(result.err.splitlines()) == 1, result.err
+        return result.err
+
+    def write(self, name, content):
+        """Save text, bytes or a list of JSON records."""
+        if isinstance(content, list):
+            content = "".join(json.dumps(record) + "\n" for record in content)
+        (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+
+def read_lines(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
+        return file.read().splitlines()
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return Cli(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the public data sets are not in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    try:
+        running = Broker(tmp_path_factory.mktemp("kafka"))
+    except BrokerUnavailableError as error:
+        pytest.skip(str(error))
+    with running:
+        yield running
