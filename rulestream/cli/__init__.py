@@ -6,7 +6,8 @@ import sqlite3
 import sys
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, ArgumentCollection, CycloptsError, Parameter
+from cyclopts.config import Dict, Env
 
 from rulestream.errors import RulestreamError, UsageError
 
@@ -36,11 +37,25 @@ def build_app() -> App:
         help="Learn readable rules from streams of transactions, events and extracted facts.",
         default_parameter=Parameter(negative=(), show_default=True),
         help_format="plaintext",
+        config=_configure,
     )
     for order, (name, summary) in enumerate(COMMANDS.items()):
         module = "import_" if name == "import" else name
         app.command(f"rulestream.cli.{module}:{module}", name=name, help=summary, sort_key=order)
     return app
+
+
+def _configure(app: App, commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
+    """Fill in what the flags leave out: from `RULESTREAM_*` variables, and then from the TOML file."""
+    if commands not in (("learn",), ("run",)):
+        return
+    Env("RULESTREAM_", command=False)(app, commands, arguments)
+    for token in arguments.match("--config")[0].tokens:
+        from rulestream.cli.configuration import read_toml
+
+        Dict(read_toml(token.value, commands[0]), source=token.value, use_commands_as_keys=False)(
+            app, commands, arguments
+        )
 
 
 def main() -> NoReturn:

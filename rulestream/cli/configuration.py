@@ -1,20 +1,44 @@
-"""Settings for `learn` and `run`: from flags, else `RULESTREAM_*` variables, else a TOML file."""
+"""What `learn` and `run` share: their settings, and the files that hold or are named by settings."""
 
-import os
 import tomllib
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
-from pydantic import TypeAdapter, ValidationError
 
 from rulestream.errors import UsageError
 from rulestream.model.settings import Settings
-from rulestream.stream.records import reason_for
+from rulestream.stream.delimited import find_header
+from rulestream.stream.files import File
 
 GivenSettings = Annotated[Settings, Parameter(name="*", group=Group("Settings, which the model remembers", sort_key=5))]
-ConfigFile = Annotated[Path | None, Parameter(help="A TOML file of settings.", env_var="RULESTREAM_CONFIG")]
+ConfigFile = Annotated[Path | None, Parameter(help="A TOML file with any of these options.")]
 Discard = Annotated[bool, Parameter(help="Allow a narrower window, which discards records.")]
 
 NO_SETTINGS = Settings()
+
+_ONLY_FOR = {
+    "learn": {"encoding", "delimiter"},
+    "run": {"kafka", "topic", "from", "listen", "skip-lost"},
+}
+
+
+def read_toml(path: str, command: str) -> dict[str, Any]:
+    """The options in a file that apply to this command. One file serves both, and an unknown name is an error."""
+    try:
+        options = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    others = set().union(*(names for other, names in _ONLY_FOR.items() if other != command))
+    flags = {name.lower().replace("_", "-"): value for name, value in options.items()}
+    return {flag: value for flag, value in flags.items() if flag not in others}
+
+
+def attachments(settings: Settings) -> dict[str, Any]:
+    """The contents of the files that settings name, which the model keeps so that it needs them only once."""
+    if settings.hierarchy is None:
+        return {}
+    if settings.hierarchy == "none":
+        return {"hierarchy": None}
+    rows = File(settings.hierarchy).rows()
+    return {"hierarchy": rows[find_header(rows, []) or 0 :] or [[]]}

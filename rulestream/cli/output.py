@@ -4,7 +4,8 @@ import csv
 import math
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -21,6 +22,19 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 def say(message: str) -> None:
     print(harmless(message), file=sys.stderr)
+
+
+@contextmanager
+def progress(message: str) -> Iterator[Callable[[str], None]]:
+    """A spinner with a message that can be updated, shown only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(harmless(message))) as status:
+        yield lambda update: status.update(Text(harmless(update)))
 
 
 def harmless(text: str) -> str:
@@ -84,6 +98,11 @@ def _write_table(records: Iterable[Record], columns: Sequence[str]) -> int:
     # A pipe has no width, and its reader wants one line a row.
     Console(width=None if sys.stdout.isatty() else 100_000).print(table)
     return len(rows)
+
+
+def say_shown(shown: int, total: int, noun: str) -> None:
+    if shown < total:
+        say(f"Showing {shown:,} of {plural(total, noun)}; --limit 0 shows all.")
 
 
 def as_text(value: Any) -> str:

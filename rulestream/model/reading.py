@@ -8,6 +8,7 @@ from typing import Any
 from rulestream.errors import RulestreamError
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
+from rulestream.rules.association.itemsets import Itemsets
 from rulestream.stream.settings import Kind
 
 
@@ -37,3 +38,10 @@ def status(store: Store) -> dict[str, Any]:
 def rejects(store: Store) -> Iterator[dict[str, Any]]:
     cursor = store.sql.execute("SELECT source, position, reason, raw FROM rejects ORDER BY id")
     return (dict(zip(("source", "position", "reason", "raw"), row, strict=True)) for row in cursor)
+
+
+def itemsets(store: Store) -> Itemsets:
+    """The published counts of a transactions model."""
+    published = store.published("itemsets")
+    assert published is not None, "a writer publishes in the transaction that creates the model"
+    return Itemsets.from_arrays(published)

@@ -20,8 +20,6 @@ class TransactionSettings:
     """Past this many itemsets, the threshold rises until they fit. Default: 5,000,000."""
     hierarchy: str | None = None
     """A table with an item in its first column and ever wider groups in the others; 'none' removes it."""
-    gap: str | None = None
-    """For events: a key's basket ends after a pause of more than this. Default: 30m."""
     bins: int | None = None
     """For tables: how many ranges a numeric column is cut into. Default: 4."""
     binning: Literal["quantile", "width"] | None = None
@@ -58,6 +56,8 @@ class Settings(FactSettings, TransactionSettings, InputSettings):
         changes = new.given()
         if new.given("min_support", "min_count"):  # given one, only that one applies
             changes |= {"min_support": new.min_support, "min_count": new.min_count}
+        if new.format not in (None, self.format):  # the columns of one format mean nothing to another
+            changes = dict.fromkeys(["key", "item", "time", "where"]) | changes
         merged = replace(self, **changes)
         foreign = {"facts": TransactionSettings, "transactions": FactSettings}.get(merged.kind or "")
         for field in fields(foreign) if foreign else ():

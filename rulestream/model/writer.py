@@ -1,7 +1,7 @@
 """The one process that writes a model, and the order in which things are committed."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -64,15 +64,17 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
-    def start(self, settings: Settings) -> None:
-        """Restore the learner under these settings, and remember them."""
+    def start(self, settings: Settings, attachments: Mapping[str, Any] | None = None) -> None:
+        """Restore the learner under these settings, and remember them with the contents of any file that they name."""
         kind: type[Model] = import_module(f"rulestream.model.{settings.kind}").MODEL
         with self._transaction():
             if self.store.is_new:
                 self.store.create()
+            for name, contents in (attachments or {}).items():
+                self.store.set(name, contents)
             self.model = kind(self.store, settings)
             self.store.set("settings", settings.given())
-            if self.store.is_new or settings != self.settings:
+            if self.store.is_new or settings != self.settings or attachments:
                 self._publish(wait=False)
         self.settings, self._unused, self.store.is_new = settings, False, False
 

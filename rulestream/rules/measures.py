@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -43,15 +44,25 @@ class Contingency:
 
 def exact(threshold: float) -> Fraction:
     """The number as it was typed: 0.07 is 7/100, not the binary fraction next to it."""
+    if not isfinite(threshold):
+        raise UsageError(f"a threshold must be a finite number, not {threshold}")
     return Fraction(str(threshold))
 
 
 def at_least(numerator: Ints, denominator: Ints, threshold: float) -> Bools:
     """Whether `numerator / denominator >= threshold`, in integer arithmetic."""
+    return np.asarray(np.greater_equal(*_cross_multiplied(numerator, denominator, threshold)), bool)
+
+
+def at_most(numerator: Ints, denominator: Ints, threshold: float) -> Bools:
+    return np.asarray(np.less_equal(*_cross_multiplied(numerator, denominator, threshold)), bool)
+
+
+def _cross_multiplied(numerator: Ints, denominator: Ints, threshold: float) -> tuple[Ints, Ints]:
     top, bottom = exact(threshold).as_integer_ratio()
     largest = max(int(numerator.max(initial=1)) * bottom, int(denominator.max(initial=1)) * abs(top))
     wide_enough = np.min_scalar_type(-largest - 1)  # Python's own integers, if need be
-    return np.asarray(numerator.astype(wide_enough) * bottom >= denominator.astype(wide_enough) * top, bool)
+    return numerator.astype(wide_enough) * bottom, denominator.astype(wide_enough) * top
 
 
 def m_estimate(both: Any, left: Any, prior: Any, m: float) -> Any:

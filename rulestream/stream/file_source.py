@@ -1,17 +1,14 @@
 """The records of a file as chunks, starting after the lines that a model has already learned."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.delimited import find_header, is_blank, split_rows
-from rulestream.stream.files import File
+from rulestream.stream.files import NOT_TEXT, File
 from rulestream.stream.records import Chunk, Decoded, Format, Header, Message, Reject, printable
-
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
 class FileSource:
@@ -27,7 +24,7 @@ class FileSource:
         self._blocks = file.blocks()
         self._header, self._header_line = self._find_header()
         self._pending: list[str] = []
-        if position:
+        if position and position["lines"]:
             self._skip(position)
         else:
             self._check_format()
@@ -63,7 +60,7 @@ class FileSource:
                 self._pending = block[wanted:]
                 break
         if self._digest.hexdigest() != position["digest"]:
-            raise ChangedFileError(
+            raise RulestreamError(
                 f"{self.file.name} has changed since its first {position['lines']:,} lines were learned; "
                 "if all its records are new, add --again, else learn it into a new model"
             )
@@ -113,8 +110,8 @@ class FileSource:
         first = self._header_line + 1 - self._lines
         problems = dict.fromkeys((line for line in misquoted if line >= first), "its quotes do not pair up")
         text = "".join(lines)
-        if "\0" in text or (not text.isascii() and _NOT_TEXT.search(text)):
-            spoilt = (start for start, row in zip(starts, rows, strict=True) if _NOT_TEXT.search("".join(row)))
+        if "\0" in text or (not text.isascii() and NOT_TEXT.search(text)):
+            spoilt = (start for start, row in zip(starts, rows, strict=True) if NOT_TEXT.search("".join(row)))
             problems |= dict.fromkeys(spoilt, "it holds bytes that are not text; another encoding needs --encoding")
         header = self._header.cells
         kept = [
@@ -124,10 +121,6 @@ class FileSource:
         ]
         decoded = self.format.from_rows([rows[index] for index in kept], self._header)
         return decoded, [starts[index] for index in kept], problems, used
-
-
-class ChangedFileError(RulestreamError):
-    """The lines that a model learned are no longer the start of the file."""
 
 
 def _bytes(text: str) -> bytes:

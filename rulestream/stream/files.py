@@ -15,6 +15,7 @@ from rulestream.stream.records import Row
 
 BLOCK_CHARACTERS = 1 << 22
 SAMPLE_LINES = 500
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -62,6 +63,14 @@ class File:
 
     def sample_rows(self) -> list[Row]:
         return [row for row in split_rows(self.sample, self.delimiter).rows if not is_blank(row)]
+
+    def rows(self) -> list[Row]:
+        """The whole of a small file that is of no use in part."""
+        lines = [line for block in self.blocks() for line in block]
+        rows, _, misquoted, _ = split_rows(lines, self.delimiter)
+        if faulty := misquoted or [number for number, line in enumerate(lines) if NOT_TEXT.search(line)]:
+            raise RulestreamError(f"line {faulty[0] + 1} of {self.name} has a stray quote, or is not UTF-8 text")
+        return [row for row in rows if not is_blank(row)]
 
     def sample_values(self) -> list[Any]:
         return [_json_value(line) for line in self.sample if not line.isspace()]

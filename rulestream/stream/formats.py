@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from rulestream.errors import UsageError
+from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.baskets import BasketFormat
 from rulestream.stream.documents import DocumentFormat
 from rulestream.stream.events import EventFormat, LongFormat
 from rulestream.stream.files import File
 from rulestream.stream.records import Format, Header, Row
-from rulestream.stream.settings import FormatName, InputSettings
+from rulestream.stream.settings import FormatName, InputSettings, kind_of
 from rulestream.stream.tables import TableFormat
 
 FORMATS: dict[FormatName, Callable[[InputSettings], Format[Any]]] = {
@@ -22,20 +22,23 @@ FORMATS: dict[FormatName, Callable[[InputSettings], Format[Any]]] = {
 }
 
 
-def detect(file: File, settings: InputSettings) -> FormatName:
-    candidates = candidates_for(file, settings)
-    if len(candidates) > 1:
-        options = " or ".join(f"--format {name}" for name in candidates)
+def detect(file: File, given: InputSettings, remembered: FormatName | None) -> FormatName:
+    """The format that the model remembers, unless the file is plainly in another; else the only one that fits."""
+    candidates = _for_json(file.sample_values()) if file.is_json else _for_rows(file.sample_rows(), file.delimiter)
+    if remembered:
+        if len(candidates) == 1 and candidates != [remembered]:
+            same_kind = kind_of(candidates[0]) == kind_of(remembered)
+            remedy = "say which it is with --format" if same_kind else "they need a model of their own"
+            raise RulestreamError(
+                f"{file.name} seems to hold {candidates[0]}, but the model reads {remembered}; {remedy}"
+            )
+        return remembered
+    if given.key and given.item and not (file.is_json and candidates == ["events"]):
+        return "events" if given.gap else "long"
+    if len(candidates) != 1:
+        options = " or ".join(f"--format {name}" for name in candidates or FORMATS)
         raise UsageError(f"{file.name} could be read in several ways; say which with {options}")
     return candidates[0]
-
-
-def candidates_for(file: File, settings: InputSettings) -> list[FormatName]:
-    """The formats that the start of the file fits."""
-    if settings.key and settings.item:
-        return ["long"]
-    found = _for_json(file.sample_values()) if file.is_json else _for_rows(file.sample_rows(), file.delimiter)
-    return found or list(FORMATS)
 
 
 def _for_json(values: list[Any]) -> list[FormatName]:

@@ -83,7 +83,7 @@ class Format(ABC, Generic[Batch]):
         """One batch from the consecutive parts of a file. Only `grouped` formats are asked."""
         raise NotImplementedError
 
-    def event_time(self, stated: str | float | None, timestamp: int | None = None) -> int:
+    def event_time(self, stated: object, timestamp: int | None = None) -> int:
         """The time that a record states, else that of its Kafka message."""
         time = self.read_time(stated)
         if time == NO_TIME and timestamp is not None and timestamp >= 0:

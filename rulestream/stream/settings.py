@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from rulestream.stream.numbers import DecimalMark
 from rulestream.stream.times import DateOrder
 from rulestream.stream.windows import Window
 
@@ -26,10 +27,14 @@ class InputSettings:
     """The column or field that holds the item or event."""
     time: str | None = None
     """The column or field that holds the event time."""
+    gap: str | None = None
+    """For events: a key's basket ends after a pause of more than this. Default: 30m."""
     where: list[str] | None = None
     """Learn only the rows that pass a test such as 'Quantity>0'. Repeat it for several."""
     dates: DateOrder | None = None
     """Whether 03/04/2026 has the day or the month first."""
+    decimal: DecimalMark | None = None
+    """Whether 1,234 has a decimal comma, or a comma between thousands."""
     ignore_case: bool | None = None
     """Merge names that differ only by letter case."""
 

@@ -54,15 +54,15 @@ class TimeReader:
         if doubtful:
             raise UsageError(_ambiguous(doubtful))
 
-    def __call__(self, value: str | float | datetime | None) -> int:
+    def __call__(self, value: object) -> int:
         if isinstance(value, str):
             value = self._parse(value.strip())
         if value is None:
             return NO_TIME
         if isinstance(value, datetime):
             return (value.replace(tzinfo=value.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
-        if not abs(value) < 1e14:
-            raise ValueError(f"the time {value} is neither seconds nor milliseconds since 1970")
+        if isinstance(value, bool) or not isinstance(value, int | float) or not -1e10 < value < 1e14:
+            raise ValueError(f"the time {value!r:.40} is not a date, nor seconds or milliseconds since 1970")
         return round(value if abs(value) > 2e10 else value * 1000)
 
     def _parse(self, text: str) -> float | datetime | None:

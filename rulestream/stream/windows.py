@@ -1,10 +1,14 @@
 """Which records count: all of them, the last so many, or those within a span of the newest event time."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
+import numpy as np
+
 from rulestream.errors import UsageError
-from rulestream.stream.times import NO_TIME, parse_span
+from rulestream.rules.arrays import Bools, Ints
+from rulestream.stream.times import NO_TIME, TimeReader, parse_span
 
 
 @dataclass(frozen=True)
@@ -34,3 +38,23 @@ class Window:
         if self.records is not None:
             return other.records is not None and other.records <= self.records
         return self.span is None or (other.span is not None and other.span <= self.span)
+
+
+def is_recent(times: Ints, since: str | int | datetime) -> Bools:
+    """Which records are among the last so many, within a span of the newest, or from a time on."""
+    try:
+        window = Window.parse(str(since))
+    except UsageError:
+        try:
+            start = TimeReader()(since)
+        except ValueError:
+            raise UsageError(
+                f"--since takes a number of records, a span such as 7d, or a time; not {since!r}"
+            ) from None
+    else:
+        if window.span is None:
+            return np.arange(len(times)) >= len(times) - (window.records or len(times))
+        start = window.cutoff(int(times.max(initial=0)))
+    if (times == NO_TIME).any():
+        raise UsageError("the records have no times; give --since a number of records")
+    return times >= start

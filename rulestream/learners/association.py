@@ -1,0 +1,189 @@
+"""Association rules that stay exact as baskets come and go."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from rulestream.errors import UsageError
+from rulestream.learners.basket_input import as_baskets
+from rulestream.learners.basket_window import BasketWindow
+from rulestream.learners.changes import compare
+from rulestream.learners.recommendations import Recommendations
+from rulestream.learners.results import ItemsetTable, Row, RuleTable
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.absences import with_expected
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.limits import Limits
+from rulestream.rules.association.view import View
+from rulestream.stream.batches import Baskets
+from rulestream.stream.hierarchy import Hierarchy
+from rulestream.stream.ranges import Cuts, Ranges
+from rulestream.stream.sessions import NO_GAP, Sessions, gather
+from rulestream.stream.times import NO_TIME, parse_span
+from rulestream.stream.windows import Window, is_recent
+
+LOWEST_COUNT = 5
+"""How far down `top` looks when its measure sets no bound on support."""
+
+
+class AssociationLearner:
+    """After every update, the itemsets and rules are those that mining the window afresh would give.
+
+    >>> learner = AssociationLearner(min_count=2).update([["milk", "tea"], ["milk", "tea"], ["tea"], ["rum"]])
+    >>> [(rule["if"], rule["then"], rule["count"]) for rule in learner.rules(all=True)]
+    [(['milk'], ['tea'], 2), (['tea'], ['milk'], 2)]
+
+    The arguments are the settings of `rulestream learn`. `hierarchy` is a list of rows, the first of them a header.
+    """
+
+    def __init__(
+        self,
+        min_support: float | None = None,
+        *,
+        min_count: int | None = None,
+        max_length: int = Limits.max_length,
+        max_itemsets: int = Limits.max_itemsets,
+        window: str | int = "all",
+        ignore_case: bool = False,
+        hierarchy: Sequence[Sequence[str]] | None = None,
+        gap: str | None = None,
+        bins: int = 4,
+        binning: Literal["quantile", "width"] = "quantile",
+        cuts: Mapping[str, Cuts] | None = None,
+    ) -> None:
+        limits = Limits(max_length=max_length, max_itemsets=max_itemsets)
+        if min_support is not None or min_count is not None:
+            limits = replace(limits, min_support=min_support or 0, min_count=1 if min_count is None else min_count)
+        groups = Hierarchy(hierarchy, ignore_case) if hierarchy else None
+        self.baskets = BasketWindow(limits, Window.parse(window), Ranges(bins, binning, cuts), groups, ignore_case)
+        self.records = self.late = self.next_serial = 0
+        self._gap, self._sessions = parse_span(gap) if gap else NO_GAP, Sessions()
+        self._itemsets: Itemsets | None = None
+        self._recommender: Recommendations | None = None
+
+    def update(
+        self,
+        data: Any,
+        *,
+        time: str | Iterable[object] | None = None,
+        key: str | Sequence[str] = (),
+        item: str | None = None,
+        names: Sequence[object] | None = None,
+    ) -> Self:
+        """Learn from lists of items, a matrix whose columns have `names`, or a pandas, Polars or Arrow table.
+
+        A table has a row an item (given `key` and `item`), a column of lists, a Boolean column for each item, or
+        else a row a record. `time` is a column's name, or a time for each record.
+        """
+        vocabulary = None if self.baskets.hierarchy else self.baskets.names
+        batch = as_baskets(data, vocabulary, time, names, [key] if isinstance(key, str) else key, item)
+        needs_times = self.baskets.window.span or (batch.keys is not None and self._gap != NO_GAP)
+        if needs_times and (batch.times == NO_TIME).any():
+            raise UsageError("a window of event time, or a gap, needs a time for every record; pass time=")
+        self.add(batch)
+        return self
+
+    def add(self, batch: Baskets) -> Baskets:
+        """Learn a batch, and return it as `restore` wants it: with events gathered into whole baskets."""
+        if not len(batch):
+            return batch
+        batch = batch if batch.keys is None else gather(batch, self._gap)
+        serials, cutoff = self.next_serial + np.arange(len(batch)), self.baskets.window.cutoff(self.baskets.newest)
+        batch, replaced = self._count(batch, serials, self._gap)
+        self.records += len(batch) - replaced
+        self.late += int(np.count_nonzero(batch.times < cutoff)) if self.baskets.window.span else 0
+        self.next_serial += len(batch)
+        self.baskets.tidy()
+        return batch
+
+    def restore(self, batch: Baskets, serials: Ints) -> None:
+        """Take back baskets that `add` returned, in the same order."""
+        self._count(batch, serials, gap=0)
+
+    def _count(self, batch: Baskets, serials: Ints, gap: int) -> tuple[Baskets, int]:
+        batch, replaced = (batch, []) if batch.keys is None else self._sessions.absorb(batch, serials, gap)
+        expired = self.baskets.add(batch, serials, replaced)
+        if len(self._sessions):
+            self._sessions.forget(expired.tolist())
+        self._itemsets = self._recommender = None
+        return batch, len(replaced)
+
+    @property
+    def counts(self) -> Itemsets:
+        """The frequent itemsets, as arrays."""
+        if self._itemsets is None:
+            self._itemsets = self.baskets.itemsets()
+        return self._itemsets
+
+    def itemsets(self, **options: Any) -> ItemsetTable:
+        """The options are `closed`, `maximal`, `min_size`, `max_size`, `min_support` and `max_support`."""
+        return ItemsetTable(self.counts, **options)
+
+    def rules(
+        self, *, sort: str = "leverage", measures: Sequence[str] = (), top: int | None = None, **options: Any
+    ) -> RuleTable:
+        """The rules worth reading, or `all=True` for all. The options are those of `rulestream rules`: see `View`.
+
+        With `top`, the best so many by `sort`, whatever their support.
+        """
+        view = View(**options)
+        if top is not None:
+            return self._top(top, sort, measures, options)
+        itemsets = self.counts
+        if view.negative:
+            itemsets = self.baskets.informative(with_expected(itemsets, self.baskets.log, self.baskets.limits))
+        return RuleTable(*view.select(itemsets), sort, measures, view.negative)
+
+    def recommend(self, basket: Iterable[object], limit: int | None = 10) -> list[Row]:
+        """Items that go with these, best first, each with its score and its rule."""
+        return self.recommender(list(map(str, basket)), limit)
+
+    @property
+    def recommender(self) -> Recommendations:
+        self._recommender = self._recommender or Recommendations(self.counts, self.baskets.hierarchy)
+        return self._recommender
+
+    def evaluate(self, later: Any, top: int = 10) -> list[Row]:
+        """The hit rate of the first `top` recommendations on baskets not yet learned, beside the most popular items."""
+        batch = later if isinstance(later, Baskets) else as_baskets(later, None, None, None, (), None)
+        whole = batch if batch.keys is None or not len(batch) else gather(batch, self._gap)
+        return self.recommender.evaluate(self.like(whole).baskets.as_lists(), top)
+
+    def changes(self, earlier: Self, **options: Any) -> list[Row]:
+        """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier baskets."""
+        return compare(earlier.baskets, self.baskets, View(**options))
+
+    def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:
+        """Learners of the window before and from a time, its last span such as `7d`, or its last so many records."""
+        baskets = self.baskets.contents()
+        recent = is_recent(baskets.times, max(len(baskets) // 2, 1) if since is None else since)
+        return self.like(baskets[np.flatnonzero(~recent)]), self.like(baskets[np.flatnonzero(recent)])
+
+    def like(self, batch: Baskets, limits: Limits | None = None) -> Self:
+        """A learner of just these baskets, with this one's settings and cut points."""
+        other, ours = type(self)(), self.baskets
+        other.baskets = BasketWindow(
+            limits or ours.limits, Window(), deepcopy(ours.ranges), ours.hierarchy, ours.ignore_case
+        )
+        other.restore(batch, np.arange(len(batch)))
+        other.records = other.next_serial = len(batch)
+        return other
+
+    def _top(self, count: int, sort: str, measures: Sequence[str], options: dict[str, Any]) -> RuleTable:
+        """Lower the threshold until no rule below it can be among the best."""
+        if count < 1:
+            raise UsageError("--top takes a number of rules, from 1")
+        learner, records = self, len(self.baskets)
+        while True:
+            best = learner.rules(sort=sort, measures=measures, **options).top(count)
+            threshold, needed = best.min_count, LOWEST_COUNT
+            if best.sort in ("count", "support", "leverage"):  # leverage is below support
+                worst = best[best.sort][-1] * (1 if best.sort == "count" else records) if len(best) == count else 0
+                needed = max(int(worst), threshold // 4, 1)
+            if needed >= threshold or learner.counts.limited:
+                return best
+            learner = self.like(self.baskets.contents(), replace(self.baskets.limits, min_support=0, min_count=needed))

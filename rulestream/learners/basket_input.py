@@ -1,0 +1,112 @@
+"""Whatever a Python user has, as a batch of baskets: lists, a data frame or a sparse matrix."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulestream.errors import UsageError
+from rulestream.rules.arrays import Ints, offsets_of
+from rulestream.stream.batches import Baskets, table_batch
+from rulestream.stream.names import Vocabulary, clean
+from rulestream.stream.times import NO_TIME, TimeReader
+
+Column = str | None
+
+
+def as_baskets(
+    data: Any,
+    vocabulary: Vocabulary | None,
+    times: Any,
+    names: Sequence[object] | None,
+    key: Sequence[str],
+    item: Column,
+) -> Baskets:
+    """`times` is a column's name or a value for each record. Lists are numbered by `vocabulary`, if given."""
+    if not isinstance(data, list | tuple):
+        if hasattr(data, "tocsr") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
+            return _from_matrix(data, names, times)
+        import narwhals
+
+        frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+        if isinstance(frame, narwhals.DataFrame):
+            return _from_frame(frame, times, key, item)
+        data = data.to_pylist() if hasattr(data, "to_pylist") else list(data)
+    return _from_lists(data, None if times is None else _read_times(times, len(data)), vocabulary)
+
+
+def _from_lists(data: Sequence[Any], times: Ints | None, vocabulary: Vocabulary | None) -> Baskets:
+    if odd := set(map(type, data)) & {str, bytes, dict, int, float, type(None)}:
+        raise UsageError(f"a basket is a list of items, not a {odd.pop().__name__}; pass a list of such lists")
+    return Baskets.of(data, times, vocabulary)
+
+
+def _from_matrix(data: Any, names: Sequence[object] | None, times: Any) -> Baskets:
+    """A row is a basket, and holds the columns where it is not zero."""
+    from scipy.sparse import csr_array
+
+    matrix = csr_array(data)
+    rows, width = matrix.shape
+    if names is not None and len(names) != width:
+        raise UsageError(f"the matrix has {width} columns, but there are {len(names)} names")
+    items = matrix.indices if matrix.data.all() else np.where(matrix.data != 0, matrix.indices, -1)
+    labels = list(map(str, range(width) if names is None else names))
+    return Baskets(labels, items, matrix.indptr.astype(np.int64), _read_times(times, rows)).with_used_names()
+
+
+def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Baskets:
+    import narwhals
+
+    columns = {clean(str(name), ignore_case=True): frame.get_column(name) for name in frame.columns}
+
+    def take(name: str) -> Any:
+        if clean(name, ignore_case=True) not in columns:
+            raise UsageError(f"the table has no column {name!r}; it has {', '.join(map(str, frame.columns)):.300}")
+        return columns.pop(clean(name, ignore_case=True))
+
+    stamps = _read_times(_values(take(times)) if isinstance(times, str) else times, len(frame))
+    keys = [_values(take(name)) for name in key]
+    if item and keys:
+        if any(None in values for values in keys):
+            raise UsageError("some rows have no key, and so no basket; drop them or fill them in")
+        events = Baskets.of([(value,) for value in _values(take(item))], stamps)
+        whose = ["\x1f".join(map(str, parts)) for parts in zip(*keys, strict=True)]
+        return replace(events, keys=whose, opened=stamps)
+    if item or (len(columns) == 1 and _holds_lists(next(iter(columns.values())))):
+        lists = _values(take(item or next(iter(columns))))
+        return _from_lists([() if basket is None else basket for basket in lists], stamps, None)
+    if columns and all(column.dtype == narwhals.Boolean for column in columns.values()):
+        held = np.column_stack([column.fill_null(False).to_numpy() for column in columns.values()]).astype(np.bool_)
+        labels = [clean(str(column.name)) for column in columns.values()]
+        return Baskets(labels, np.nonzero(held)[1].astype(np.int32), offsets_of(held.sum(axis=1)), stamps)
+    return table_batch({name: _cells(column) for name, column in columns.items()}, stamps)
+
+
+def _values(column: Any) -> list[Any]:
+    """With None for whatever the library counts as missing."""
+    return [None if null else value for value, null in zip(column.to_list(), column.is_null().to_list(), strict=True)]
+
+
+def _holds_lists(column: Any) -> bool:
+    return any(isinstance(value, list | tuple | set | np.ndarray) for value in column.drop_nulls().head(1).to_list())
+
+
+def _cells(column: Any) -> Any:
+    import narwhals
+
+    if column.dtype.is_numeric():
+        return np.asarray(column.cast(narwhals.Float64).to_numpy(), np.float64)
+    return [str(value).lower() if isinstance(value, bool) else value for value in _values(column)]
+
+
+def _read_times(times: Iterable[object] | None, records: int) -> Ints:
+    if times is None:
+        return np.full(records, NO_TIME)
+    if isinstance(times, np.ndarray):
+        times = (times.astype("datetime64[us]") if times.dtype.kind == "M" else times).tolist()
+    values, read = list(times), TimeReader()
+    if len(values) != records:
+        raise UsageError(f"there are {records:,} records but {len(values):,} times")
+    read.settle_order(value for value in values if isinstance(value, str))
+    return np.fromiter(map(read, values), np.int64, records)

@@ -1,0 +1,138 @@
+"""A transactions model: the baskets in the window, and the itemset counts that readers derive rules from."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from rulestream.errors import UsageError
+from rulestream.learners.association import AssociationLearner
+from rulestream.learners.results import NEARLY_ALL
+from rulestream.model import basket_rows
+from rulestream.model.settings import Settings
+from rulestream.model.store import Store
+from rulestream.stream.batches import Baskets
+from rulestream.stream.names import case_twins
+from rulestream.stream.ranges import Cuts, parse_cuts
+from rulestream.stream.times import NO_TIME
+
+MOST_LINKED = 500_000
+"""Up to this many itemsets, their lattice is published too, which spares readers the loading of numba."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What it takes, beside the stored baskets, to resume exactly."""
+
+    first_serial: int = 0
+    next_serial: int = 0
+    cutoff: int = NO_TIME
+    late: int = 0
+    cuts: dict[str, Cuts] = field(default_factory=dict)
+    unfitted: int = 0
+
+
+class TransactionModel:
+    stale = False
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        if store.is_new:
+            store.create(basket_rows.SCHEMA)
+        before, progress = Settings.stored(store), Progress(**store.get("progress", {}))
+        if settings.given("bins", "binning", "cuts") != before.given("bins", "binning", "cuts"):
+            progress = replace(progress, cuts={})
+        if settings.window != before.window:
+            progress = self._purge(progress)
+        self.learner = _restore(store, settings, progress)
+        self._save_progress()
+
+    def add(self, batch: Baskets) -> int:
+        records, serial = self.learner.records, self.learner.next_serial
+        basket_rows.append(self._store, self.learner.add(batch), serial)
+        self._save_progress()
+        return self.learner.records - records
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        itemsets = self.learner.counts
+        self._store.publish("itemsets", itemsets.to_arrays(with_lattice=len(itemsets) <= MOST_LINKED))
+        return {
+            "window_records": itemsets.records,
+            "late": self.learner.late,
+            "min_count": itemsets.min_count,
+            "limited": itemsets.limited,
+            "items": len(itemsets.singles),
+            "itemsets": len(itemsets),
+            "cuts": {column: cuts for column, cuts in self.learner.baskets.ranges.cuts.items() if cuts},
+        }
+
+    def notes(self) -> list[str]:
+        window, itemsets, notes = self.learner.baskets, self.learner.counts, []
+        if itemsets.limited:
+            notes.append(
+                f"The itemset limit of {window.limits.max_itemsets:,} (--max-itemsets) raised the minimum count to "
+                f"{itemsets.min_count:,}; a lower --max-length would need fewer."
+            )
+        if self.learner.late:
+            notes.append(f"So far {self.learner.late:,} records were already older than the window when they came.")
+        if twins := case_twins(window.names.names):
+            examples = "; ".join(" and ".join(map(repr, names)) for names in twins[:3])
+            notes.append(f"Some items differ only by case, such as {examples}; --ignore-case merges them.")
+        if len(window) and window.hierarchy and window.hierarchy.items.isdisjoint(window.names.names):
+            notes.append("No item in the window is in the first column of the hierarchy.")
+        if len(window) and (unknown := window.ranges.fixed.keys() - window.log.columns.keys()):
+            notes.append(f"--cuts names {', '.join(map(repr, sorted(unknown)))}, but no such column holds numbers.")
+        shares = {name: itemsets.counts[single] / itemsets.records for name, single in itemsets.singles.items()}
+        notes += [
+            f"The range {name} holds {share:.0%} of the rows, so it tells little; --cuts sets other cut points."
+            for name, share in shares.items()
+            if share >= NEARLY_ALL and window.is_range(name)
+        ]
+        return notes
+
+    def _save_progress(self) -> None:
+        learner, window = self.learner, self.learner.baskets
+        oldest, cutoff = window.oldest_serial(), max(window.window.cutoff(window.newest), NO_TIME)
+        first = learner.next_serial if oldest is None else oldest
+        progress = Progress(first, learner.next_serial, cutoff, learner.late, window.ranges.cuts, window.unfitted)
+        self._store.set("progress", asdict(progress))
+        basket_rows.drop_expired(self._store, first, cutoff)
+
+    def _purge(self, progress: Progress) -> Progress:
+        """Remove the expired baskets that share a row with live ones, so that a wider window does not revive them."""
+        batches, serial = (
+            [batch for batch, _ in basket_rows.read(self._store, progress.first_serial, progress.cutoff)],
+            0,
+        )
+        basket_rows.drop_expired(self._store, progress.next_serial, NO_TIME)
+        for batch in batches:
+            basket_rows.append(self._store, batch, serial)
+            serial += len(batch)
+        return replace(progress, first_serial=0, next_serial=serial, cutoff=NO_TIME)
+
+
+MODEL = TransactionModel
+
+
+def restore(store: Store) -> AssociationLearner:
+    """The learner of the stored window, for a reader that needs more than the published counts."""
+    return _restore(store, Settings.stored(store), Progress(**store.get("progress")))
+
+
+def _restore(store: Store, settings: Settings, progress: Progress) -> AssociationLearner:
+    learner = AssociationLearner(
+        **settings.given("min_support", "min_count", "max_length", "max_itemsets"),
+        **settings.given("window", "ignore_case", "bins", "binning"),
+        gap=(settings.gap or "30m") if settings.format == "events" else None,
+        cuts=parse_cuts(settings.cuts or []),
+        hierarchy=store.get("hierarchy"),
+    )
+    window = learner.baskets
+    window.ranges.cuts = progress.cuts | window.ranges.fixed
+    for batch, serials in basket_rows.read(store, progress.first_serial, progress.cutoff):
+        if settings.needs_times and (batch.times == NO_TIME).any():
+            raise UsageError("the model's records have no times, which a window of event time needs")
+        learner.restore(batch, serials)
+    learner.next_serial, learner.late = progress.next_serial, progress.late
+    if progress.cuts:
+        window.unfitted = progress.unfitted
+    window.tidy()
+    return learner

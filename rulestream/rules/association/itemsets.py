@@ -1,0 +1,129 @@
+"""Itemsets with their counts, as plain arrays. Reading them needs numpy alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from rulestream.rules.arrays import Bools, Ints, offsets_of, spans
+
+EMPTY = 0
+"""The number of the empty itemset, which every record holds."""
+
+
+class Lattice(NamedTuple):
+    """Itemset `x` has the entries `offsets[x]:offsets[x + 1]`, one for each of its items, ordered by `members`."""
+
+    offsets: Ints
+    members: Ints
+    """The itemset that is just the entry's item."""
+    subsets: Ints
+    """The itemset that is `x` without the entry's item."""
+
+
+@dataclass(frozen=True, eq=False)
+class Itemsets:
+    """Itemset `x` is the earlier itemset `parents[x]` with one more item. Every subset of an itemset is here too."""
+
+    parents: Ints
+    items: Ints
+    counts: Ints
+    names: Sequence[str] = field(repr=False)
+    min_count: int
+    limited: bool = False
+    """Whether the itemset limit raised `min_count` above the threshold asked for."""
+
+    def __len__(self) -> int:
+        return len(self.counts) - 1
+
+    @property
+    def records(self) -> int:
+        return int(self.counts[EMPTY])
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        from rulestream.rules.association.linking import link  # loads numba
+
+        return Lattice(*link(self.parents, self.items))
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.lattice.offsets)
+
+    @cached_property
+    def singles(self) -> dict[str, int]:
+        """The one-item itemsets, by name."""
+        singles = np.flatnonzero(self.parents == EMPTY)[1:]
+        return dict(zip(map(self.names.__getitem__, self.items[singles].tolist()), singles.tolist(), strict=True))
+
+    @cached_property
+    def ranks(self) -> Ints:
+        """A roughly alphabetical key for ties, which does not depend on the order in which records came."""
+        weights = np.zeros(len(self.counts), np.int64)
+        weights[[self.singles[name] for name in sorted(self.singles)]] = 2**56 / (np.arange(len(self.singles)) + np.pi)
+        return -self.total(weights)
+
+    def total(self, by_single: Ints | Bools) -> Ints:
+        """For each itemset, the sum of a value over its members."""
+        totals = np.zeros(len(self.counts), np.int64)
+        if len(self):
+            totals[1:] = np.add.reduceat(by_single[self.lattice.members], self.lattice.offsets[1:-1], dtype=np.int64)
+        return totals
+
+    def how_many(self, singles: Sequence[int]) -> Ints:
+        """For each itemset, how many of these it holds."""
+        wanted = np.zeros(len(self.counts), np.bool_)
+        wanted[list(singles)] = True
+        return self.total(wanted)
+
+    def without(self, itemsets: Ints, positions: Ints | int) -> Ints:
+        return self.lattice.subsets[self.lattice.offsets[itemsets] + positions]
+
+    def member(self, itemsets: Ints, positions: Ints | int) -> Ints:
+        return self.lattice.members[self.lattice.offsets[itemsets] + positions]
+
+    def contents(self, itemsets: Ints) -> tuple[Ints, Ints]:
+        """The items of some itemsets, and their offsets."""
+        sizes = self.sizes[itemsets]
+        return self.items[self.lattice.members[spans(self.lattice.offsets[itemsets], sizes)]], offsets_of(sizes)
+
+    def spell(self, itemsets: Ints) -> list[list[str]]:
+        items, offsets = self.contents(itemsets)
+        names, ends = list(map(self.names.__getitem__, items.tolist())), offsets.tolist()
+        return [sorted(names[first:end]) for first, end in zip(ends, ends[1:], strict=False)]
+
+    def closed(self) -> Bools:
+        """Whether no listed itemset with one more item has the same count."""
+        absorbed = self.counts[self.lattice.subsets] == np.repeat(self.counts, self.sizes)
+        return self._all_but(self.lattice.subsets[absorbed])
+
+    def maximal(self) -> Bools:
+        """Whether no listed itemset has one more item."""
+        return self._all_but(self.lattice.subsets)
+
+    def _all_but(self, itemsets: Ints) -> Bools:
+        kept = np.ones(len(self.counts), np.bool_)
+        kept[itemsets] = False
+        return kept
+
+    def keep(self, kept: Bools) -> Self:
+        """Only these itemsets, which must include all their own subsets."""
+        places = (np.cumsum(kept) - 1).astype(np.int32)
+        return replace(self, parents=places[self.parents[kept]], items=self.items[kept], counts=self.counts[kept])
+
+    def to_arrays(self, with_lattice: bool) -> dict[str, Any]:
+        """Plain values for storing, with only the names that are in use."""
+        renumbered = np.zeros(self.items.max() + 1, np.int32)
+        renumbered[self.items[list(self.singles.values())]] = np.arange(len(self.singles))
+        arrays = {"parents": self.parents, "items": renumbered[self.items], "counts": self.counts}
+        facts = {"names": list(self.singles), "min_count": self.min_count, "limited": self.limited}
+        return arrays | facts | (self.lattice._asdict() if with_lattice else {})
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any]) -> Self:
+        itemsets = cls(**{name: value for name, value in arrays.items() if name not in Lattice._fields})
+        if "offsets" in arrays:
+            vars(itemsets)["lattice"] = Lattice(*map(arrays.__getitem__, Lattice._fields))
+        return itemsets

@@ -1,0 +1,33 @@
+"""Which itemsets are frequent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from rulestream.errors import UsageError
+from rulestream.rules.measures import exact
+
+
+@dataclass(frozen=True)
+class Limits:
+    min_support: float = 0.001
+    min_count: int = 5
+    max_length: int = 3
+    max_itemsets: int = 5_000_000
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_support <= 1:
+            raise UsageError(f"--min-support is a share from 0 to 1, not {self.min_support}; --min-count takes a count")
+        if not 1 <= self.min_count < 2**31:
+            raise UsageError("--min-count must be from 1 to 2,000,000,000")
+        if self.max_length < 0:
+            raise UsageError("--max-length must be a number of items, or 0 for no limit")
+        if not 1 <= self.max_itemsets <= 50_000_000:
+            raise UsageError("--max-itemsets must be from 1 to 50,000,000")
+
+    def threshold(self, baskets: int) -> int:
+        top, bottom = self._support
+        return max(self.min_count, -(-top * baskets // bottom))
+
+    @cached_property
+    def _support(self) -> tuple[int, int]:
+        return exact(self.min_support).as_integer_ratio()

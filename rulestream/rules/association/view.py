@@ -1,0 +1,138 @@
+"""Which rules to show: the user's thresholds and, by default, only those that are worth reading."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from rulestream.errors import UsageError
+from rulestream.rules.arrays import Bools
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.naming import find_items, not_found
+from rulestream.rules.association.rules import Rules, derive
+from rulestream.rules.association.templates import Groups, Template
+from rulestream.rules.measures import at_least, at_most
+
+Flaw = Literal["misleading", "redundant", "insignificant"]
+FLAWS: tuple[Flaw, ...] = get_args(Flaw)
+
+Test = Callable[[Rules], Bools]
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    all: bool = False
+    keep: Sequence[Flaw] = ()
+    min_confidence: float = 0.4
+    min_lift: float | None = None
+    min_importance: float | None = None
+    min_support: float | None = None
+    max_support: float | None = None
+    min_count: int | None = None
+    min_size: int | None = None
+    max_size: int | None = None
+    if_: Sequence[str] = ()
+    then: Sequence[str] = ()
+    negative: bool = False
+    max_then: int = 1
+    significance: float = 0.05
+    groups: Groups = field(default_factory=dict)
+    templates: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("min_confidence", "min_support", "max_support", "significance"):
+            if not 0 <= (getattr(self, name) or 0) <= 1:
+                raise UsageError(f"{_flag(name)} is a share from 0 to 1, not {getattr(self, name)}")
+        if not set(self.keep) <= set(FLAWS):
+            raise UsageError(f"--keep takes {', '.join(FLAWS)}")
+
+    def select(self, itemsets: Itemsets) -> tuple[Rules, Counter[str]]:
+        """The rules in view, and how many each threshold or flaw removed."""
+        parts, removed, candidates = [], Counter[str](), 0
+        tests = list(self._tests(itemsets))
+        for rules in self._candidates(itemsets):
+            candidates += len(rules)
+            for reason, test in tests:
+                rules = _passing(rules, test(rules), reason, removed)
+            parts.append(rules)
+        rules = Rules.join(itemsets, parts)
+        if self._hides("insignificant"):
+            # Bonferroni's correction, over every candidate, so that narrowing the view never changes a verdict.
+            passing = rules.significant(self.significance / max(candidates, 1))
+            rules = _passing(rules, passing, "insignificant", removed)
+        return rules, +removed
+
+    def _hides(self, flaw: Flaw) -> bool:
+        return not self.all and flaw not in self.keep
+
+    def _candidates(self, itemsets: Itemsets) -> Iterator[Rules]:
+        least = itemsets.min_count
+        for rules in derive(itemsets, self.max_then or len(itemsets)):
+            if not self.negative:
+                yield rules
+                continue
+            yield rules[rules.table.both >= least]
+            negated = rules.negation()
+            yield negated[
+                (negated.table.both >= least) & (itemsets.sizes[rules.right] == 1) & (rules.table.right >= least)
+            ]
+
+    def _tests(self, itemsets: Itemsets) -> Iterator[tuple[str, Test]]:
+        yield from self._shape_tests(itemsets)
+        bounds: dict[str, Callable[[Rules, float], Bools]] = {
+            "min_size": lambda rules, size: itemsets.sizes[rules.both] >= size,
+            "max_size": lambda rules, size: itemsets.sizes[rules.both] <= size,
+            "min_count": lambda rules, count: rules.table.both >= count,
+            "min_support": lambda rules, share: at_least(rules.table.both, itemsets.counts[:1], share),
+            "max_support": lambda rules, share: at_most(rules.table.both, itemsets.counts[:1], share),
+            "min_confidence": lambda rules, share: rules.table.confidence_at_least(share),
+            "min_lift": lambda rules, lift: rules.table.lift_at_least(lift),
+            "min_importance": lambda rules, importance: rules.measure("importance") >= importance,
+        }
+        for name, within in bounds.items():
+            if (bound := getattr(self, name)) is not None:
+                yield f"{_flag(name)} {bound}", _bound_to(within, bound)
+        if self._hides("misleading"):
+            yield "misleading", lambda rules: rules.table.positively_correlated()
+        if self._hides("redundant"):
+            yield "redundant", Rules.productive
+
+    def _shape_tests(self, itemsets: Itemsets) -> Iterator[tuple[str, Test]]:
+        if self.if_:
+            holding = [itemsets.how_many(_singles(itemsets, [typed])) > 0 for typed in self.if_]
+            fits = sum(holding) == len(holding)
+            yield "--if", lambda rules: fits[rules.left]
+        if self.then:
+            wanted = itemsets.how_many(_singles(itemsets, self.then)) > 0
+            yield "--then", lambda rules: wanted[rules.right]
+        included, excluded = (
+            [Template(text, self.groups, itemsets) for text in texts] for texts in (self.templates, self.exclude)
+        )
+        if included:
+            yield "--template", lambda rules: sum(template.matches(rules) for template in included) > 0
+        if excluded:
+            yield "--exclude", lambda rules: sum(template.matches(rules) for template in excluded) == 0
+
+    def unknown_items(self, itemsets: Itemsets) -> list[str]:
+        """A remark on each item asked for that is in no itemset."""
+        unknown = (typed for typed in (*self.if_, *self.then) if not find_items(typed, itemsets.singles))
+        return [not_found(typed, itemsets.singles, itemsets.min_count) for typed in unknown]
+
+
+def _singles(itemsets: Itemsets, typed: Sequence[str]) -> list[int]:
+    return [itemsets.singles[name] for text in typed for name in find_items(text, itemsets.singles)]
+
+
+def _bound_to(within: Callable[[Rules, float], Bools], bound: float) -> Test:
+    return lambda rules: within(rules, bound)
+
+
+def _passing(rules: Rules, passing: Bools, reason: str, removed: Counter[str]) -> Rules:
+    kept = rules[passing]
+    removed[reason] += len(rules) - len(kept)
+    return kept
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -1,0 +1,1 @@
+"""Small generated samples, for the demo and the manual."""

@@ -1,0 +1,53 @@
+"""Numbers as spreadsheets write them: 1234.5, 1,234.50, 1.234,5, $12 or 15%. A code such as 007 is no number."""
+
+import re
+from collections.abc import Iterable
+from math import isfinite
+from typing import Literal
+
+from rulestream.errors import UsageError
+
+DecimalMark = Literal["point", "comma"]
+
+_SHAPE = r"[$€£]?\s?[-+−]?[$€£]?(?=[.,]?\d)(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{groups}'’ \xa0\u202f]\d{{3}})+)?(?:{mark}\d*)?(?:[eE][-+]?\d+)?\s?[%$€£]?"
+_PATTERNS = {
+    "point": re.compile(_SHAPE.format(groups=",", mark=r"\.")),
+    "comma": re.compile(_SHAPE.format(groups=".", mark=",")),
+}
+_DRESSING = dict.fromkeys("$€£%'’ \xa0\u202f", "") | {"−": "-"}
+_PLAIN = {
+    "point": str.maketrans(_DRESSING | {",": ""}),
+    "comma": str.maketrans(_DRESSING | {".": "", ",": "."}),
+}
+
+
+class NumberReader:
+    def __init__(self, mark: DecimalMark | None = None) -> None:
+        self.mark = mark
+
+    def settle_mark(self, cells: Iterable[str], delimiter: str | None) -> None:
+        """Take the decimal mark from the cells that fit only one. Failing those, commas between cells imply a point."""
+        if self.mark:
+            return
+        votes, doubtful = {"point": 0, "comma": 0}, None
+        for cell in (cell.strip() for cell in set(cells) if "," in cell or "." in cell):
+            fitting = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
+            if len(fitting) == 1:
+                votes[fitting[0]] += 1
+            elif fitting and (doubtful is None or cell < doubtful):
+                doubtful = cell
+        if any(votes.values()):
+            self.mark = "comma" if votes["comma"] > votes["point"] else "point"
+        elif doubtful and delimiter != ",":
+            raise UsageError(f"{doubtful} may be a whole number or a fraction; give --decimal point or --decimal comma")
+
+    def __call__(self, cell: str) -> float | None:
+        mark, cell = self.mark or "point", cell.strip()
+        if not _PATTERNS[mark].fullmatch(cell):
+            return None
+        number = float(cell.translate(_PLAIN[mark]))
+        return number if isfinite(number) else None
+
+
+def spell_number(number: float) -> str:
+    return f"{number + 0.0:.15g}"
