@@ -49,7 +49,5 @@ def _read(paths: tuple[str, ...], settings: Settings, dialect: Dialect) -> Baske
         for chunk in FileSource(file, format):
             batches.append(chunk.batch)
             for reject in chunk.rejects[:1]:
-                say(
-                    f"Left out {plural(len(chunk.rejects), 'record')} of {file.name}, as at line {reject.position}: {reject.reason}"
-                )
+                say(f"Left out {len(chunk.rejects):,} of {file.name}, such as line {reject.position}: {reject.reason}")
     return Baskets.join(batches) if batches else Baskets.of([])

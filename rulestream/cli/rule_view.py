@@ -72,7 +72,8 @@ WORTH_READING = Choice()
 
 def in_force(itemsets: Itemsets) -> str:
     setting = "--max-itemsets" if itemsets.limited else "--min-support or --min-count"
-    return f"the minimum count of {itemsets.min_count:,} in {plural(itemsets.records, 'record')} (`learn` sets it with {setting})"
+    records = plural(itemsets.records, "record")
+    return f"the minimum count of {itemsets.min_count:,} in {records} (`learn` sets it with {setting})"
 
 
 def say_if_below(itemsets: Itemsets, min_support: float | None, min_count: int | None) -> None:

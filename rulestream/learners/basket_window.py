@@ -61,7 +61,7 @@ class BasketWindow:
             contents, serials = self.contents(live), self.log.column(SERIAL)[live]
             self._reset()
             self.counter.update(self._append(contents, serials), serials[:0])
-            self._names_when_reset = len(self.names) - np.count_nonzero(self.log.item_counts)
+            self._names_when_reset = len(self.names) - int(np.count_nonzero(self.log.item_counts))
 
     def contents(self, baskets: Ints | None = None) -> Baskets:
         """Baskets as they came, without the items that were derived from them; by default, the whole window."""

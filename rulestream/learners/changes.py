@@ -16,7 +16,7 @@ COLUMNS = ("change", "if", "then", "confidence_before", "confidence_now", "suppo
 
 
 def compare(before: BasketWindow, now: BasketWindow, view: View) -> list[dict[str, Any]]:
-    """Every rule in view at either time is counted exactly at both, so that none changes by just crossing a threshold."""
+    """A rule in view at either time is counted exactly at both, so merely crossing a threshold is no change."""
     if not len(before) or not len(now):
         raise RulestreamError(f"there is nothing to compare: {len(before):,} records before and {len(now):,} since")
     seen_before, seen_now = _in_view(before, view), _in_view(now, view)

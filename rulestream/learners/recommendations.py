@@ -57,7 +57,7 @@ class Recommendations:
         popular = sorted(items, key=lambda single: -counts[single])
         ranks: dict[str, list[float]] = {"rules": [], "rules, then most popular": [], "most popular": []}
         for basket in trials:
-            hidden = singles.get(basket.pop(random.integers(len(basket))))
+            hidden = singles.get(basket.pop(random.integers(len(basket))), -1)
             held, by_rules = set(self._singles(basket)), self._ranked(basket)[0].right[:count].tolist()
             by_popularity = [single for single in popular[: count + len(held)] if single not in held]
             lists = by_rules, list(dict.fromkeys(by_rules + by_popularity)), by_popularity

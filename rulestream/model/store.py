@@ -64,7 +64,7 @@ class Store:
             raise RulestreamError(f"{self.path} is not a rulestream model; the model comes first, before any file")
         if version > FORMAT_VERSION:
             raise RulestreamError(
-                f"{self.path} has model format {version}, newer than this rulestream's {FORMAT_VERSION}; upgrade rulestream"
+                f"{self.path} has model format {version}, newer than our {FORMAT_VERSION}; upgrade rulestream"
             )
         if write:
             if self.is_new:

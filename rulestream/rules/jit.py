@@ -4,8 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+wide = cast(Callable[[Any], int], np.int64)
+"""A kernel is compiled again for each constant and each width of integer that it is passed, unless they are widened."""
 
 
 def kernel(function: Function) -> Function:

@@ -111,7 +111,7 @@ MEASURES: dict[str, Callable[[Floats, Floats, Floats, Floats], Any]] = {
     "imbalance_ratio": lambda a, b, c, d: abs(b - c) / (a + b + c),
     "all_confidence": lambda a, b, c, d: a / (a + np.maximum(b, c)),
     "max_confidence": lambda a, b, c, d: a / (a + np.minimum(b, c)),
-    "zhang": lambda a, b, c, d: (a * d - b * c) / np.maximum(a * (b + d), b * (a + c)),
+    "zhang": lambda a, b, c, d: (a * d - b * c) / np.maximum(a * (c + d), c * (a + b)),
     "certainty_factor": _certainty_factor,
     "mutual_information": _mutual_information,
     "p_value": fisher_p,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -56,7 +56,7 @@ class Baskets:
 
     def as_lists(self) -> list[list[str]]:
         items, ends = self.items.tolist(), self.offsets.tolist()
-        return [[self.names[item] for item in items[a:b] if item >= 0] for a, b in zip(ends, ends[1:], strict=False)]
+        return [[self.names[item] for item in items[a:b] if item >= 0] for a, b in pairwise(ends)]
 
     def encoded_in(self, names: Vocabulary) -> Ints:
         """The items, numbered by another vocabulary."""

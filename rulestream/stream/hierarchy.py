@@ -27,9 +27,10 @@ class Hierarchy:
             self._above.setdefault(self.item_name(item), set()).update(groups)
         self.items = set(self._above)
         # A group is under another only if all its items are: the same name may stand in two branches.
-        for place, groups in ((place, groups) for _, groups in paths for place in range(len(groups))):
-            wider = set(groups[place + 1 :])
-            self._above[groups[place]] = self._above.get(groups[place], wider) & wider
+        for _, groups in paths:
+            for place, group in enumerate(groups):
+                wider = set(groups[place + 1 :])
+                self._above[group] = self._above.get(group, wider) & wider
 
     def item_name(self, name: str) -> str:
         """The item's own name, unless that is how a group is written."""

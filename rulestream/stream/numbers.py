@@ -9,12 +9,16 @@ from rulestream.errors import UsageError
 
 DecimalMark = Literal["point", "comma"]
 
-_SHAPE = r"[$€£]?\s?[-+−]?[$€£]?(?=[.,]?\d)(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{groups}'’ \xa0\u202f]\d{{3}})+)?(?:{mark}\d*)?(?:[eE][-+]?\d+)?\s?[%$€£]?"
+_SHAPE = (
+    r"[$€£]?\s?[-+−]?[$€£]?(?=[.,]?\d)"
+    r"(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{groups}'’ \xa0\u202f]\d{{3}})+)?"  # more digits make an identifier
+    r"({mark}\d*)?([eE][-+]?\d+)?\s?[%$€£]?"
+)
 _PATTERNS = {
     "point": re.compile(_SHAPE.format(groups=",", mark=r"\.")),
     "comma": re.compile(_SHAPE.format(groups=".", mark=",")),
 }
-_DRESSING = dict.fromkeys("$€£%'’ \xa0\u202f", "") | {"−": "-"}
+_DRESSING = dict.fromkeys("$€£%'’", "") | {"−": "-"}
 _PLAIN = {
     "point": str.maketrans(_DRESSING | {",": ""}),
     "comma": str.maketrans(_DRESSING | {".": "", ",": "."}),
@@ -45,7 +49,7 @@ class NumberReader:
         mark, cell = self.mark or "point", cell.strip()
         if not _PATTERNS[mark].fullmatch(cell):
             return None
-        number = float(cell.translate(_PLAIN[mark]))
+        number = float("".join(cell.translate(_PLAIN[mark]).split()))
         return number if isfinite(number) else None
 
 

@@ -1,6 +1,7 @@
 """Numbers into readable ranges, such as `age<30`, `30<=age<45` and `age>=45`."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -55,7 +56,7 @@ class Ranges:
         items, known = np.full(len(values), -1, np.int32), ~np.isnan(values)
         if points := self.cuts[column]:
             ends = list(map(spell_number, points))
-            between = (f"{low}<={column}<{high}" for low, high in zip(ends, ends[1:], strict=False))
+            between = (f"{low}<={column}<{high}" for low, high in pairwise(ends))
             labels = [f"{column}<{ends[0]}", *between, f"{column}>={ends[-1]}"]
             places = np.searchsorted(points, values[known], side="right")
         else:

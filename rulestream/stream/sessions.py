@@ -24,7 +24,7 @@ class Session(NamedTuple):
 
 
 class Sessions:
-    """The baskets of each key that are still in the window. Any of them may grow, so the order of events is immaterial."""
+    """The baskets of each key that are in the window. Any of them may grow, so events may come in any order."""
 
     def __init__(self) -> None:
         self._of_key: dict[str, list[Session]] = {}

@@ -81,7 +81,7 @@ class TimeReader:
                 raise ValueError(_ambiguous(text))
         with suppress(ValueError, OverflowError):
             # What the text leaves out comes from the default, so two defaults expose an incomplete date.
-            one, other = (parse(text, default, dayfirst=day_first, tzinfos=_zone) for default in _DEFAULTS)
+            one, other = (parse(text, default=default, dayfirst=day_first, tzinfos=_zone) for default in _DEFAULTS)
             if one == other:
                 return one
         raise ValueError(f"{text!r} is not a date; write it like 2026-03-04 17:30:00")

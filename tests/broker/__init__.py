@@ -86,6 +86,11 @@ class Broker:
         self.process.terminate()
         self.process.wait()
 
+    def restart(self, pause):
+        self.__exit__()
+        time.sleep(pause)
+        self.__enter__()
+
     def create_topic(self, partitions=1, name=None):
         name = name or f"topic-{uuid.uuid4().hex[:8]}"
         topics = {name: {"num_partitions": partitions, "replication_factor": 1}}

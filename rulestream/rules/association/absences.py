@@ -37,7 +37,9 @@ def with_expected(itemsets: Itemsets, log: BasketLog, limits: Limits) -> Itemset
 
     members = rows[new]
     found = log.count(itemsets.items[members[members > 0]], offsets_of((members > 0).sum(axis=1)))
-    extra = {"parents": parents[new - len(old)], "items": itemsets.items[added[new - len(old)]], "counts": found}
     return replace(
-        itemsets, **{name: np.append(getattr(itemsets, name), more).astype(np.int32) for name, more in extra.items()}
+        itemsets,
+        parents=np.concatenate([itemsets.parents, parents[new - len(old)]], dtype=np.int32),
+        items=np.concatenate([itemsets.items, itemsets.items[added[new - len(old)]]]),
+        counts=np.concatenate([itemsets.counts, found], dtype=np.int32),
     )

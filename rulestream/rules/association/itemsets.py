@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -79,10 +80,10 @@ class Itemsets:
         return self.total(wanted)
 
     def without(self, itemsets: Ints, positions: Ints | int) -> Ints:
-        return self.lattice.subsets[self.lattice.offsets[itemsets] + positions]
+        return np.asarray(self.lattice.subsets[self.lattice.offsets[itemsets] + positions])
 
     def member(self, itemsets: Ints, positions: Ints | int) -> Ints:
-        return self.lattice.members[self.lattice.offsets[itemsets] + positions]
+        return np.asarray(self.lattice.members[self.lattice.offsets[itemsets] + positions])
 
     def contents(self, itemsets: Ints) -> tuple[Ints, Ints]:
         """The items of some itemsets, and their offsets."""
@@ -92,7 +93,7 @@ class Itemsets:
     def spell(self, itemsets: Ints) -> list[list[str]]:
         items, offsets = self.contents(itemsets)
         names, ends = list(map(self.names.__getitem__, items.tolist())), offsets.tolist()
-        return [sorted(names[first:end]) for first, end in zip(ends, ends[1:], strict=False)]
+        return [sorted(names[first:end]) for first, end in pairwise(ends)]
 
     def closed(self) -> Bools:
         """Whether no listed itemset with one more item has the same count."""

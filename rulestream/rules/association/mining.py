@@ -22,7 +22,7 @@ from rulestream.rules.association.trie import (
     sort_range,
 )
 from rulestream.rules.bits import intersect, words_for
-from rulestream.rules.jit import borrowing_kernel, kernel
+from rulestream.rules.jit import borrowing_kernel, kernel, wide
 
 
 class Scratch(NamedTuple):
@@ -81,13 +81,11 @@ def _fill(trie: Trie, rows: Rows, index: Index) -> bool:
 def _grow_all(trie: Trie, elders: Rows, index: Index, scratch: Scratch) -> bool:
     """Items take their turns from common to rare and then join `elders`, so a scan meets only what it needs."""
     for slot in range(len(scratch.slot_of)):
-        add_child(
-            trie, np.int64(ROOT), np.int64(scratch.item_of[slot]), slot, np.int64(index.counts[scratch.item_of[slot]])
-        )
+        add_child(trie, wide(ROOT), wide(scratch.item_of[slot]), slot, wide(index.counts[scratch.item_of[slot]]))
     for slot in range(len(scratch.slot_of)):
         item = scratch.item_of[slot]
         holders = index.baskets[index.bounds[item, FIRST] : index.bounds[item, END]]
-        if not grow(trie, slot + 1, np.int64(1), elders, holders, scratch):
+        if not grow(trie, slot + 1, wide(1), elders, holders, scratch):
             return False
         for basket in holders:
             elders.items[elders.bounds[basket, END]] = slot
@@ -136,7 +134,7 @@ def _adopt_frequent(trie: Trie, node: int, met: int, ordered: bool, scratch: Scr
         tally[slot] += 1
     for at in range(touched):
         slot = scratch.touched[at]
-        chosen[children] = slot - (np.int64(tally[slot]) << 32)
+        chosen[children] = slot - (wide(tally[slot]) << 32)
         children += tally[slot] >= trie.state[THRESHOLD]
     lay_row(trie, node, tally, scratch.touched, touched)
     for at in range(touched):
@@ -144,10 +142,10 @@ def _adopt_frequent(trie: Trie, node: int, met: int, ordered: bool, scratch: Scr
     if trie.state[NODES] + children > len(trie.nodes):
         return -1
     if ordered:  # common first, so that the rare children, with the fewest baskets, have the most elders
-        sort_range(chosen, np.int64(0), children)
+        sort_range(chosen, wide(0), children)
     for at in range(children):
         slot, count = chosen[at] & 0xFFFFFFFF, -(chosen[at] >> 32)
-        add_child(trie, node, np.int64(scratch.item_of[slot]), slot, count)
+        add_child(trie, node, wide(scratch.item_of[slot]), slot, count)
         chosen[at] = slot
     return children
 
@@ -191,7 +189,7 @@ def _descend(
         fits = eldest + children <= len(trie.nodes)
         for child in range(children if fits else 0):
             elder = chosen[child]
-            add_child(trie, node, np.int64(trie.nodes[first + elder, ITEM]), elder, np.int64(tally[elder]))
+            add_child(trie, node, wide(trie.nodes[first + elder, ITEM]), elder, wide(tally[elder]))
         for elder in range(turn):
             tally[elder] = 0
         if not fits:

@@ -24,7 +24,7 @@ class Recommender:
         """From a basket of one-item itemsets: the best rule for each other item, and its score, best first."""
         held = np.zeros(len(self.itemsets.names), np.bool_)
         held[self.itemsets.items[list(basket)]] = True
-        levels = [np.unique(np.array(basket, np.intp))]
+        levels: list[Ints] = [np.unique(np.array(basket, np.intp))]
         while len(levels[-1]):
             children = self._children_of[levels[-1]]
             levels.append(children[held[self.itemsets.items[children]]])

@@ -21,7 +21,7 @@ ANY = "any"
 
 
 class Template:
-    """`activity{1,3}, level? -> outcome`. A term is a group, a column or an item; `any` is whatever no other term is."""
+    """`activity{1,3}, level? -> outcome`. A term is a group, a column or an item; `any` is every other item."""
 
     def __init__(self, text: str, groups: Groups, itemsets: Itemsets) -> None:
         sides = re.split("->|→", text)

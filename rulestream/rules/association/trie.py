@@ -5,7 +5,7 @@ itemset has one place, and a new node, always the youngest, disturbs no other.
 
 For the extensions that are not children, a node has a row of cells with one counter for each elder. A sparse row is
 folded: several elders share a cell, which then bounds each of their counts from above. While no cell reaches the
-threshold, no itemset outside the trie can be frequent. A negative cell is a link to a child, whose `NEXT` is a cell too.
+threshold, no itemset outside the trie can be frequent. A negative cell links to a child, whose `NEXT` is a cell too.
 """
 
 from typing import Any, NamedTuple

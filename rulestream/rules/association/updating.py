@@ -30,7 +30,7 @@ from rulestream.rules.association.trie import (
     find_cell,
     sort_range,
 )
-from rulestream.rules.jit import borrowing_kernel, kernel
+from rulestream.rules.jit import borrowing_kernel, kernel, wide
 
 MOST_ALARMS = 2**20
 
@@ -83,7 +83,7 @@ def _count(trie: Trie, rows: Rows, baskets: Any, change: int, walk: Walk, budget
         for at in range(rows.bounds[basket, FIRST], rows.bounds[basket, END]):
             found[end], walk.families[end] = walk.node_of[rows.items[at]], 0
             end += found[end] > 0
-        sort_range(found, np.int64(0), end)  # elders have the lower numbers
+        sort_range(found, wide(0), end)  # elders have the lower numbers
         turn = 0
         while turn < end:
             node, family, children = found[turn], walk.families[turn], end
@@ -117,10 +117,10 @@ def _promote(trie: Trie, search: Search, risen: Any, walk: Walk, scratch: Scratc
     nodes, state = trie.nodes, trie.state
     for turn in range(-len(risen), state[ALARMS]):
         if turn < 0:
-            parent, item, via = np.int64(ROOT), np.int64(risen[turn]), np.int64(0)
+            parent, item, via = wide(ROOT), wide(risen[turn]), wide(0)
         else:
-            parent, elder = np.int64(walk.alarms[turn, 0]), walk.alarms[turn, 1]
-            item, via = np.int64(nodes[elder, ITEM]), np.int64(nodes[elder, SLOT])
+            parent, elder = wide(walk.alarms[turn, 0]), walk.alarms[turn, 1]
+            item, via = wide(nodes[elder, ITEM]), wide(nodes[elder, SLOT])
             if trie.cells[find_cell(trie, parent, via)] < state[THRESHOLD]:
                 continue  # promoted already, or fallen back
         if state[NODES] == len(nodes) or state[WORK] > budget:
@@ -128,15 +128,15 @@ def _promote(trie: Trie, search: Search, risen: Any, walk: Walk, scratch: Scratc
         if parent != ROOT and _is_crowded(trie, parent):
             node = parent
             _clear_below(trie, node)
-            length, held = _find_holders(trie, node, np.int64(-1), search, scratch)
+            length, held = _find_holders(trie, node, wide(-1), search, scratch)
         else:
             length, held = _find_holders(trie, parent, item, search, scratch)
             node = add_child(trie, parent, item, via, held)
             if parent == ROOT:
                 walk.node_of[item] = node
-        _offer_elders(trie, node, np.bool_(True), scratch)
+        _offer_elders(trie, node, wide(True), scratch)
         grown = grow(trie, node, length, search.rows, search.holders[:held], scratch)
-        _offer_elders(trie, node, np.bool_(False), scratch)
+        _offer_elders(trie, node, wide(False), scratch)
         if not grown or not state[WATCHING]:
             return False
     state[ALARMS] = 0
@@ -146,7 +146,7 @@ def _promote(trie: Trie, search: Search, risen: Any, walk: Walk, scratch: Scratc
 @borrowing_kernel
 def _find_holders(trie: Trie, node: int, extra: int, search: Search, scratch: Scratch) -> tuple[int, int]:
     """The length of the node's itemset, with the `extra` item unless that is -1, and the number of its holders."""
-    items, length = scratch.touched, np.int64(extra >= 0)
+    items, length = scratch.touched, wide(extra >= 0)
     items[0] = extra
     while node != ROOT:
         items[length] = trie.nodes[node, ITEM]
@@ -157,7 +157,7 @@ def _find_holders(trie: Trie, node: int, extra: int, search: Search, scratch: Sc
 
 
 @borrowing_kernel
-def _offer_elders(trie: Trie, node: int, offered: bool, scratch: Scratch) -> None:
+def _offer_elders(trie: Trie, node: int, offered: int, scratch: Scratch) -> None:
     trie.state[WORK] += 2 * trie.nodes[node, SLOT]
     elder = trie.nodes[node, ELDER]
     while elder:

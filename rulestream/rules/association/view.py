@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+import numpy as np
+
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Bools
 from rulestream.rules.association.itemsets import Itemsets
@@ -101,7 +103,7 @@ class View:
     def _shape_tests(self, itemsets: Itemsets) -> Iterator[tuple[str, Test]]:
         if self.if_:
             holding = [itemsets.how_many(_singles(itemsets, [typed])) > 0 for typed in self.if_]
-            fits = sum(holding) == len(holding)
+            fits = np.all(holding, axis=0)
             yield "--if", lambda rules: fits[rules.left]
         if self.then:
             wanted = itemsets.how_many(_singles(itemsets, self.then)) > 0
@@ -110,9 +112,9 @@ class View:
             [Template(text, self.groups, itemsets) for text in texts] for texts in (self.templates, self.exclude)
         )
         if included:
-            yield "--template", lambda rules: sum(template.matches(rules) for template in included) > 0
+            yield "--template", lambda rules: _matching(included, rules)
         if excluded:
-            yield "--exclude", lambda rules: sum(template.matches(rules) for template in excluded) == 0
+            yield "--exclude", lambda rules: ~_matching(excluded, rules)
 
     def unknown_items(self, itemsets: Itemsets) -> list[str]:
         """A remark on each item asked for that is in no itemset."""
@@ -122,6 +124,10 @@ class View:
 
 def _singles(itemsets: Itemsets, typed: Sequence[str]) -> list[int]:
     return [itemsets.singles[name] for text in typed for name in find_items(text, itemsets.singles)]
+
+
+def _matching(templates: Sequence[Template], rules: Rules) -> Bools:
+    return np.asarray(np.any([template.matches(rules) for template in templates], axis=0))
 
 
 def _bound_to(within: Callable[[Rules, float], Bools], bound: float) -> Test:

@@ -1,0 +1,201 @@
+"""Files as people save them give the clean file's result, or a message that names the cause."""
+
+import bz2
+import gzip
+import lzma
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rulestream import AssociationLearner, RulestreamError
+from rulestream.stream import files
+from rulestream.stream.file_source import FileSource
+from rulestream.stream.files import File
+from rulestream.stream.formats import FORMATS, detect
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.times import TimeReader, format_time
+from tests.transactions.oracle import count_itemsets, listed
+
+
+@pytest.fixture
+def read(tmp_path):
+    """The itemsets in a file, and the reason for each rejected line."""
+
+    def read(name, content, **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        file = File(str(tmp_path / name), options.pop("encoding", "utf-8"))
+        options.setdefault("format", None)
+        options["format"] = options["format"] or detect(file, InputSettings(**options), None)
+        learner, rejects = AssociationLearner(min_count=1, gap=options.get("gap"), cuts={"price": [2]}), {}
+        for chunk in FileSource(file, FORMATS[options["format"]](InputSettings(**options))):
+            learner.add(chunk.batch)
+            rejects |= {reject.position: reject.reason for reject in chunk.rejects}
+        return listed(learner.itemsets()), rejects
+
+    return read
+
+
+BASKETS = count_itemsets([["007", "thé"], ["7"], ["7", "thé", "x"]])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("b.dat", "007 thé \n7\n\n7\tthé  x 7"),
+        ("b.csv", "007,thé\n7\n7,thé,x\n"),
+        ("B.CSV", "\ufeff007;thé;\r\n;;\r\n7;;\r\n7;thé;x\r\n"),
+        ("b.csv", 'sep=|\n"007"| "thé"\r7\r7|the\u0301|x\r'),
+        ("b.tsv", "007\tthé\n7\n7\tthé\tx\n"),
+        ("b.txt", "007 thé\n7\n7 thé x\n"),
+        ("b.jsonl", '["007", "thé"]\n\n{"items": [7], "time": 5}\n {"items": ["7", "th\\u00e9", "x"], "till": 3}'),
+        ("b.json", '[\n  ["007", "thé"],\n  ["7"],\n  ["7", "thé", "x"]\n]'),
+        ("b", '[{"items": ["007", "thé"]}, {"items": ["7"]}, {"items": ["7", "thé", "x"]}]'),
+        *[
+            (f"b.csv.{s}", m.compress("007,thé\n7\n7,thé,x\n".encode()))
+            for s, m in (("gz", gzip), ("bz2", bz2), ("xz", lzma))
+        ],
+    ],
+    ids=lambda value: value if len(value) < 10 else "",
+)
+def test_baskets_in_any_dialect(read, name, content):
+    assert read(name, content, format="baskets") == (BASKETS, {})
+
+
+def test_another_encoding_is_named_and_then_read(read):
+    with pytest.raises(RulestreamError, match="--encoding"):
+        read("b.csv", "007,thé\n7\n7,thé,x\n".encode("utf-16"))
+    assert read("b.csv", "007,thé\n7\n7,thé,x\n".encode("utf-16"), encoding="utf-16") == (BASKETS, {})
+
+
+TABLE = {
+    ("plan=basic",): 2,
+    ("price<2",): 1,
+    ("price>=2",): 1,
+    ("plan=basic", "price<2"): 1,
+    ("plan=basic", "price>=2"): 1,
+}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "plan,price\nbasic,1.5\nbasic,1200.25\n",
+        'Plan,PRICE\nbasic,$1.50\nbasic,"$1,200.25"\n',
+        "plan;price\nbasic;1,5\nbasic;1.200,25\n",
+        "Prices of 2026\n\nplan\tprice\n\nbasic\t1.5\n\t\nbasic\t1200\n",
+        "Prices,,\n,,\nplan, price,\nbasic, 1.5,\nplan, price,\nbasic,1200,,\n",
+        '{"plan": "basic", "Price": 1.5}\n{"price": 1200, "plan": "basic", "note": null}\n',
+    ],
+)
+def test_a_table_in_any_dialect(read, content):
+    assert read("t.csv", content, format="table") == (TABLE, {})
+
+
+def test_codes_are_not_numbers(read):
+    assert set(read("t.csv", "zip\n007\n7\n8\n9\n10\n11\n", format="table")[0]) >= {("zip=007",), ("zip=7",)}
+
+
+def test_a_doubtful_number_names_the_option(read):
+    with pytest.raises(RulestreamError, match=r"1,200 .* --decimal"):
+        read("t.csv", "plan;price\nbasic;1,500\nbasic;1,200\n", format="table")
+    assert ("price<2",) in read("t.csv", "plan;price\nbasic;1,500\n", format="table", decimal="comma")[0]
+
+
+LONG = "Sales\nshop,till,Product,Quantity\nn,1,a,1\ns,1,a,2\nn,2,c,-1\nn,1,b,1\nn,,b,1\nn,2,b,many\n"
+
+
+def test_rows_of_a_basket_need_not_be_adjacent(read, monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_CHARACTERS", 50)
+    found, rejects = read("l.csv", LONG, key=["shop", "TILL"], item="product", where=["quantity>0"])
+    assert found == count_itemsets([["a", "b"], ["a"]])
+    assert rejects == {
+        7: "its till is missing or empty",
+        8: "--where compares quantity with a number, but it is 'many'",
+    }
+
+
+@pytest.mark.parametrize(
+    ("where", "items"),
+    [("n=1", "a"), ("n != 1", "bc"), ("n<=2", "ab"), ("land=uk", "ac"), ("land!=", "ac"), ("day>=2026-01-02", "bc")],
+)
+def test_where(read, where, items):
+    content = "id,item,n,land,day\n1,a,1.0,UK,2026-01-01\n2,b,2,,2026-01-02\n3,c,10,uk,2026-02-01\n"
+    assert read("l.csv", content, key=["id"], item="item", where=[where]) == ({(item,): 1 for item in items}, {})
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("2026-03-13 10:00", "2026-03-13T11:20:00+01:00", "2026-04-03 10:00:00.5Z"),
+        ("13/03/2026 10:00", "13/03/2026 10:20", "03/04/2026 10:00"),
+        ("3/13/26 10:00 AM", "3/13/26 10:20 AM", "4/3/26 10:00 AM"),
+        ("13 March 2026 10:00", "13-Mar-2026 10:20", "2026/04/03"),
+        ("1773396000", "1773397200000", "20260403"),
+    ],
+)
+def test_events_with_times_in_any_spelling(read, times):
+    content = "key,time,event\n" + "".join(f"k,{time},{event}\n" for time, event in zip(times, "abc", strict=True))
+    assert read("e.csv", content, format="events", gap="30m") == (count_itemsets([["a", "b"], ["c"]]), {})
+
+
+def test_doubtful_dates_name_the_option(read):
+    with pytest.raises(RulestreamError, match=r"03/04/2026 .* --dates dmy or --dates mdy"):
+        read("e.csv", "key,time,event\nk,03/04/2026,a\n", format="events")
+    assert format_time(TimeReader("dmy")("03/04/2026")) == "2026-04-03T00:00:00Z"
+    assert format_time(TimeReader("dmy")("2026/03/04")) == "2026-03-04T00:00:00Z"
+
+
+@pytest.mark.parametrize("text", ["10:30", "March 2026", "soon", "2026-01-01 10:00 CST", "9" * 30])
+def test_what_is_not_a_whole_date_is_refused(text):
+    with pytest.raises(ValueError, match="not a date"):
+        TimeReader()(text)
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        (b'{"items": ["a"', "not valid JSON"),
+        (b'["\xff"]', "not valid JSON in UTF-8"),
+        (b'["\\ud800"]', "not valid JSON"),
+        (b'{"item": ["a"]}', "items is missing"),
+        (b'{"items": "a"}', "items should be a valid array"),
+        (b'["a", null]', "[1] should be a valid string"),
+        (b'{"items": [], "time": "soon"}', "'soon' is not a date"),
+        (b"5", "the record should be an object"),
+        (b"[" * 100_000, "not valid JSON"),
+        (str(list(range(10_001))).encode(), "at most 10000"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_message_costs_only_itself(read, line, reason):
+    found, rejects = read("b.jsonl", b'["a"]\n' + line + b'\n["a"]\n')
+    assert (found, list(rejects)) == ({("a",): 2}, [2])
+    assert reason in rejects[2]
+
+
+@pytest.mark.parametrize("block", [1, 1 << 20])
+@pytest.mark.parametrize(("line", "reason"), [(b'"a,b', "quotes"), (b'"a"b,c', "quotes"), (b"th\xe9,b", "--encoding")])
+def test_a_bad_row_costs_only_itself(read, monkeypatch, block, line, reason):
+    monkeypatch.setattr(files, "BLOCK_CHARACTERS", block)
+    found, rejects = read("b.csv", b'a\n"two\nlines"\n' + line + b'\na\n12" pie\n', format="baskets")
+    assert (found, list(rejects)) == ({("a",): 2, ("two\nlines",): 1, ('12" pie',): 1}, [4])
+    assert reason in rejects[4]
+
+
+def test_a_file_that_leaves_doubt_names_the_candidates(read):
+    with pytest.raises(RulestreamError, match="--format baskets or --format table"):
+        read("t.csv", "plan,price\nbasic,1\ngold,2\n")
+
+
+@pytest.mark.parametrize("format", ["baskets", "events", "table"])
+@given(pieces=st.lists(st.sampled_from([*'",;\t\n\r {}[]:0a\0é', "key,time,event\n", '"items"', "1/2/2026", "1,5"])))
+def test_any_text_gives_records_or_a_clear_error(tmp_path_factory, format, pieces):
+    path = tmp_path_factory.getbasetemp() / "fuzz.csv"
+    path.write_text("".join(pieces))
+    try:
+        chunks = list(FileSource(File(str(path)), FORMATS[format](InputSettings(format=format))))
+    except RulestreamError:
+        return
+    assert all(reject.reason for chunk in chunks for reject in chunk.rejects)
+    assert sum(len(chunk.batch) + len(chunk.rejects) for chunk in chunks) <= len("".join(pieces).splitlines())
