@@ -1,0 +1,43 @@
+from itertools import chain, islice
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from rulestream.cli.options import ModelPath
+from rulestream.cli.output import plural, say
+from rulestream.errors import RulestreamError
+from rulestream.model.facts import FactModel
+from rulestream.model.settings import Settings
+from rulestream.model.writer import Writer
+from rulestream.rules.relational.parsing import parse
+from rulestream.stream.files import File
+
+
+def import_(
+    model: ModelPath,
+    file: Annotated[str, Parameter(help="Rules in ProbLog's or AnyBURL's syntax; - is standard input.")],
+    /,
+    *,
+    replace: Annotated[bool, Parameter(help="Forget the rules imported before.")] = False,
+    depth: Annotated[int | None, Parameter(help="The rounds of rules that may lead to a fact.")] = None,
+    each_grounding: Annotated[
+        bool | None, Parameter(help="A rule counts for each way that its body holds, as in ProbLog.")
+    ] = None,
+    encoding: Annotated[str, Parameter(help="The file's text encoding.")] = "utf-8",
+) -> int:
+    source = File(file, encoding)
+    parsed = parse("".join(chain.from_iterable(source.blocks())))
+    problems = [f"line {line}: {problem}" for line, problem in islice(parsed.problems.items(), 5)]
+    if not parsed.rules and (problems or not replace):
+        raise RulestreamError(f"{source.name} holds no rule that can be used{''.join(f' ({p})' for p in problems[:1])}")
+    with Writer(model) as writer:
+        if depth is None and writer.store.is_new:
+            depth = parsed.depth
+        writer.start(writer.settings.updated(Settings(format="documents", depth=depth, each_grounding=each_grounding)))
+        assert isinstance(writer.model, FactModel)
+        writer.model.import_rules(parsed.rules, replace)
+        status = writer.publish()
+    say(f"Imported {plural(len(parsed.rules), 'rule')}. The model has {status['rules']:,}, at depth {status['depth']}.")
+    if problems:
+        say(f"Left out {plural(len(parsed.problems), 'clause')}:\n" + "\n".join(problems))
+    return 3 if problems else 0

@@ -1,0 +1,1 @@
+"""The Bayesian logic program: grounding, marginals, explanations, and the fitting of its weights."""

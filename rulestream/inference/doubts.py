@@ -1,0 +1,45 @@
+"""A network with the certain part summed out. Rules whose bodies are certain are independent, so they merge."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from rulestream.inference.network import Network, noisy_or
+from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.relational.keys import Index
+
+
+@dataclass(frozen=True)
+class Doubts:
+    depth: int
+    # One for each fact:
+    document: Ints
+    stated: Floats
+    direct: Floats
+    """The chance that a rule with a certain body gives it."""
+    # One for each grounding that rests on an uncertain fact:
+    head: Ints
+    body: Ints
+    choice: Ints
+    weight: Floats
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        facts, weight = network.facts, network.rules.weight[network.rule]
+        sure = np.zeros(len(network.coins), bool)
+        sure[network.choice[np.append(facts.confidence == 1, True)[network.body].all(axis=0)]] = True
+        direct = noisy_or(network.head[network.coins[sure]], weight[network.coins[sure]], len(facts))
+        rest = np.flatnonzero(~sure[network.choice])
+        groundings = network.head[rest], network.body[:, rest], network.choice[rest], weight[rest]
+        return cls(network.depth, facts.document[facts.subject], facts.confidence, direct, *groundings)
+
+    @property
+    def alone(self) -> Floats:
+        """Each fact's probability without the doubtful groundings."""
+        return self.stated + (1 - self.stated) * self.direct
+
+    @cached_property
+    def groundings(self) -> Index:
+        return Index(self.head, len(self.stated))

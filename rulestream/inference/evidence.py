@@ -1,0 +1,49 @@
+"""Documents in which some of the unstated facts are known to be true or false."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rulestream.inference.network import Network, ground
+from rulestream.inference.noisy_or import Cases
+from rulestream.inference.program import Program
+from rulestream.inference.scores import average_precision
+from rulestream.rules.arrays import Bools
+from rulestream.rules.relational.graph import Graph
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The three graphs have the same entities."""
+
+    stated: Graph
+    true: Graph
+    false: Graph
+    complete: Bools
+    """For each document, whether all that is not in `true` is false, as after a review."""
+
+    @classmethod
+    def by_hiding(cls, graph: Graph, share: float) -> Self:
+        hidden = np.random.default_rng(0).random(len(graph)) < share
+        complete = np.ones(graph.document.max(initial=0) + 1, bool)
+        return cls(graph.where(~hidden), graph.where(hidden), graph.where(np.zeros_like(hidden)), complete)
+
+    def within(self, documents: Bools) -> Self:
+        return replace(self, stated=self.stated.where(documents[self.stated.document[self.stated.subject]]))
+
+    def cases(self, program: Program) -> Cases:
+        network = ground(program, self.stated)
+        return Cases.of(network, *self._labels(network))
+
+    def score(self, program: Program) -> float:
+        """Average precision, up to a factor that is the same for every program."""
+        network = ground(program, self.stated)
+        judged, true = self._labels(network)
+        return average_precision(network.rough()[judged], true[judged], 1)
+
+    def _labels(self, network: Network) -> tuple[Bools, Bools]:
+        facts = network.facts
+        true, false = (facts.among(known.under(facts.schema)) for known in (self.true, self.false))
+        judged = true | false | self.complete[facts.document[facts.subject]]
+        return judged & (network.first_round > 0), true & ~false

@@ -1,0 +1,94 @@
+"""Grounding a program on documents gives a Bayesian network: ANDs of facts, under a noisy-or for each head."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rulestream.inference.program import Program
+from rulestream.rules.arrays import Bools, Floats, Ints
+from rulestream.rules.relational.graph import Graph
+from rulestream.rules.relational.keys import ranks, run_starts
+from rulestream.rules.relational.rules import Rules
+
+# A document with more inferred facts than FEW passes only the likely ones on to the next round.
+FEW = 60
+LIKELY = 0.1
+
+
+def noisy_or(group: Ints, chances: Floats, groups: int) -> Floats:
+    """For each group, the chance that at least one of its independent events happens."""
+    misses = np.ones(groups)
+    np.multiply.at(misses, group, 1 - chances)
+    return 1 - misses
+
+
+@dataclass(frozen=True)
+class Network:
+    rules: Rules
+    depth: int
+    facts: Graph
+    """The stated facts, then every inferred one, with confidence 0."""
+    first_round: Ints
+    """For each fact, the round in which it first can hold: 0 if stated."""
+    cut: Bools
+    """For each entity, whether unlikely facts of its document were kept from feeding further rules."""
+    # One for each grounding, in order of head and rule:
+    head: Ints
+    rule: Ints
+    body: Ints
+    """A row for each step, padded with NONE."""
+    choice: Ints
+    """The coin, of the rule's weight, that must come up for the grounding to count."""
+
+    @cached_property
+    def coins(self) -> Ints:
+        """The first grounding of each choice."""
+        return np.flatnonzero(run_starts(self.choice))
+
+    def activation(self, probability: Floats) -> Floats:
+        """For each choice, the chance that a body holds, were facts independent."""
+        return noisy_or(self.choice, np.append(probability, 1)[self.body].prod(axis=0), len(self.coins))
+
+    def rough(self, rounds: int | None = None) -> Floats:
+        """Each fact's probability, were all proofs independent. That is enough to fit weights and to prune."""
+        stated = probability = self.facts.confidence
+        for _ in range(self.depth if rounds is None else rounds):
+            chances = self.rules.weight[self.rule[self.coins]] * self.activation(probability)
+            probability = stated + (1 - stated) * noisy_or(self.head[self.coins], chances, len(stated))
+        return probability
+
+
+def ground(program: Program, graph: Graph, stated_too: bool = False) -> Network:
+    """Each round matches the rules again, on the facts found so far. Certain facts need no rules, unless asked."""
+    facts = graph.under(program.rules.schema)
+    usable, first_round = np.ones(len(facts), bool), np.zeros(len(facts), int)
+    rules, cut = program.matcher.rules, np.zeros(len(facts.type), bool)
+    for number in range(1, program.depth + 1):
+        rule, subject, object, body = program.matcher.match(facts, usable)
+        facts, head = facts.including(subject, rules.head[rule], object)
+        first_round = np.append(first_round, np.full(len(facts) - len(first_round), number))
+
+        useful = np.flatnonzero(((facts.confidence[head] < 1) | stated_too) & (body != head).all(axis=0))
+        key = head[useful] * len(rules) + rule[useful]
+        order = np.argsort(key, kind="stable")
+        kept = useful[order]
+        choice = np.arange(len(kept)) if program.each_grounding else np.cumsum(run_starts(key[order])) - 1
+        network = Network(rules, number, facts, first_round, cut, head[kept], rule[kept], body[:, kept], choice)
+        if number == program.depth:
+            break
+
+        before = np.append(usable, np.zeros(len(facts) - len(usable), bool))
+        usable = before | _worth_feeding(network)
+        cut = np.isin(facts.document, facts.document[facts.subject[~usable]])
+        if np.array_equal(usable, before):
+            break
+    return replace(network, depth=program.depth, cut=cut)
+
+
+def _worth_feeding(network: Network) -> Bools:
+    document, inferred = network.facts.document[network.facts.subject], network.first_round > 0
+    probability = np.where(inferred, network.rough(), 0)
+    few = np.bincount(document, inferred)[document] <= FEW
+    room = FEW + 3 * np.bincount(document, ~inferred)[document]
+    return np.asarray(few | ((probability >= LIKELY) & (ranks(document, probability) < room)))

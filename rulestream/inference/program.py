@@ -1,0 +1,33 @@
+"""Weighted rules, with the choices that turn them into probabilities."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from rulestream.errors import UsageError
+from rulestream.rules.relational.matching import Matcher
+from rulestream.rules.relational.rules import Rules
+
+MAX_DEPTH = 100
+
+
+@dataclass(frozen=True)
+class Program:
+    rules: Rules
+    depth: int = 1
+    """The most rounds of rules between stated facts and an inferred one."""
+    each_grounding: bool = False
+    """Whether a rule gets a chance at a head for each way that its body holds, or one chance in all."""
+    meaning: str = ""
+    """What its probabilities mean, in a sentence."""
+
+    def __post_init__(self) -> None:
+        check_depth(self.depth)
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.rules[self.rules.weight > 0])
+
+
+def check_depth(depth: int) -> None:
+    if not 1 <= depth <= MAX_DEPTH:
+        raise UsageError(f"--depth is from 1 to {MAX_DEPTH}, not {depth}")

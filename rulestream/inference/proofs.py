@@ -1,0 +1,78 @@
+"""Why a fact was inferred: a tree of rules and facts, down to stated ones."""
+
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rulestream.inference.marginals import Marginals
+from rulestream.inference.network import Network
+from rulestream.rules.relational.graph import NONE
+from rulestream.rules.relational.keys import Index
+from rulestream.rules.relational.syntax import rule_text
+
+MOST_REASONS = 3
+
+Reason: TypeAlias = dict[str, Any]
+"""A `rule`, its `weight`, and the `facts` of its body, of which an inferred one has its own `because`."""
+
+
+class Prover:
+    def __init__(self, network: Network, marginals: Marginals) -> None:
+        self._network, self._marginals = network, marginals
+        self._groundings = Index(network.head, len(network.facts))
+        premises = np.append(marginals.probability, 1)[network.body].prod(axis=0)
+        self._strength = network.rules.weight[network.rule] * premises
+        self._round = np.append(network.first_round, 0)[network.body].max(axis=0) + 1
+        self._stated = Index(network.facts.predicate[network.first_round == 0], len(network.rules.schema.predicates))
+
+    def because(self, fact: int) -> list[Reason]:
+        """The strongest reasons, each on different facts, and none that leans on the fact itself."""
+        by_body: dict[bytes, int] = {}
+        for grounding in self._strongest_first(fact):
+            by_body.setdefault(self._network.body[:, grounding].tobytes(), grounding)
+        sound = (grounding for grounding in by_body.values() if not self._leans_on(fact, grounding))
+        return [self._reason(grounding) for grounding in islice(sound, MOST_REASONS)]
+
+    def _strongest_first(self, fact: int) -> list[int]:
+        groundings = self._groundings[fact]
+        return list(groundings[np.argsort(-self._strength[groundings], kind="stable")])
+
+    def _premises(self, grounding: int) -> list[tuple[int, int | None]]:
+        """Each fact of the body, with its best grounding among the earliest, which cannot loop; None if stated."""
+        first_round = self._network.first_round
+        return [
+            (fact, next((g for g in self._strongest_first(fact) if self._round[g] <= first_round[fact]), None))
+            for fact in self._network.body[:, grounding]
+            if fact != NONE
+        ]
+
+    def _leans_on(self, fact: int, grounding: int) -> bool:
+        return any(
+            premise == fact or (below is not None and self._leans_on(fact, below))
+            for premise, below in self._premises(grounding)
+        )
+
+    def _reason(self, grounding: int) -> Reason:
+        rule = self._network.rules.rule(self._network.rule[grounding])
+        premises = self._premises(grounding) + [(fact, None) for fact in self._role_fact(grounding)]
+        return {"rule": rule_text(rule), "weight": rule.weight, "facts": [self._fact(*pair) for pair in premises]}
+
+    def _fact(self, fact: int, grounding: int | None) -> dict[str, Any]:
+        facts = self._network.facts
+        [subject], [predicate], [object] = facts.where(np.array([fact])).names()
+        named = {"subject": subject, "predicate": predicate, "object": object}
+        if grounding is None:
+            return named | {"probability": facts.confidence.item(fact), "stated": True}
+        self._marginals.settle(np.array([fact]))
+        probability = self._marginals.probability.item(fact)
+        return named | {"probability": probability, "stated": False, "because": [self._reason(grounding)]}
+
+    def _role_fact(self, grounding: int) -> list[int]:
+        """A stated fact that gives the role which the rule asks for, if it asks for one."""
+        facts, head = self._network.facts, self._network.head[grounding]
+        if (role := self._network.rules.role[self._network.rule[grounding]]) == NONE:
+            return []
+        ends, stated = (facts.subject[head], facts.object[head]), self._stated[role // 4]
+        near, far = (facts.object, facts.subject) if role // 2 % 2 else (facts.subject, facts.object)
+        return list(stated[(near[stated] == ends[role % 2]) & (far[stated] != ends[0]) & (far[stated] != ends[1])][:1])

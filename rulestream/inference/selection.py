@@ -1,0 +1,40 @@
+"""Which documents would teach the fit the most if they were reviewed."""
+
+import numpy as np
+
+from rulestream.inference.network import Network
+from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.relational.keys import distinct
+
+
+def doubt(network: Network) -> tuple[Ints, Ints, Floats]:
+    """A document, a family of rules (a head and a path), and the variance of the facts that it gives there."""
+    rules, facts = network.rules, network.facts
+    _, family = distinct(rules.head, *rules.steps.T)
+    head, rule = network.head[network.coins], network.rule[network.coins]
+    probability, weight = network.rough(), rules.weight[rule]
+    share = weight / np.bincount(head, weight)[head]
+    variance = share * (probability * (1 - probability) * (network.first_round > 0))[head]
+    document = facts.document[facts.subject[head]]
+    example, group = distinct(document, family[rule])
+    return document[example], family[rule][example], np.bincount(group, variance)
+
+
+def most_telling(wanted: Network, reviewed: Network, count: int) -> list[tuple[int, float]]:
+    """Greedily, the documents that most cut the doubt over all inferred facts, each with the cut.
+
+    Doubt about a family counts as often as the family is used, and falls with each review that holds it.
+    """
+    document, family, variance = doubt(wanted)
+    families, lesson = len(wanted.rules), np.sqrt(variance)  # the facts of one document are not independent
+    use = np.bincount(family, variance, families)
+    _, known_family, known_variance = doubt(reviewed)
+    learned = 1.0 + np.bincount(known_family, np.sqrt(known_variance), families)
+    picked: list[tuple[int, float]] = []
+    while len(picked) < count and lesson.any():
+        gain = np.bincount(document, use[family] * (1 / learned[family] - 1 / (learned[family] + lesson)))
+        best = int(gain.argmax())
+        picked.append((best, gain.item(best)))
+        learned[family[document == best]] += lesson[document == best]
+        lesson[document == best] = 0
+    return picked

@@ -1,0 +1,124 @@
+"""Inferred facts by name: for new documents, or for a pattern over the stored ones."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.inference.marginals import Marginals
+from rulestream.inference.network import ground
+from rulestream.inference.program import Program
+from rulestream.inference.proofs import Prover, Reason
+from rulestream.learners.fact_library import Shelf
+from rulestream.rules.arrays import Bools
+from rulestream.rules.relational.graph import Graph
+from rulestream.stream.facts import Document, Fact, graph_of, in_batches, placed
+from rulestream.stream.names import clean
+
+
+class Answer(NamedTuple):
+    document: str
+    subject: str
+    predicate: str
+    object: str
+    probability: float
+    exact: bool
+    """False for a seeded estimate."""
+    stated: bool
+    because: list[Reason] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    subject: str | None = None
+    predicate: str | None = None
+    object: str | None = None
+    document: str | None = None
+    min_probability: float = 0.1
+    stated: bool = False
+    explain: bool = False
+    limit: int | None = None
+
+
+class Answers(list[Answer]):
+    """Most probable first."""
+
+    total = 0
+    """How many there are without a limit."""
+    best_below = 0.0
+    """The highest probability that fell short of the threshold."""
+    only_stated = 0
+    """How many facts fitted the pattern, but were left out as stated."""
+
+
+@dataclass(frozen=True)
+class Reasoner:
+    program: Program
+    ignore_case: bool = False
+
+    def infer(self, documents: Iterable[Document], question: Question, shelf: Shelf | None = None) -> Answers:
+        """A shelf's verdicts overrule the rules: a true one is a stated fact, and a false one is never an answer."""
+        answers = Answers()
+        for batch in in_batches(documents, _PATHS_PER_BATCH // min(self.program.depth, 4) ** 2):
+            said: dict[tuple[str, bool], list[Fact]] = {}
+            for verdict in shelf.verdicts(document.id for document in batch) if shelf else ():
+                said.setdefault((verdict.id, verdict.truth), []).append(verdict.fact)
+            graph = graph_of([d.facts + said.get((d.id, True), []) for d in batch], self.ignore_case)
+            denied = placed(graph, [said.get((d.id, False), []) for d in batch], self.ignore_case) if said else None
+            self._answer(graph, denied, [document.id for document in batch], question, answers)
+            if question.limit:
+                answers[:] = sorted(answers, key=attrgetter("probability"), reverse=True)[: question.limit]
+        answers.sort(key=attrgetter("probability"), reverse=True)
+        return answers
+
+    def query(self, shelf: Shelf, question: Question) -> Answers:
+        entities = filter(None, (question.subject, question.object))
+        return self.infer(shelf.documents(question.document, entities), question, shelf)
+
+    def _answer(self, graph: Graph, denied: Graph | None, ids: list[str], question: Question, answers: Answers) -> None:
+        program = self.program
+        if question.stated or question.predicate:  # facts of predicates that no rule knows matter too
+            program = replace(program, rules=program.rules.under(program.rules.schema | graph.schema))
+        if question.predicate and program.depth == 1:
+            heads = self._named(program.rules.schema.predicates, question.predicate)
+            program = replace(program, rules=program.rules[heads[program.rules.head]])
+        network = ground(program, graph)
+        facts, marginals, is_stated = network.facts, Marginals(network), network.first_round == 0
+
+        fits = self._fitting(facts, question) & (~facts.among(denied.under(facts.schema)) if denied else True)
+        wanted = np.flatnonzero(fits & (~is_stated | question.stated))
+        marginals.settle(wanted, question.min_probability)
+        probability = marginals.probability[wanted]
+        enough = probability >= question.min_probability - 1e-12  # 1 - (1 - 0.1) falls just short of 0.1
+        answers.total += int(enough.sum())
+        answers.only_stated += int(fits.sum()) - len(wanted)
+        answers.best_below = probability[~enough].max(initial=answers.best_below)
+        best = wanted[enough][np.argsort(-probability[enough], kind="stable")[: question.limit]]
+
+        found = facts.where(best)
+        columns = (
+            map(ids.__getitem__, facts.document[found.subject].tolist()),
+            *found.names(),
+            *(column[best].tolist() for column in (marginals.probability, marginals.exact, is_stated)),
+            map(Prover(network, marginals).because, best) if question.explain else [None] * len(best),
+        )
+        answers.extend(map(Answer._make, zip(*columns, strict=True)))
+
+    def _fitting(self, facts: Graph, question: Question) -> Bools:
+        fits = np.ones(len(facts), bool)
+        for wanted, names, column in (
+            (question.subject, facts.name, facts.subject),
+            (question.predicate, facts.schema.predicates, facts.predicate),
+            (question.object, facts.name, facts.object),
+        ):
+            if wanted is not None:
+                fits &= self._named(names, wanted)[column]
+        return fits
+
+    def _named(self, names: Sequence[str], wanted: str) -> Bools:
+        return np.fromiter(map(clean(wanted, self.ignore_case).__eq__, names), bool, len(names))
+
+
+_PATHS_PER_BATCH = 1_000_000

@@ -1,0 +1,36 @@
+"""Telling a name that the model does not know from one that has no answers, and finding what was meant."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from rulestream.learners.fact_answers import Question
+from rulestream.learners.fact_library import Shelf
+from rulestream.stream.names import clean
+
+
+def misspelt(question: Question, shelf: Shelf, predicates: Collection[str], ignore_case: bool) -> Iterator[str]:
+    if question.predicate is not None and clean(question.predicate, ignore_case) not in predicates:
+        yield unknown("predicate", question.predicate, nearest(question.predicate, predicates))
+    if question.document is not None and not any(shelf.documents(question.document)):
+        yield unknown("document", question.document, nearest(question.document, shelf.ids()))
+    for name in filter(None, (question.subject, question.object)):
+        if clean(name, ignore_case) not in _spellings(shelf, name, ignore_case):
+            alike = nearest(name, shelf.entities())
+            yield unknown("entity", name, [next(_spellings(shelf, other, ignore_case), other) for other in alike])
+
+
+def unknown(kind: str, name: str, alike: list[str]) -> str:
+    return f"The model has no {kind} {name!r}" + (f"; did you mean {' or '.join(map(repr, alike))}?" if alike else ".")
+
+
+def nearest(name: str, names: Iterable[str]) -> list[str]:
+    from rapidfuzz import fuzz, process
+
+    found = process.extract(name, names, scorer=fuzz.ratio, processor=str.lower, limit=3, score_cutoff=65)
+    return [match for match, score, _ in found if score >= found[0][1] - 10]
+
+
+def _spellings(shelf: Shelf, name: str, ignore_case: bool) -> Iterator[str]:
+    """How the documents write a name that matches this one in any letter case."""
+    folded = clean(name, ignore_case=True)
+    mentions = (end for document in shelf.documents(None, [name]) for fact in document.facts for end in fact[:3:2])
+    return (clean(end, ignore_case) for end in mentions if clean(end, ignore_case=True) == folded)

@@ -1,0 +1,82 @@
+"""From counts to a program. It works on a snapshot, so it can run on another thread while documents arrive."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Self, cast
+
+import numpy as np
+
+from rulestream.inference.evidence import Evidence
+from rulestream.inference.fitting import fitted
+from rulestream.inference.program import Program
+from rulestream.learners.fact_library import Shelf
+from rulestream.learners.fact_options import FactOptions
+from rulestream.ontology.similarity import SCHEMES, Lexicon, Scheme
+from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.rules import Rules
+from rulestream.stream.facts import Document, Fact, Verdict, affordable, graph_of, placed
+
+SAMPLE_DOCUMENTS = 2000
+MOST_REVIEWS = 2000
+
+
+@dataclass(frozen=True)
+class Weighing:
+    options: FactOptions
+    counts: Counts
+    lexicon: Lexicon
+    imported: Rules
+    sample: list[Document]
+    judged: list[tuple[str, list[Fact], list[Fact] | None]]
+    verdicts: list[Verdict]
+
+    @classmethod
+    def of(cls, options: FactOptions, counts: Counts, lexicon: Lexicon, imported: Rules, shelf: Shelf) -> Self:
+        if options.weights != "fitted":
+            return cls(options, counts, lexicon, imported, [], [], [])
+        sample = affordable(shelf.sample(SAMPLE_DOCUMENTS)) or affordable(shelf.sample(SAMPLE_DOCUMENTS, True))
+        judged = list(shelf.judged(MOST_REVIEWS))
+        judged = judged[: len(affordable(Document(id, before) for id, before, _ in judged))]
+        return cls(options, counts, lexicon, imported, sample, judged, list(shelf.verdicts(id for id, *_ in judged)))
+
+    def program(self) -> Program:
+        options, rules = self.options, self._chosen()
+        scheme = cast(Scheme, options.weights) if options.weights in SCHEMES else "wup-avg"
+        rules = replace(rules, wordnet=self.lexicon.similarity(rules, scheme))
+        program = Program(rules, options.depth or 1, options.each_grounding, self._meaning())
+        if options.weights == "fitted" and len(rules):
+            sample = graph_of([document.facts for document in self.sample], options.ignore_case)
+            program = fitted(program, sample, self._reviews(), options.depth or None)
+        elif options.weights not in ("fitted", "confidence"):
+            weight = rules.wordnet if options.weights in SCHEMES else np.full(len(rules), float(options.weights))
+            program = replace(program, rules=replace(rules, weight=np.nan_to_num(weight)))
+        imported = replace(self.imported, wordnet=self.lexicon.similarity(self.imported, scheme))
+        return replace(program, rules=program.rules | imported)
+
+    def _chosen(self) -> Rules:
+        rules = self.counts.rules(self.options.min_count)
+        return rules.oriented(self.counts.stated(), self.options.heads, self.options.top_per_head)
+
+    def _reviews(self) -> Evidence:
+        said: dict[tuple[str, bool], list[Fact]] = defaultdict(list)
+        for verdict in self.verdicts:
+            said[verdict.id, verdict.truth].append(verdict.fact)
+        stated = graph_of([before for _, before, _ in self.judged], self.options.ignore_case)
+        true = [(after or []) + said[id, True] for id, _, after in self.judged]
+        false = [said[id, False] for id, _, _ in self.judged]
+        complete = np.array([after is not None for _, _, after in self.judged], bool)
+        case = self.options.ignore_case
+        return Evidence(stated, placed(stated, true, case), placed(stated, false, case), complete)
+
+    def _meaning(self) -> str:
+        reviews = sum(after is not None for _, _, after in self.judged)
+        if len(self.imported) and not len(self.counts.count):
+            return "what the imported weights say"
+        if self.options.weights != "fitted":
+            return f"a score from --weights {self.options.weights}, for ranking only"
+        if not self.judged:
+            return "a guess, from the stream alone, at the chance that an unstated fact is true; reviews calibrate it"
+        return (
+            "the chance that a reviewer would add the fact, "
+            f"fitted to reviews ({reviews:,}) and verdicts ({len(self.verdicts):,})"
+        )

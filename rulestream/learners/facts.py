@@ -1,0 +1,130 @@
+"""Learn first-order rules from documents, and infer what a document leaves out."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.inference.program import Program
+from rulestream.learners.fact_answers import Answers, Question, Reasoner
+from rulestream.learners.fact_library import Library
+from rulestream.learners.fact_options import FactOptions
+from rulestream.learners.fact_table import FactRuleTable
+from rulestream.learners.fact_weighing import Weighing
+from rulestream.ontology import wordnet
+from rulestream.ontology.similarity import SCHEMES, Lexicon
+from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.parsing import parse
+from rulestream.rules.relational.paths import PATHS_PER_DOCUMENT, hubs
+from rulestream.rules.relational.rules import Rules
+from rulestream.stream.documents import DocumentFormat
+from rulestream.stream.facts import Change, Document, Retraction, Verdict, graph_of, in_batches
+from rulestream.stream.names import case_twins, clean
+from rulestream.stream.records import reason_for
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.windows import Window
+
+Messages = Mapping[str, Any] | Iterable[Mapping[str, Any]]
+
+
+class FactLearner:
+    """Its rules, weights too, depend only on the documents that it holds: not on their order, nor on the batches.
+
+    >>> reader = FactLearner(weights="confidence")
+    >>> def fact(*names): return dict(zip(("subject", "predicate", "object"), names))
+    >>> reader.update({"id": n, "facts": [fact("A", "led_by", "B"), fact("B", "citizen_of", "A")]} for n in range(15))
+    >>> reader.infer({"facts": [fact("France", "led_by", "Macron")]})[0][1:5]
+    ('Macron', 'citizen_of', 'France', 0.75)
+
+    The options are those of `FactOptions`. `labels` gives words for opaque names, as in {"P27": "citizenship"}.
+    """
+
+    def __init__(
+        self, *, labels: Mapping[str, str] | None = None, database: sqlite3.Connection | None = None, **options: Any
+    ) -> None:
+        self.options = FactOptions(**options)
+        if self.options.weights in SCHEMES and not wordnet.is_set_up():
+            raise RulestreamError(f"--weights {self.options.weights} needs WordNet; {wordnet.REMEDY}")
+        self.library = Library(database or sqlite3.connect(":memory:", check_same_thread=False))
+        self.lexicon = Lexicon({clean(name, ignore_case=True): label for name, label in (labels or {}).items()})
+        self.counts, self.imported = Counts(), Rules.of([])
+        self.remarks: dict[str, str] = {}
+        self._window = Window.parse(self.options.window)
+
+    def __len__(self) -> int:
+        return self.library.size
+
+    def update(self, documents: Messages, reviewed: bool = False) -> None:
+        """Learn from documents and verdicts, shaped like their JSON. If one is malformed, none is learned."""
+        self.apply(_read(documents, InputSettings(window=str(self.options.window or "all")), reviewed=reviewed))
+
+    def retract(self, *ids: str) -> None:
+        self.apply([Retraction(clean(str(id))) for id in ids])
+
+    def import_rules(self, text: str) -> None:
+        """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
+        parsed = parse(text)
+        for line, problem in parsed.problems.items():
+            raise UsageError(f"the rule at line {line} cannot be used: {problem}")
+        self.imported |= Rules.of(parsed.rules)
+        self.__dict__.pop("program", None)
+
+    def rules(self, sort: str = "weight") -> FactRuleTable:
+        return FactRuleTable(self.program.rules, sort)
+
+    def infer(self, documents: Messages, **question: Any) -> Answers:
+        """The facts that one document, or many, leave out. The keywords are those of `Question`."""
+        read = [change for change in _read(documents, InputSettings(), needs_ids=False) if isinstance(change, Document)]
+        return Reasoner(self.program, self.options.ignore_case).infer(read, Question(**question))
+
+    def query(self, **question: Any) -> Answers:
+        """The inferred facts of the documents that it holds. The keywords are those of `Question`."""
+        return Reasoner(self.program, self.options.ignore_case).query(self.library, Question(**question))
+
+    @cached_property
+    def program(self) -> Program:
+        return self.weighing().program()
+
+    def weighing(self) -> Weighing:
+        return Weighing.of(self.options, self.counts, self.lexicon, self.imported, self.library)
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        """One change at a time, so that the window is the same however they were batched."""
+        arrived, left = [], self.library.expire(self._window)
+        for change in changes:
+            if isinstance(change, Verdict):
+                self.library.judge(change)
+            elif isinstance(change, Retraction):
+                left += self.library.retract(change.id)
+            else:
+                arrived.append(change)
+                left += self.library.put(change) + self.library.expire(self._window)
+        self.counts = self.count(arrived, self.counts)
+        if left:
+            self.counts -= self.count(left, Counts())
+        self.__dict__.pop("program", None)
+
+    def count(self, documents: Iterable[Document], counts: Counts) -> Counts:
+        for batch in in_batches(documents):
+            graph = graph_of([document.facts for document in batch], self.options.ignore_case)
+            counts += Counts.of(graph)
+            for hub in hubs(graph).nonzero()[0][:1]:
+                self.remarks["hub"] = (
+                    f"No path goes through {graph.name[hub]!r}, nor any other entity with so many neighbours that "
+                    f"its document could have over {PATHS_PER_DOCUMENT:,} paths."
+                )
+            if "case" not in self.remarks and (twins := case_twins({*graph.name, *counts.schema.predicates})):
+                shown = "; ".join(" and ".join(group) for group in sorted(twins)[:3])
+                self.remarks["case"] = f"Some names differ only by letter case ({shown}); --ignore-case merges them."
+        return counts
+
+
+def _read(messages: Messages, settings: InputSettings, reviewed: bool = False, needs_ids: bool = True) -> list[Change]:
+    format, changes = DocumentFormat(settings), list[Change]()
+    format.reviewed, format.needs_ids = reviewed, needs_ids
+    try:
+        changes.extend(map(format.from_value, [messages] if isinstance(messages, Mapping) else messages))
+    except ValueError as error:
+        raise UsageError(f"document {len(changes)}: {reason_for(error)}") from None
+    return changes

@@ -1,0 +1,110 @@
+"""A fact learner joined to the store. Counts keep up with every batch; weights are fitted on a thread behind them."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from rulestream.inference.program import Program
+from rulestream.learners.fact_options import FactOptions
+from rulestream.learners.fact_weighing import Weighing
+from rulestream.learners.facts import FactLearner
+from rulestream.model import fact_reading
+from rulestream.model.settings import Settings
+from rulestream.model.store import Store
+from rulestream.ontology import wordnet
+from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.rules import Rule, Rules
+from rulestream.stream.facts import Change
+from rulestream.stream.labels import read_labels
+
+
+class FactModel:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, before = store, Settings.stored(store)
+        options = settings.given(*(field.name for field in fields(FactOptions)))
+        self.learner = learner = FactLearner(labels=_labels(store, settings, before), database=store.sql, **options)
+        learner.lexicon.words = store.get("words", {})
+        learner.imported = fact_reading.rules(store, "imported")
+        # Counts are saved at a clean stop. After a crash they are made again from the documents.
+        if settings.ignore_case == before.ignore_case and (saved := store.published("counts")):
+            learner.counts = Counts(fact_reading.schema_from(saved), **saved)
+        else:
+            learner.counts = learner.count(learner.library.documents(), Counts())
+        self._fitter = ThreadPoolExecutor(1, "fit")
+        self._fit: Future[tuple[Weighing, Program]] | None = None
+        self._status: dict[str, Any] = store.get("fit", {})
+        self._just_started = True
+        self.add([])
+
+    @property
+    def stale(self) -> bool:
+        return self._fit.done() if self._fit else self._changed
+
+    def add(self, batch: list[Change]) -> int:
+        self.learner.apply(batch)
+        self._store.sql.execute("DELETE FROM published WHERE name = 'counts'")
+        self._changed = True
+        return len(batch)
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        if self._fit and (wait or self._fit.done()):
+            self._save(*self._fit.result())
+            self._fit = None
+        if self._changed and (wait or not len(self.learner)):
+            self._save(*_weigh(self.learner.weighing()))
+            self._changed = False
+        elif self._changed and not self._fit and not self._just_started:  # `learn` is about to change it anyway
+            self._fit, self._changed = self._fitter.submit(_weigh, self.learner.weighing()), False
+        self._just_started = False
+        if wait:
+            counts = self.learner.counts
+            self._store.publish("counts", fact_reading.packed(counts.schema, rows=counts.rows, count=counts.count))
+        return {"window_records": len(self.learner), **self._status, "refitting": self._changed or bool(self._fit)}
+
+    def import_rules(self, rules: list[Rule], replace: bool) -> None:
+        """They are saved with the next rules that are published."""
+        self.learner.imported = (Rules.of([]) if replace else self.learner.imported) | Rules.of(rules)
+        self._changed = True
+
+    def notes(self) -> list[str]:
+        notes = list(self.learner.remarks.values())
+        if self.learner.options.weights == "fitted" and not wordnet.is_set_up():
+            notes.append(f"WordNet is missing, so the weights have a neutral prior; {wordnet.REMEDY}.")
+        return notes
+
+    def _save(self, weighing: Weighing, program: Program) -> None:
+        store, counts = self._store, weighing.counts
+        for name, rules in (("rules", program.rules), ("imported", weighing.imported)):
+            store.publish(name, fact_reading.packed(rules.schema, **rules.columns()))
+        store.set("program", {"depth": program.depth, "each_grounding": program.each_grounding})
+        store.set("stated", dict(zip(counts.schema.predicates, counts.stated().tolist(), strict=True)))
+        store.set("words", weighing.lexicon.words)
+        self._status = {
+            "min_count": weighing.options.min_count,
+            "rules": len(program.rules),
+            "facts": int(counts.stated().sum()),
+            "weights": weighing.options.weights,
+            "prior": "WordNet" if wordnet.is_set_up() else f"neutral, as WordNet is missing; {wordnet.REMEDY}",
+            "depth": program.depth,
+            "reviews": sum(after is not None for _, _, after in weighing.judged),
+            "verdicts": len(weighing.verdicts),
+            "probability": program.meaning,
+        }
+        store.set("fit", self._status)
+
+
+def _weigh(weighing: Weighing) -> tuple[Weighing, Program]:
+    return weighing, weighing.program()
+
+
+def _labels(store: Store, settings: Settings, before: Settings) -> dict[str, str]:
+    """The model keeps the labels, so their file is needed only once."""
+    if settings.labels == "none":
+        store.set("labels", {})
+    elif settings.labels and (settings.labels != before.labels or Path(settings.labels).is_file()):
+        store.set("labels", read_labels(settings.labels))
+    return dict(store.get("labels", {}))
+
+
+MODEL = FactModel

@@ -1,0 +1,90 @@
+"""Facts as a graph. The documents of a batch share no entity, so one pass over the arrays serves them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rulestream.rules.arrays import Bools, Floats, Ints
+from rulestream.rules.relational.keys import distinct
+
+NONE = -1
+"""No type, any type, or no further step."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The names behind the numbers of predicates and types. They are sorted, so no result depends on arrival order."""
+
+    predicates: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+
+    def __or__(self, other: "Schema") -> "Schema":
+        return Schema(tuple(sorted({*self.predicates, *other.predicates})), tuple(sorted({*self.types, *other.types})))
+
+    def numbers_in(self, other: "Schema") -> tuple[Ints, Ints]:
+        """Tables from these predicates and types to the other schema's. NONE stays NONE, as do names that it lacks."""
+        return _numbers(self.predicates, other.predicates), _numbers(self.types, other.types)
+
+
+def _numbers(names: Sequence[str], others: Sequence[str]) -> Ints:
+    places = {name: place for place, name in enumerate(others)}
+    return np.array([*(places.get(name, NONE) for name in names), NONE])
+
+
+@dataclass(frozen=True)
+class Graph:
+    schema: Schema
+    # One for each entity:
+    name: Sequence[str]
+    type: Ints
+    document: Ints
+    # One for each fact, none repeated:
+    subject: Ints
+    predicate: Ints
+    object: Ints
+    confidence: Floats
+
+    def __len__(self) -> int:
+        return len(self.subject)
+
+    def where(self, chosen: Bools | Ints) -> Self:
+        """The same entities with only some of the facts."""
+        return replace(
+            self,
+            subject=self.subject[chosen],
+            predicate=self.predicate[chosen],
+            object=self.object[chosen],
+            confidence=self.confidence[chosen],
+        )
+
+    def including(self, subject: Ints, predicate: Ints, object: Ints) -> tuple[Self, Ints]:
+        """With those of these facts that it lacks appended, at confidence 0; and the place of each."""
+        own = self.subject, self.predicate, self.object
+        columns = [np.append(*pair) for pair in zip(own, (subject, predicate, object), strict=True)]
+        example, same = distinct(*columns)
+        place = np.full(len(example), NONE)
+        place[same[: len(self)]] = np.arange(len(self))
+        new = np.flatnonzero(place == NONE)
+        place[new] = len(self) + np.arange(len(new))
+        rows = np.append(np.arange(len(self)), example[new])
+        subject, predicate, object = (column[rows] for column in columns)
+        confidence = np.append(self.confidence, np.zeros(len(new)))
+        grown = replace(self, subject=subject, predicate=predicate, object=object, confidence=confidence)
+        return grown, place[same[len(self) :]]
+
+    def among(self, other: "Graph") -> Bools:
+        """Which of its facts are in another graph of the same entities and schema."""
+        return np.asarray(other.including(self.subject, self.predicate, self.object)[1] < len(other))
+
+    def under(self, schema: Schema) -> Self:
+        """Renumbered for another schema, without the facts whose predicate that lacks."""
+        predicates, types = self.schema.numbers_in(schema)
+        renumbered = replace(self, schema=schema, predicate=predicates[self.predicate], type=types[self.type])
+        return renumbered.where(renumbered.predicate != NONE)
+
+    def names(self) -> list[list[str]]:
+        """The subjects, the predicates and the objects."""
+        columns = (self.name, self.subject), (self.schema.predicates, self.predicate), (self.name, self.object)
+        return [list(map(names.__getitem__, numbers.tolist())) for names, numbers in columns]

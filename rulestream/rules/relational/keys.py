@@ -1,0 +1,69 @@
+"""Grouping and joining rows of integers, by sorting."""
+
+import numpy as np
+
+from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of, spans
+
+
+def key_of(*columns: Ints) -> Ints:
+    """One integer a row, in the rows' own order. Values start at -1."""
+    key, size = np.zeros(len(columns[0]), np.int64), 1
+    for column in columns:
+        radix = int(column.max(initial=0)) + 2
+        if size * radix >= 2**63:
+            key, size = np.unique(key, return_inverse=True)[1], len(key)
+        key *= radix
+        key += column
+        key += 1
+        size *= radix
+    return key
+
+
+def run_starts(ordered: Ints) -> Bools:
+    starts = np.ones(len(ordered), bool)
+    starts[1:] = ordered[1:] != ordered[:-1]
+    return starts
+
+
+def distinct(*columns: Ints) -> tuple[Ints, Ints]:
+    """A row of each group of equal rows, in sorted order, and the number of each row's group."""
+    key = key_of(*columns)
+    order = np.argsort(key)
+    starts = run_starts(key[order])
+    group = np.empty(len(key), np.int64)
+    group[order] = np.cumsum(starts) - 1
+    return order[starts], group
+
+
+def find(ordered: Ints, wanted: Ints) -> Ints:
+    """The place of each wanted value among sorted ones, or -1."""
+    if not len(ordered):
+        return np.full(len(wanted), -1)
+    place = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
+    return np.where(ordered[place] == wanted, place, -1)
+
+
+def ranks(group: Ints, score: Floats | Ints) -> Ints:
+    """Each row's place in its group, from 0 for the highest score. Ties keep their order."""
+    order = np.lexsort((-score, group))
+    place = np.arange(len(order))
+    rank = np.empty_like(place)
+    rank[order] = place - np.maximum.accumulate(np.where(run_starts(group[order]), place, 0))
+    return rank
+
+
+class Index:
+    """Rows looked up by a small number that each one holds."""
+
+    def __init__(self, owner: Ints, owners: int) -> None:
+        self.order = np.argsort(owner, kind="stable")
+        self.sizes = np.bincount(owner, minlength=owners)
+        self.offsets = offsets_of(self.sizes)
+
+    def __getitem__(self, owner: int) -> Ints:
+        return self.order[self.offsets[owner] : self.offsets[owner + 1]]
+
+    def join(self, owners: Ints) -> tuple[Ints, Ints]:
+        """Every pair of a place in `owners` and a row that it owns."""
+        sizes = self.sizes[owners]
+        return np.repeat(np.arange(len(owners)), sizes), self.order[spans(self.offsets[owners], sizes)]

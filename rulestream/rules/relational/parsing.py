@@ -1,0 +1,138 @@
+"""Reading rules in ProbLog's or AnyBURL's syntax. A rule that is not a path is refused with the reason."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+from rulestream.rules.relational.rules import Role, Rule, Step
+from rulestream.rules.relational.syntax import ANYBURL_STATED, ANYBURL_TYPE, PROBLOG_STATED, Atom
+
+MAX_STEPS = 5
+
+_QUOTED = r"'(?:[^'\\\n]|\\.|'')*+'"
+_COMMENT = r"%.*|/\*[\s\S]*?\*/"
+_TOKEN = re.compile(rf"{_QUOTED}|{_COMMENT}|\.(?=\s|%|$)")
+_CLAUSE = re.compile(rf"(?:([^:']*)::)?((?:{_QUOTED}|[^':<])*)(?::-|<-)(.*)", re.DOTALL)
+_GOAL = re.compile(rf"\s*(?:(stated\()?({_QUOTED}|\w+)\(([^()]*)\)(?(1)\))|\w+\s*\\==?\s*\w+)\s*(?:,|$)")
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\(.)|'(')")
+_DEPTH = re.compile(r"^% depth: (\d+)\s*$", re.MULTILINE)
+_ANYBURL = re.compile(r"\s*(\d+)\s+(\d+)\s+(\S+)\s+(\S.*?) <=(.*)")
+_ANYBURL_ATOM = re.compile(r"\s*(\S+)\(([^(),]+),([^(),]+)\),?(?:\s+|$)")
+
+
+@dataclass
+class Parsed:
+    rules: list[Rule] = field(default_factory=list)
+    problems: dict[int, str] = field(default_factory=dict)
+    """Why a rule was refused, by its line's number."""
+    depth: int | None = None
+
+
+def parse(text: str) -> Parsed:
+    depth, lines = _DEPTH.search(text), text.split("\n")
+    parsed = Parsed(depth=int(depth[1]) if depth else None)
+    is_anyburl = any(map(_ANYBURL.match, lines[:100]))
+    for line, clause in enumerate(lines, 1) if is_anyburl else _clauses(text):
+        try:
+            if clause.strip() and (rule := (_from_anyburl if is_anyburl else _from_problog)(clause.strip())):
+                parsed.rules.append(rule)
+        except ValueError as error:
+            parsed.problems[line] = str(error)
+    return parsed
+
+
+def _clauses(text: str) -> Iterator[tuple[int, str]]:
+    """Each clause up to its full stop, without comments, and the line that it ends on."""
+    clause, start, line = "", 0, 1
+    for token in _TOKEN.finditer(f"{text.rstrip()}\n."):
+        clause += text[start : token.start()] + (token[0] if token[0].startswith("'") else "")
+        line += text.count("\n", start, min(token.end(), len(text) - 1))
+        start = token.end()
+        if token[0] == ".":
+            yield line, clause
+            clause = ""
+
+
+def _from_problog(clause: str) -> Rule | None:
+    if not (match := _CLAUSE.fullmatch(clause)):
+        raise ValueError("it is not a rule, such as 0.8::citizen_of(Y, X) :- led_by(X, Y).")
+    if match[3].strip() == "fail" or f"{clause}." == PROBLOG_STATED:
+        return None
+
+    def atom(goal: re.Match[str]) -> Atom | None:
+        if not goal[2]:
+            return None  # an inequality, which always holds here
+        name = _ESCAPE.sub(_unescaped, goal[2][1:-1]) if goal[2].startswith("'") else goal[2]
+        return Atom(name, tuple(argument.strip() for argument in goal[3].split(",")), bool(goal[1]))
+
+    return _rule(_scan(f"{match[2]},{match[3]}", _GOAL, atom), r"[A-Z_]\w*", match[1] or "1")
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else {"n": "\n", "t": "\t"}.get(escape[2], escape[2] or escape[3])
+
+
+def _from_anyburl(line: str) -> Rule:
+    if not (match := _ANYBURL.fullmatch(line)):
+        raise ValueError("it is not two counts, a confidence and a rule")
+
+    def atom(goal: re.Match[str]) -> Atom:
+        if goal[1] == ANYBURL_TYPE and len(goal[2]) == 1:
+            return Atom(unquote(goal[3]), (goal[2],))
+        name = goal[1].removeprefix(ANYBURL_STATED)
+        return Atom(unquote(name), (goal[2], goal[3]), name != goal[1])
+
+    rule = _rule(_scan(f"{match[4]} {match[5]}", _ANYBURL_ATOM, atom), r"[A-Z]|Z\d+", match[3])
+    return rule._replace(count=int(match[2]), body_count=int(match[1]))
+
+
+def _scan(text: str, pattern: re.Pattern[str], atom: Callable[[re.Match[str]], Atom | None]) -> list[Atom]:
+    atoms, position, text = [], 0, text.rstrip()
+    while position < len(text):
+        if not (goal := pattern.match(text, position)):
+            raise ValueError(f"only atoms joined by commas are understood, not {text[position:].strip()[:40]!r}")
+        atoms.append(atom(goal))
+        position = goal.end()
+    return list(filter(None, atoms))
+
+
+def _rule(atoms: list[Atom], variable: str, weight: str) -> Rule:
+    if not re.fullmatch(r"\s*\d*\.?\d+([eE][-+]?\d+)?\s*", weight) or float(weight) > 1:
+        raise ValueError(f"its weight should be from 0 to 1, not {weight.strip()[:40]!r}")
+    if constant := next((name for a in atoms for name in a.arguments if not re.fullmatch(variable, name)), None):
+        raise ValueError(f"it names the entity {constant}; only variables are supported")
+    if not atoms or len(atoms[0].arguments) != 2 or len(set(atoms[0].arguments)) != 2:
+        raise ValueError("its head should relate two different variables")
+    head, *body = atoms
+    steps, path = _walk([atom for atom in body if len(atom.arguments) != 1 and not atom.stated], *head.arguments)
+    typings = [atom for atom in body if len(atom.arguments) == 1]
+    types = {atom.arguments[0]: atom.name for atom in typings}
+    if len(types) != len(typings) or types.keys() - set(path):
+        raise ValueError("each type should be of a variable on the path, and one at most for each")
+    role = _role([atom for atom in body if atom.stated], path)
+    return Rule(head.name, steps, tuple(map(types.get, path)), role, float(weight))
+
+
+def _walk(links: list[Atom], start: str, end: str) -> tuple[tuple[Step, ...], list[str]]:
+    steps, path = [], [start]
+    while links and path[-1] not in (end, "_"):
+        onward = [atom for atom in links if len(atom.arguments) == 2 and atom.arguments.count(path[-1]) == 1]
+        if len(onward) != 1:
+            break
+        links.remove(link := onward[0])
+        steps.append(Step(link.name, backwards=link.arguments[1] == path[-1]))
+        path.append(link.arguments[not steps[-1].backwards])
+    if links or path[-1] != end or len(steps) > MAX_STEPS:
+        raise ValueError(f"its body should be one path from {start} to {end}, of at most {MAX_STEPS} atoms")
+    return tuple(steps), path
+
+
+def _role(stated: list[Atom], path: list[str]) -> Role | None:
+    if not stated:
+        return None
+    name, arguments, _ = stated[0]
+    shared = [variable for variable in arguments if variable in path]
+    if len(stated) > 1 or len(arguments) != 2 or shared not in (path[:1], path[-1:]):
+        raise ValueError("one `stated` is allowed, between a variable of the head and a new one")
+    return Role(Step(name, backwards=arguments[1] in path), of_object=shared == path[-1:])

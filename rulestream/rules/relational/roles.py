@@ -1,0 +1,42 @@
+"""What else a document states of the ends of a path. That Y is some other place's country says more than its type.
+
+A role is numbered 2s if step s leaves X, and 2s + 1 if it leaves Y, in each case for an entity other than X and Y.
+"""
+
+import numpy as np
+
+from rulestream.rules.arrays import Bools, Ints
+from rulestream.rules.relational.graph import NONE, Graph
+from rulestream.rules.relational.keys import Index, distinct, find
+from rulestream.rules.relational.paths import Edges
+
+AS_SUBJECT, AS_OBJECT = 0, 3
+"""Added to 4p, the roles p(X, _) and p(_, Y)."""
+
+
+class Roles:
+    def __init__(self, graph: Graph) -> None:
+        edges = Edges(graph, graph.confidence > 0)
+        example, group = distinct(edges.source, edges.step)
+        self._entities, self._steps = len(graph.type), 2 * len(graph.schema.predicates)
+        self._entity, self._step = edges.source[example], edges.step[example]
+        self._only_target = np.where(np.bincount(group) == 1, edges.target[example], NONE)
+
+    def of_pairs(self, start: Ints, end: Ints) -> tuple[Ints, Ints]:
+        """Every pair's roles: the pair's place, and the role."""
+        index, pairs, roles = Index(self._entity, self._entities), [], []
+        for side, (entity, other) in enumerate([(start, end), (end, start)]):
+            pair, row = index.join(entity)
+            elsewhere = self._only_target[row] != other[pair]
+            pairs.append(pair[elsewhere])
+            roles.append(2 * self._step[row[elsewhere]] + side)
+        return np.concatenate(pairs), np.concatenate(roles)
+
+    def hold(self, role: Ints, start: Ints, end: Ints) -> Bools:
+        holds = role == NONE
+        asked = np.flatnonzero(~holds)
+        role, start, end = role[asked], start[asked], end[asked]
+        entity, other = np.where(role % 2, (end, start), (start, end))
+        row = find(self._entity * self._steps + self._step, entity * self._steps + role // 2)
+        holds[asked] = (row >= 0) & (np.append(self._only_target, NONE)[row] != other)
+        return holds

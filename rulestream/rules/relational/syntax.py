@@ -1,0 +1,89 @@
+"""Rules as text: for people, for ProbLog and for AnyBURL."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, pairwise
+from typing import NamedTuple
+from urllib.parse import quote
+
+from rulestream.rules.relational.rules import Rule, Step
+
+ANYBURL_TYPE = "rdf:type"
+ANYBURL_STATED = "stated:"
+PROBLOG_STATED = "stated(Fact) :- clause(Fact, Body), Body = true."
+
+_UNSAFE_IN_QUOTES = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+class Atom(NamedTuple):
+    name: str
+    arguments: tuple[str, ...]
+    stated: bool = False
+    """Whether only a stated fact will do, as for a role."""
+
+
+def rule_text(rule: Rule) -> str:
+    variables = _variables(rule, "Z")
+    head, *body = (_prolog(atom, _readable) for atom in _atoms(rule, variables, "_"))
+    return f"{head} :- {', '.join(body)}"
+
+
+def problog_lines(rules: Sequence[Rule], depth: int) -> Iterator[str]:
+    """A program that runs once facts and queries are added. It spells out that distinct variables differ."""
+    yield f"% depth: {depth}"
+    atoms = {atom for rule in rules for atom in _atoms(rule, _variables(rule, "Z"), "W")}
+    if any(atom.stated for atom in atoms):
+        yield PROBLOG_STATED
+    for name, arity in sorted({(atom.name, len(atom.arguments)) for atom in atoms}):
+        yield f"{_prolog(Atom(name, ('_',) * arity), _quoted)} :- fail."  # ProbLog refuses an undefined predicate
+    for rule in rules:
+        variables = _variables(rule, "Z")
+        head, *body = (_prolog(atom, _quoted) for atom in _atoms(rule, variables, "W"))
+        unequal = [*combinations(variables, 2), *([("W", "X"), ("W", "Y")] if rule.role else [])]
+        body += [f"{one} \\= {other}" for one, other in unequal]
+        yield f"{rule.weight!r}::{head} :- {', '.join(body)}."
+
+
+def anyburl_lines(rules: Sequence[Rule]) -> Iterator[str]:
+    """AnyBURL has no quoting, so names are percent-encoded; nor types or roles, which become atoms of their own."""
+
+    def text(atom: Atom) -> str:
+        name = quote(atom.name, safe="/#")
+        if len(atom.arguments) == 1:
+            return f"{ANYBURL_TYPE}({atom.arguments[0]},{name})"
+        return f"{ANYBURL_STATED * atom.stated}{name}({','.join(atom.arguments)})"
+
+    for rule in rules:
+        head, *body = map(text, _atoms(rule, _variables(rule, "ABCDEFGHIJKLMNOPQRSTUV"), "W"))
+        yield f"{rule.body_count}\t{rule.count}\t{rule.weight!r}\t{head} <= {', '.join(body)}"
+
+
+def _variables(rule: Rule, letters: str) -> list[str]:
+    inner = len(rule.steps) - 1
+    return ["X", *(letters[:inner] if inner <= len(letters) else [f"Z{n + 1}" for n in range(inner)]), "Y"]
+
+
+def _atoms(rule: Rule, variables: list[str], other: str) -> Iterator[Atom]:
+    def atom(step: Step, ends: tuple[str, str], stated: bool = False) -> Atom:
+        return Atom(step.predicate, ends[::-1] if step.backwards else ends, stated)
+
+    yield Atom(rule.head, ("X", "Y"))
+    yield from map(atom, rule.steps, pairwise(variables))
+    yield from (Atom(name, (variable,)) for name, variable in zip(rule.types, variables, strict=True) if name)
+    if rule.role:
+        yield atom(rule.role.step, ("Y" if rule.role.of_object else "X", other), stated=True)
+
+
+def _prolog(atom: Atom, spell: Callable[[str], str]) -> str:
+    text = f"{spell(atom.name)}({', '.join(atom.arguments)})"
+    return f"stated({text})" if atom.stated else text
+
+
+def _readable(name: str) -> str:
+    return name if re.fullmatch(r"\w+", name) else _quoted(name)
+
+
+def _quoted(name: str) -> str:
+    if re.fullmatch(r"[a-z]\w*", name, re.ASCII):
+        return name
+    return "'" + _UNSAFE_IN_QUOTES.sub(lambda unsafe: f"\\u{ord(unsafe[0]):04x}", name).replace("'", "\\'") + "'"

@@ -1,0 +1,70 @@
+"""The JSON of documents, verdicts and DocRED's articles, as pydantic checks it."""
+
+from operator import itemgetter
+from typing import Annotated, Any, NotRequired
+
+from pydantic import ConfigDict, Field, StrictBool, StringConstraints, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from rulestream.stream.facts import Fact
+
+MAX_FACTS = 200_000
+
+_CONFIG = ConfigDict(coerce_numbers_to_str=True)
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+@with_config(_CONFIG)
+class _Triple(TypedDict):
+    subject: Name
+    predicate: Name
+    object: Name
+
+
+class _Fact(_Triple):
+    subject_type: NotRequired[Annotated[str | None, Field(default=None)]]
+    object_type: NotRequired[Annotated[str | None, Field(default=None)]]
+    confidence: NotRequired[Annotated[float | None, Field(default=None, ge=0, le=1)]]
+
+
+class _Verdict(_Triple):
+    verdict: StrictBool
+
+
+@with_config(_CONFIG | ConfigDict(extra="allow"))
+class _Document(TypedDict, total=False):
+    facts: Annotated[list[_Fact], Field(max_length=MAX_FACTS)]
+    reviewed: bool | None
+
+
+class _Mention(TypedDict):
+    name: Name
+    type: NotRequired[str]
+
+
+class _Label(TypedDict):
+    h: Annotated[int, Field(ge=0)]
+    r: Name
+    t: Annotated[int, Field(ge=0)]
+
+
+class _Article(TypedDict):
+    vertexSet: list[Annotated[list[_Mention], Field(min_length=1)]]
+    labels: NotRequired[Annotated[list[_Label], Field(max_length=MAX_FACTS)]]
+
+
+DOCUMENT, VERDICT = TypeAdapter(_Document).validator, TypeAdapter(_Verdict).validator
+_ARTICLE = TypeAdapter(_Article).validator
+
+FACT_FIELDS = ("subject", "predicate", "object", "subject_type", "object_type", "confidence")
+as_fact = itemgetter(*FACT_FIELDS)
+
+
+def article_facts(message: dict[str, Any]) -> list[Fact]:
+    """In DocRED an entity is a list of mentions; it goes by the first."""
+    article = _ARTICLE.validate_python(message)
+    entities, labels = [mentions[0] for mentions in article["vertexSet"]], article.get("labels", [])
+    if any(max(label["h"], label["t"]) >= len(entities) for label in labels):
+        raise ValueError("one of its labels points past the end of vertexSet")
+    ends = ((entities[label["h"]], label["r"], entities[label["t"]]) for label in labels)
+    return [(h["name"], predicate, t["name"], h.get("type"), t.get("type"), None) for h, predicate, t in ends]

@@ -1,0 +1,105 @@
+"""Documents and verdicts as they travel to a learner, and documents as a graph."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from rulestream.rules.arrays import Ints
+from rulestream.rules.relational.graph import NONE, Graph, Schema
+from rulestream.rules.relational.keys import distinct
+from rulestream.rules.relational.paths import PATHS_PER_DOCUMENT
+from rulestream.stream.names import Vocabulary
+from rulestream.stream.times import NO_TIME
+
+Fact: TypeAlias = tuple[str, str, str, str | None, str | None, float | None]
+"""Subject, predicate, object, subject type, object type and confidence. Without one, a fact is certain."""
+
+
+class Document(NamedTuple):
+    id: str
+    facts: list[Fact]
+    reviewed: bool = False
+    time: int = NO_TIME
+
+
+class Retraction(NamedTuple):
+    id: str
+
+
+class Verdict(NamedTuple):
+    """Whether one fact is true of the document with this id."""
+
+    id: str
+    subject: str
+    predicate: str
+    object: str
+    truth: bool
+
+    @property
+    def fact(self) -> Fact:
+        return self.subject, self.predicate, self.object, None, None, None
+
+
+Change: TypeAlias = Document | Retraction | Verdict
+
+
+def graph_of(documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> Graph:
+    """A repeated fact keeps its highest confidence, and an entity with several types the last in sorted order."""
+    columns = list(zip(*chain.from_iterable(documents), strict=True)) or [()] * 6
+    subjects, predicates, objects, subject_types, object_types, confidences = columns
+    names, mention = _numbered(subjects + objects, ignore_case)
+    types, mention_type = _numbered(subject_types + object_types, ignore_case)
+    predicate_names, predicate = _numbered(predicates, ignore_case)
+
+    document = np.tile(np.repeat(np.arange(len(documents)), np.fromiter(map(len, documents), np.int64)), 2)
+    example, entity = distinct(document, mention)
+    entity_type = np.full(len(example), NONE)
+    np.maximum.at(entity_type, entity, mention_type)
+    subject, object = np.split(entity, 2)
+    once, fact = distinct(subject, predicate, object)
+    confidence = np.zeros(len(once))
+    np.maximum.at(confidence, fact, np.array([1.0 if given is None else given for given in confidences]))
+    name = list(map(names.__getitem__, mention[example].tolist()))
+    schema = Schema(predicate_names, types)
+    facts = subject[once], predicate[once], object[once], confidence
+    return Graph(schema, name, entity_type, document[example], *facts).where(confidence > 0)
+
+
+def placed(graph: Graph, documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> Graph:
+    """Other facts of the graph's documents, on the graph's entities. Those about any other entity are left out."""
+    other = graph_of(documents, ignore_case)
+    numbers = {entity: number for number, entity in enumerate(zip(graph.document.tolist(), graph.name, strict=True))}
+    number = np.array([numbers.get(key, NONE) for key in zip(other.document.tolist(), other.name, strict=True)], int)
+    subject, object = number[other.subject], number[other.object]
+    schema = Schema(other.schema.predicates, graph.schema.types)
+    moved = Graph(schema, graph.name, graph.type, graph.document, subject, other.predicate, object, other.confidence)
+    return moved.where((subject != NONE) & (object != NONE))
+
+
+def _numbered(spellings: Sequence[str | None], ignore_case: bool) -> tuple[tuple[str, ...], Ints]:
+    """The clean names in sorted order, and the number of each spelling."""
+    vocabulary = Vocabulary(ignore_case)
+    vocabulary[None] = NONE
+    numbers = vocabulary.encode(spellings, len(spellings))
+    order = sorted(range(len(vocabulary.names)), key=vocabulary.names.__getitem__)
+    return tuple(map(vocabulary.names.__getitem__, order)), np.append(np.argsort(order), NONE)[numbers]
+
+
+def in_batches(documents: Iterable[Document], paths: int = PATHS_PER_DOCUMENT) -> Iterator[list[Document]]:
+    """Consecutive documents that cannot hold many more than so many paths, so that memory stays bounded."""
+    batch, room = [], paths
+    for document in documents:
+        batch.append(document)
+        room -= min(4 * len(document.facts) ** 2 + 100, PATHS_PER_DOCUMENT)
+        if room <= 0:
+            yield batch
+            batch, room = [], paths
+    if batch:
+        yield batch
+
+
+def affordable(documents: Iterable[Document]) -> list[Document]:
+    """The first of them, as many as a job that needs them all at once can hold."""
+    return next(in_batches(documents, 2 * PATHS_PER_DOCUMENT), [])
