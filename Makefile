@@ -4,9 +4,11 @@ BIN := .venv/bin
 .PHONY: demo test lint kafka bench
 
 demo: .venv/with-core
+	-$(BIN)/rulestream wordnet
 	$(BIN)/rulestream demo
 
 test: .venv/with-test
+	-$(BIN)/rulestream wordnet
 	$(BIN)/pytest
 
 lint: .venv/with-test
@@ -18,7 +20,7 @@ lint: .venv/with-test
 kafka: .venv/with-core
 	$(BIN)/python -m tests.broker
 
-bench: .venv/with-bench
+bench: .venv/with-test .venv/with-bench
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:

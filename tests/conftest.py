@@ -1,7 +1,6 @@
 import gzip
 import json
 import os
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -89,12 +88,6 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the public data sets are not in ../shared")
     return SHARED
-
-
-@pytest.fixture(scope="session")
-def java():
-    if not shutil.which("java"):
-        pytest.skip("this test needs Java")
 
 
 @pytest.fixture(scope="session")

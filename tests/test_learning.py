@@ -27,7 +27,7 @@ def model(cli):
 
 def test_the_demo_shows_a_rule_and_an_inferred_fact_with_its_reason(cli):
     shown = cli("demo").out
-    assert "nappies" in shown
+    assert "tomato sauce" in shown
     assert ":-" in shown
     assert not list(cli.folder.iterdir())
 

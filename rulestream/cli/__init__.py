@@ -35,7 +35,7 @@ def build_app() -> App:
     app = App(
         name="rulestream",
         help="Learn readable rules from streams of transactions, events and extracted facts.",
-        default_parameter=Parameter(negative=(), show_default=True),
+        default_parameter=Parameter(negative=()),
         help_format="plaintext",
         config=_configure,
     )

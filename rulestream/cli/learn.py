@@ -80,7 +80,7 @@ def _ingest(writer: Writer, source: FileSource) -> set[str]:
 
 def _report(writer: Writer, new: Counter[str], status: dict[str, Any], notes: Sequence[str]) -> None:
     model, found = shlex.quote(str(writer.store.path)), "itemset" if "itemsets" in status else "rule"
-    passed_over = f", and passed over {new['skipped']:,}" if new["skipped"] else ""
+    passed_over = f", and left out {plural(new['skipped'], 'row')} by --where" if new["skipped"] else ""
     say(
         f"Learned {plural(new['records'], 'record')}{passed_over}. The window holds {status['window_records']:,}, "
         f"with {plural(status[f'{found}s'], found)} at a count of {status['min_count']:,} or more."

@@ -96,7 +96,10 @@ def _write_table(records: Iterable[Record], columns: Sequence[str]) -> int:
     for row in rows:
         table.add_row(*(Text(harmless(as_text(value))) for value in row))
     # A pipe has no width, and its reader wants one line a row.
-    Console(width=None if sys.stdout.isatty() else 100_000).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    with console.capture() as capture:
+        console.print(table)
+    print(*(line.rstrip(" ") for line in capture.get().rstrip("\n").split("\n")), sep="\n", flush=True)
     return len(rows)
 
 

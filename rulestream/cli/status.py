@@ -10,5 +10,11 @@ def status(model: ModelPath, /, *, listing: Listing = TABLE) -> None:
     if listing.output != "table":
         show([fields], list(fields), listing)
         return
-    rows = [{"status": name, "": as_text(value)} for name, value in fields.items() if value not in (None, {})]
+    rows = [{"status": name, "": _lines(value)} for name, value in fields.items() if value not in (None, {})]
     show(rows, ["status", ""], Listing(limit=0))
+
+
+def _lines(value: object) -> str:
+    if isinstance(value, dict):
+        return "\n".join(f"{name}: {', '.join(map(str, v)) if isinstance(v, list) else v}" for name, v in value.items())
+    return as_text(value)

@@ -39,6 +39,16 @@ def write_pmml(table: RuleTable, min_confidence: float, file: BinaryIO) -> None:
     for field, usage in (("transaction", "group"), ("item", "active")):
         _add(dictionary, "DataField", name=field, optype="categorical", dataType="string")
         _add(schema, "MiningField", name=field, usageType=usage)
+    _add(
+        _add(model, "Output"),
+        "OutputField",
+        name="recommendation",
+        dataType="string",
+        feature="ruleValue",
+        ruleFeature="consequent",
+        algorithm="exclusiveRecommendation",
+        rankBasis="confidence",
+    )
     for name, number in ids.items():
         _add(model, "Item", id=number, value=_FORBIDDEN.sub(lambda control: ascii(control[0])[1:-1], name))
     for number, names in contents.items():

@@ -30,6 +30,8 @@ class FileSource:
             self._check_format()
 
     def __iter__(self) -> Iterator[Chunk]:
+        if self.file.is_empty:
+            return
         if self.file.is_json or not self.format.grouped:
             yield from self._chunks()
         elif parts := list(self._chunks()):

@@ -44,7 +44,7 @@ class Ranges:
     def refit(self, columns: Mapping[str, Floats]) -> bool:
         """Follow the numbers now in the window, and say whether any cut point moved."""
         before = dict(self.cuts)
-        for column in columns.keys() - self.fixed.keys():
+        for column in sorted(columns.keys() - self.fixed.keys()):
             values = np.sort(columns[column][np.isfinite(columns[column])])
             fresh = self._fit(values) if len(values) else self.cuts.get(column)
             if column not in self.cuts or _differ(self.cuts[column], fresh, values):

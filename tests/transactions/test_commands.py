@@ -3,11 +3,10 @@
 import csv
 import io
 import json
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import pytest
+from nyoka import PMML44
 
 from rulestream.samples.baskets import baskets
 from tests.conftest import read_lines
@@ -31,7 +30,8 @@ def test_the_listings_have_their_fields_in_each_output(cli, shop):
     assert [rule["leverage"] for rule in rules] == sorted((rule["leverage"] for rule in rules), reverse=True)
     assert len(list(csv.DictReader(io.StringIO(cli("rules", shop, "--output", "csv").out)))) == len(rules)
     everything, table = cli.json("rules", shop, "--all"), cli("rules", shop)
-    assert len(table.out.splitlines()) == 21
+    assert len(table.out.splitlines()) == 1 + len(rules)
+    assert len(cli("rules", shop, "--all").out.splitlines()) == 1 + 20 < len(everything)
     assert f"Hid {len(everything) - len(rules)} rules" in table.err
     status = cli.json("status", shop)[0]
     assert status.items() >= {"kind": "transactions", "records": 2000, "window_records": 2000}.items()
@@ -74,13 +74,14 @@ def test_names_stay_text(cli):
     assert {item.get("value") for item in pmml.findall(".//{*}Item")} == {"=1+1", *spelt}
 
 
-def test_an_independent_reader_draws_our_conclusions_from_the_pmml(cli, shop, java):
+def test_an_independent_reader_finds_our_rules_in_the_pmml(cli, shop):
     cli.write("shop.pmml", cli("export", shop, "--to", "pmml").out)
-    script = (
-        'import pypmml; print(pypmml.Model.load(\'shop.pmml\').predict(\'[{"transaction": "1", "item": "nappies"}]\'))'
-    )
-    done = subprocess.run([sys.executable, "-c", script], cwd=cli.folder, capture_output=True, text=True)
-    assert "baby wipes" in done.stdout, done.stdout + done.stderr
+    (model,) = PMML44.parse(str(cli.folder / "shop.pmml"), silence=True).AssociationModel
+    names = {item.id: item.value for item in model.Item}
+    sets = {itemset.id: [names[ref.itemRef] for ref in itemset.ItemRef] for itemset in model.Itemset}
+    theirs = [(sets[r.antecedent], sets[r.consequent], r.support, r.confidence, r.lift) for r in model.AssociationRule]
+    assert theirs == [(r["if"], r["then"], r["support"], r["confidence"], r["lift"]) for r in cli.json("rules", shop)]
+    assert (model.numberOfTransactions, model.numberOfRules) == (2000, len(theirs))
 
 
 def test_reading_loads_no_slow_library(cli, shop):

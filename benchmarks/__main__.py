@@ -1,0 +1,14 @@
+import sys
+from importlib import import_module
+
+from benchmarks.timing import DATA
+
+NAMES = ["refresh", "mining", "steps", "ingestion", "commands", "facts"]
+
+if unknown := set(sys.argv[1:]) - set(NAMES):
+    sys.exit(f"no benchmark is called {unknown.pop()}; choose from {', '.join(NAMES)}")
+if not DATA.is_dir():
+    sys.exit("the benchmarks read the public data sets in ../shared/data")
+for name in sys.argv[1:] or NAMES:
+    print(f"\n## {name}\n", flush=True)
+    import_module(f"benchmarks.{name}").main()
