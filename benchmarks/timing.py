@@ -15,7 +15,7 @@ COMMAND = Path(sys.executable).with_name("rulestream")
 
 @cache
 def load(name, copies=1):
-    """Baskets as lists of strings. Copies are shuffled, and read from text like the rest, so that none shares memory."""
+    """Baskets as lists of strings. Copies are shuffled, and each is split afresh, so that none shares memory."""
     with gzip.open(DATA / "baskets" / f"{name}.dat.gz", "rt") as file:
         lines = file.readlines() * copies
     if copies > 1:

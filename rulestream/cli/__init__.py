@@ -1,6 +1,7 @@
 """The `rulestream` command: one module a command, each loaded only when called, and errors turned into messages."""
 
 import gc
+import io
 import os
 import sqlite3
 import sys
@@ -60,6 +61,8 @@ def _configure(app: App, commands: tuple[str, ...], arguments: ArgumentCollectio
 
 def main() -> NoReturn:
     gc.set_threshold(200_000)  # batches are many small lists without cycles
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         status = build_app()(sys.argv[1:], exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()

@@ -7,9 +7,12 @@ import numpy as np
 
 from rulestream.rules.arrays import Ints
 
+# No-break spaces, zero-width spaces and stray byte-order marks come with pasted text, and cannot be seen in it.
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
+
 
 def clean(name: str, ignore_case: bool = False) -> str:
-    name = normalize("NFC", name).strip()
+    name = (name if name.isascii() else normalize("NFC", name).translate(_INVISIBLE)).strip()
     return name.lower() if ignore_case else name
 
 
