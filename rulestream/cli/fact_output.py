@@ -28,8 +28,13 @@ class Asking:
     """The rounds of rules that may lead to a fact. Default: the model's."""
 
     def question(self, listing: Listing, **pattern: Any) -> Question:
-        chosen = {"min_probability": self.min_probability, "explain": self.explain, "stated": self.stated}
-        return Question(**chosen, limit=listing.most, **pattern)
+        return Question(
+            min_probability=self.min_probability,
+            explain=self.explain,
+            stated=self.stated,
+            limit=listing.most,
+            **pattern,
+        )
 
 
 USUAL = Asking()

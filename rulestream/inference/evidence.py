@@ -30,11 +30,16 @@ class Evidence:
         return cls(graph.where(~hidden), graph.where(hidden), graph.where(np.zeros_like(hidden)), complete)
 
     def within(self, documents: Bools) -> Self:
-        return replace(self, stated=self.stated.where(documents[self.stated.document[self.stated.subject]]))
+        return replace(self, stated=self.stated.within(documents), complete=self.complete & documents)
 
     def cases(self, program: Program) -> Cases:
+        """The reviewed versions show the rules many more bodies, but not the ones that they will meet.
+
+        So they count for a little, and for less as reviews add up.
+        """
         network = ground(program, self.stated)
-        return Cases.of(network, *self._labels(network))
+        completed = Cases.of_statements(program, self.true.within(self.complete), ignored=self.stated)
+        return Cases.of(network, *self._labels(network)).beside(completed, 1 / np.sqrt(1 + self.complete.sum()))
 
     def score(self, program: Program) -> float:
         """Average precision, up to a factor that is the same for every program."""

@@ -13,11 +13,14 @@ from rulestream.rules.relational.graph import Graph
 from rulestream.rules.relational.rules import Rules
 
 MIN_CONFIDENCE = 0.003
+MIN_STREAM_CONFIDENCE = 0.02
+"""Weaker rules make most of the groundings, and only reviews can show that one of them matters."""
 MIN_WEIGHT = 0.002
 DEEPEST = 3
-DEPTH_GAIN = 1.02
+DEPTH_GAIN = 1.04
 """A further round must raise held-out average precision by this factor, as it costs time and exactness."""
-ENOUGH_REVIEWS = 20
+ENOUGH_REVIEWS = 100
+"""With fewer, the third that is held out is too small to choose the depth."""
 _HELD_OUT_DOCUMENTS = 300
 
 
@@ -50,14 +53,15 @@ def stated_share(rules: Rules) -> float:
 
 def _from_stream(counted: Program, sample: Graph) -> Floats:
     """Fit what is true from what is stated, work out which unstated facts are true, and fit to those."""
-    rules, seen = counted.rules, stated_share(counted.rules)
-    cases = Cases.of_statements(counted, sample)
+    seen, strong = stated_share(counted.rules), counted.rules.weight >= MIN_STREAM_CONFIDENCE
+    rules, at_random = counted.rules[strong], np.zeros(len(strong))
+    cases = Cases.of_statements(replace(counted, rules=rules), sample)
     truth = fit(cases, priors.of_truth(rules), seen)
     prior = priors.of_omissions(rules, truth * (1 - seen) / (1 - seen * truth), firmness=0.2)
-    at_random = fit(cases.unstated(cases.predicted(truth), seen), prior)
+    at_random[strong] = fit(cases.unstated(cases.predicted(truth), seen), prior)
     # Where the surest heads are nearly always stated, what is missing is not missing at random.
-    by_habit = np.interp(seen, [0.8, 0.95], [0, 1]) * priors.left_unsaid(rules)
-    return at_random + (1 - at_random) * by_habit
+    by_habit = np.interp(seen, [0.8, 0.95], [0, 1]) * priors.left_unsaid(counted.rules)
+    return np.clip(at_random + (1 - at_random) * by_habit, 1e-6, 1)
 
 
 def _from_reviews(program: Program, reviews: Evidence, depth: int) -> Program:

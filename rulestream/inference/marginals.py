@@ -10,6 +10,8 @@ from rulestream.inference.network import Network
 from rulestream.inference.worlds import MARGIN, sampled_probabilities
 from rulestream.rules.arrays import Bools, Ints
 
+SMALL_NETWORK = 200
+
 
 class Marginals:
     """A fact's answer depends on its own document alone, whatever else is in the batch and whatever was asked."""
@@ -18,8 +20,11 @@ class Marginals:
         self._doubts = doubts = Doubts.of(network)
         self.probability = sampled_probabilities(doubts) if len(doubts.head) else doubts.alone
         whole = ~network.cut[network.facts.subject]
-        self._unsettled = whole & (doubts.groundings.sizes > 0)
-        self.exact: Bools = (whole & ~self._unsettled) | (doubts.alone == 1)
+        doubtful = doubts.groundings.sizes > 0
+        self.exact: Bools = (whole & ~doubtful) | (doubts.alone == 1)
+        # After one round a fact rests on its own groundings; after more, on much of its document's.
+        small = np.bincount(doubts.document, doubts.groundings.sizes)[doubts.document] <= SMALL_NETWORK
+        self._unsettled = whole & doubtful & (small | (network.depth == 1))
 
     def settle(self, facts: Ints, floor: float = 0.0) -> None:
         """Replace estimates with exact values, for those of the facts that may reach `floor` and are small enough."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from rulestream.inference.network import Network, ground
 from rulestream.inference.program import Program
@@ -42,28 +43,36 @@ class Cases:
         case = np.full(len(judged), -1)
         case[facts[examples]] = np.arange(len(examples))
         kept = case[head] >= 0
-        times, hits = np.bincount(same).astype(float), np.bincount(same, true[facts])
+        times, hits = (np.bincount(same, counted).astype(float) for counted in (None, true[facts]))
         return cls(times, hits, case[head[kept]], rule[kept], activation[kept])
 
     @classmethod
-    def of_statements(cls, program: Program, graph: Graph) -> Self:
+    def of_statements(cls, program: Program, graph: Graph, ignored: Graph | None = None) -> Self:
         """Every fact that the rules give in one round, as true if it is stated."""
-        network = ground(program, graph, stated_too=True)
-        return cls.of(network, np.ones(len(network.facts), bool), network.first_round == 0)
+        network = ground(replace(program, depth=1), graph, stated_too=True)
+        facts = network.facts
+        judged = ~facts.among(ignored.under(facts.schema)) if ignored else np.ones(len(facts), bool)
+        return cls.of(network, judged, network.first_round == 0)
+
+    def beside(self, other: "Cases", worth: float) -> "Cases":
+        """These cases and others, each of which counts for `worth`."""
+        ours = self.times, self.true, self.case, self.rule, self.activation
+        theirs = worth * other.times, worth * other.true, other.case + len(self.times), other.rule, other.activation
+        return Cases(*map(np.append, ours, theirs))
 
     def predicted(self, weight: Floats) -> Floats:
         misses = np.log1p(-np.minimum(weight[self.rule] * self.activation, 1 - 1e-12))
         return np.asarray(-np.expm1(np.bincount(self.case, misses, len(self.times))))
 
     def unstated(self, truth: Floats, seen: float) -> Self:
-        """The cases that were not stated, each true as often as Bayes says if a true fact is stated with chance `seen`."""
+        """The unstated cases, each true as often as Bayes says when a true fact is stated with chance `seen`."""
         times = self.times - self.true
         return replace(self, times=times, true=times * truth * (1 - seen) / (1 - seen * truth))
 
 
 @dataclass(frozen=True)
 class Prior:
-    """A rule's log-odds are its `centre` plus an effect for each of its `traits`, and the effects are normal around 0."""
+    """A rule's log-odds are its `centre` plus an effect for each of its `traits`. Effects are normal around 0."""
 
     centre: Floats
     traits: sparse.csr_array
@@ -97,5 +106,6 @@ def fit(cases: Cases, prior: Prior, seen: float = 1.0) -> Floats:
         misfit = -(cases.true * np.log(yes) + false * np.log(no)).sum() + (precision * effects**2).sum() / 2
         return misfit, (gradient * weight) @ traits + precision * effects
 
-    found = minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS})
+    with threadpool_limits(1):  # more threads are slower here, and would change the order of sums
+        found = minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS})
     return np.asarray(expit(prior.centre + traits @ found.x))

@@ -15,7 +15,7 @@ from rulestream.rules.relational.roles import AS_OBJECT, AS_SUBJECT
 from rulestream.rules.relational.rules import Rules
 
 TYPICAL_SIMILARITY = 0.6
-WORDNET_PULL = 1.0
+WORDNET_PULL = 0.5
 _FORM_PRECISION = 3.0
 
 
@@ -31,7 +31,8 @@ def left_unsaid(rules: Rules) -> Floats:
 
     A stream cannot show that chance, so here confidence is only a hint and WordNet is never overruled.
     """
-    return np.asarray(expit(0.7 * logit(rules.weight) + _form(rules) @ [-1.1, -1.5, -0.1, -2.0, 1.2, WORDNET_PULL]))
+    odds = 0.75 * logit(rules.weight) + _form(rules) @ [0.25, -1.6, -0.3, -2.0, 1.4, WORDNET_PULL]
+    return np.asarray(0.5 * expit(odds))
 
 
 def of_truth(rules: Rules) -> Prior:
@@ -39,7 +40,7 @@ def of_truth(rules: Rules) -> Prior:
     return _around(rules, logit(rules.weight) + _form(rules) @ [-1.0, -1.0, 0, 0, 0, WORDNET_PULL], firmness=2)
 
 
-def of_omissions(rules: Rules, weight: Floats, firmness: float = 1.0) -> Prior:
+def of_omissions(rules: Rules, weight: Floats, firmness: float = 1.3) -> Prior:
     """Before reviews are seen: a rule is worth what the stream alone suggests."""
     return _around(rules, logit(np.clip(weight, 1e-4, 0.999)), firmness)
 
@@ -48,6 +49,7 @@ def _around(rules: Rules, centre: Floats, firmness: float) -> Prior:
     """Rules with a head, a path or a shape in common share an effect, so a few reviews inform them all."""
     head, first, last = rules.head, *rules.steps.T
     shape = [*(_relative(step, head) for step in (first, last)), first // 2 == last // 2]
+    converses = [np.where(last == NONE, side, NONE) for side in (*np.sort([head, first // 2], axis=0), first % 2)]
     families: list[tuple[list[Ints], float]] = [
         ([head], 3),
         ([first, last], 3),
@@ -55,6 +57,7 @@ def _around(rules: Rules, centre: Floats, firmness: float) -> Prior:
         ([head, *shape], 2),
         ([head, last], 4),
         ([head, first, last], 1),
+        (converses, 1),
         ([np.arange(len(rules))], 1),
     ]
     form = _form(rules)

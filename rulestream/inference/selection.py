@@ -17,7 +17,7 @@ def doubt(network: Network) -> tuple[Ints, Ints, Floats]:
     variance = share * (probability * (1 - probability) * (network.first_round > 0))[head]
     document = facts.document[facts.subject[head]]
     example, group = distinct(document, family[rule])
-    return document[example], family[rule][example], np.bincount(group, variance)
+    return document[example], family[rule][example], np.bincount(group, variance).astype(float)
 
 
 def most_telling(wanted: Network, reviewed: Network, count: int) -> list[tuple[int, float]]:

@@ -76,6 +76,7 @@ class Library(Shelf):
 
     def __init__(self, sql: sqlite3.Connection) -> None:
         super().__init__(sql)
+        sql.execute("PRAGMA cache_size = -131072")  # a batch's mentions land all over their index
         for statement in _SCHEMA.split(";"):
             sql.execute(statement)
         self.size: int = sql.execute("SELECT count(*) FROM documents").fetchone()[0]

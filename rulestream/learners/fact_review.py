@@ -33,7 +33,7 @@ def worth_reviewing(reasoner: Reasoner, shelf: Shelf, count: int | None) -> list
 
 
 def scores(reasoner: Reasoner, before: Sequence[Document], after: Sequence[Document]) -> dict[str, Any]:
-    """Over the documents that are in both. Precision is of the first 1,000 facts, and calibration of the first 5,000."""
+    """Over the documents that are in both. Calibration is of the 5,000 most probable facts."""
     ids = {document.id for document in before} & {document.id for document in after}
     before, after = ([document for document in version if document.id in ids] for version in (before, after))
     missing = set(_named(after, reasoner.ignore_case)) - set(_named(before, reasoner.ignore_case))

@@ -27,6 +27,8 @@ from rulestream.stream.windows import Window
 
 Messages = Mapping[str, Any] | Iterable[Mapping[str, Any]]
 
+_PATHS_PER_BATCH = 700_000
+
 
 class FactLearner:
     """Its rules, weights too, depend only on the documents that it holds: not on their order, nor on the batches.
@@ -106,7 +108,7 @@ class FactLearner:
         self.__dict__.pop("program", None)
 
     def count(self, documents: Iterable[Document], counts: Counts) -> Counts:
-        for batch in in_batches(documents):
+        for batch in in_batches(documents, _PATHS_PER_BATCH):
             graph = graph_of([document.facts for document in batch], self.options.ignore_case)
             counts += Counts.of(graph)
             for hub in hubs(graph).nonzero()[0][:1]:

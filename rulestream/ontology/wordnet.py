@@ -72,6 +72,10 @@ def reader() -> Any:
         def map_wn(self, version: str = "wordnet") -> None:
             """Only other languages need the mapping, and it wants a second copy of WordNet."""
 
+        def open(self, file: str) -> Any:
+            """NLTK's own line reader would double the time that loading takes."""
+            return (folder() / file).open(encoding="utf-8") if file.startswith("index.") else super().open(file)
+
     nltk.data.path.append(str(folder()))
     with warnings.catch_warnings(action="ignore"):
         return English(str(folder()), None)

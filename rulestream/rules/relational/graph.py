@@ -59,6 +59,9 @@ class Graph:
             confidence=self.confidence[chosen],
         )
 
+    def within(self, documents: Bools) -> Self:
+        return self.where(documents[self.document[self.subject]])
+
     def including(self, subject: Ints, predicate: Ints, object: Ints) -> tuple[Self, Ints]:
         """With those of these facts that it lacks appended, at confidence 0; and the place of each."""
         own = self.subject, self.predicate, self.object

@@ -39,7 +39,7 @@ class Matcher:
         self._types, steps, length = rules.types[example], rules.steps[example], rules.length[example]
         self._radix = 2 * len(rules.schema.predicates)
         self._levels = []
-        prefix = np.zeros(len(example), np.int64)
+        prefix: Ints = np.zeros(len(example), np.int64)
         for level, step in enumerate(steps.T, 1):
             key = prefix * self._radix + step
             prefixes = np.unique(key[length >= level])

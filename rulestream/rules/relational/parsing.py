@@ -84,7 +84,7 @@ def _from_anyburl(line: str) -> Rule:
         return Atom(unquote(name), (goal[2], goal[3]), name != goal[1])
 
     rule = _rule(_scan(f"{match[4]} {match[5]}", _ANYBURL_ATOM, atom), r"[A-Z]|Z\d+", match[3])
-    return rule._replace(count=int(match[2]), body_count=int(match[1]))
+    return rule._replace(counts=(int(match[2]), int(match[1])))
 
 
 def _scan(text: str, pattern: re.Pattern[str], atom: Callable[[re.Match[str]], Atom | None]) -> list[Atom]:

@@ -33,7 +33,7 @@ class Roles:
         return np.concatenate(pairs), np.concatenate(roles)
 
     def hold(self, role: Ints, start: Ints, end: Ints) -> Bools:
-        holds = role == NONE
+        holds: Bools = role == NONE
         asked = np.flatnonzero(~holds)
         role, start, end = role[asked], start[asked], end[asked]
         entity, other = np.where(role % 2, (end, start), (start, end))

@@ -34,8 +34,8 @@ class Rule(NamedTuple):
     types: tuple[str | None, ...]
     role: Role | None = None
     weight: float = 1.0
-    count: int = 0
-    body_count: int = 0
+    counts: tuple[int, int] = (0, 0)
+    """How often its body held with its head, and in all."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Rules:
         steps, typed = np.full((len(rules), width), NONE), np.full((len(rules), width + 1), NONE)
         head, role, count, body_count = np.empty((4, len(rules)), np.int64)
         for row, rule in enumerate(rules):
-            head[row], count[row], body_count[row] = number[rule.head], rule.count, rule.body_count
+            head[row], (count[row], body_count[row]) = number[rule.head], rule.counts
             steps[row, : len(rule.steps)] = [step_number[step] for step in rule.steps]
             typed[row, : len(rule.types)] = [type_number[name] for name in rule.types]
             role[row] = 2 * step_number[rule.role.step] + rule.role.of_object if rule.role else NONE
@@ -113,8 +113,8 @@ class Rules:
         steps = tuple(step(number) for number in self.steps[row].tolist() if number != NONE)
         types = tuple(None if n == NONE else self.schema.types[n] for n in self.types[row, : len(steps) + 1].tolist())
         role = None if self.role[row] == NONE else Role(step(self.role[row] // 2), bool(self.role[row] % 2))
-        numbers = self.weight.item(row), self.count.item(row), self.body_count.item(row)
-        return Rule(self.schema.predicates[self.head[row]], steps, types, role, *numbers)
+        counts = self.count.item(row), self.body_count.item(row)
+        return Rule(self.schema.predicates[self.head[row]], steps, types, role, self.weight.item(row), counts)
 
     def under(self, schema: Schema) -> Self:
         """Renumbered for a schema that holds all of their names."""
@@ -124,7 +124,7 @@ class Rules:
         return type(self)(schema, *renumbered, self.count, self.body_count, self.weight, self.wordnet)
 
     def oriented(self, stated: Ints, heads: str | None, top_per_head: int | None) -> Self:
-        """With `heads` "rarer", those whose head is stated less often than each body relation; then the best supported."""
+        """Those whose head is stated less often than each body relation, if asked; of those, the best supported."""
         rules = self
         if heads == "rarer":
             rarer = (stated[self.head, None] < stated[self.steps // 2]) | (self.steps == NONE)

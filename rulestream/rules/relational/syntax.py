@@ -55,7 +55,7 @@ def anyburl_lines(rules: Sequence[Rule]) -> Iterator[str]:
 
     for rule in rules:
         head, *body = map(text, _atoms(rule, _variables(rule, "ABCDEFGHIJKLMNOPQRSTUV"), "W"))
-        yield f"{rule.body_count}\t{rule.count}\t{rule.weight!r}\t{head} <= {', '.join(body)}"
+        yield f"{rule.counts[1]}\t{rule.counts[0]}\t{rule.weight!r}\t{head} <= {', '.join(body)}"
 
 
 def _variables(rule: Rule, letters: str) -> list[str]:
