@@ -3,11 +3,12 @@ from importlib import import_module
 
 from benchmarks.timing import DATA
 
-NAMES = ["refresh", "mining", "steps", "ingestion", "commands", "facts"]
+NAMES = ["refresh", "mining", "steps", "ingestion", "commands", "facts", "tuning"]
+ON_REQUEST = ["joint_tuning", "gpu"]
 
-if unknown := set(sys.argv[1:]) - set(NAMES):
-    sys.exit(f"no benchmark is called {unknown.pop()}; choose from {', '.join(NAMES)}")
-if not DATA.is_dir():
+if unknown := set(sys.argv[1:]) - {*NAMES, *ON_REQUEST}:
+    sys.exit(f"no benchmark is called {unknown.pop()}; choose from {', '.join(NAMES + ON_REQUEST)}")
+if not DATA.is_dir() and set(sys.argv[1:] or NAMES) & set(NAMES):
     sys.exit("the benchmarks read the public data sets in ../shared/data")
 for name in sys.argv[1:] or NAMES:
     print(f"\n## {name}\n", flush=True)

@@ -7,11 +7,12 @@ from rulestream.errors import RulestreamError
 
 if TYPE_CHECKING:
     from rulestream.learners.association import AssociationLearner
+    from rulestream.learners.estimator import RuleClassifier
     from rulestream.learners.facts import FactLearner
 
-__all__ = ["AssociationLearner", "FactLearner", "RulestreamError"]
+__all__ = ["AssociationLearner", "FactLearner", "RuleClassifier", "RulestreamError"]
 
-_HOMES = {"AssociationLearner": "association", "FactLearner": "facts"}
+_HOMES = {"AssociationLearner": "association", "FactLearner": "facts", "RuleClassifier": "estimator"}
 
 
 def __getattr__(name: str) -> Any:

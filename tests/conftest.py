@@ -2,7 +2,6 @@ import gzip
 import json
 import os
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +9,9 @@ import pytest
 from hypothesis import settings
 
 from tests.broker import Broker, BrokerUnavailableError
+from tests.daemon import COMMAND, Daemon
 
 SHARED = Path(__file__).parents[2] / "shared"
-COMMAND = Path(sys.executable).with_name("rulestream")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -98,3 +97,17 @@ def broker(tmp_path_factory):
         pytest.skip(str(error))
     with running:
         yield running
+
+
+@pytest.fixture
+def start(cli, broker):
+    daemons = []
+
+    def start(topic, *options):
+        daemons.append(Daemon(cli, broker, topic, *(options or ("--format", "baskets", "--min-count", "1"))))
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        if daemon.process.returncode is None:
+            daemon.kill()

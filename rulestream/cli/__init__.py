@@ -22,6 +22,8 @@ COMMANDS = {
     "rules": "List the rules.",
     "recommend": "Suggest items for a basket, each with its rule.",
     "changes": "List the rules that emerged, faded or shifted.",
+    "tune": "Search for the parameters that give the best class rules.",
+    "predict": "Classify records, each with its deciding rule.",
     "infer": "Infer the facts that documents leave out, without learning from them.",
     "query": "Find inferred facts in the model's own documents.",
     "review": "Pick the documents most worth reviewing.",

@@ -1,17 +1,16 @@
-from dataclasses import replace
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from rulestream.cli.options import TABLE, UTF8, Dialect, Files, Listing, ModelPath
+from rulestream.cli.options import TABLE, UTF8, Count, Dialect, Files, Listing, ModelPath
 from rulestream.cli.output import plural, say, show
+from rulestream.cli.records import read_all
+from rulestream.errors import RulestreamError
+from rulestream.learners.results import Row
+from rulestream.learners.targets import split_target, target_column
+from rulestream.model import class_reading
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
-from rulestream.model.transactions import restore
-from rulestream.stream.batches import Baskets
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
-from rulestream.stream.formats import FORMATS, detect
 
 HELD_OUT = 0.2
 
@@ -20,34 +19,43 @@ def evaluate(
     model: ModelPath,
     /,
     *files: Files,
-    top: Annotated[int, Parameter(help="For transactions: how many recommendations a basket gets.")] = 10,
+    top: Annotated[Count | None, Parameter(help="Score this many recommendations a basket. Default: 10.")] = None,
     dialect: Dialect = UTF8,
     listing: Listing = TABLE,
 ) -> None:
     with Store(model) as store:
         settings = Settings.stored(store)
-        learner = restore(store) if settings.kind == "transactions" else None
-    if learner is None:
-        from rulestream.cli import facts
+        if settings.kind == "facts":
+            from rulestream.cli import facts
 
-        return facts.evaluate(model, list(files), listing, dialect)
-    if files:
-        later = _read(files, settings, dialect)
-    else:
-        learner, held_out = learner.split(max(1, round(HELD_OUT * len(learner.baskets))))
-        later = held_out.baskets.contents()
-        say(f"Learned the first {plural(len(learner.baskets), 'record')} again, to score on the last {len(later):,}.")
-    rows = learner.evaluate(later, top)
+            return facts.evaluate(model, list(files), listing, dialect)
+        if settings.target and top is None:
+            rows = _classes(store, settings, settings.target, files, dialect)
+        else:
+            rows = _recommendations(store, settings, files, dialect, top or 10)
     show(rows, list(rows[0]), listing)
     return None
 
 
-def _read(paths: tuple[str, ...], settings: Settings, dialect: Dialect) -> Baskets:
-    batches = []
-    for file in (File(path, dialect.encoding, dialect.delimiter) for path in paths):
-        format = FORMATS[detect(file, settings, settings.format)](replace(settings, window=None))
-        for chunk in FileSource(file, format):
-            batches.append(chunk.batch)
-            for reject in chunk.rejects[:1]:
-                say(f"Left out {len(chunk.rejects):,} of {file.name}, such as line {reject.position}: {reject.reason}")
-    return Baskets.join(batches) if batches else Baskets.of([])
+def _classes(store: Store, settings: Settings, target: str, files: tuple[str, ...], dialect: Dialect) -> list[Row]:
+    classifier, state = class_reading.classifier(store), store.get("classes")
+    if not files:
+        say("These figures are from the window's own held-out records; name a file to score on others.")
+        return [{"class": target, **state["held_out"]}]
+    examples = class_reading.examples_under(settings, read_all(files, settings, dialect, state))
+    if settings.format == "table" and target_column(target) not in examples.labels:
+        raise RulestreamError(f"no record has a value for {target_column(target)}, so there is nothing to score")
+    return classifier.evaluate(*split_target(examples, target))
+
+
+def _recommendations(store: Store, settings: Settings, files: tuple[str, ...], dialect: Dialect, top: int) -> list[Row]:
+    from rulestream.model.transactions import restore  # loads numba
+
+    learner = restore(store)
+    if files:
+        return learner.evaluate(read_all(files, settings, dialect), top)
+    learner, later = learner.split(max(1, round(HELD_OUT * len(learner.baskets))))
+    say(
+        f"Learned the first {plural(len(learner.baskets), 'record')} again, to score on the last {len(later.baskets):,}."
+    )
+    return learner.evaluate(later.baskets.contents(), top)

@@ -37,6 +37,17 @@ def progress(message: str) -> Iterator[Callable[[str], None]]:
         yield lambda update: status.update(Text(harmless(update)))
 
 
+@contextmanager
+def progress_bar(message: str) -> Iterator[Callable[[float], None]]:
+    """A bar, shown only on a terminal, and what advances it by a share of the work."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(message, total=1)
+        yield lambda share: bar.advance(task, share)
+
+
 def harmless(text: str) -> str:
     return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
 

@@ -24,6 +24,7 @@ def rules(
     negative: Annotated[bool, Parameter(help="Also rules whose right side is absent.")] = False,
     top: Annotated[int | None, Parameter(help="The best so many rules by --sort, whatever their support.")] = None,
     summary: Annotated[bool, Parameter(help="A row for each right side, instead of for each rule.")] = False,
+    associations: Annotated[bool, Parameter(help="Association rules, even though the model has a target.")] = False,
     heads: Annotated[
         Literal["all", "rarer"] | None, Parameter(help="For facts: only heads rarer than their body.")
     ] = None,
@@ -39,7 +40,7 @@ def rules(
             from rulestream.cli.facts import show_rules
 
             _refuse(
-                "facts",
+                "a facts model",
                 negative=negative,
                 top=top,
                 summary=summary,
@@ -58,7 +59,15 @@ def rules(
                 heads=heads,
                 top_per_head=top_per_head,
             )
-        _refuse("transactions", heads=heads, top_per_head=top_per_head)
+        _refuse("a transactions model", heads=heads, top_per_head=top_per_head)
+        if Settings.stored(store).target and not associations:
+            from rulestream.cli.class_rules import FILTERS, show_class_rules
+
+            unfit = dict.fromkeys(choice.given().keys() - FILTERS, True)
+            _refuse(
+                "class rules; --associations shows the others", negative=negative, top=top, summary=summary, **unfit
+            )
+            return show_class_rules(store, choice, listing, sort, extra)
         view, sort = View(**choice.options(), negative=negative), sort or "leverage"
         if negative or top is not None:  # these need counts that were not published
             from rulestream.model.transactions import restore
@@ -102,6 +111,6 @@ def _worded(record: Record) -> Record:
     return {**record, "then": f"not {record['then'][0]}"} if record.get("negated") else record
 
 
-def _refuse(kind: str, **options: object) -> None:
+def _refuse(what: str, **options: object) -> None:
     for name in (name for name, value in options.items() if value):
-        raise UsageError(f"--{name.replace('_', '-')} does not apply to a {kind} model")
+        raise UsageError(f"--{name.replace('_', '-')} does not apply to {what}")

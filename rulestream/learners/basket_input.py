@@ -83,6 +83,18 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Bas
     return table_batch({name: _cells(column) for name, column in columns.items()}, stamps)
 
 
+def table_cells(data: Any) -> dict[str, Any]:
+    """A data frame's columns, as `table_batch` takes them; nothing for any other data."""
+    import narwhals
+
+    frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+    return (
+        {column.name: _cells(column) for column in frame.iter_columns()}
+        if isinstance(frame, narwhals.DataFrame)
+        else {}
+    )
+
+
 def _values(column: Any) -> list[Any]:
     """With None for whatever the library counts as missing."""
     return [None if null else value for value, null in zip(column.to_list(), column.is_null().to_list(), strict=True)]

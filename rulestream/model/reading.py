@@ -26,10 +26,10 @@ def status(store: Store) -> dict[str, Any]:
     settings, published = Settings.stored(store), store.get("status")
     return {
         "kind": settings.kind,
+        "tuned": None,
         **published,
         "pending": store.get("totals").get("records", 0) - published["records"],
         "window": settings.window or "all",
-        "tuned": None,
         "settings": settings.given(),
         "positions": {source: at.get("offset", at.get("lines")) for source, at in store.positions().items()},
     }

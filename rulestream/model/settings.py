@@ -11,6 +11,26 @@ from rulestream.stream.windows import Window
 
 
 @dataclass(frozen=True, kw_only=True)
+class ClassSettings:
+    method: Literal["beam", "rare"] | None = None
+    """For a target: beam search, or the patterns that find most of a rare class. Default: beam."""
+    max_rules: int | None = None
+    """For a target: the most rules. Default: 30."""
+    beta: float | None = None
+    """For a target: aim for F-beta; above 1 favours recall. Default: 1."""
+    min_recall: float | None = None
+    """For a target: aim for precision at this recall instead."""
+    min_local_support: float | None = None
+    """For the rare method: the least share of the class that a pattern holds. Default: 0.1."""
+    min_risk: float | None = None
+    """For the rare method: the least relative risk. Default: 2."""
+    tune_every: str | None = None
+    """How often the daemon tunes: a span such as 1h, a number of records, or never. Default: 10m."""
+    device: Literal["auto", "cpu", "gpu"] | None = None
+    """Where the daemon tunes. Default: auto."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class TransactionSettings:
     min_support: float | None = None
     """An itemset is frequent in at least this share of the window. Default: 0.001, with a count of 5."""
@@ -29,7 +49,7 @@ class TransactionSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(FactSettings, TransactionSettings, InputSettings):
+class Settings(FactSettings, ClassSettings, TransactionSettings, InputSettings):
     min_count: int | None = None
     """An itemset is frequent, or a first-order rule is kept, from this count."""
 
@@ -56,6 +76,10 @@ class Settings(FactSettings, TransactionSettings, InputSettings):
         changes = new.given()
         if new.given("min_support", "min_count"):  # given one, only that one applies
             changes |= {"min_support": new.min_support, "min_count": new.min_count}
+        if new.given("beta", "min_recall"):
+            changes |= {"beta": new.beta, "min_recall": new.min_recall}
+        if new.target == "none":
+            changes["target"] = None
         if new.format not in (None, self.format):  # the columns of one format mean nothing to another
             changes = dict.fromkeys(["key", "item", "time", "where"]) | changes
         merged = replace(self, **changes)

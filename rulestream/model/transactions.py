@@ -7,6 +7,7 @@ from rulestream.errors import UsageError
 from rulestream.learners.association import AssociationLearner
 from rulestream.learners.results import NEARLY_ALL
 from rulestream.model import basket_rows
+from rulestream.model.classes import ClassModel, forget_classes
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.stream.batches import Baskets
@@ -31,8 +32,6 @@ class Progress:
 
 
 class TransactionModel:
-    stale = False
-
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         if store.is_new:
@@ -44,6 +43,13 @@ class TransactionModel:
             progress = self._purge(progress)
         self.learner = _restore(store, settings, progress)
         self._save_progress()
+        self.classes = ClassModel(store, settings, self.learner) if settings.target else None
+        if not self.classes:
+            forget_classes(store)
+
+    @property
+    def stale(self) -> bool:
+        return bool(self.classes and self.classes.stale)
 
     def add(self, batch: Baskets) -> int:
         records, serial = self.learner.records, self.learner.next_serial
@@ -62,10 +68,15 @@ class TransactionModel:
             "items": len(itemsets.singles),
             "itemsets": len(itemsets),
             "cuts": {column: cuts for column, cuts in self.learner.baskets.ranges.cuts.items() if cuts},
+            **(self.classes.publish(wait) if self.classes else {}),
         }
 
     def notes(self) -> list[str]:
-        window, itemsets, notes = self.learner.baskets, self.learner.counts, []
+        window, itemsets, notes = (
+            self.learner.baskets,
+            self.learner.counts,
+            self.classes.notes() if self.classes else [],
+        )
         if itemsets.limited:
             notes.append(
                 f"The itemset limit of {window.limits.max_itemsets:,} (--max-itemsets) raised the minimum count to "
@@ -121,7 +132,7 @@ def _restore(store: Store, settings: Settings, progress: Progress) -> Associatio
     learner = AssociationLearner(
         **settings.given("min_support", "min_count", "max_length", "max_itemsets"),
         **settings.given("window", "ignore_case", "bins", "binning"),
-        gap=(settings.gap or "30m") if settings.format == "events" else None,
+        gap=settings.pause,
         cuts=parse_cuts(settings.cuts or []),
         hierarchy=store.get("hierarchy"),
     )

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import int64
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.jit import borrowing_kernel
 
 LANES = 8
@@ -17,28 +19,61 @@ def words_for(bits: int) -> int:
     return (bits + 64 * LANES - 1) // (64 * LANES) * LANES
 
 
-def _intersect(_: Any, bitmaps: Any, left: Any, right: Any, target: Any, words: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        word = ir.IntType(64)
-        vector = ir.VectorType(word, LANES)
-        count = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector]), "llvm.ctpop.v8i64")
-        add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(word, [vector]), "llvm.vector.reduce.add.v8i64"
+def _count_common(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Generate the loop. The arguments are two or three (array, start) pairs and a length; a third gets the AND."""
+    word = ir.IntType(64)
+    vector = ir.VectorType(word, LANES)
+    starts = [
+        builder.gep(context.make_array(signature.args[at])(context, builder, arguments[at]).data, [arguments[at + 1]])
+        for at in range(0, len(arguments) - 1, 2)
+    ]
+
+    def call(name: str, result: Any, value: Any) -> Any:
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [vector]), name), [value]
         )
-        total = cgutils.alloca_once_value(builder, vector(None))
-        with cgutils.for_range_slice(builder, word(0), arguments[4], word(LANES)) as (at, _):
-            one, other, both = (
-                builder.bitcast(builder.gep(data, [builder.add(start, at)]), vector.as_pointer())
-                for start in arguments[1:4]
-            )
-            common = builder.and_(builder.load(one, align=8), builder.load(other, align=8))
-            builder.store(common, both, align=8)
-            builder.store(builder.add(builder.load(total), builder.call(count, [common])), total)
-        return builder.call(add, [builder.load(total)])
 
-    return types.int64(bitmaps, types.int64, types.int64, types.int64, types.int64), generate
+    total = cgutils.alloca_once_value(builder, vector(None))
+    with cgutils.for_range_slice(builder, word(0), arguments[-1], word(LANES)) as (step, _):
+        one, other, *targets = (builder.bitcast(builder.gep(start, [step]), vector.as_pointer()) for start in starts)
+        common = builder.and_(builder.load(one, align=8), builder.load(other, align=8))
+        for target in targets:
+            builder.store(common, target, align=8)
+        builder.store(builder.add(builder.load(total), call("llvm.ctpop.v8i64", vector, common)), total)
+    return call("llvm.vector.reduce.add.v8i64", word, builder.load(total))
 
+
+def _overlap(_: Any, one: Any, one_start: Any, other: Any, other_start: Any, words: Any) -> Any:
+    return int64(one, int64, other, int64, int64), _count_common
+
+
+def _intersect(
+    _: Any, one: Any, one_start: Any, other: Any, other_start: Any, to: Any, to_start: Any, words: Any
+) -> Any:
+    return int64(one, int64, other, int64, to, int64, int64), _count_common
+
+
+overlap = intrinsic(_overlap)
+"""`overlap(one, start, other, start, words)`: the bits that two bitmaps share. A start counts words in a flat array."""
 
 intersect = intrinsic(_intersect)
-"""`intersect(bitmaps, left, right, target, words)`: AND two stretches of an array into a third, and count its bits."""
+"""`intersect(one, start, other, start, to, start, words)`: the same, and write those bits to a third."""
+
+
+def overlaps(these: Any, those: Any) -> Ints:
+    """The bits that each of these bitmaps shares with each of those: a matrix product, one bit an entry."""
+    counts = np.empty((len(these), len(those)), np.int64)
+    _fill_overlaps(these, those, counts)
+    return counts
+
+
+@borrowing_kernel
+def _fill_overlaps(these: Any, those: Any, counts: Any) -> None:
+    words = these.shape[1]
+    for one in range(len(these)):
+        for other in range(len(those)):
+            counts[one, other] = overlap(these, one * words, those, other * words, words)
+
+
+def unpack(bitmaps: Any) -> Bools:
+    return np.unpackbits(bitmaps.view(np.uint8), axis=-1, bitorder="little").view(np.bool_)

@@ -32,6 +32,12 @@ class Contingency:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.asarray(MEASURES[measure_named(name)](*self.cells()), np.float64)
 
+    def risk_interval(self) -> tuple[Floats, Floats]:
+        """Katz's 95% interval for relative risk, with half a record added to each cell."""
+        a, b, c, d = (cell + 0.5 for cell in self.cells())
+        margin = np.exp(1.96 * np.sqrt(1 / a - 1 / (a + b) + 1 / c - 1 / (c + d)))
+        return MEASURES["relative_risk"](a, b, c, d) / margin, MEASURES["relative_risk"](a, b, c, d) * margin
+
     def confidence_at_least(self, threshold: float) -> Bools:
         return at_least(self.both, self.left, threshold)
 

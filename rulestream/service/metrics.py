@@ -17,7 +17,7 @@ _STATUS = {
     "window_records": "Records in the window.",
     "min_count": "The count threshold in force.",
     "itemsets": "Frequent itemsets.",
-    "rules": "First-order rules.",
+    "rules": "Class rules or first-order rules.",
 }
 
 
@@ -65,6 +65,15 @@ class Metrics:
         self._published.set_to_current_time()
 
     def collect(self) -> Iterator[Metric]:
+        if tuned := self._status.get("tuned"):
+            parameters = GaugeMetricFamily("rulestream_tuned", "The search's tuned parameters.", labels=["parameter"])
+            for name, value in tuned.items():
+                parameters.add_metric([name], value)
+            tuning = self._status["tuning"]
+            yield parameters
+            yield GaugeMetricFamily("rulestream_tuned_score", "The objective, on held-out records.", tuning["score"])
+            yield GaugeMetricFamily("rulestream_tuning_seconds", "How long the last tuning took.", tuning["seconds"])
+            yield CounterMetricFamily("rulestream_tunings", "Tunings, over the model's life.", tuning["runs"])
         for name, total in self._totals.items():
             yield CounterMetricFamily(f"rulestream_{name}", _TOTALS[name], total)
         for name in _STATUS.keys() & self._status.keys():

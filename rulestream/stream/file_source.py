@@ -100,7 +100,10 @@ class FileSource:
             Reject(self.file.name, self._lines + line + 1, reason, printable(_bytes(lines[line][:-1])))
             for line, reason in sorted(problems.items())
         ]
-        return Chunk(decoded.batch, {}, rejects, decoded.skipped), used
+        gaps = (
+            [place for place, line in enumerate(sorted({*starts, *problems})) if line in problems] if problems else []
+        )
+        return Chunk(decoded.batch, {}, rejects, decoded.skipped, gaps), used
 
     def _decode_json(self, lines: list[str]) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
         starts = [index for index, line in enumerate(lines) if not line.isspace()]

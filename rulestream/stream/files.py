@@ -39,7 +39,7 @@ class File:
         if self._first and (declared := _EXCEL_DELIMITER.fullmatch(self._first[0])):
             self._first[0], self._chosen_delimiter = "\n", self._chosen_delimiter or declared[1]
         self.is_json = self._looks_like_json()
-        if self.is_json and self._suffix not in _JSON_LINES:
+        if self.is_json and (self._suffix not in _JSON_LINES or self._opens_json()):
             self._unfold_json()
 
     @property
@@ -77,10 +77,13 @@ class File:
 
     def _looks_like_json(self) -> bool:
         lines = [line.strip() for line in self.sample if not line.isspace()][:20]
-        if self._suffix in (".json", *_JSON_LINES) or lines[:1] in (["["], ["{"]):
+        if self._suffix in (".json", *_JSON_LINES) or self._opens_json():
             return True
         enough = all if self._suffix in _DELIMITED else any
         return bool(lines) and enough(isinstance(_json_value(line), list | dict) for line in lines)
+
+    def _opens_json(self) -> bool:
+        return next((line.strip() for line in self.sample if not line.isspace()), "") in ("[", "{")
 
     def _unfold_json(self) -> None:
         """Where the whole file is one JSON value, make a line of it, or of each record in it."""

@@ -33,6 +33,10 @@ def detect(file: File, given: InputSettings, remembered: FormatName | None) -> F
                 f"{file.name} seems to hold {candidates[0]}, but the model reads {remembered}; {remedy}"
             )
         return remembered
+    if file.is_empty:
+        raise RulestreamError(f"{file.name} is empty")
+    if given.target and "=" in given.target and "table" in candidates:
+        return "table"
     if given.key and given.item and not (file.is_json and candidates == ["events"]):
         return "events" if given.gap else "long"
     if len(candidates) != 1:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from math import isfinite
 from typing import Literal
+from unicodedata import normalize
 
 from rulestream.errors import UsageError
 
@@ -18,6 +19,7 @@ _PATTERNS = {
     "point": re.compile(_SHAPE.format(groups=",", mark=r"\.")),
     "comma": re.compile(_SHAPE.format(groups=".", mark=",")),
 }
+_DEBIT = re.compile(r"\((.+)\)|(.+)-")  # negative, as accountants write it
 _DRESSING = dict.fromkeys("$€£%'’", "") | {"−": "-"}
 _PLAIN = {
     "point": str.maketrans(_DRESSING | {",": ""}),
@@ -46,7 +48,9 @@ class NumberReader:
             raise UsageError(f"{doubtful} may be a whole number or a fraction; give --decimal point or --decimal comma")
 
     def __call__(self, cell: str) -> float | None:
-        mark, cell = self.mark or "point", cell.strip()
+        mark, cell = self.mark or "point", (cell if cell.isascii() else normalize("NFKC", cell)).strip()
+        if debit := _DEBIT.fullmatch(cell):
+            cell = f"-{debit[1] or debit[2]}"
         if not _PATTERNS[mark].fullmatch(cell):
             return None
         number = float("".join(cell.translate(_PLAIN[mark]).split()))

@@ -52,6 +52,8 @@ class Chunk:
     positions: dict[str, Any]
     rejects: list[Reject] = field(default_factory=list)
     skipped: int = 0
+    gaps: Sequence[int] = ()
+    """The places that a file's rejects had among the chunk's records."""
 
 
 class Format(ABC, Generic[Batch]):
@@ -116,8 +118,8 @@ class Header:
         width = len(self.names)
         if len(row) == width:
             return row
-        if any(map(str.strip, row[width:])):
-            raise ValueError(f"it has {len(row)} cells, but the header has {width}")
+        if any(map(str.strip, row[width:])) or len(row) == 1 < width - 1:
+            raise ValueError(f"its cells number {len(row)}, and the header's {width}")
         return (row + [""] * width)[:width]
 
 

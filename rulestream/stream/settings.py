@@ -31,12 +31,19 @@ class InputSettings:
     """For events: a key's basket ends after a pause of more than this. Default: 30m."""
     where: list[str] | None = None
     """Learn only the rows that pass a test such as 'Quantity>0'. Repeat it for several."""
+    target: str | None = None
+    """The class to learn rules for: column=value, an item, or a column of several classes; 'none' removes it."""
     dates: DateOrder | None = None
     """Whether 03/04/2026 has the day or the month first."""
     decimal: DecimalMark | None = None
     """Whether 1,234 has a decimal comma, or a comma between thousands."""
     ignore_case: bool | None = None
     """Merge names that differ only by letter case."""
+
+    @property
+    def pause(self) -> str | None:
+        """The gap in force: only events have one."""
+        return (self.gap or "30m") if self.format == "events" else None
 
     @property
     def needs_times(self) -> bool:

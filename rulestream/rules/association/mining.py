@@ -177,9 +177,9 @@ def _descend(
             depth -= 1
             first, size, base, turn = stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3]
             continue
-        node, below, touched, children = first + turn, base + size * words, 0, 0
+        node, own, below, touched, children = first + turn, base + turn * words, base + size * words, 0, 0
         for elder in range(turn):
-            count = intersect(bitmaps, base + turn * words, base + elder * words, below + children * words, words)
+            count = intersect(bitmaps, own, bitmaps, base + elder * words, bitmaps, below + children * words, words)
             tally[elder], slots[touched], chosen[children] = count, elder, elder
             touched += count > 0
             children += count >= threshold

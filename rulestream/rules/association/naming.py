@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from unicodedata import normalize
 
-_COLUMN = re.compile(r"(?:[-+.\de]+<=)?(.+?)[<>=]")
+_COLUMN = re.compile(r"(?:[-+.\de]+<=)?(.+?)(?:!=|[<>=])")
 
 
 def column_of(item: str) -> str | None:

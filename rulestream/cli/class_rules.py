@@ -1,0 +1,46 @@
+"""`rules` for a model with a target."""
+
+from collections.abc import Sequence
+
+from rulestream.cli.options import Listing
+from rulestream.cli.output import say, say_shown, show
+from rulestream.cli.rule_view import Choice
+from rulestream.learners.results import Row
+from rulestream.model import class_reading
+from rulestream.model.store import Store
+from rulestream.rules.association.naming import find_items
+from rulestream.rules.classification.scorecard import sigmoid
+from rulestream.rules.measures import measure_named
+
+_BOUNDED = ("count", "support", "confidence", "lift", "importance")
+FILTERS = {"all", "if_", "then", *(f"min_{measure}" for measure in _BOUNDED)}
+
+
+def show_class_rules(store: Store, choice: Choice, listing: Listing, sort: str | None, measures: Sequence[str]) -> None:
+    classifier = class_reading.classifier(store)
+    extra = [measure_named(name, "weight") for name in (*measures, *[sort] * bool(sort)) if name]
+    every = classifier.rules([name for name in extra if name != "weight"])
+    rows = [row for row in every if _chosen(row, choice)]
+    if sort:
+        rows.sort(key=lambda row: -row[extra[-1]])
+    additive = all(card.additive for card in classifier.cards.values())
+    figures = ["weight", "lift"] if additive else ["local_support", "relative_risk", "risk_low", "risk_high"]
+    table = list(dict.fromkeys(["if", "then", "count", "confidence", *figures, *extra]))
+    say_shown(show(rows, list(rows[0]) if rows else table, listing, table), len(rows), "rule")
+    for name, card in classifier.cards.items():
+        rule = "Weights add to its log-odds." if additive else "The riskiest pattern that matches decides."
+        flagged = f" A record is flagged from {card.threshold:.3f}." if additive and len(classifier.cards) == 1 else ""
+        say(f"With no rule, {name} has probability {sigmoid(card.base):.3f}. {rule}{flagged}")
+    if not rows:
+        say(
+            f"The options removed all {len(every)}." if every else "No rule tells the classes apart better than chance."
+        )
+
+
+def _chosen(row: Row, choice: Choice) -> bool:
+    bounds = ((row[measure], getattr(choice, f"min_{measure}")) for measure in _BOUNDED)
+    return (
+        all(least is None or value >= least for value, least in bounds)
+        and all(find_items(typed, row["if"]) for typed in choice.if_ or ())
+        and any(find_items(typed, row["then"]) for typed in choice.then or ["*"])
+    )

@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rulestream.cli.options import TABLE, UTF8, Dialect, Files, Listing, ModelPath
+from rulestream.cli.output import Record, show
+from rulestream.cli.records import read_records
+from rulestream.errors import UsageError
+from rulestream.model import class_reading, reading
+from rulestream.model.settings import Settings
+
+
+def predict(model: ModelPath, /, *files: Files, dialect: Dialect = UTF8, listing: Listing = TABLE) -> None:
+    if not files:
+        raise UsageError("name a file of records to classify, or - for standard input")
+    with reading.read(model, "transactions") as store:
+        classifier, settings, state = class_reading.classifier(store), Settings.stored(store), store.get("classes")
+
+    def predictions() -> Iterator[Record]:
+        # Every row gets an answer, so that the answers line up with the file.
+        unfiltered = replace(settings, target=None, where=None if settings.format == "table" else settings.where)
+        for batch, rows in read_records(files, unfiltered, dialect, state):
+            answers = classifier.predictions(class_reading.examples_under(settings, batch))
+            for place, (row, answer) in enumerate(zip(rows.tolist(), answers, strict=True)):
+                yield {"row": row, **({"key": batch.keys[place].split("\x1f")} if batch.keys else {}), **answer}
+
+    keyed, several = settings.format in ("long", "events"), len(classifier.cards) > 1
+    show(
+        predictions(), ["row", *["key"] * keyed, "probability", "class" if several else "positive", "because"], listing
+    )

@@ -1,0 +1,128 @@
+"""Learning class rules: the one recipe behind `learn --target`, `tune`, the daemon and `RuleClassifier`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.learners.classifier import Classifier
+from rulestream.rules.arrays import Bools, Ints
+from rulestream.rules.classification.devices import Device
+from rulestream.rules.classification.examples import Examples
+from rulestream.rules.classification.fitting import fit
+from rulestream.rules.classification.objective import Objective
+from rulestream.rules.classification.rare import fit_rare
+from rulestream.rules.classification.search import Parameters
+from rulestream.rules.classification.tuning import Cell, tune
+
+Advance = Callable[[float], None]
+
+HELD_OUT = 0.2
+HISTORIES = (1 / 2, 1 / 4, 1 / 8)
+MARGIN = 0.03
+"""How much better than the whole window its recent part must do, to be learned from alone."""
+
+
+class Lesson(NamedTuple):
+    """Examples in order of arrival, and the rows in each class."""
+
+    examples: Examples
+    classes: dict[str, Bools]
+
+    def part(self, rows: Ints) -> "Lesson":
+        return Lesson(self.examples[rows], {name: members[rows] for name, members in self.classes.items()})
+
+    def recent(self, share: float) -> "Lesson":
+        """The last part, unless that lacks a class."""
+        part = self if share == 1 else self.part(np.arange(int(self.examples.size * (1 - share)), self.examples.size))
+        return self if part.lack else part
+
+    @property
+    def lack(self) -> str | None:
+        """Why nothing can be learned, if so."""
+        for name, members in self.classes.items():
+            if members.all() or not members.any():
+                return f"{'every' if members.any() else 'no'} record has {name}, so there is nothing to tell apart"
+        return None if self.classes else "no record has a class"
+
+
+class Choice(NamedTuple):
+    parameters: Parameters = Parameters()
+    history: float = 1.0
+    """The share of the window, from its newest end, to learn from."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassLearner:
+    method: Literal["beam", "rare"] = "beam"
+    max_rules: int = 30
+    beta: float = 1.0
+    min_recall: float | None = None
+    min_local_support: float = 0.1
+    min_risk: float = 2.0
+    device: Device = "auto"
+
+    def __post_init__(self) -> None:
+        Objective(self.beta, self.min_recall)
+        if self.method not in ("beam", "rare") or not 1 <= self.max_rules <= 200 or not 0 < self.min_local_support <= 1:
+            raise UsageError("--method is beam or rare, --max-rules from 1 to 200, and --min-local-support a share")
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.beta, self.min_recall)
+
+    def fit(self, lesson: Lesson, choice: Choice) -> tuple[Classifier, dict[str, float]]:
+        """The classifier, and its performance on held-out rows, averaged over the classes."""
+        (examples, classes), budget = lesson.recent(choice.history), self._budget(lesson)
+        fitted = [
+            fit(examples, members, choice.parameters, budget, self.objective)
+            if self.method == "beam"
+            else fit_rare(examples, members, budget, self.min_local_support, self.min_risk)
+            for members in classes.values()
+        ]
+        means = {name: float(np.mean([result[name] or 0 for _, result in fitted])) for name in fitted[0][1]}
+        return Classifier({name: card for name, (card, _) in zip(classes, fitted, strict=True)}), means
+
+    def tune(self, lesson: Lesson, advance: Advance = lambda _: None) -> list[Cell]:
+        if self.method == "rare":
+            raise UsageError("the rare method has no search to tune; it chooses its threshold as it learns")
+        budget = self._budget(lesson)
+        return tune(
+            lesson.examples, list(lesson.classes.values()), budget, self.objective, self.device, advance=advance
+        )
+
+    def retune(self, lesson: Lesson, current: Choice, advance: Advance = lambda _: None) -> tuple[Choice, float] | None:
+        """Tune on the older records, and change only for what does better on the newest.
+
+        Returns the winner and its score, or None if either part lacks a class.
+        """
+        size = lesson.examples.size
+        older, newest = map(lesson.part, np.split(np.arange(size), [int(size * (1 - HELD_OUT))]))
+        if older.lack or newest.lack:
+            return None
+
+        @cache
+        def score(choice: Choice) -> float:
+            advance(0)
+            chosen = self.fit(older, choice)[0].classify(newest.examples)[1]
+            return float(
+                np.mean([self.objective.of(chosen == n, rows) for n, rows in enumerate(newest.classes.values())])
+            )
+
+        tuned = self.tune(older.recent(current.history), advance)[0].parameters
+        best = max(current, current._replace(parameters=tuned), key=score)  # a tie keeps the first
+        whole = best._replace(history=1.0)
+        recent = max((best._replace(history=history) for history in HISTORIES), key=score)
+        best = recent if score(recent) > score(whole) + MARGIN else whole
+        return max(current, best, key=score), max(score(current), score(best))
+
+    def _budget(self, lesson: Lesson) -> int:
+        """The rules for each class."""
+        if lesson.lack:
+            raise RulestreamError(lesson.lack)
+        if len(lesson.classes) > self.max_rules:
+            raise UsageError(f"{len(lesson.classes)} classes need a rule each; raise --max-rules")
+        return self.max_rules // len(lesson.classes)

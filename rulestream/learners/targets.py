@@ -1,0 +1,77 @@
+"""From stored records to what class rules learn from: the examples, and the classes that a target names."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from rulestream.errors import RulestreamError
+from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of
+from rulestream.rules.classification.examples import Examples, Labels
+from rulestream.stream.batches import Baskets
+from rulestream.stream.names import Vocabulary, clean
+from rulestream.stream.numbers import spell_number
+
+MOST_CLASSES = 30
+
+
+def examples_of(batch: Baskets, table: bool, ignore_case: bool = False, as_labels: Collection[str] = ()) -> Examples:
+    """A table's `column=value` items go back into their columns. Numbers in the columns `as_labels` become text."""
+    names = Vocabulary(ignore_case)
+    items = batch.encoded_in(names)
+    rows = np.repeat(np.arange(len(batch)), np.diff(batch.offsets))[items >= 0]
+    items = items[items >= 0]
+    if not table:
+        holders = np.split(rows[np.argsort(items, kind="stable")], offsets_of(np.bincount(items))[1:-1])
+        return Examples(len(batch), items=dict(sorted(zip(names.names, holders, strict=False))))
+
+    cells = [name.partition("=") for name in names.names]
+    numbers = {column: values for column, values in sorted(batch.numbers.items()) if column not in as_labels}
+    columns = sorted({column for column, _, _ in cells} | (batch.numbers.keys() - numbers.keys()))
+    values, codes = {column: Vocabulary() for column in columns}, np.full((len(columns), len(batch)), -1, np.int32)
+    places = {column: place for place, column in enumerate(columns)}
+    place_of = np.array([places[column] for column, _, _ in cells], np.intp)
+    codes[place_of[items], rows] = np.array([values[column][value] for column, _, value in cells], np.int32)[items]
+    for column in batch.numbers.keys() - numbers.keys():
+        _spell_into(codes[places[column]], batch.numbers[column], values[column])
+    return Examples(
+        len(batch), numbers, {column: Labels(codes[places[column]], values[column].names) for column in columns}
+    )
+
+
+def _spell_into(codes: Ints, numbers: Floats, values: Vocabulary) -> None:
+    known = ~np.isnan(numbers)
+    distinct, places = np.unique(numbers[known], return_inverse=True)
+    codes[known] = values.encode(map(spell_number, distinct))[places]
+
+
+def target_column(target: str) -> str:
+    return clean(target.partition("=")[0], ignore_case=True)
+
+
+def split_target(examples: Examples, target: str) -> tuple[Examples, dict[str, Bools]]:
+    """The rows whose class is known, without the target, and which rows are in each class.
+
+    For `column=value` or an item there is one class. For a column there is one for each of its values.
+    """
+    column, value = target_column(target), clean(target.partition("=")[2])
+    if column not in examples.labels:
+        item = clean(target)
+        spellings = (
+            [item] if item in examples.items else [name for name in examples.items if name.lower() == item.lower()]
+        )
+        held = np.zeros(examples.size, np.bool_)
+        for name in spellings:
+            held[examples.items[name]] = True
+        others = {name: rows for name, rows in examples.items.items() if name not in spellings}
+        return replace(examples, items=others), {min(spellings, default=item): held}
+
+    codes, names = examples.labels[column]
+    lower, known = Vocabulary(ignore_case=True), np.flatnonzero(codes >= 0)
+    codes = lower.encode(names)[codes[known]]
+    spelling = {lower[name]: name for name in sorted(names, reverse=True)}
+    wanted = [lower[value]] if value else sorted(spelling, key=spelling.__getitem__)
+    if len(wanted) > MOST_CLASSES:
+        raise RulestreamError(f"{column} has {len(wanted):,} values, and a target may have {MOST_CLASSES} classes")
+    rest = replace(examples, labels={name: labels for name, labels in examples.labels.items() if name != column})
+    return rest[known], {f"{column}={spelling.get(code, value)}": codes == code for code in wanted}

@@ -1,0 +1,31 @@
+"""What a model with a target tells a reader."""
+
+from rulestream.errors import RulestreamError
+from rulestream.learners.classifier import Classifier
+from rulestream.learners.targets import examples_of, target_column
+from rulestream.model.settings import Settings
+from rulestream.model.store import Store
+from rulestream.rules.classification.examples import Examples
+from rulestream.stream.batches import Baskets
+from rulestream.stream.names import clean
+from rulestream.stream.ranges import parse_cuts
+
+
+def classifier(store: Store) -> Classifier:
+    state = store.get("classes")
+    if not Settings.stored(store).target:
+        raise RulestreamError(
+            f"{store.path} has no target; name one with: rulestream learn MODEL --target COLUMN=VALUE"
+        )
+    if "cards" not in state:
+        raise RulestreamError(f"{store.path} has no class rules: {state.get('problem', 'they have yet to be fitted')}")
+    return Classifier.from_json(state["cards"])
+
+
+def examples_under(settings: Settings, records: Baskets) -> Examples:
+    """The records as this model's class rules see them."""
+    as_labels = {
+        clean(column, ignore_case=True) for column, cuts in parse_cuts(settings.cuts or []).items() if cuts is None
+    }
+    as_labels.add(target_column(settings.target or ""))
+    return examples_of(records, settings.format == "table", bool(settings.ignore_case), as_labels)

@@ -1,0 +1,1 @@
+"""Class rules: beam search with covering, its tuning, and the rare-class method."""

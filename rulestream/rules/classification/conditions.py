@@ -1,0 +1,119 @@
+"""The conditions that a search may choose from, as bitmaps over the rows."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulestream.rules.arrays import Bools, Floats
+from rulestream.rules.bits import words_for
+from rulestream.rules.classification.examples import Condition, Examples
+from rulestream.rules.cuts import roundest
+
+CUTS = 64
+MOST_VALUES = 200
+"""Of a column's values, only the most common so many are tested; of the items, five times as many."""
+CUT_SAMPLE = 100_000
+
+Chain = list[Condition]
+"""Conditions that each pass every row that the one before passes."""
+
+
+class Bitmaps(NamedTuple):
+    """Positive rows fill the first `positive_words` of each bitmap. Each fold has conditions of its own."""
+
+    passing: Any
+    """By fold, condition and word. The last condition passes every row, and so does one numbered -1."""
+    chains: Any
+    """By fold, where each chain of conditions starts and the last ends; then empty chains, as padding."""
+    training: Any
+    """By fold, the rows to learn from."""
+    rows: Any
+    positive_words: int
+
+    @property
+    def positives(self) -> Any:
+        return np.where(np.arange(len(self.rows)) < self.positive_words, self.rows, 0)
+
+    def flipped(self) -> "Bitmaps":
+        """With the negative rows as the positive ones."""
+        passing, training, rows = (
+            np.roll(bits, -self.positive_words, -1) for bits in (self.passing, self.training, self.rows)
+        )
+        return Bitmaps(passing, self.chains, training, rows, len(rows) - self.positive_words)
+
+    def matching(self, fold: int, rules: Sequence[Sequence[int]]) -> Any:
+        """The bitmap of each rule."""
+        matches = np.tile(self.rows, (len(rules), 1))
+        for conditions in zip_longest(*rules, fillvalue=-1):
+            matches &= self.passing[fold, conditions]
+        return matches
+
+
+def chains_for(examples: Examples, positive: Bools, training: Bools, cuts: int) -> Iterator[Chain]:
+    """Only the training rows decide which conditions there are."""
+    for column, values in examples.numbers.items():
+        if points := cut_points(values[training], positive[training], cuts):
+            yield [Condition(column, "<=", point) for point in points]
+            yield [Condition(column, ">", point) for point in reversed(points)]
+    for column, (codes, names) in examples.labels.items():
+        counts = np.bincount(codes[training] + 1, minlength=len(names) + 1)[1:]
+        common = sorted(np.flatnonzero(counts > 1), key=lambda code: (-counts[code], names[code]))[:MOST_VALUES]
+        yield from ([Condition(column, "=", names[code])] for code in common)
+        if np.count_nonzero(counts) > 2 or column in examples.numbers:
+            yield from ([Condition(column, "!=", names[code])] for code in common)
+    for column in examples.numbers | examples.labels:
+        if (examples.passing(Condition(column, "missing")) & training).any():
+            yield [Condition(column, "missing")]
+    # The items that the classes differ most in, measured in rows.
+    excess = np.where(training, positive - positive[training].mean(), 0)
+    telling = sorted(
+        (-abs(excess[rows].sum()), item) for item, rows in examples.items.items() if training[rows].sum() > 1
+    )
+    for _, item in telling[: 5 * MOST_VALUES]:
+        yield from ([Condition(item, "has")], [Condition(item, "lacks")])
+
+
+def cut_points(values: Floats, positive: Bools, cuts: int) -> list[float]:
+    """Round numbers between neighbouring values, at even steps through the rows of each class."""
+    step = len(values) // CUT_SAMPLE + 1
+    values, positive = values[::step], positive[::step]
+    known = np.isfinite(values)
+    distinct = np.unique(values[known])
+    places = np.arange(max(len(distinct) - 1, 0))
+    if len(places) > cuts:
+        picks = []
+        for part in (distinct, np.sort(values[known & positive]), np.sort(values[known])):
+            picks.append(part[np.arange(1, cuts // 2) * len(part) // (cuts // 2)] if len(part) else part)
+        places = np.intersect1d(np.searchsorted(distinct, np.concatenate(picks)), places)
+    return roundest(distinct[places], distinct[places + 1]).tolist()
+
+
+def draw(
+    examples: Examples, positive: Bools, trainings: Sequence[Bools], cuts: int = CUTS
+) -> tuple[Bitmaps, list[list[Condition]]]:
+    """The bitmaps of each fold's conditions, and those conditions."""
+    order, positives = np.argsort(~positive, kind="stable"), int(positive.sum())
+    examples, positive, trainings = examples[order], positive[order], [training[order] for training in trainings]
+    split = words_for(positives)
+    words = split + words_for(examples.size - positives)
+
+    def pack(rows: Bools, target: Any) -> None:
+        for part, start in ((rows[..., :positives], 0), (rows[..., positives:], 8 * split)):
+            packed = np.packbits(part, axis=-1, bitorder="little")
+            target.view(np.uint8)[..., start : start + packed.shape[-1]] = packed
+
+    chains = [list(chains_for(examples, positive, training, cuts)) for training in trainings]
+    conditions = [[condition for chain in fold for condition in chain] for fold in chains]
+    passing = np.zeros((len(chains), max(map(len, conditions)) + 1, words), np.int64)
+    starts = np.zeros((len(chains), max(map(len, chains)) + 2), np.int32)
+    masks = np.zeros((len(chains) + 1, words), np.int64)
+    pack(np.array([*trainings, np.ones(examples.size, np.bool_)]), masks)
+    for fold, its_chains in enumerate(chains):
+        starts[fold, 1 : len(its_chains) + 1] = [len(chain) for chain in its_chains]
+        starts[fold] = np.cumsum(starts[fold])
+        for start, chain in zip(starts[fold].tolist(), its_chains, strict=False):
+            pack(examples.passing_each(chain), passing[fold, start : start + len(chain)])
+    passing[:, -1] = masks[-1]
+    return Bitmaps(passing, starts, masks[:-1], masks[-1], split), conditions

@@ -1,0 +1,84 @@
+"""From rows to a scorecard: covering proposes rules, regression weighs them, and held-out rows calibrate the result."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rulestream.rules.arrays import Bools, Floats
+from rulestream.rules.bits import overlaps, unpack
+from rulestream.rules.classification.conditions import Bitmaps, draw
+from rulestream.rules.classification.devices import Device, backend_for
+from rulestream.rules.classification.examples import Examples
+from rulestream.rules.classification.objective import Objective, performance
+from rulestream.rules.classification.scorecard import ClassRule, Scorecard, sigmoid
+from rulestream.rules.classification.search import NONE, Parameters, cover, fits_of
+from rulestream.rules.classification.tuning import stratified_trainings
+from rulestream.rules.classification.weighing import regress, weigh
+
+Rule = tuple[int, ...]
+
+
+def fit(
+    examples: Examples,
+    positive: Bools,
+    parameters: Parameters,
+    most_rules: int,
+    objective: Objective,
+    device: Device = "cpu",
+) -> tuple[Scorecard, dict[str, float | None]]:
+    """The scorecard of all the rows, and how the same method did on held-out rows."""
+    trainings = [*stratified_trainings(positive), np.ones(examples.size, np.bool_)]
+    bitmaps, conditions = draw(examples, positive, trainings)
+    held_out = np.zeros(64 * len(bitmaps.rows))
+    for fold, pool in enumerate(_candidates(bitmaps, parameters, most_rules, device)):
+        matches = bitmaps.matching(fold, pool)
+        lengths = np.array([len(rule) for rule in pool], np.int64)
+        chosen, weights = weigh(matches, lengths, bitmaps.training[fold], bitmaps.positive_words, most_rules)
+        unseen = np.flatnonzero(~unpack(bitmaps.training[fold]))
+        held_out[unseen] = weights[0] + weights[1:] @ unpack(matches[chosen])[:, unseen]
+
+    rows = np.flatnonzero(unpack(bitmaps.rows))
+    truth = rows < 64 * bitmaps.positive_words
+    shift, scale = _calibration(held_out[rows], truth)
+    probabilities = sigmoid(shift + scale * held_out[rows])
+    counts = overlaps(matches[chosen], np.array([bitmaps.positives, bitmaps.rows])).tolist()
+    rules = [
+        ClassRule([conditions[-1][condition] for condition in pool[rule]], scale * weight, hits, covered)
+        for rule, weight, (hits, covered) in zip(chosen, weights[1:].tolist(), counts, strict=True)
+    ]
+    rules.sort(key=lambda rule: -rule.weight)
+    threshold = objective.threshold(probabilities, truth)
+    card = Scorecard(rules, shift + scale * float(weights[0]), threshold, int(truth.sum()), len(truth))
+    return card, performance(card.flags(probabilities), truth, probabilities)
+
+
+def _candidates(bitmaps: Bitmaps, parameters: Parameters, most_rules: int, device: Device) -> Iterator[list[Rule]]:
+    """For each fold: the rules that covering finds for and against the class, around m, and their simpler forms."""
+    folds = len(bitmaps.training)
+    fits = fits_of(folds, [parameters._replace(m=parameters.m * factor) for factor in (1 / 4, 1, 4)])
+    found = [cover(backend_for(device, side, fits), fits, most_rules).rules for side in (bitmaps, bitmaps.flipped())]
+    for fold, lists in enumerate(
+        zip(*(rules.reshape(folds, -1, parameters.length).tolist() for rules in found), strict=True)
+    ):
+        chain_of = np.repeat(np.arange(bitmaps.chains.shape[1] - 1), np.diff(bitmaps.chains[fold])).tolist()
+        pool = set()
+        for rule in {tuple(condition for condition in rule if condition != NONE) for rules in lists for rule in rules}:
+            for form in _forms(rule):
+                tightest = {chain_of[condition]: condition for condition in sorted(form, reverse=True)}
+                pool.add(tuple(sorted(tightest.values())))
+        yield sorted(pool - {()}, key=lambda rule: (len(rule), rule))
+
+
+def _forms(rule: Rule) -> Iterator[Rule]:
+    for place in range(len(rule)):
+        yield from (rule[: place + 1], rule[place : place + 1], rule[:place] + rule[place + 1 :])
+
+
+def _calibration(log_odds: Floats, truth: Bools) -> tuple[float, float]:
+    """Platt's shift and scale, pulled towards leaving the log-odds as they are."""
+    values, groups = np.unique(log_odds, return_inverse=True)
+    centre = log_odds.mean()
+    design = np.column_stack([np.ones(len(values)), values - centre])
+    (shift, stretch), _ = regress(design, np.bincount(groups, truth), np.bincount(groups), np.zeros(2), offset=values)
+    stretch = max(stretch, -0.9)  # a few unlucky folds must not turn the rules round
+    return float(shift - stretch * centre), float(1 + stretch)

@@ -1,0 +1,61 @@
+"""What makes one set of predictions better than another. Precision alone would reward tiny rules."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rulestream.errors import UsageError
+from rulestream.rules.arrays import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Objective:
+    """F-beta or, given `min_recall`, the precision at that recall."""
+
+    beta: float = 1.0
+    min_recall: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.beta < 1e6 or not (self.min_recall is None or 0 < self.min_recall <= 1):
+            raise UsageError("--beta must be above 0, and --min-recall a share above 0 and up to 1")
+
+    def __str__(self) -> str:
+        return f"precision at recall {self.min_recall:g}" if self.min_recall else f"F{self.beta:g}"
+
+    def __call__(self, hits: Any, alarms: Any, positives: Any, negatives: Any) -> Any:
+        """The score of flagging `hits` of the positives and `alarms` of the negatives."""
+        if self.min_recall is None:
+            return (1 + self.beta**2) * hits / np.maximum(self.beta**2 * positives + hits + alarms, 1e-9)
+        # Any recall that is lacking is made up with rows drawn at random from the rest.
+        drawn = np.maximum(self.min_recall * positives - hits, 0) / np.maximum(positives - hits, 1)
+        hits, alarms = hits + drawn * (positives - hits), alarms + drawn * (negatives - alarms)
+        return hits / np.maximum(hits + alarms, 1e-9)
+
+    def of(self, flagged: Bools, positive: Bools) -> float:
+        return float(self((flagged & positive).sum(), (flagged & ~positive).sum(), positive.sum(), (~positive).sum()))
+
+    def threshold(self, probabilities: Floats, positive: Bools) -> float:
+        """The probability from which to flag a row, from calibrated, held-out probabilities."""
+        if self.min_recall is not None:
+            return float(np.quantile(probabilities[positive], 1 - self.min_recall, method="lower"))
+        order = np.argsort(-probabilities)
+        hits = np.cumsum(positive[order])
+        scores = self(hits, np.arange(1, len(hits) + 1) - hits, hits[-1], len(hits) - hits[-1])
+        # A row raises F-beta when its probability is above F / (1 + beta²), which is steadier than the best cut seen.
+        return float(scores[np.diff(probabilities[order], append=-1) != 0].max() / (1 + self.beta**2))
+
+
+def performance(flagged: Bools, positive: Bools, probabilities: Floats) -> dict[str, float | None]:
+    def share(part: Bools, whole: Bools) -> float | None:
+        return float((part & whole).sum() / whole.sum()) if whole.any() else None
+
+    bins = np.minimum(probabilities * 10, 9).astype(np.intp)
+    return {
+        "precision": share(positive, flagged),
+        "recall": share(flagged, positive),
+        "f1": Objective().of(flagged, positive),
+        "sensitivity": share(flagged, positive),
+        "specificity": share(~flagged, ~positive),
+        "calibration_error": float(np.abs(np.bincount(bins, probabilities - positive)).sum() / max(len(bins), 1)),
+    }

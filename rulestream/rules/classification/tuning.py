@@ -1,0 +1,78 @@
+"""Grid search over m, beam and length together: a wide search finds spurious rules, and a large m suppresses them."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.rules.arrays import Bools, Floats, Ints
+from rulestream.rules.classification.conditions import draw
+from rulestream.rules.classification.devices import Device, backend_for
+from rulestream.rules.classification.examples import Examples
+from rulestream.rules.classification.objective import Objective
+from rulestream.rules.classification.search import Parameters, cover, fits_of
+
+GRID = [Parameters(*cell) for cell in product((2, 8, 32, 128, 512, 2048), (1, 4, 16), range(1, 7))]
+FOLDS = 5
+
+
+class Cell(NamedTuple):
+    parameters: Parameters
+    score: float
+    """The objective, over the held-out rows of all folds."""
+    rules: float
+
+    def as_row(self) -> dict[str, float]:
+        return self.parameters._asdict() | {"score": self.score, "rules": self.rules}
+
+
+def stratified_trainings(positive: Bools, folds: int = FOLDS) -> list[Bools]:
+    """For each fold, the rows to learn from."""
+    shuffled = np.random.default_rng(0).permutation(len(positive))
+    fold = np.empty(len(positive), np.intp)
+    fold[shuffled[np.argsort(positive[shuffled], kind="stable")]] = np.arange(len(positive)) % folds
+    return [fold != number for number in range(min(folds, len(positive)))]
+
+
+def tune(
+    examples: Examples,
+    classes: Sequence[Bools],
+    most_rules: int,
+    objective: Objective,
+    device: Device = "auto",
+    grid: Sequence[Parameters] = GRID,
+    advance: Callable[[float], None] = lambda _: None,
+) -> list[Cell]:
+    """Every cell's cross-validated score, averaged over the classes, best first. `advance` gets shares of the work."""
+    outcomes = [
+        _cross_validate(
+            examples, positive, most_rules, objective, device, grid, lambda share: advance(share / len(classes))
+        )
+        for positive in classes
+    ]
+    cells = map(Cell, grid, *np.mean(outcomes, axis=0).tolist())
+    return sorted(cells, key=lambda cell: (-cell.score, cell.rules, cell.parameters.length, cell.parameters.beam))
+
+
+def _cross_validate(
+    examples: Examples,
+    positive: Bools,
+    most_rules: int,
+    objective: Objective,
+    device: Device,
+    grid: Sequence[Parameters],
+    advance: Callable[[float], None],
+) -> tuple[Floats, Floats]:
+    def improves(rule: Ints, covered: Ints, totals: Ints) -> Bools:
+        return np.asarray(
+            objective(*(covered[:, :2] + rule).T, *totals[:, :2].T) > objective(*covered[:, :2].T, *totals[:, :2].T)
+        )
+
+    trainings = stratified_trainings(positive)
+    bitmaps, _ = draw(examples, positive, trainings)
+    fits = fits_of(len(trainings), grid)
+    lists = cover(backend_for(device, bitmaps, fits), fits, most_rules, improves, advance)
+    counts = lists.counts.reshape(len(trainings), len(grid), most_rules, 4)
+    hits, alarms = counts[..., 2:].sum(axis=(0, 2)).T
+    return objective(hits, alarms, positive.sum(), (~positive).sum()), (counts[..., 0] > 0).sum(axis=2).mean(axis=0)

@@ -1,0 +1,32 @@
+"""Fitting and tuning stay off the ingest path."""
+
+import time
+from threading import Event
+
+from rulestream.learners.classes import ClassLearner
+from rulestream.model.settings import Settings
+from rulestream.model.writer import Writer
+from rulestream.stream.batches import Baskets
+from rulestream.stream.records import Chunk
+
+
+def test_records_are_learned_and_published_during_an_endless_tuning(tmp_path, monkeypatch):
+    started = Event()
+
+    def endless(self, lesson, current, advance):
+        started.set()
+        while True:
+            advance(0)
+            time.sleep(0.01)
+
+    monkeypatch.setattr(ClassLearner, "retune", endless)
+    chunk = Chunk(Baskets.of([["gin", "tonic"], ["rum"], ["rum"]] * 100), {})
+    with Writer(tmp_path / "m.db") as writer:
+        writer.start(Settings(format="baskets", target="tonic"))
+        while not started.wait(0.1):
+            writer.commit(chunk)
+            before = writer.publish(wait=False)["records"]
+        writer.commit(chunk)
+        assert writer.publish(wait=False)["records"] == before + 300
+        stopped = writer.publish(wait=True)
+    assert (stopped["tuned"], stopped["held_out"]["f1"]) == (None, 1)
