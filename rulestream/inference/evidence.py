@@ -12,6 +12,8 @@ from rulestream.inference.scores import average_precision
 from rulestream.rules.arrays import Bools
 from rulestream.rules.relational.graph import Graph
 
+_MOST_COMPLETED = 500
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -38,8 +40,9 @@ class Evidence:
         So they count for a little, and for less as reviews add up.
         """
         network = ground(program, self.stated)
-        completed = Cases.of_statements(program, self.true.within(self.complete), ignored=self.stated)
-        return Cases.of(network, *self._labels(network)).beside(completed, 1 / np.sqrt(1 + self.complete.sum()))
+        some = self.complete & (np.cumsum(self.complete) <= _MOST_COMPLETED)
+        completed = Cases.of_statements(program, self.true.within(some), ignored=self.stated)
+        return Cases.of(network, *self._labels(network)).beside(completed, 10 / (25 + some.sum()))
 
     def score(self, program: Program) -> float:
         """Average precision, up to a factor that is the same for every program."""

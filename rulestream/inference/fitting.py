@@ -16,6 +16,7 @@ MIN_CONFIDENCE = 0.003
 MIN_STREAM_CONFIDENCE = 0.02
 """Weaker rules make most of the groundings, and only reviews can show that one of them matters."""
 MIN_WEIGHT = 0.002
+NEARLY_SURE = 0.2
 DEEPEST = 3
 DEPTH_GAIN = 1.04
 """A further round must raise held-out average precision by this factor, as it costs time and exactness."""
@@ -70,7 +71,9 @@ def _from_reviews(program: Program, reviews: Evidence, depth: int) -> Program:
     for rounds in sorted({1, min(depth, 2), depth}):
         program = replace(program, depth=rounds)
         program = _with_weights(program, fit(reviews.cases(program), prior))
-    return program
+    # Many rules are true by definition, and a normal prior holds them short of 1, where held-out reviews put them.
+    doubt = 1 - program.rules.weight
+    return _with_weights(program, 1 - np.minimum(doubt, doubt**2 / NEARLY_SURE))
 
 
 def _best_depth(program: Program, held_out: Evidence, training: Evidence | None = None) -> int:

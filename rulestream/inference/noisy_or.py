@@ -56,9 +56,13 @@ class Cases:
 
     def beside(self, other: "Cases", worth: float) -> "Cases":
         """These cases and others, each of which counts for `worth`."""
-        ours = self.times, self.true, self.case, self.rule, self.activation
-        theirs = worth * other.times, worth * other.true, other.case + len(self.times), other.rule, other.activation
-        return Cases(*map(np.append, ours, theirs))
+        return Cases(
+            np.append(self.times, worth * other.times),
+            np.append(self.true, worth * other.true),
+            np.append(self.case, other.case + len(self.times)),
+            np.append(self.rule, other.rule),
+            np.append(self.activation, other.activation),
+        )
 
     def predicted(self, weight: Floats) -> Floats:
         misses = np.log1p(-np.minimum(weight[self.rule] * self.activation, 1 - 1e-12))

@@ -40,7 +40,7 @@ def of_truth(rules: Rules) -> Prior:
     return _around(rules, logit(rules.weight) + _form(rules) @ [-1.0, -1.0, 0, 0, 0, WORDNET_PULL], firmness=2)
 
 
-def of_omissions(rules: Rules, weight: Floats, firmness: float = 1.3) -> Prior:
+def of_omissions(rules: Rules, weight: Floats, firmness: float = 1.5) -> Prior:
     """Before reviews are seen: a rule is worth what the stream alone suggests."""
     return _around(rules, logit(np.clip(weight, 1e-4, 0.999)), firmness)
 

@@ -35,7 +35,7 @@ class Shelf:
 
     def documents(self, id: str | None = None, entities: Iterable[str] = ()) -> Iterator[Document]:
         """In order of arrival: all of them, or those with this id that mention these entities in any letter case."""
-        names = [clean(name, ignore_case=True) for name in entities]
+        names = [_indexed(name) for name in entities]
         tests = ["number IN (SELECT document FROM mentions WHERE entity = ?)"] * len(names)
         if id is not None:
             tests, names = ["id = ?"], [clean(id)]
@@ -80,6 +80,8 @@ class Library(Shelf):
         for statement in _SCHEMA.split(";"):
             sql.execute(statement)
         self.size: int = sql.execute("SELECT count(*) FROM documents").fetchone()[0]
+        self.unpaired = 0
+        """How many reviews have arrived with no earlier version."""
 
     def put(self, document: Document) -> list[Document]:
         id, lot, facts = document.id, crc32(document.id.encode()), orjson.dumps(document.facts)
@@ -87,7 +89,7 @@ class Library(Shelf):
         if document.reviewed:
             for earlier in (earlier for earlier in replaced if not earlier.reviewed):
                 self.sql.execute("REPLACE INTO reviews VALUES (?, ?, ?, NULL)", [id, lot, orjson.dumps(earlier.facts)])
-            self.sql.execute("UPDATE reviews SET after = ? WHERE id = ?", [facts, id])
+            self.unpaired += not self.sql.execute("UPDATE reviews SET after = ? WHERE id = ?", [facts, id]).rowcount
         row = id, lot, document.time, document.reviewed, facts
         number = self.sql.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
         self.sql.execute("INSERT INTO mentions SELECT value, ? FROM json_each(?)", [number, _entities(document.facts)])
@@ -133,5 +135,8 @@ class Library(Shelf):
 
 def _entities(facts: list[Fact]) -> str:
     spellings = {fact[0] for fact in facts} | {fact[2] for fact in facts}
-    # SQLite's JSON reader cuts text at a NUL, which could make two names one.
-    return orjson.dumps(list({clean(name, ignore_case=True).partition("\0")[0] for name in spellings})).decode()
+    return orjson.dumps(list(set(map(_indexed, spellings)))).decode()
+
+
+def _indexed(name: str) -> str:
+    return clean(name, ignore_case=True).partition("\0")[0]  # where SQLite's JSON reader would cut it

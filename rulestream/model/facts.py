@@ -69,6 +69,11 @@ class FactModel:
 
     def notes(self) -> list[str]:
         notes = list(self.learner.remarks.values())
+        if unpaired := self.learner.library.unpaired:
+            notes.append(
+                f"Reviewed documents with no earlier version of the same id ({unpaired:,}) are counted, but cannot "
+                "calibrate the weights; learn the extracted version first."
+            )
         if self.learner.options.weights == "fitted" and not wordnet.is_set_up():
             notes.append(f"WordNet is missing, so the weights have a neutral prior; {wordnet.REMEDY}.")
         return notes

@@ -19,7 +19,10 @@ SCHEMES = get_args(Scheme)
 
 
 def wu_palmer(one: wordnet.Ancestors, other: wordnet.Ancestors) -> float:
-    """At the best pair of senses: twice the depth of a common ancestor, over the depths of the two senses below it."""
+    """At the best pair of senses: twice the depth of a common ancestor, over the depths of the two senses below it.
+
+    It takes the best common ancestor. NLTK's own function may take a higher one where a synset has two parents.
+    """
     common = ((*one[synset], other[synset][1]) for synset in one.keys() & other.keys())
     return max((2 * depth / (2 * depth + up + other_up) for depth, up, other_up in common), default=0.0)
 

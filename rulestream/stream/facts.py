@@ -1,5 +1,6 @@
 """Documents and verdicts as they travel to a learner, and documents as a graph."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple, TypeAlias
@@ -92,12 +93,19 @@ def in_batches(documents: Iterable[Document], paths: int = PATHS_PER_DOCUMENT) -
     batch, room = [], paths
     for document in documents:
         batch.append(document)
-        room -= min(4 * len(document.facts) ** 2 + 100, PATHS_PER_DOCUMENT)
+        room -= min(_work(document.facts) + 100, PATHS_PER_DOCUMENT)
         if room <= 0:
             yield batch
             batch, room = [], paths
     if batch:
         yield batch
+
+
+def _work(facts: Sequence[Fact]) -> int:
+    """A bound on the paths of two steps. For a long document a closer one is worth working out, with room for rules."""
+    if len(facts) < 100:
+        return 4 * len(facts) ** 2
+    return 8 * sum(degree**2 for degree in Counter(end for fact in facts for end in fact[:3:2]).values())
 
 
 def affordable(documents: Iterable[Document]) -> list[Document]:
