@@ -3,29 +3,31 @@ BIN := .venv/bin
 
 .PHONY: demo test lint kafka bench
 
-demo: .venv/with-core
+demo: .venv/installed
 	-$(BIN)/rulestream wordnet
 	$(BIN)/rulestream demo
 
-test: .venv/with-test
+test: .venv/installed-for-tests
 	-$(BIN)/rulestream wordnet
 	$(BIN)/pytest
 
-lint: .venv/with-test
+lint: .venv/installed-for-tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-kafka: .venv/with-core
+kafka: .venv/installed
 	$(BIN)/python -m tests.broker
 
-bench: .venv/with-test .venv/with-bench
-	$(BIN)/python -m benchmarks
+# The peers pin older libraries, so they get an environment of their own.
+bench: .venv-bench/installed
+	-.venv-bench/bin/rulestream wordnet
+	.venv-bench/bin/python -m benchmarks $(ONLY)
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
-
-.venv/with-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter core,$*),,[$*])"
+.venv/installed-for-tests: EXTRAS = [test]
+.venv-bench/installed: EXTRAS = [bench]
+.venv/installed .venv/installed-for-tests .venv-bench/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable ".$(EXTRAS)"
 	touch $@

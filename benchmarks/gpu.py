@@ -1,4 +1,4 @@
-"""On a machine with a GPU: check that both back ends give identical rules, and time them. Needs no data and no extras but CuPy."""
+"""Check on a real GPU that both back ends give identical rules, and time them. Needs only numpy, numba and CuPy."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""What tuning m, beam and length together is worth, over 1,000 generated data sets. This measures accuracy, not time."""
+"""What tuning m, beam and length together is worth, over 1,000 generated data sets. It measures accuracy."""
 
 from itertools import product
 

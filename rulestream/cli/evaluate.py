@@ -55,7 +55,5 @@ def _recommendations(store: Store, settings: Settings, files: tuple[str, ...], d
     if files:
         return learner.evaluate(read_all(files, settings, dialect), top)
     learner, later = learner.split(max(1, round(HELD_OUT * len(learner.baskets))))
-    say(
-        f"Learned the first {plural(len(learner.baskets), 'record')} again, to score on the last {len(later.baskets):,}."
-    )
+    say(f"Learned the first {plural(len(learner.baskets), 'record')} again, to score the last {len(later.baskets):,}.")
     return learner.evaluate(later.baskets.contents(), top)

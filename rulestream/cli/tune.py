@@ -35,8 +35,6 @@ def tune(
             status = writer.publish()
         say_shown(show((cell.as_row() for cell in cells), list(cells[0].as_row()), listing), len(cells), "cell")
         m, beam, length = cells[0].parameters
-        say(
-            f"The best {status['tuning']['objective']} of covering alone is with m {m:g}, beam {beam} and length {length}."
-        )
+        say(f"Covering has its best {status['tuning']['objective']} with m {m:g}, beam {beam}, length {length}.")
         for note in writer.model.classes.notes():
             say(note)

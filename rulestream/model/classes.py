@@ -112,7 +112,7 @@ class ClassModel:
         if not (last := self._state.get("last_tuned")):
             return True
         records, seconds = self._source.next_serial - last["serial"], time() - last["time"]
-        return records >= (self._period.records or inf) or (
+        return bool(records >= (self._period.records or inf)) or (
             records > 0 and seconds * 1000 >= (self._period.span or inf)
         )
 

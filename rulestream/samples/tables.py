@@ -9,7 +9,7 @@ from rulestream.rules.classification.examples import Condition, Examples, Labels
 def planted(
     seed: int, rows: int, rules: int = 3, rate: float = 0.15, noise: float = 0.1, columns: int = 12
 ) -> tuple[Examples, Bools]:
-    """Rules of one to three conditions cover about `rate` of the rows; a `noise` share of the positives is misplaced."""
+    """Rules of one to three conditions cover about `rate` of the rows; `noise` of the positives are misplaced."""
     random = np.random.default_rng(seed)
     numbers = {f"x{place}": random.integers(0, 100, rows).astype(np.float64) for place in range(columns - columns // 4)}
     labels = {f"c{place}": Labels(random.integers(-1, 4, rows), list("abcd")) for place in range(columns // 4)}

@@ -76,18 +76,17 @@ def chains_for(examples: Examples, positive: Bools, training: Bools, cuts: int) 
 
 
 def cut_points(values: Floats, positive: Bools, cuts: int) -> list[float]:
-    """Round numbers between neighbouring values, at even steps through the rows of each class."""
+    """Round numbers between neighbouring values, at even steps through the values, the positives and all rows."""
     step = len(values) // CUT_SAMPLE + 1
     values, positive = values[::step], positive[::step]
     known = np.isfinite(values)
     distinct = np.unique(values[known])
     places = np.arange(max(len(distinct) - 1, 0))
     if len(places) > cuts:
-        picks = []
-        for part in (distinct, np.sort(values[known & positive]), np.sort(values[known])):
-            picks.append(part[np.arange(1, cuts // 2) * len(part) // (cuts // 2)] if len(part) else part)
+        parts, steps = (distinct, np.sort(values[known & positive]), np.sort(values[known])), cuts // 2
+        picks = [part[np.arange(1, steps) * len(part) // steps] for part in parts if len(part)]
         places = np.intersect1d(np.searchsorted(distinct, np.concatenate(picks)), places)
-    return roundest(distinct[places], distinct[places + 1]).tolist()
+    return list(map(float, roundest(distinct[places], distinct[places + 1])))
 
 
 def draw(

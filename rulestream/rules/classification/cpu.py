@@ -120,7 +120,7 @@ def _best_of_chain(
     floor: float,
     spans: Any,
 ) -> tuple[float, int, int, int]:
-    """Bisect the chain. Counts only rise along it, so its ends bound the score of a span, and most spans are skipped."""
+    """Bisect the chain. Counts only rise along it, so a span's ends bound its scores, and most spans are skipped."""
     words, best, best_p, best_n, depth = len(rows), NONE, 0, 0, 0
     low, high, low_p, low_n, high_p = first, end, 0, 0, positives  # the span, and the counts just outside it
     while True:

@@ -17,7 +17,7 @@ SMALL_WORDS = 1000
 
 
 def backend_for(device: Device, bitmaps: Bitmaps, fits: Fits) -> Backend:
-    """`auto` times the search for one rule on each, since which is faster depends on the card, the cores and the data."""
+    """`auto` times the search for one rule on each, since the faster depends on the card, the cores and the data."""
     if device not in ("auto", "cpu", "gpu"):
         raise UsageError(f"the device is auto, cpu or gpu, not {device!r}")
     if device == "gpu":

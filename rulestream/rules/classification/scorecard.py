@@ -1,7 +1,7 @@
 """A learned classifier: a few weighted rules. Applying it needs numpy alone."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -52,12 +52,12 @@ class Scorecard:
         return Contingency(hits, covered, np.full(len(hits), self.positives), self.rows)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"rules": [[list(map(list, conditions)), *rest] for conditions, *rest in self.rules]}  # type: ignore[arg-type]
+        return asdict(self) | {"rules": [[list(map(list, conditions)), *rest] for conditions, *rest in self.rules]}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         rules = [ClassRule([Condition(*parts) for parts in conditions], *rest) for conditions, *rest in fields["rules"]]
-        return cls(**fields | {"rules": rules})
+        return replace(cls(**fields), rules=rules)
 
 
 def sigmoid(log_odds: Any) -> Floats:

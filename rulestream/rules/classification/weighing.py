@@ -1,7 +1,7 @@
 """Choosing and weighing a few of many candidate rules, by stepwise logistic regression on their bitmaps.
 
-Covering alone gives a list in which each rule sees only what the earlier ones left. Weighing the rules jointly lets them
-overlap and speak against the class, which needs far fewer rules for the same accuracy.
+Covering alone gives a list in which each rule sees only what the earlier ones left. Weighing the rules jointly lets
+them overlap and speak against the class, which is more accurate for the same number of rules.
 """
 
 from typing import Any

@@ -1,0 +1,70 @@
+"""The 540-fit grid on churn beside mlrl-seco, each on every core, and what ten times the rows cost."""
+
+from itertools import product
+
+import numpy as np
+from joblib import Parallel, delayed
+from mlrl.seco import SeCoClassifier
+
+from benchmarks.timing import DATA, best, header, row, timed, times
+from rulestream.cli.options import UTF8
+from rulestream.cli.records import read_all
+from rulestream.learners.classes import Choice, ClassLearner, Lesson
+from rulestream.learners.targets import examples_of, split_target
+from rulestream.model.settings import Settings
+from rulestream.rules.classification.cpu import THREADS
+from rulestream.rules.classification.tuning import GRID, stratified_trainings
+from rulestream.samples.tables import planted
+
+
+def load(name, target):
+    records = read_all([str(DATA / f"tables/{name}_train.csv.gz")], Settings(format="table"), UTF8)
+    return Lesson(*split_target(examples_of(records, table=True), target))
+
+
+def seco_cell(matrix, truth, training, cell):
+    search = "top-down-greedy{" if cell.beam == 1 else f"top-down-beam-search{{beam_width={cell.beam},"
+    classifier = SeCoClassifier(
+        rule_induction=f"{search}max_conditions={cell.length}}}",
+        heuristic=f"m-estimate{{m={cell.m}}}",
+        max_rules=31,  # with its default rule
+        **dict.fromkeys(["parallel_rule_refinement", "parallel_statistic_update", "parallel_prediction"], "false"),
+    )
+    return classifier.fit(matrix[training], truth[training]).predict(matrix[~training])
+
+
+def seco_grid(lesson):
+    """Its beam search fails on nominal columns, so those are one-hot. A process a core is its fastest use of them."""
+    (positive,), examples = lesson.classes.values(), lesson.examples
+    flags = [codes == code for codes, values in examples.labels.values() for code in range(len(values))]
+    matrix, truth = (
+        np.column_stack([*examples.numbers.values(), *flags]).astype(np.float32),
+        positive[:, None].astype(np.uint8),
+    )
+    with Parallel(THREADS) as parallel:
+        fits = [delayed(seco_cell)(matrix, truth, *fit) for fit in product(stratified_trainings(positive), GRID)]
+        parallel(fits[: 4 * THREADS])  # starts the workers
+        return timed(parallel, fits)[0]
+
+
+def main():
+    learner, churn = ClassLearner(device="cpu"), load("churn", "churn=yes")
+    theirs = seco_grid(churn)
+    header("Table", "Rows", "Grid", "Final fit", "Compared")
+    row("churn, mlrl-seco", f"{churn.examples.size:,}", f"{theirs:.1f} s", "", "")
+
+    def measure(name, lesson, compare):
+        seconds, cells = best(learner.tune, lesson)
+        fitting, _ = best(learner.fit, lesson, Choice(cells[0].parameters), repeats=2)
+        row(name, f"{lesson.examples.size:,}", f"{seconds:.2f} s", f"{fitting:.2f} s", compare(seconds))
+        return seconds
+
+    ours = measure("churn", churn, lambda seconds: f"{times(theirs / seconds)} as fast")
+    copies = np.tile(np.arange(churn.examples.size), 10)
+    measure("churn x10", churn.part(copies), lambda seconds: f"{times(seconds / ours)} the time")
+    measure("adult", load("adult", "income=>50K"), lambda _: "")
+    smaller = None
+    for rows in (10_000, 100_000, 1_000_000):
+        examples, positive = planted(0, rows)
+        growth = (lambda seconds, smaller=smaller: f"{times(seconds / smaller)} the time") if smaller else lambda _: ""
+        smaller = measure("generated", Lesson(examples, {"yes": positive}), growth)
