@@ -99,10 +99,12 @@ def _tree(reasons: list[Reason]) -> Iterator[str]:
             *_tree(fact.get("because", [])),
         ]
 
-    return _branches(
-        [f"{reason['rule']}  weight {as_text(reason['weight'])}", *_branches(map(premise, reason["facts"]))]
-        for reason in reasons
-    )
+    def rule(reason: Reason) -> list[str]:
+        weaker = f", and {plural(more, 'weaker rule')} on these facts" if (more := reason.get("weaker_rules")) else ""
+        heading = f"{reason['rule']}  weight {as_text(reason['weight'])}{weaker}"
+        return [heading, *_branches(map(premise, reason["facts"]))]
+
+    return _branches(map(rule, reasons))
 
 
 def _branches(children: Iterable[list[str]]) -> Iterator[str]:

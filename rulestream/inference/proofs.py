@@ -14,7 +14,10 @@ from rulestream.rules.relational.syntax import rule_text
 MOST_REASONS = 3
 
 Reason: TypeAlias = dict[str, Any]
-"""A `rule`, its `weight`, and the `facts` of its body, of which an inferred one has its own `because`."""
+"""A `rule`, its `weight`, and the `facts` of its body, of which an inferred one has its own `because`.
+
+At the top, `weaker_rules` counts the others that hold on the same facts and add to the probability.
+"""
 
 
 class Prover:
@@ -28,11 +31,11 @@ class Prover:
 
     def because(self, fact: int) -> list[Reason]:
         """The strongest reasons, each on different facts, and none that leans on the fact itself."""
-        by_body: dict[bytes, int] = {}
+        by_body: dict[bytes, list[int]] = {}
         for grounding in self._strongest_first(fact):
-            by_body.setdefault(self._network.body[:, grounding].tobytes(), grounding)
-        sound = (grounding for grounding in by_body.values() if not self._leans_on(fact, grounding))
-        return [self._reason(grounding) for grounding in islice(sound, MOST_REASONS)]
+            by_body.setdefault(self._network.body[:, grounding].tobytes(), []).append(grounding)
+        sound = (groundings for groundings in by_body.values() if not self._leans_on(fact, groundings[0]))
+        return [self._reason(best) | {"weaker_rules": len(rest)} for best, *rest in islice(sound, MOST_REASONS)]
 
     def _strongest_first(self, fact: int) -> list[int]:
         groundings = self._groundings[fact]

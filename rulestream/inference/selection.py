@@ -8,7 +8,10 @@ from rulestream.rules.relational.keys import distinct
 
 
 def doubt(network: Network) -> tuple[Ints, Ints, Floats]:
-    """A document, a family of rules (a head and a path), and the variance of the facts that it gives there."""
+    """A document, a family of rules (a head and a path), and the doubt in the facts that it gives there.
+
+    It soon levels off, since the facts of one document stand or fall together: breadth teaches more than depth.
+    """
     rules, facts = network.rules, network.facts
     _, family = distinct(rules.head, *rules.steps.T)
     head, rule = network.head[network.coins], network.rule[network.coins]
@@ -17,7 +20,7 @@ def doubt(network: Network) -> tuple[Ints, Ints, Floats]:
     variance = share * (probability * (1 - probability) * (network.first_round > 0))[head]
     document = facts.document[facts.subject[head]]
     example, group = distinct(document, family[rule])
-    return document[example], family[rule][example], np.bincount(group, variance).astype(float)
+    return document[example], family[rule][example], np.minimum(5.0 * np.bincount(group, variance), 0.25)
 
 
 def most_telling(wanted: Network, reviewed: Network, count: int) -> list[tuple[int, float]]:
@@ -26,7 +29,7 @@ def most_telling(wanted: Network, reviewed: Network, count: int) -> list[tuple[i
     Doubt about a family counts as often as the family is used, and falls with each review that holds it.
     """
     document, family, variance = doubt(wanted)
-    families, lesson = len(wanted.rules), np.sqrt(variance)  # the facts of one document are not independent
+    families, lesson = len(wanted.rules), np.sqrt(variance)
     use = np.bincount(family, variance, families)
     _, known_family, known_variance = doubt(reviewed)
     learned = 1.0 + np.bincount(known_family, np.sqrt(known_variance), families)

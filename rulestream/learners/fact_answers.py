@@ -17,6 +17,8 @@ from rulestream.rules.relational.graph import Graph
 from rulestream.stream.facts import Document, Fact, graph_of, in_batches, placed
 from rulestream.stream.names import clean
 
+_PATHS_PER_BATCH = 1_000_000
+
 
 class Answer(NamedTuple):
     document: str
@@ -90,8 +92,9 @@ class Reasoner:
         fits = self._fitting(facts, question) & (~facts.among(denied.under(facts.schema)) if denied else True)
         wanted = np.flatnonzero(fits & (~is_stated | question.stated))
         marginals.settle(wanted, question.min_probability)
-        probability = marginals.probability[wanted]
-        enough = probability >= question.min_probability - 1e-12  # 1 - (1 - 0.1) falls just short of 0.1
+        rounded = marginals.probability.round(12)  # or 1 - (1 - 0.1) would fall just short of 0.1
+        probability = rounded[wanted]
+        enough = probability >= question.min_probability
         answers.total += int(enough.sum())
         answers.only_stated += int(fits.sum()) - len(wanted)
         answers.best_below = probability[~enough].max(initial=answers.best_below)
@@ -101,7 +104,7 @@ class Reasoner:
         columns = (
             map(ids.__getitem__, facts.document[found.subject].tolist()),
             *found.names(),
-            *(column[best].tolist() for column in (marginals.probability, marginals.exact, is_stated)),
+            *(column[best].tolist() for column in (rounded, marginals.exact, is_stated)),
             map(Prover(network, marginals).because, best) if question.explain else [None] * len(best),
         )
         answers.extend(map(Answer._make, zip(*columns, strict=True)))
@@ -119,6 +122,3 @@ class Reasoner:
 
     def _named(self, names: Sequence[str], wanted: str) -> Bools:
         return np.fromiter(map(clean(wanted, self.ignore_case).__eq__, names), bool, len(names))
-
-
-_PATHS_PER_BATCH = 1_000_000

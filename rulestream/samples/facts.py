@@ -28,13 +28,15 @@ def news(count: int = 300) -> Iterator[dict[str, Any]]:
     for number in range(count):
         leader, chief, worker = random.sample(_PEOPLE, 3)
         (city, nation), company = random.choice(list(_PLACES.items())), random.choice(_COMPANIES)
+        home = random.choice(list(_PLACES.values()))
         # Each story has what it is about, and then what it states only some of the time.
         about, implied, chance = random.choice(
             [
                 ([(nation, "led_by", leader)], (leader, "citizen_of", nation), 0.6),
                 ([(worker, "born_in", city), (city, "located_in", nation)], (worker, "citizen_of", nation), 0.5),
                 ([(chief, "chief_of", company)], (company, "employs", chief), 0.6),
-                ([(company, "employs", worker)], (worker, "citizen_of", nation), 1.0),
+                ([(worker, "citizen_of", nation)], (city, "located_in", nation), 0.9),
+                ([(worker, "born_in", city), (company, "employs", worker)], (worker, "citizen_of", home), 0.9),
             ]
         )
         facts = [*about, implied] if random.random() < chance else about

@@ -83,7 +83,7 @@ def test_bounded_depth_with_a_rule_counted_once_equals_enumeration(depth):
             expected[pair] += prod(p if holds else 1 - p for p, holds in zip(chances, world, strict=True))
     chain = document("d", *(fact(f"{x} knows {y}", p) for (x, y), p in stated.items()))
     found = probabilities(with_rules(TRANSITIVE, depth=depth).infer(chain, min_probability=0, stated=True))
-    assert found == pytest.approx({f"{x} knows {y}": p for (x, y), p in expected.items() if p}, abs=1e-12)
+    assert found == pytest.approx({f"{x} knows {y}": p for (x, y), p in expected.items() if p}, abs=1e-11)
 
 
 @pytest.mark.parametrize("seed", range(20))
