@@ -11,7 +11,8 @@ from rulestream.stream.facts import Fact
 MAX_FACTS = 200_000
 
 _CONFIG = ConfigDict(coerce_numbers_to_str=True)
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+# Python also trims four separator characters that pydantic keeps, and a name must outlast both.
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"[^\s\x1c-\x1f]")]
 
 
 @with_config(_CONFIG)

@@ -77,6 +77,7 @@ def test_bad_documents_are_rejected_and_their_neighbours_learned(cli):
     bad = {
         "facts[0].confidence": document("a", fact("a p b", 90)),
         "facts[0].subject": document("b", fact("a p b") | {"subject": " "}),
+        "facts[0].predicate": document("b", fact("a p b") | {"predicate": "\x1f"}),
         "id is missing": {"facts": []},
         "id should be text": {"id": [1], "facts": []},
         "facts is missing": {"id": "c"},

@@ -4,6 +4,7 @@ from itertools import permutations, product
 from math import prod
 from random import Random
 
+import numpy as np
 import pytest
 from problog import get_evaluatable
 from problog.program import PrologString
@@ -34,9 +35,12 @@ def random_program(seed):
         triples = random.sample([(s, p, o) for s, o in permutations("abcd", 2) for p in "pq"], 4)
         stated = {triple: random.choice([1, 0.3, 0.8]) for triple in triples}
         program = Program(Rules.of(list(rules.values())), depth=30)
-        graph = graph_of([[(*t, "t" * (t[0] < "c"), "t" * (t[2] < "c"), None) for t in stated]])
-        if 7 <= len(ground(program, graph).facts) <= 10:
+        if 7 <= len(ground(program, as_graph(stated)).facts) <= 10:
             return "\n".join(problog_lines(list(rules.values()), 1)), stated
+
+
+def as_graph(stated):
+    return graph_of([[(*t, "t" * (t[0] < "c"), "t" * (t[2] < "c"), p) for t, p in stated.items()]])
 
 
 def as_document(stated, id="d"):
@@ -58,6 +62,16 @@ def test_marginals_equal_problog(seed):
     answers = with_rules(text, depth=30, each_grounding=True).infer(as_document(stated), min_probability=0, stated=True)
     assert all(answer.exact for answer in answers)
     assert probabilities(answers) == pytest.approx(by_problog(text, stated), abs=1e-9)
+
+
+def test_many_of_those_networks_are_cyclic():
+    def is_cyclic(text, stated):
+        network = ground(Program(Rules.of(parse(text).rules), depth=30), as_graph(stated))
+        feeds = np.zeros((len(network.facts) + 1,) * 2)
+        feeds[network.body, network.head] = 1
+        return np.linalg.matrix_power(feeds, len(feeds)).any()
+
+    assert sum(is_cyclic(*random_program(seed)) for seed in range(60)) >= 20
 
 
 def test_a_role_means_the_same_to_problog():

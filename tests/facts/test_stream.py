@@ -2,8 +2,8 @@
 
 import json
 
+from tests.daemon import Daemon
 from tests.facts.oracle import document, fact, random_documents
-from tests.test_daemon import Daemon
 
 
 def test_the_daemon_refits_unasked_and_a_null_value_retracts(cli, broker):
