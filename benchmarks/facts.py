@@ -77,7 +77,7 @@ def by_problog(rules, documents):
 def inference():
     known = learned(load("stream"), weights="confidence").program.rules
     plain: list[Rule] = [known.rule(place) for place in np.argsort(-known.count * known.weight)]
-    rules = [rule for rule in plain if not rule.role and not any(rule.types)][:100]
+    rules = [rule for rule in plain if not rule.roles and not any(rule.types)][:100]
     reader, documents = FactLearner(each_grounding=True), load("test_input")
     reader.import_rules("\n".join(problog_lines(rules, 1)))
 

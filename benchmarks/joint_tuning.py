@@ -22,7 +22,7 @@ METHODS = "fixed baseline", "one parameter at a time", "joint"
 def choices(examples, positive):
     """All three draw on one cross-validation. One at a time moves m, then beam, then length, from the baseline."""
     ranked, stepwise = (
-        [cell.parameters for cell in tune(examples, [positive], RULES, Objective(), "cpu", CELLS)],
+        [cell.parameters for cell in tune([(examples, positive)], RULES, Objective(), "cpu", CELLS)],
         BASELINE,
     )
     for name in Parameters._fields:

@@ -22,7 +22,7 @@ COMMANDS = {
     "rules": "List the rules.",
     "recommend": "Suggest items for a basket, each with its rule.",
     "changes": "List the rules that emerged, faded or shifted.",
-    "tune": "Search for the parameters that give the best class rules.",
+    "tune": "Search for the parameters that give the best class rules or conjunctions.",
     "predict": "Classify records, each with its deciding rule.",
     "infer": "Infer the facts that documents leave out, without learning from them.",
     "query": "Find inferred facts in the model's own documents.",

@@ -21,7 +21,7 @@ _FORM_PRECISION = 3.0
 
 def _form(rules: Rules) -> Floats:
     """Columns for: any rule, a longer path, types, a subject's role, an object's role, and alike words."""
-    role = np.where(rules.role == NONE, NONE, rules.role % 4)
+    role = np.where(rules.roles[:, 0] == NONE, NONE, rules.roles[:, 0] % 4)
     kinds = rules.length > 1, (rules.types != NONE).any(axis=1), role == AS_SUBJECT, role == AS_OBJECT
     return np.column_stack([np.ones(len(rules)), *kinds, np.nan_to_num(rules.wordnet - TYPICAL_SIMILARITY)])
 

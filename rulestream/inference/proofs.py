@@ -1,5 +1,6 @@
 """Why a fact was inferred: a tree of rules and facts, down to stated ones."""
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -9,6 +10,7 @@ from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import Network
 from rulestream.rules.relational.graph import NONE
 from rulestream.rules.relational.keys import Index
+from rulestream.rules.relational.paths import Edges
 from rulestream.rules.relational.syntax import rule_text
 
 MOST_REASONS = 3
@@ -27,7 +29,8 @@ class Prover:
         premises = np.append(marginals.probability, 1)[network.body].prod(axis=0)
         self._strength = network.rules.weight[network.rule] * premises
         self._round = np.append(network.first_round, 0)[network.body].max(axis=0) + 1
-        self._stated = Index(network.facts.predicate[network.first_round == 0], len(network.rules.schema.predicates))
+        self._edges = Edges(network.facts, network.first_round == 0)
+        self._leaving = Index(self._edges.source, len(network.facts.type))
 
     def because(self, fact: int) -> list[Reason]:
         """The strongest reasons, each on different facts, and none that leans on the fact itself."""
@@ -58,7 +61,7 @@ class Prover:
 
     def _reason(self, grounding: int) -> Reason:
         rule = self._network.rules.rule(self._network.rule[grounding])
-        premises = self._premises(grounding) + [(fact, None) for fact in self._role_fact(grounding)]
+        premises = self._premises(grounding) + [(fact, None) for fact in self._context(grounding)]
         return {"rule": rule_text(rule), "weight": rule.weight, "facts": [self._fact(*pair) for pair in premises]}
 
     def _fact(self, fact: int, grounding: int | None) -> dict[str, Any]:
@@ -71,11 +74,24 @@ class Prover:
         probability = self._marginals.probability.item(fact)
         return named | {"probability": probability, "stated": False, "because": [self._reason(grounding)]}
 
-    def _role_fact(self, grounding: int) -> list[int]:
-        """A stated fact that gives the role which the rule asks for, if it asks for one."""
-        facts, head = self._network.facts, self._network.head[grounding]
-        if (role := self._network.rules.role[self._network.rule[grounding]]) == NONE:
-            return []
-        ends, stated = (facts.subject[head], facts.object[head]), self._stated[role // 4]
-        near, far = (facts.object, facts.subject) if role // 2 % 2 else (facts.subject, facts.object)
-        return list(stated[(near[stated] == ends[role % 2]) & (far[stated] != ends[0]) & (far[stated] != ends[1])][:1])
+    def _context(self, grounding: int) -> Iterator[int]:
+        """Stated facts that give the links and roles which the rule asks for."""
+        network, rule, head = self._network, self._network.rule[grounding], self._network.head[grounding]
+        ends = network.facts.subject[head], network.facts.object[head]
+        for first, second in network.rules.links[rule].reshape(-1, 2):
+            onward = self._neighbours(ends[0], first)
+            if second != NONE:
+                back = self._neighbours(ends[1], second ^ 1)
+                middle = min(onward.keys() & back.keys())
+                yield from (onward[middle], back[middle])
+            elif first != NONE:
+                yield onward[ends[1]]
+        for role in network.rules.roles[rule]:
+            if role != NONE:
+                yield next(f for other, f in self._neighbours(ends[role % 2], role // 2).items() if other not in ends)
+
+    def _neighbours(self, entity: int, step: int) -> dict[int, int]:
+        """The entities that a stated step leads to, each with its fact."""
+        leaving = self._leaving[entity]
+        edges = leaving[self._edges.step[leaving] == step]
+        return dict(zip(self._edges.target[edges].tolist(), self._edges.fact[edges].tolist(), strict=True))

@@ -89,10 +89,8 @@ class ClassLearner:
     def tune(self, lesson: Lesson, advance: Advance = lambda _: None) -> list[Cell]:
         if self.method == "rare":
             raise UsageError("the rare method has no search to tune; it chooses its threshold as it learns")
-        budget = self._budget(lesson)
-        return tune(
-            lesson.examples, list(lesson.classes.values()), budget, self.objective, self.device, advance=advance
-        )
+        problems = [(lesson.examples, members) for members in lesson.classes.values()]
+        return tune(problems, self._budget(lesson), self.objective, self.device, advance=advance)
 
     def retune(self, lesson: Lesson, current: Choice, advance: Advance = lambda _: None) -> tuple[Choice, float] | None:
         """Tune on the older records, and change only for what does better on the newest.

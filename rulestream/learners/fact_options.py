@@ -21,13 +21,14 @@ class FactOptions:
     heads: Literal["all", "rarer"] = "all"
     top_per_head: int = 0
     ignore_case: bool = False
+    conjunctions: int = 15
 
     def __post_init__(self) -> None:
         Window.parse(self.window)
         if self.depth:
             check_depth(self.depth)
-        if self.min_count < 1 or self.top_per_head < 0:
-            raise UsageError("--min-count is at least 1, and --top-per-head at least 0")
+        if self.min_count < 1 or min(self.top_per_head, self.conjunctions) < 0:
+            raise UsageError("--min-count is at least 1, and --top-per-head and --conjunctions at least 0")
         if self.heads not in ("all", "rarer"):
             raise UsageError(f"--heads is all or rarer, not {self.heads!r}")
         if self.weights not in WEIGHTS and not _is_weight(self.weights):

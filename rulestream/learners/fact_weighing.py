@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self, cast
 
 import numpy as np
@@ -12,7 +13,9 @@ from rulestream.inference.program import Program
 from rulestream.learners.fact_library import Shelf
 from rulestream.learners.fact_options import FactOptions
 from rulestream.ontology.similarity import SCHEMES, Lexicon, Scheme
+from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.graph import Graph
 from rulestream.rules.relational.rules import Rules
 from rulestream.stream.facts import Document, Fact, Verdict, affordable, graph_of, placed
 
@@ -29,6 +32,7 @@ class Weighing:
     sample: list[Document]
     judged: list[tuple[str, list[Fact], list[Fact] | None]]
     verdicts: list[Verdict]
+    search: Parameters = Parameters()
 
     @classmethod
     def of(cls, options: FactOptions, counts: Counts, lexicon: Lexicon, imported: Rules, shelf: Shelf) -> Self:
@@ -45,8 +49,7 @@ class Weighing:
         rules = replace(rules, wordnet=self.lexicon.similarity(rules, scheme))
         program = Program(rules, options.depth or 1, options.each_grounding, self._meaning())
         if options.weights == "fitted" and len(rules):
-            sample = graph_of([document.facts for document in self.sample], options.ignore_case)
-            program = fitted(program, sample, self._reviews(), options.depth or None)
+            program = fitted(program, self.sample_graph, self._reviews(), options.depth or None)
         elif options.weights not in ("fitted", "confidence"):
             weight = rules.wordnet if options.weights in SCHEMES else np.full(len(rules), float(options.weights))
             program = replace(program, rules=replace(rules, weight=np.nan_to_num(weight)))
@@ -55,7 +58,21 @@ class Weighing:
 
     def _chosen(self) -> Rules:
         rules = self.counts.rules(self.options.min_count)
+        if self.options.conjunctions and self.sample:
+            rules = self._conjunctions() | rules
         return rules.oriented(self.counts.stated(), self.options.heads, self.options.top_per_head)
+
+    def _conjunctions(self) -> Rules:
+        from rulestream.rules.relational.conjunctions import Pairs, counted_in  # loads numba
+
+        found = Pairs(self.sample_graph).search(self.search, self.options.conjunctions)
+        documents = [document.facts for document in self.sample] + [after for *_, after in self.judged if after]
+        counted = counted_in(graph_of(documents, self.options.ignore_case), found)
+        return counted[counted.count >= self.options.min_count]
+
+    @cached_property
+    def sample_graph(self) -> Graph:
+        return graph_of([document.facts for document in self.sample], self.options.ignore_case)
 
     def _reviews(self) -> Evidence:
         said: dict[tuple[str, bool], list[Fact]] = defaultdict(list)

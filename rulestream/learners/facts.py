@@ -1,9 +1,10 @@
 """Learn first-order rules from documents, and infer what a document leaves out."""
 
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.inference.program import Program
@@ -14,6 +15,7 @@ from rulestream.learners.fact_table import FactRuleTable
 from rulestream.learners.fact_weighing import Weighing
 from rulestream.ontology import wordnet
 from rulestream.ontology.similarity import SCHEMES, Lexicon
+from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import Counts
 from rulestream.rules.relational.parsing import parse
 from rulestream.rules.relational.paths import PATHS_PER_DOCUMENT, hubs
@@ -24,6 +26,10 @@ from rulestream.stream.names import case_twins, clean
 from rulestream.stream.records import reason_for
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.windows import Window
+
+if TYPE_CHECKING:
+    from rulestream.rules.classification.devices import Device
+    from rulestream.rules.classification.tuning import Cell
 
 Messages = Mapping[str, Any] | Iterable[Mapping[str, Any]]
 
@@ -51,6 +57,7 @@ class FactLearner:
         self.library = Library(database or sqlite3.connect(":memory:", check_same_thread=False))
         self.lexicon = Lexicon({clean(name, ignore_case=True): label for name, label in (labels or {}).items()})
         self.counts, self.imported = Counts(), Rules.of([])
+        self.search = Parameters()
         self.remarks: dict[str, str] = {}
         self._window = Window.parse(self.options.window)
 
@@ -89,7 +96,21 @@ class FactLearner:
         return self.weighing().program()
 
     def weighing(self) -> Weighing:
-        return Weighing.of(self.options, self.counts, self.lexicon, self.imported, self.library)
+        weighing = Weighing.of(self.options, self.counts, self.lexicon, self.imported, self.library)
+        return replace(weighing, search=self.search)
+
+    def tune(self, device: "Device" = "auto", advance: Callable[[float], None] = lambda _: None) -> list["Cell"]:
+        """Choose m, beam and length for the search for conjunctions, and return the grid, best first."""
+        from rulestream.rules.relational.conjunctions import Pairs  # loads numba
+
+        if self.options.weights != "fitted" or not self.options.conjunctions:
+            raise UsageError(
+                "there is no search to tune: conjunctions need --weights fitted and --conjunctions above 0"
+            )
+        cells = Pairs(self.weighing().sample_graph).tune(self.options.conjunctions, device, advance)
+        self.search = cells[0].parameters
+        self.__dict__.pop("program", None)
+        return cells
 
     def apply(self, changes: Sequence[Change]) -> None:
         """One change at a time, so that the window is the same however they were batched."""

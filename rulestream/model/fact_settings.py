@@ -16,5 +16,7 @@ class FactSettings:
     """For facts: 'rarer' keeps only rules whose head is stated less often than each body relation. Default: all."""
     top_per_head: int | None = None
     """For facts: keep only the best supported so many rules for each head. Default: 0, which keeps all."""
+    conjunctions: int | None = None
+    """For facts: the most conjunctions that beam search seeks for each head; 0 turns it off. Default: 15."""
     labels: str | None = None
     """For facts: a file with words for opaque predicates, as in P27,country of citizenship; 'none' removes it."""

@@ -1,9 +1,10 @@
 """A fact learner joined to the store. Counts keep up with every batch; weights are fitted on a thread behind them."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rulestream.inference.program import Program
 from rulestream.learners.fact_options import FactOptions
@@ -13,10 +14,15 @@ from rulestream.model import fact_reading
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.ontology import wordnet
+from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import Counts
 from rulestream.rules.relational.rules import Rule, Rules
 from rulestream.stream.facts import Change
 from rulestream.stream.labels import read_labels
+
+if TYPE_CHECKING:
+    from rulestream.rules.classification.devices import Device
+    from rulestream.rules.classification.tuning import Cell
 
 
 class FactModel:
@@ -25,6 +31,8 @@ class FactModel:
         options = settings.given(*(field.name for field in fields(FactOptions)))
         self.learner = learner = FactLearner(labels=_labels(store, settings, before), database=store.sql, **options)
         learner.lexicon.words = store.get("words", {})
+        tuned = store.get("fit", {}).get("tuned")
+        learner.search = Parameters(**tuned or {})
         learner.imported = fact_reading.rules(store, "imported")
         # Counts are saved at a clean stop. After a crash they are made again from the documents.
         if settings.ignore_case == before.ignore_case and (saved := store.published("counts")):
@@ -34,7 +42,7 @@ class FactModel:
         self._fitter = ThreadPoolExecutor(1, "fit")
         self._fit: Future[tuple[Weighing, Program]] | None = None
         self._status: dict[str, Any] = store.get("fit", {})
-        self._just_started = True
+        self._just_started, self._tuned = True, bool(tuned)
         self.add([])
 
     @property
@@ -61,6 +69,11 @@ class FactModel:
             counts = self.learner.counts
             self._store.publish("counts", fact_reading.packed(counts.schema, rows=counts.rows, count=counts.count))
         return {"window_records": len(self.learner), **self._status, "refitting": self._changed or bool(self._fit)}
+
+    def tune(self, device: "Device", advance: Callable[[float], None]) -> list["Cell"]:
+        """The best cell is saved with the next rules that are published."""
+        self._tuned = self._changed = True
+        return self.learner.tune(device, advance)
 
     def import_rules(self, rules: list[Rule], replace: bool) -> None:
         """They are saved with the next rules that are published."""
@@ -92,6 +105,7 @@ class FactModel:
             "weights": weighing.options.weights,
             "prior": "WordNet" if wordnet.is_set_up() else f"neutral, as WordNet is missing; {wordnet.REMEDY}",
             "depth": program.depth,
+            "tuned": weighing.search._asdict() if self._tuned else None,
             "reviews": sum(after is not None for _, _, after in weighing.judged),
             "verdicts": len(weighing.verdicts),
             "probability": program.meaning,

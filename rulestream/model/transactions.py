@@ -5,11 +5,14 @@ from typing import Any
 
 from rulestream.errors import UsageError
 from rulestream.learners.association import AssociationLearner
+from rulestream.learners.classes import Advance
 from rulestream.learners.results import NEARLY_ALL
 from rulestream.model import basket_rows
 from rulestream.model.classes import ClassModel, forget_classes
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
+from rulestream.rules.classification.devices import Device
+from rulestream.rules.classification.tuning import Cell
 from rulestream.stream.batches import Baskets
 from rulestream.stream.names import case_twins
 from rulestream.stream.ranges import Cuts, parse_cuts
@@ -70,6 +73,11 @@ class TransactionModel:
             "cuts": {column: cuts for column, cuts in self.learner.baskets.ranges.cuts.items() if cuts},
             **(self.classes.publish(wait) if self.classes else {}),
         }
+
+    def tune(self, device: Device, advance: Advance) -> list[Cell]:
+        if not self.classes:
+            raise UsageError("tuning needs a class to learn rules for; name it with --target COLUMN=VALUE")
+        return self.classes.tune(device, advance)
 
     def notes(self) -> list[str]:
         window, itemsets, notes = (

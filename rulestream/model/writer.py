@@ -1,12 +1,12 @@
 """The one process that writes a model, and the order in which things are committed."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from time import time
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from filelock import FileLock, Timeout
 
@@ -15,6 +15,10 @@ from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.stream.records import Chunk
 from rulestream.stream.times import format_time
+
+if TYPE_CHECKING:
+    from rulestream.rules.classification.devices import Device
+    from rulestream.rules.classification.tuning import Cell
 
 KEPT_REJECTS = 100_000
 
@@ -33,6 +37,9 @@ class Model(Protocol):
 
     def publish(self, wait: bool) -> dict[str, Any]:
         """Store the results for readers, and return the fields for `status`. Slow work is awaited only if `wait`."""
+
+    def tune(self, device: "Device", advance: Callable[[float], None]) -> list["Cell"]:
+        """Search the grid, and keep its best cell from the next `publish` on. `advance` gets shares of the work."""
 
     def notes(self) -> list[str]:
         """Remarks for the user on what was learned."""

@@ -68,12 +68,12 @@ def brute_force(documents, predicates="pqr"):
             ]
             for path in paths:
                 untyped = (None,) * (len(path) + 1)
-                forms = [(untyped, None)]
+                forms = [(untyped, ())]
                 if types[x] and types[y]:
-                    forms.append(((types[x], *untyped[2:], types[y]), None))
+                    forms.append(((types[x], *untyped[2:], types[y]), ()))
                 for entity, role in ((x, Role(Step(head), False)), (y, Role(Step(head, True), True))):
                     if any(leads(entity, role.step, other) for other in others):
-                        forms.append((untyped, role))
+                        forms.append((untyped, (role,)))
                 for form in forms:
                     bodies[head, path, *form] += 1
                     rules[head, path, *form] += (x, head, y) in stated

@@ -30,7 +30,7 @@ def random_program(seed):
             length = random.choice([1, 1, 2, 2, 3])
             steps = tuple(Step(random.choice("pq"), random.random() < 0.5) for _ in range(length))
             types = (random.choice([None, None, None, "t"]), *[None] * length)
-            rule = Rule(random.choice("pq"), steps, types, None, round(random.uniform(0.1, 0.9), 2))
+            rule = Rule(random.choice("pq"), steps, types, (), round(random.uniform(0.1, 0.9), 2))
             rules[rule[:4]] = rule
         triples = random.sample([(s, p, o) for s, o in permutations("abcd", 2) for p in "pq"], 4)
         stated = {triple: random.choice([1, 0.3, 0.8]) for triple in triples}

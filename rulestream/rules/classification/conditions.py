@@ -72,7 +72,9 @@ def chains_for(examples: Examples, positive: Bools, training: Bools, cuts: int) 
         (-abs(excess[rows].sum()), item) for item, rows in examples.items.items() if training[rows].sum() > 1
     )
     for _, item in telling[: 5 * MOST_VALUES]:
-        yield from ([Condition(item, "has")], [Condition(item, "lacks")])
+        yield [Condition(item, "has")]
+        if examples.absences:
+            yield [Condition(item, "lacks")]
 
 
 def cut_points(values: Floats, positive: Bools, cuts: int) -> list[float]:

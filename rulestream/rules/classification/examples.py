@@ -42,6 +42,8 @@ class Examples:
     labels: dict[str, Labels] = field(default_factory=dict)
     items: dict[str, Ints] = field(default_factory=dict)
     """The rows that hold each item."""
+    absences: bool = True
+    """Whether a rule may ask for an item to be absent."""
 
     def __getitem__(self, rows: Ints) -> "Examples":
         """Some distinct rows, in this order."""
@@ -53,6 +55,7 @@ class Examples:
             {column: values[rows] for column, values in self.numbers.items()},
             {column: Labels(codes[rows], values) for column, (codes, values) in self.labels.items()},
             {item: holders[holders >= 0] for item, holders in held.items()},
+            self.absences,
         )
 
     def passing(self, condition: Condition) -> Bools:

@@ -36,20 +36,19 @@ def stratified_trainings(positive: Bools, folds: int = FOLDS) -> list[Bools]:
 
 
 def tune(
-    examples: Examples,
-    classes: Sequence[Bools],
+    problems: Sequence[tuple[Examples, Bools]],
     most_rules: int,
     objective: Objective,
     device: Device = "auto",
     grid: Sequence[Parameters] = GRID,
     advance: Callable[[float], None] = lambda _: None,
 ) -> list[Cell]:
-    """Every cell's cross-validated score, averaged over the classes, best first. `advance` gets shares of the work."""
+    """Every cell's cross-validated score, averaged over the problems, best first. `advance` gets shares of the work."""
     outcomes = [
         _cross_validate(
-            examples, positive, most_rules, objective, device, grid, lambda share: advance(share / len(classes))
+            examples, positive, most_rules, objective, device, grid, lambda share: advance(share / len(problems))
         )
-        for positive in classes
+        for examples, positive in problems
     ]
     cells = map(Cell, grid, *np.mean(outcomes, axis=0).tolist())
     return sorted(cells, key=lambda cell: (-cell.score, cell.rules, cell.parameters.length, cell.parameters.beam))

@@ -9,7 +9,8 @@ from scipy import sparse
 from rulestream.rules.arrays import Ints
 from rulestream.rules.relational.graph import NONE, Graph, Schema
 from rulestream.rules.relational.keys import Index, distinct, run_starts
-from rulestream.rules.relational.paths import Edges, step_numbers
+from rulestream.rules.relational.links import links_in
+from rulestream.rules.relational.paths import step_numbers
 from rulestream.rules.relational.roles import AS_OBJECT, AS_SUBJECT, Roles
 from rulestream.rules.relational.rules import Rules
 
@@ -29,15 +30,7 @@ class Counts:
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
-        edges = Edges(graph)
-        path, edge = edges.onward(edges.paths())
-        start = np.concatenate([edges.source, edges.source[path]])
-        end = np.concatenate([edges.target, edges.target[edge]])
-        first = np.concatenate([edges.step, edges.step[path]])
-        second = np.concatenate([np.full(len(edges.step), NONE), edges.step[edge]])
-
-        once, _ = distinct(start, end, first, second)
-        start, end, first, second = start[once], end[once], first[once], second[once]
+        start, end, first, second = links_in(graph)
         new_pair = run_starts(start) | run_starts(end)
         pair = np.cumsum(new_pair) - 1
         bodies = np.stack([first, second, graph.type[start], graph.type[end]])
@@ -79,7 +72,9 @@ class Counts:
         short = second == NONE
         types = [subject_type, np.where(short, object_type, NONE), np.where(short, NONE, object_type)]
         steps = np.stack([first, second], axis=1)
-        return Rules.counted(self.schema, head, steps, np.stack(types, 1), role, both.count, both.count[body])[kept]
+        return Rules.counted(self.schema, head, steps, np.stack(types, 1), role[:, None], both.count, both.count[body])[
+            kept
+        ]
 
     def _rows_under(self, schema: Schema) -> Ints:
         if schema == self.schema:

@@ -7,6 +7,7 @@ import numpy as np
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.relational.graph import NONE, Graph
 from rulestream.rules.relational.keys import Index, distinct, find
+from rulestream.rules.relational.links import links_hold
 from rulestream.rules.relational.paths import Edges
 from rulestream.rules.relational.roles import Roles
 from rulestream.rules.relational.rules import Rules
@@ -68,11 +69,14 @@ class Matcher:
                     fits &= (wanted[body] == NONE) | (wanted[body] == graph.type[entity][path])
             match, rule = self._rules_of.join(body[fits])
             path = path[fits][match]
-            fits = roles.hold(self.rules.role[rule], paths.entities[0][path], paths.entities[-1][path])
-            path, rule = path[fits], rule[fits]
+            for role in self.rules.roles.T:
+                fits = roles.hold(role[rule], paths.entities[0][path], paths.entities[-1][path])
+                path, rule = path[fits], rule[fits]
             facts = np.full((len(self._levels), len(path)), NONE)
             facts[:length] = [edges.fact[edge][path] for edge in paths.edges]
             found.append((rule, paths.entities[0][path], paths.entities[-1][path], facts))
             going = level.continues[prefix]
             paths, prefix = paths[going], prefix[going]
-        return Matches(*(np.concatenate(column, axis=-1) for column in zip(*found, strict=True)))
+        rule, subject, object, body = (np.concatenate(column, axis=-1) for column in zip(*found, strict=True))
+        linked = links_hold(graph, self.rules.links[rule], subject, object) if self.rules.links.size else slice(None)
+        return Matches(rule[linked], subject[linked], object[linked], body[:, linked])

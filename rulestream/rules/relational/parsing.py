@@ -83,7 +83,7 @@ def _from_anyburl(line: str) -> Rule:
         name = goal[1].removeprefix(ANYBURL_STATED)
         return Atom(unquote(name), (goal[2], goal[3]), name != goal[1])
 
-    rule = _rule(_scan(f"{match[4]} {match[5]}", _ANYBURL_ATOM, atom), r"[A-Z]|Z\d+", match[3])
+    rule = _rule(_scan(f"{match[4]} {match[5]}", _ANYBURL_ATOM, atom), r"[A-Z]|[VWZ]\d+", match[3])
     return rule._replace(counts=(int(match[2]), int(match[1])))
 
 
@@ -110,8 +110,8 @@ def _rule(atoms: list[Atom], variable: str, weight: str) -> Rule:
     types = {atom.arguments[0]: atom.name for atom in typings}
     if len(types) != len(typings) or types.keys() - set(path):
         raise ValueError("each type should be of a variable on the path, and one at most for each")
-    role = _role([atom for atom in body if atom.stated], path)
-    return Rule(head.name, steps, tuple(map(types.get, path)), role, float(weight))
+    roles, links = _context([atom for atom in body if atom.stated], path)
+    return Rule(head.name, steps, tuple(map(types.get, path)), roles, float(weight), links=links)
 
 
 def _walk(links: list[Atom], start: str, end: str) -> tuple[tuple[Step, ...], list[str]]:
@@ -128,11 +128,18 @@ def _walk(links: list[Atom], start: str, end: str) -> tuple[tuple[Step, ...], li
     return tuple(steps), path
 
 
-def _role(stated: list[Atom], path: list[str]) -> Role | None:
-    if not stated:
-        return None
-    name, arguments, _ = stated[0]
-    shared = [variable for variable in arguments if variable in path]
-    if len(stated) > 1 or len(arguments) != 2 or shared not in (path[:1], path[-1:]):
-        raise ValueError("one `stated` is allowed, between a variable of the head and a new one")
-    return Role(Step(name, backwards=arguments[1] in path), of_object=shared == path[-1:])
+def _context(stated: list[Atom], path: list[str]) -> tuple[tuple[Role, ...], tuple[tuple[Step, ...], ...]]:
+    """`stated` atoms that share a new variable make a link. Alone, one is a link or a role."""
+    ends, groups = {path[0], path[-1]}, dict[object, list[Atom]]()
+    for place, atom in enumerate(stated):
+        new = set(atom.arguments) - ends
+        if len(set(atom.arguments)) != 2 or len(atom.arguments) != 2 or len(new) == 2 or new & set(path):
+            raise ValueError("a `stated` atom should join a variable of the head to the other, or to a new one")
+        groups.setdefault(frozenset(new - {"_"}) or place, []).append(atom)
+    roles, links = [], []
+    for atoms in groups.values():
+        if len(shared := ends & {name for atom in atoms for name in atom.arguments}) == 1 and len(atoms) == 1:
+            roles.append(Role(Step(atoms[0].name, atoms[0].arguments[1] in ends), of_object=path[-1] in shared))
+        else:
+            links.append(_walk(atoms, path[0], path[-1])[0])
+    return tuple(roles), tuple(links)

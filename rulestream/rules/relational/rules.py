@@ -1,7 +1,8 @@
 """A set of first-order rules, as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -32,10 +33,20 @@ class Rule(NamedTuple):
     head: str
     steps: tuple[Step, ...]
     types: tuple[str | None, ...]
-    role: Role | None = None
+    roles: tuple[Role, ...] = ()
     weight: float = 1.0
     counts: tuple[int, int] = (0, 0)
     """How often its body held with its head, and in all."""
+    links: tuple[tuple[Step, ...], ...] = ()
+    """Other paths from X to Y, of one or two facts, that the document must state."""
+
+
+def steps_of(schema: Schema, numbers: Iterable[int]) -> tuple[Step, ...]:
+    return tuple(Step(schema.predicates[number // 2], bool(number % 2)) for number in numbers if number != NONE)
+
+
+def role_of(schema: Schema, number: int) -> Role:
+    return Role(*steps_of(schema, [number // 2]), of_object=bool(number % 2))
 
 
 @dataclass(frozen=True)
@@ -46,8 +57,10 @@ class Rules:
     """A row for each rule, padded with NONE."""
     types: Ints
     """The type of each entity on the path, or NONE for any."""
-    role: Ints
-    """What the document must also state of X or Y, as `Roles` numbers it, or NONE."""
+    roles: Ints
+    """What the document must also state of X or Y, as `Roles` numbers it, padded with NONE."""
+    links: Ints
+    """Two columns of steps for each other path that the document must state, padded with NONE."""
     count: Ints
     body_count: Ints
     weight: Floats
@@ -55,30 +68,32 @@ class Rules:
 
     @classmethod
     def counted(
-        cls, schema: Schema, head: Ints, steps: Ints, types: Ints, role: Ints, count: Ints, body_count: Ints
+        cls, schema: Schema, head: Ints, steps: Ints, types: Ints, roles: Ints, count: Ints, body_count: Ints
     ) -> Self:
         """Rules weighted by smoothed confidence."""
-        weight = count / (body_count + SMOOTHING)
-        return cls(schema, head, steps, types, role, count, body_count, weight, np.full(len(head), np.nan))
+        weight, links = count / (body_count + SMOOTHING), np.empty((len(head), 0), np.int64)
+        return cls(schema, head, steps, types, roles, links, count, body_count, weight, np.full(len(head), np.nan))
 
     @classmethod
     def of(cls, rules: Sequence[Rule]) -> Self:
-        used = [step for rule in rules for step in (*rule.steps, *(rule.role[:1] if rule.role else ()))]
+        used = [step for rule in rules for step in chain(rule.steps, *rule.links, (role.step for role in rule.roles))]
         predicates = sorted({rule.head for rule in rules} | {step.predicate for step in used})
         types = sorted({name for rule in rules for name in rule.types if name})
         number = {name: place for place, name in enumerate(predicates)}
         step_number = {step: 2 * number[step.predicate] + step.backwards for step in used}
         type_number = {name: place for place, name in enumerate([None, *types], NONE)}
-        width = max((len(rule.steps) for rule in rules), default=1)
-        steps, typed = np.full((len(rules), width), NONE), np.full((len(rules), width + 1), NONE)
-        head, role, count, body_count = np.empty((4, len(rules)), np.int64)
-        for row, rule in enumerate(rules):
-            head[row], (count[row], body_count[row]) = number[rule.head], rule.counts
-            steps[row, : len(rule.steps)] = [step_number[step] for step in rule.steps]
-            typed[row, : len(rule.types)] = [type_number[name] for name in rule.types]
-            role[row] = 2 * step_number[rule.role.step] + rule.role.of_object if rule.role else NONE
-        counted = cls.counted(Schema(tuple(predicates), tuple(types)), head, steps, typed, role, count, body_count)
-        return replace(counted, weight=np.array([rule.weight for rule in rules], float))
+
+        def link_numbers(link: tuple[Step, ...]) -> list[int]:
+            return [*map(step_number.__getitem__, link), NONE][:2]
+
+        steps = _padded([[step_number[step] for step in rule.steps] for rule in rules], 1)
+        typed = _padded([[type_number[name] for name in rule.types] for rule in rules], steps.shape[1] + 1)
+        roles = _padded([sorted(2 * step_number[step] + side for step, side in rule.roles) for rule in rules], 1)
+        links = _padded([list(chain(*sorted(map(link_numbers, rule.links)))) for rule in rules], 0)
+        head = np.array([number[rule.head] for rule in rules], np.int64)
+        count, body_count = np.array([rule.counts for rule in rules], np.int64).reshape(-1, 2).T
+        counted = cls.counted(Schema(tuple(predicates), tuple(types)), head, steps, typed, roles, count, body_count)
+        return replace(counted, links=links, weight=np.array([rule.weight for rule in rules], float))
 
     def __len__(self) -> int:
         return len(self.head)
@@ -88,10 +103,10 @@ class Rules:
 
     def __or__(self, other: "Rules") -> "Rules":
         """The rules of both. Where a rule is in both, the other's weight and counts stand."""
-        schema, width = self.schema | other.schema, max(self.steps.shape[1], other.steps.shape[1])
-        ours, theirs = (rules.under(schema)._widened(width).columns() for rules in (self, other))
-        both = Rules(schema, **{name: np.concatenate([ours[name], theirs[name]]) for name in ours})
-        examples, same = distinct(*both.steps.T, *both.types.T, both.role, both.head)
+        schema = self.schema | other.schema
+        ours, theirs = (rules.under(schema).columns() for rules in (self, other))
+        both = Rules(schema, **{name: _stacked(ours[name], theirs[name]) for name in ours})
+        examples, same = distinct(*both.steps.T, *both.types.T, *both.roles.T, *both.links.T, both.head)
         np.maximum.at(examples, same, np.arange(len(both)))
         return both[examples]
 
@@ -107,21 +122,21 @@ class Rules:
         return np.asarray(self.count / np.where(self.body_count, self.body_count, np.nan))
 
     def rule(self, row: int) -> Rule:
-        def step(number: int) -> Step:
-            return Step(self.schema.predicates[number // 2], bool(number % 2))
-
-        steps = tuple(step(number) for number in self.steps[row].tolist() if number != NONE)
-        types = tuple(None if n == NONE else self.schema.types[n] for n in self.types[row, : len(steps) + 1].tolist())
-        role = None if self.role[row] == NONE else Role(step(self.role[row] // 2), bool(self.role[row] % 2))
+        schema, steps = self.schema, steps_of(self.schema, self.steps[row].tolist())
+        types = tuple(None if n == NONE else schema.types[n] for n in self.types[row, : len(steps) + 1].tolist())
+        roles = tuple(role_of(schema, number) for number in self.roles[row].tolist() if number != NONE)
+        links = tuple(filter(None, (steps_of(schema, link) for link in self.links[row].reshape(-1, 2).tolist())))
         counts = self.count.item(row), self.body_count.item(row)
-        return Rule(self.schema.predicates[self.head[row]], steps, types, role, self.weight.item(row), counts)
+        return Rule(schema.predicates[self.head[row]], steps, types, roles, self.weight.item(row), counts, links)
 
     def under(self, schema: Schema) -> Self:
         """Renumbered for a schema that holds all of their names."""
         predicates, types = self.schema.numbers_in(schema)
         steps = step_numbers(predicates)
-        renumbered = predicates[self.head], steps[self.steps], types[self.types], step_numbers(steps)[self.role]
-        return type(self)(schema, *renumbered, self.count, self.body_count, self.weight, self.wordnet)
+        renumbered = predicates[self.head], steps[self.steps], types[self.types], step_numbers(steps)[self.roles]
+        return type(self)(
+            schema, *renumbered, steps[self.links], self.count, self.body_count, self.weight, self.wordnet
+        )
 
     def oriented(self, stated: Ints, heads: str | None, top_per_head: int | None) -> Self:
         """Those whose head is stated less often than each body relation, if asked; of those, the best supported."""
@@ -131,6 +146,14 @@ class Rules:
             rules = self[np.asarray(rarer.all(axis=1))]
         return rules[ranks(rules.head, rules.count) < top_per_head] if top_per_head else rules
 
-    def _widened(self, width: int) -> Self:
-        padding = np.full((len(self), width - self.steps.shape[1]), NONE)
-        return replace(self, steps=np.hstack([self.steps, padding]), types=np.hstack([self.types, padding]))
+
+def _padded(rows: list[list[int]], least_width: int) -> Ints:
+    width = max([least_width, *map(len, rows)])
+    return np.array([row + [NONE] * (width - len(row)) for row in rows], np.int64).reshape(len(rows), width)
+
+
+def _stacked(*columns: Any) -> Any:
+    if columns[0].ndim == 1:
+        return np.concatenate(columns)
+    width = max(column.shape[1] for column in columns)
+    return np.vstack([np.pad(rows, ((0, 0), (0, width - rows.shape[1])), constant_values=NONE) for rows in columns])

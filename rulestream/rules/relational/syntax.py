@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -19,7 +19,7 @@ class Atom(NamedTuple):
     name: str
     arguments: tuple[str, ...]
     stated: bool = False
-    """Whether only a stated fact will do, as for a role."""
+    """Whether only a stated fact will do, as for a role or a link."""
 
 
 def rule_text(rule: Rule) -> str:
@@ -39,7 +39,8 @@ def problog_lines(rules: Sequence[Rule], depth: int) -> Iterator[str]:
     for rule in rules:
         variables = _variables(rule, "Z")
         head, *body = (_prolog(atom, _quoted) for atom in _atoms(rule, variables, "W"))
-        unequal = [*combinations(variables, 2), *([("W", "X"), ("W", "Y")] if rule.role else [])]
+        thirds = sorted({name for atom in _atoms(rule, variables, "W") for name in atom.arguments} - {*variables})
+        unequal = [*combinations(variables, 2), *product(thirds, "XY")]
         body += [f"{one} \\= {other}" for one, other in unequal]
         yield f"{rule.weight!r}::{head} :- {', '.join(body)}."
 
@@ -70,8 +71,12 @@ def _atoms(rule: Rule, variables: list[str], other: str) -> Iterator[Atom]:
     yield Atom(rule.head, ("X", "Y"))
     yield from map(atom, rule.steps, pairwise(variables))
     yield from (Atom(name, (variable,)) for name, variable in zip(rule.types, variables, strict=True) if name)
-    if rule.role:
-        yield atom(rule.role.step, ("Y" if rule.role.of_object else "X", other), stated=True)
+    for place, link in enumerate(rule.links, 1):
+        ends = pairwise(["X", *[f"V{place}"] * (len(link) - 1), "Y"])
+        yield from (atom(step, pair, stated=True) for step, pair in zip(link, ends, strict=True))
+    for place, role in enumerate(rule.roles, 1):
+        third = f"{other}{place}" if place > 1 and other != "_" else other
+        yield atom(role.step, ("Y" if role.of_object else "X", third), stated=True)
 
 
 def _prolog(atom: Atom, spell: Callable[[str], str]) -> str:

@@ -1,0 +1,112 @@
+"""First-order rules by beam search: a row is a pair of entities, and conditions are its paths, types and roles."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.errors import RulestreamError
+from rulestream.rules.arrays import Bools
+from rulestream.rules.classification.conditions import draw
+from rulestream.rules.classification.cpu import CpuBackend
+from rulestream.rules.classification.devices import Device
+from rulestream.rules.classification.examples import Examples
+from rulestream.rules.classification.objective import Objective
+from rulestream.rules.classification.search import Parameters, cover, fits_of
+from rulestream.rules.classification.tuning import Cell, tune
+from rulestream.rules.relational.graph import NONE, Graph
+from rulestream.rules.relational.keys import Index, distinct, run_starts
+from rulestream.rules.relational.links import links_in
+from rulestream.rules.relational.matching import Matcher
+from rulestream.rules.relational.roles import Roles
+from rulestream.rules.relational.rules import SMOOTHING, Rule, Rules, role_of, steps_of
+
+PATH, ROLE, SUBJECT_TYPE, OBJECT_TYPE = range(4)
+MIN_HITS = 5
+TUNED_HEADS = 10
+
+
+class Problem(NamedTuple):
+    head: int
+    examples: Examples
+    positive: Bools
+
+
+class Pairs:
+    """The pairs of entities that a path joins. A feature is a kind and up to two numbers, and is named by its place."""
+
+    def __init__(self, stated: Graph) -> None:
+        self._schema = stated.schema
+        start, end, first, second = links_in(stated)
+        fresh = run_starts(start) | run_starts(end)
+        self._size, each = int(fresh.sum()), np.arange(fresh.sum())
+        holder, role = Roles(stated).of_pairs(start[fresh], end[fresh])
+        parts = {
+            PATH: (np.cumsum(fresh) - 1, first, second),
+            ROLE: (holder, role, NONE),
+            SUBJECT_TYPE: (each, stated.type[start[fresh]], NONE),
+            OBJECT_TYPE: (each, stated.type[end[fresh]], NONE),
+        }
+        table = np.hstack([np.broadcast_arrays(pair, kind, *numbers) for kind, (pair, *numbers) in parts.items()])
+        self._pair, *columns = table[:, table[2] != NONE]
+        example, self._feature = distinct(*columns)
+        self._features, self._holders = np.stack(columns, axis=1)[example], Index(self._feature, len(example))
+
+    def problems(self) -> Iterator[Problem]:
+        """For each head that is stated often enough: the pairs that a promising path joins, and the promising features."""
+        kind, first, second = self._features.T
+        for stated in np.flatnonzero((kind == PATH) & (first % 2 == 0) & (second == NONE)):
+            if self._holders.sizes[stated] < 2 * MIN_HITS:
+                continue
+            positive, joined = np.zeros((2, self._size), np.bool_)
+            positive[self._pair[self._holders[stated]]] = True
+            promising = np.bincount(self._feature[positive[self._pair]], minlength=len(self._features)) >= MIN_HITS
+            promising[stated] = False
+            held = {str(feature): self._pair[self._holders[feature]] for feature in np.flatnonzero(promising)}
+            for feature in np.flatnonzero(promising & (kind == PATH)):
+                joined[held[str(feature)]] = True
+            rows = np.flatnonzero(joined)
+            if MIN_HITS <= positive[rows].sum() < len(rows):
+                examples = Examples(self._size, items=held, absences=False)
+                yield Problem(int(first[stated]) // 2, examples[rows], positive[rows])
+
+    def search(self, parameters: Parameters, per_head: int) -> Rules:
+        """The conjunctions that covering finds, and their beginnings. Those with no path are left out."""
+        found, fits = set(), fits_of(1, [parameters])
+        for head, examples, positive in self.problems():
+            bitmaps, (conditions,) = draw(examples, positive, [np.ones(examples.size, np.bool_)])
+            lists = cover(CpuBackend(bitmaps, fits), fits, per_head, lambda rule, *_: rule[:, 0] >= MIN_HITS)
+            for rule in lists.rules[0].tolist():
+                features = [int(conditions[number].column) for number in rule if number != NONE]
+                found |= {(head, *sorted(features[:size])) for size in range(2, len(features) + 1)}
+        return Rules.of(list(filter(None, (self._rule(head, features) for head, *features in sorted(found)))))
+
+    def tune(self, per_head: int, device: Device, advance: Callable[[float], None]) -> list[Cell]:
+        """One choice of parameters for all heads, from the most common ones."""
+        common = sorted(self.problems(), key=lambda problem: -problem.positive.sum())[:TUNED_HEADS]
+        if not common:
+            raise RulestreamError(f"no predicate is stated often enough to tune on; one needs {2 * MIN_HITS} facts")
+        return tune([problem[1:] for problem in common], per_head, Objective(), device, advance=advance)
+
+    def _rule(self, head: int, features: Sequence[int]) -> Rule | None:
+        schema, parts = self._schema, self._features[features].tolist()
+        paths = sorted((steps_of(schema, steps) for kind, *steps in parts if kind == PATH), key=len, reverse=True)
+        roles = tuple(role_of(schema, number) for kind, number, _ in parts if kind == ROLE)
+        types = {kind: schema.types[number] for kind, number, _ in parts if kind in (SUBJECT_TYPE, OBJECT_TYPE)}
+        if not paths:
+            return None
+        along = types.get(SUBJECT_TYPE), *[None] * (len(paths[0]) - 1), types.get(OBJECT_TYPE)
+        return Rule(schema.predicates[head], paths[0], along, roles, links=tuple(paths[1:]))
+
+
+def counted_in(graph: Graph, rules: Rules) -> Rules:
+    """The rules with their counts in this graph, weighted by smoothed confidence."""
+    facts = graph.under(rules.schema)
+    rule, subject, object, _ = Matcher(rules).match(facts)
+    once, _ = distinct(rule, subject, object)
+    _, place = facts.including(subject[once], rules.head[rule[once]], object[once])
+    count, body_count = (
+        np.bincount(some, minlength=len(rules)) for some in (rule[once][place < len(facts)], rule[once])
+    )
+    return replace(rules, count=count, body_count=body_count, weight=count / (body_count + SMOOTHING))
