@@ -85,6 +85,7 @@ def main() -> NoReturn:
         if os.environ.get("RULESTREAM_DEBUG"):
             raise
         status = _fail(f"a fault in rulestream ({error!r}); RULESTREAM_DEBUG=1 shows where")
+    gc.freeze()  # or the exit walks every object of every library
     sys.exit(status or 0)
 
 

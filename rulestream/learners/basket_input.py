@@ -26,7 +26,7 @@ def as_baskets(
     """`times` is a column's name or a value for each record. Lists are numbered by `vocabulary`, if given."""
     if not isinstance(data, list | tuple):
         if hasattr(data, "tocsr") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
-            return _from_matrix(data, names, times)
+            return _from_matrix(data, names, times, vocabulary)
         import narwhals
 
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
@@ -42,7 +42,7 @@ def _from_lists(data: Sequence[Any], times: Ints | None, vocabulary: Vocabulary 
     return Baskets.of(data, times, vocabulary)
 
 
-def _from_matrix(data: Any, names: Sequence[object] | None, times: Any) -> Baskets:
+def _from_matrix(data: Any, names: Sequence[object] | None, times: Any, vocabulary: Vocabulary | None) -> Baskets:
     """A row is a basket, and holds the columns where it is not zero."""
     from scipy.sparse import csr_array
 
@@ -50,9 +50,12 @@ def _from_matrix(data: Any, names: Sequence[object] | None, times: Any) -> Baske
     rows, width = matrix.shape
     if names is not None and len(names) != width:
         raise UsageError(f"the matrix has {width} columns, but there are {len(names)} names")
-    items = matrix.indices if matrix.data.all() else np.where(matrix.data != 0, matrix.indices, -1)
-    labels = list(map(str, range(width) if names is None else names))
-    return Baskets(labels, items, matrix.indptr.astype(np.int64), _read_times(times, rows)).with_used_names()
+    columns = matrix.indices if matrix.data.all() else np.where(matrix.data != 0, matrix.indices, width)
+    used, numbers = np.zeros(width + 1, np.bool_), np.full(width + 1, -1, np.int32)
+    used[columns] = True
+    places, vocabulary = np.flatnonzero(used[:-1]).tolist(), Vocabulary() if vocabulary is None else vocabulary
+    numbers[places] = vocabulary.encode(map(str, places if names is None else map(list(names).__getitem__, places)))
+    return Baskets(vocabulary.names, numbers[columns], matrix.indptr.astype(np.int64), _read_times(times, rows))
 
 
 def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Baskets:

@@ -111,10 +111,14 @@ class ItemsetTable(Table):
             if share is not None:
                 kept &= within(itemsets.counts, itemsets.counts[:1], share)
         kept[0] = False
-        self._numbers = np.flatnonzero(kept)
+        self._kept = kept
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return int(np.count_nonzero(self._kept))
+
+    @cached_property
+    def _numbers(self) -> Ints:
+        return np.flatnonzero(self._kept)
 
     def _column(self, name: str, rows: Ints) -> Any:
         if name == "items":

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.jit import borrowing_kernel
+from rulestream.rules.memory import address
 
 LANES = 8
 
@@ -23,10 +24,7 @@ def _count_common(context: Any, builder: Any, signature: Any, arguments: Any) ->
     """Generate the loop. The arguments are two or three (array, start) pairs and a length; a third gets the AND."""
     word = ir.IntType(64)
     vector = ir.VectorType(word, LANES)
-    starts = [
-        builder.gep(context.make_array(signature.args[at])(context, builder, arguments[at]).data, [arguments[at + 1]])
-        for at in range(0, len(arguments) - 1, 2)
-    ]
+    starts = [address(context, builder, signature, arguments, at, word) for at in range(0, len(arguments) - 1, 2)]
 
     def call(name: str, result: Any, value: Any) -> Any:
         return builder.call(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -35,7 +35,7 @@ class Baskets:
     ) -> Self:
         names = Vocabulary() if names is None else names
         offsets = offsets_of(np.fromiter(map(len, baskets), np.int64, len(baskets)))
-        items = names.encode(chain.from_iterable(baskets), offsets[-1])
+        items = names.encode_rows(baskets, int(offsets[-1]))
         stamps = np.full(len(baskets), NO_TIME) if times is None else np.fromiter(times, np.int64, len(baskets))
         return cls(names.names, items, offsets, stamps)
 
@@ -61,7 +61,9 @@ class Baskets:
     def encoded_in(self, names: Vocabulary) -> Ints:
         """The items, numbered by another vocabulary."""
         return (
-            self.items if self.names is names.names else np.append(names.encode(self.names), np.int32(-1))[self.items]
+            self.items
+            if self.names is names.names
+            else np.append(names.encode(self.names), np.int32(-1)).take(self.items)
         )
 
     def with_used_names(self) -> "Baskets":
@@ -69,7 +71,11 @@ class Baskets:
         used[self.items] = True
         numbers = np.cumsum(used, dtype=np.int32) - 1
         numbers[-1] = -1
-        return replace(self, names=[self.names[item] for item in np.flatnonzero(used[:-1])], items=numbers[self.items])
+        return replace(
+            self,
+            names=[self.names[item] for item in np.flatnonzero(used[:-1]).tolist()],
+            items=numbers.take(self.items),
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

@@ -1,12 +1,20 @@
 """Names are text: trimmed, Unicode-normalised, and numbered in order of arrival."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
 import numpy as np
 
 from rulestream.rules.arrays import Ints
 
+if TYPE_CHECKING:
+    from rulestream.stream.spellings import Spellings
+
+_MANY = 2000
 # No-break spaces, zero-width spaces and stray byte-order marks come with pasted text, and cannot be seen in it.
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
 
@@ -38,6 +46,22 @@ class Vocabulary(dict[object, int]):
 
     def encode(self, spellings: Iterable[object], count: int = -1) -> Ints:
         return np.fromiter(map(self.__getitem__, spellings), np.int32, count)
+
+    def encode_rows(self, rows: Sequence[Collection[Any]], count: int) -> Ints:
+        """The same for `count` spellings in rows, and faster where they are many and all text."""
+        if count >= _MANY:
+            with suppress(TypeError):
+                if (
+                    numbers := self._spellings.encode("\0".join(map("\0".join, filter(len, rows))), count, self.encode)
+                ) is not None:
+                    return numbers
+        return self.encode(chain.from_iterable(rows), count)
+
+    @cached_property
+    def _spellings(self) -> "Spellings":
+        from rulestream.stream.spellings import Spellings  # loads numba
+
+        return Spellings()
 
 
 def case_twins(names: Iterable[str]) -> list[list[str]]:

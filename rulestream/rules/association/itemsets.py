@@ -47,7 +47,7 @@ class Itemsets:
     def lattice(self) -> Lattice:
         from rulestream.rules.association.linking import link  # loads numba
 
-        return Lattice(*link(self.parents, self.items))
+        return Lattice(*link(*map(np.ascontiguousarray, (self.parents, self.items))))
 
     @cached_property
     def sizes(self) -> Ints:

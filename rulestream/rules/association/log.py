@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulestream.rules.arrays import Ints, offsets_of, spans, with_room
-from rulestream.rules.jit import borrowing_kernel
+from rulestream.rules.jit import borrowing_kernel, natural
+from rulestream.rules.memory import STRIDE, prefetch
 
 FIRST, END, LIMIT = range(3)
 
@@ -28,10 +29,11 @@ class Index(NamedTuple):
 
 
 class Search(NamedTuple):
-    """What `find_holders` needs: the log, a zero for each item, and room for its answer."""
+    """What `find_holders` needs: the log with its signatures, a zero for each item, and room for its answer."""
 
     rows: Rows
     by_item: Index
+    signatures: Any
     marks: Any
     holders: Any
 
@@ -43,6 +45,8 @@ class BasketLog:
         self.columns: dict[str, NDArray[Any]] = {}
         """What else is known of each basket. A column that a batch lacks is NaN there."""
         self.item_counts = np.empty(0, np.int32)
+        self._signatures = np.empty(0, np.int64)  # a bit for each item of a basket, which rules most searches out
+        self._holders = np.empty(0, np.int32)
         self.head = self.size = self.live = self.occurrences = 0
         self._last_seen = np.empty(0, np.int64)
         self._appended = 0
@@ -53,11 +57,22 @@ class BasketLog:
         """Add baskets and return their numbers. A repeated item counts once, and a negative one is left out."""
         first, size = self.size, self.size + len(offsets) - 1
         vocabulary = int(items.max(initial=-1)) + 1
-        self.rows = Rows(with_room(self.rows.items, self.occurrences + len(items)), with_room(self.rows.bounds, size))
+        self.rows = Rows(
+            with_room(self.rows.items, self.occurrences + len(items) + STRIDE), with_room(self.rows.bounds, size)
+        )
         self.item_counts = with_room(self.item_counts, vocabulary)
         self._last_seen = with_room(self._last_seen, vocabulary)
+        self._signatures = with_room(self._signatures, size)
         self.occurrences = _append(
-            self.rows, first, self.occurrences, items, offsets, self.item_counts, self._last_seen, self._appended
+            self.rows,
+            self._signatures,
+            first,
+            self.occurrences,
+            items,
+            offsets,
+            self.item_counts,
+            self._last_seen,
+            self._appended,
         )
         self.alive = with_room(self.alive, size)
         self.alive[first:size] = True
@@ -98,7 +113,7 @@ class BasketLog:
         if self.size > 2 * self.live + 64:
             kept = self.oldest(self.live)
             self.occurrences = _compact(self.rows, kept)
-            for column in (self.alive, *self.columns.values()):
+            for column in (self.alive, self._signatures, *self.columns.values()):
                 column[: self.live] = column[kept]
             self.head, self.size, self._index = 0, self.live, None
 
@@ -115,7 +130,8 @@ class BasketLog:
 
     def search(self) -> Search:
         marks = np.zeros(len(self.item_counts), np.uint8)
-        return Search(self.rows, self.index(), marks, np.empty(self.size + 1, np.int32))
+        self._holders = with_room(self._holders, self.size + 1)
+        return Search(self.rows, self.index(), self._signatures, marks, self._holders)
 
     def count(self, items: Ints, offsets: Ints) -> Ints:
         """How many baskets hold each of some sets of items, frequent or not. No set may be empty."""
@@ -134,19 +150,32 @@ class BasketLog:
 
 
 @borrowing_kernel
-def _append(rows: Rows, first: int, used: int, items: Any, offsets: Any, counts: Any, last_seen: Any, seen: int) -> int:
+def _append(
+    rows: Rows, signatures: Any, first: int, used: int, items: Any, offsets: Any, counts: Any, last_seen: Any, seen: int
+) -> int:
     for basket in range(len(offsets) - 1):
-        seen += 1
-        rows.bounds[first + basket, FIRST] = used
+        rows.bounds[first + basket, FIRST], signature, seen = used, 0, seen + 1
         for at in range(offsets[basket], offsets[basket + 1]):
-            item = items[at]
+            item = items[natural(at)]
             if item >= 0 and last_seen[item] != seen:
                 last_seen[item] = seen
                 counts[item] += 1
-                rows.items[used] = item
-                used += 1
-        rows.bounds[first + basket, END] = used
+                rows.items[natural(used)] = item
+                used, signature = used + 1, signature | _bit(item)
+        rows.bounds[first + basket, END], signatures[first + basket] = used, signature
     return used
+
+
+@borrowing_kernel
+def _bit(item: int) -> int:
+    return 1 << (item & 63)
+
+
+@borrowing_kernel
+def look_ahead(rows: Rows, baskets: Any, at: int, end: int) -> None:
+    """While visiting `baskets[at]`, start loading the later ones: first their bounds, and then their items."""
+    prefetch(rows.bounds, 2 * baskets[natural(min(at + 24, end - 1))])
+    prefetch(rows.items, rows.bounds[natural(baskets[natural(min(at + 12, end - 1))]), FIRST])
 
 
 @borrowing_kernel
@@ -176,7 +205,7 @@ def _extend_index(index: Index, used: int, rows: Rows, first: int, end: int, hea
     baskets, bounds = index.baskets, index.bounds
     for basket in range(first, end):
         for at in range(rows.bounds[basket, FIRST], rows.bounds[basket, END]):
-            item = rows.items[at]
+            item = natural(rows.items[natural(at)])
             if bounds[item, END] == bounds[item, LIMIT]:
                 start, stop = bounds[item, FIRST], bounds[item, END]
                 while start < stop and baskets[start] < head:
@@ -189,7 +218,7 @@ def _extend_index(index: Index, used: int, rows: Rows, first: int, end: int, hea
                 bounds[item, FIRST], bounds[item, END] = used, used + length
                 used += 2 * length + 4
                 bounds[item, LIMIT] = used
-            baskets[bounds[item, END]] = basket
+            baskets[natural(bounds[item, END])] = basket
             bounds[item, END] += 1
     return used
 
@@ -197,17 +226,20 @@ def _extend_index(index: Index, used: int, rows: Rows, first: int, end: int, hea
 @borrowing_kernel
 def find_holders(search: Search, items: Any, size: int) -> tuple[int, int]:
     """List the baskets that hold all of `items[:size]`. Returns their number, and the number of baskets looked at."""
-    rows, index, marks, holders = search
-    rarest = items[0]
+    rows, index, signatures, marks, holders = search
+    rarest, wanted, likely, found = items[0], 0, 0, 0
     for at in range(size):
-        marks[items[at]] = 1
+        marks[items[at]], wanted = 1, wanted | _bit(items[at])
         if index.counts[items[at]] < index.counts[rarest]:
             rarest = items[at]
-    found = 0
     for entry in range(index.bounds[rarest, FIRST], index.bounds[rarest, END]):
-        basket, matches = index.baskets[entry], 0
+        basket = holders[natural(likely)] = index.baskets[natural(entry)]
+        likely += signatures[natural(basket)] & wanted == wanted
+    for entry in range(likely):
+        look_ahead(rows, holders, entry, likely)
+        basket, matches = holders[entry], 0
         for at in range(rows.bounds[basket, FIRST], rows.bounds[basket, END]):
-            matches += marks[rows.items[at]]
+            matches += marks[natural(rows.items[natural(at)])]
         holders[found] = basket
         found += matches == size
     for at in range(size):

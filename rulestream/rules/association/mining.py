@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.rules.association.limits import Limits
-from rulestream.rules.association.log import END, FIRST, BasketLog, Index, Rows
+from rulestream.rules.association.log import END, FIRST, BasketLog, Index, Rows, look_ahead
 from rulestream.rules.association.trie import (
     ITEM,
     MAX_DEPTH,
@@ -13,6 +13,7 @@ from rulestream.rules.association.trie import (
     MOST_CELLS,
     NODES,
     ROOT,
+    SLOT,
     THRESHOLD,
     WORK,
     Trie,
@@ -22,7 +23,8 @@ from rulestream.rules.association.trie import (
     sort_range,
 )
 from rulestream.rules.bits import intersect, words_for
-from rulestream.rules.jit import borrowing_kernel, kernel, wide
+from rulestream.rules.jit import borrowing_kernel, kernel, natural, wide
+from rulestream.rules.memory import STRIDE, copy_stride, fill_stride
 
 
 class Scratch(NamedTuple):
@@ -38,7 +40,7 @@ class Scratch(NamedTuple):
 
 def new_scratch(items: int, occurrences: int) -> Scratch:
     item_of, tally, touched = np.zeros((3, items + 1), np.int32)
-    met_slots, met_rows = np.empty((2, occurrences + 1), np.int32)
+    met_slots, met_rows = np.empty((2, occurrences + STRIDE), np.int32)
     return Scratch(
         np.full(items, -1, np.int32), item_of, tally, touched, np.empty(items + 1, np.int64), met_slots, met_rows
     )
@@ -72,7 +74,7 @@ def _fill(trie: Trie, rows: Rows, index: Index) -> bool:
         return False
     common_first = frequent[np.argsort(-index.counts[frequent], kind="stable")]
     scratch = new_scratch(len(frequent), len(rows.items))
-    scratch.slot_of[:], scratch.item_of[:-1] = np.arange(len(frequent)), common_first
+    scratch.item_of[:-1] = common_first
     elders = Rows(np.empty_like(rows.items), np.repeat(rows.bounds[:, :1], 2, axis=1))
     return _grow_all(trie, elders, index, scratch)
 
@@ -85,21 +87,21 @@ def _grow_all(trie: Trie, elders: Rows, index: Index, scratch: Scratch) -> bool:
     for slot in range(len(scratch.slot_of)):
         item = scratch.item_of[slot]
         holders = index.baskets[index.bounds[item, FIRST] : index.bounds[item, END]]
-        if not grow(trie, slot + 1, wide(1), elders, holders, scratch):
+        if not grow(trie, slot + 1, wide(1), elders, holders, slot, scratch):
             return False
-        for basket in holders:
-            elders.items[elders.bounds[basket, END]] = slot
-            elders.bounds[basket, END] += 1
     return True
 
 
 @kernel
-def grow(trie: Trie, node: int, length: int, rows: Rows, holders: Any, scratch: Scratch) -> bool:
-    """Grow everything below a childless node of `length` items, from the baskets that hold it. False if out of room."""
+def grow(trie: Trie, node: int, length: int, rows: Rows, holders: Any, joining: int, scratch: Scratch) -> bool:
+    """Grow everything below a childless node of `length` items, from the baskets that hold it. False if out of room.
+
+    The rows hold items if `joining` is -1. Otherwise they hold the slots of elders, and that slot is added to them.
+    """
     levels = trie.state[MAX_LENGTH] - length
     if levels <= 0:
         return True
-    met = _gather(rows, holders, scratch)
+    met = _gather(rows, holders, joining, scratch)
     trie.state[WORK] += 15 * len(holders) + 3 * met
     first = trie.state[NODES]
     children = _adopt_frequent(trie, node, met, levels > 1, scratch)
@@ -112,15 +114,28 @@ def grow(trie: Trie, node: int, length: int, rows: Rows, holders: Any, scratch: 
 
 
 @borrowing_kernel
-def _gather(rows: Rows, holders: Any, scratch: Scratch) -> int:
+def _gather(rows: Rows, holders: Any, joining: int, scratch: Scratch) -> int:
     """List each occurrence of an elder's item in these baskets, so that later passes are flat loops."""
-    met = 0
+    slots, met_rows, met = scratch.met_slots, scratch.met_rows, 0
     for row in range(len(holders)):
-        for at in range(rows.bounds[holders[row], FIRST], rows.bounds[holders[row], END]):
-            slot = scratch.slot_of[rows.items[at]]
-            scratch.met_slots[met], scratch.met_rows[met] = slot, row
-            met += slot >= 0
-    return met
+        look_ahead(rows, holders, row, len(holders))
+        basket = natural(holders[row])
+        first, size, step = rows.bounds[basket, FIRST], rows.bounds[basket, END] - rows.bounds[basket, FIRST], 0
+        while step == 0 or step < size:
+            copy_stride(rows.items, first + step, slots, met + step)
+            fill_stride(met_rows, met + step, row)
+            step += STRIDE
+        met += size
+        if joining >= 0:
+            rows.items[natural(first + size)], rows.bounds[basket, END] = joining, first + size + 1
+    if joining >= 0:
+        return met
+    kept = 0
+    for at in range(met):
+        slot = scratch.slot_of[natural(slots[at])]
+        slots[natural(kept)], met_rows[natural(kept)] = slot, met_rows[at]
+        kept += slot >= 0
+    return kept
 
 
 @borrowing_kernel
@@ -128,10 +143,18 @@ def _adopt_frequent(trie: Trie, node: int, met: int, ordered: bool, scratch: Scr
     """Give the node its row and its children, and return their number, or -1 if out of room."""
     tally, chosen, touched, children = scratch.tally, scratch.chosen, 0, 0
     for at in range(met):
-        slot = scratch.met_slots[at]
-        scratch.touched[touched] = slot
-        touched += tally[slot] == 0
-        tally[slot] += 1
+        tally[natural(scratch.met_slots[at])] += 1
+    if trie.nodes[node, SLOT] < 4 * met:
+        for slot in range(trie.nodes[node, SLOT]):
+            scratch.touched[natural(touched)] = slot
+            touched += tally[slot] > 0
+    else:  # among so many elders, it is cheaper to go through the occurrences again, marking each slot once
+        for at in range(met):
+            slot = scratch.touched[touched] = scratch.met_slots[at]
+            touched += tally[slot] > 0
+            tally[slot] = -abs(tally[slot])
+        for at in range(touched):
+            tally[scratch.touched[at]] *= -1
     for at in range(touched):
         slot = scratch.touched[at]
         chosen[children] = slot - (wide(tally[slot]) << 32)
@@ -160,7 +183,7 @@ def _draw_bitmaps(bitmaps: Any, words: int, children: int, met: int, scratch: Sc
         place[scratch.chosen[child]] = child + 1
     for at in range(met):
         row = scratch.met_rows[at]
-        bitmaps[place[scratch.met_slots[at]] * words + (row >> 6)] |= 1 << (row & 63)
+        bitmaps[natural(place[natural(scratch.met_slots[at])] * words + (row >> 6))] |= 1 << (row & 63)
     for child in range(children):
         place[scratch.chosen[child]] = 0
 
@@ -180,7 +203,7 @@ def _descend(
         node, own, below, touched, children = first + turn, base + turn * words, base + size * words, 0, 0
         for elder in range(turn):
             count = intersect(bitmaps, own, bitmaps, base + elder * words, bitmaps, below + children * words, words)
-            tally[elder], slots[touched], chosen[children] = count, elder, elder
+            tally[elder], slots[natural(touched)], chosen[natural(children)] = count, elder, elder
             touched += count > 0
             children += count >= threshold
         trie.state[WORK] += turn * (3 + words // 8) + 15

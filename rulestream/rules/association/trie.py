@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.rules.arrays import Ints
-from rulestream.rules.jit import borrowing_kernel
+from rulestream.rules.jit import borrowing_kernel, natural
 
 # The columns of a node. SLOT is its place among its siblings, and VIA the slot of the elder whose item it took.
 COUNT, SLOT, ROW, MASK, VIA, NEXT, PARENT, ITEM, YOUNGEST, ELDER = range(10)
@@ -86,7 +86,7 @@ def lay_row(trie: Trie, node: int, tally: Any, slots: Any, touched: int) -> None
     """Give a node its row, from the `tally` of the first `touched` of `slots`. Without room, stop watching."""
     state, total = trie.state, 0
     for at in range(touched):
-        total += tally[slots[at]]
+        total += tally[natural(slots[at])]
     state[UPKEEP] += 4 * total + 12 * trie.nodes[node, COUNT]
     if not state[WATCHING]:
         return
@@ -101,9 +101,9 @@ def lay_row(trie: Trie, node: int, tally: Any, slots: Any, touched: int) -> None
     state[CELLS] += width
     trie.nodes[node, ROW], trie.nodes[node, MASK] = row, mask
     for cell in range(width):
-        trie.cells[row + cell] = 0
+        trie.cells[natural(row + cell)] = 0
     for at in range(touched):
-        trie.cells[row + (slots[at] & mask)] += tally[slots[at]]
+        trie.cells[natural(row + (slots[at] & mask))] += tally[natural(slots[at])]
 
 
 @borrowing_kernel
@@ -119,6 +119,10 @@ def sort_range(values: Any, first: int, end: int) -> None:
 
 def frequent_nodes(trie: Trie, threshold: int) -> tuple[Ints, Ints, Ints]:
     """The parent, item and count of each node that reaches the threshold, renumbered, with parents first."""
+    nodes = trie.nodes[: trie.state[NODES]]
+    counts = nodes[:, COUNT].copy()
+    if counts[1:].min(initial=threshold) >= threshold:  # as after mining; a node's parent and item never change
+        return nodes[:, PARENT], nodes[:, ITEM], counts
     places, parents, items, counts = (np.empty(trie.state[NODES] + 1, np.int32) for _ in range(4))
     size = _copy_frequent(trie, threshold, places, parents, items, counts)
     return parents[:size], items[:size], counts[:size]

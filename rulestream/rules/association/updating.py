@@ -9,10 +9,12 @@ from rulestream.rules.association.log import END, FIRST, BasketLog, Rows, Search
 from rulestream.rules.association.mining import Scratch, grow, new_scratch
 from rulestream.rules.association.trie import (
     ALARMS,
+    COLUMNS,
     COUNT,
     ELDER,
     ITEM,
     MASK,
+    NEXT,
     NO_ROW,
     NODES,
     PARENT,
@@ -21,6 +23,7 @@ from rulestream.rules.association.trie import (
     SLOT,
     THRESHOLD,
     UNFOLDED,
+    VIA,
     WATCHING,
     WORK,
     YOUNGEST,
@@ -28,9 +31,9 @@ from rulestream.rules.association.trie import (
     add_child,
     fair_load,
     find_cell,
-    sort_range,
 )
-from rulestream.rules.jit import borrowing_kernel, kernel, wide
+from rulestream.rules.jit import borrowing_kernel, kernel, natural, wide
+from rulestream.rules.memory import prefetch
 
 MOST_ALARMS = 2**20
 
@@ -53,9 +56,10 @@ class Updater:
         node_of = np.zeros(len(log.item_counts), np.int32)
         singles = np.arange(1, trie.nodes[ROOT, YOUNGEST] + 1)
         node_of[trie.nodes[singles, ITEM]] = singles
-        found, slots, families = np.empty((3, len(trie.nodes) + 1), np.int64)
+        found, slots, families = np.empty((3, len(trie.nodes) + 1), np.int32)
         self._walk = Walk(node_of, np.empty((MOST_ALARMS, 2), np.int32), found, slots, families)
-        self._scratch = new_scratch(0, 0)
+        # The root has so many children that they stay on offer, in a scratch of their own.
+        self._scratch = self._singles = new_scratch(0, 0)
 
     def count(self, added: Ints, removed: Ints, threshold: int) -> bool:
         """Count baskets in and out, while the log still holds them all."""
@@ -69,50 +73,71 @@ class Updater:
         log, counts = self._log, self._log.item_counts
         if len(self._scratch.slot_of) < len(counts) or len(self._scratch.met_slots) <= len(log.rows.items):
             self._scratch = new_scratch(len(counts), len(log.rows.items))
+            items = np.flatnonzero(self._walk.node_of)
+            slots = self.trie.nodes[self._walk.node_of[items], SLOT]
+            self._singles = self._scratch._replace(
+                slot_of=self._scratch.slot_of.copy(), item_of=self._scratch.item_of.copy()
+            )
+            self._singles.slot_of[items], self._singles.item_of[slots] = slots, items
         risen = np.flatnonzero((counts >= self.trie.state[THRESHOLD]) & (self._walk.node_of[: len(counts)] == 0))
-        return _promote(self.trie, log.search(), risen, self._walk, self._scratch, self._budget)
+        return _promote(self.trie, log.search(), risen, self._walk, self._scratch, self._singles, self._budget)
 
 
 @borrowing_kernel
 def _count(trie: Trie, rows: Rows, baskets: Any, change: int, walk: Walk, budget: int) -> bool:
     """Add `change` to every node and cell that the baskets hold."""
-    nodes, cells, state, found, slots = trie.nodes, trie.cells, trie.state, walk.found, walk.slots
+    cells, state, found, slots, families = trie.cells, trie.state, walk.found, walk.slots, walk.families
     alarming = state[THRESHOLD] if change > 0 else 2**31
     for basket in baskets:
-        end = 0
+        end = pairs = 0
         for at in range(rows.bounds[basket, FIRST], rows.bounds[basket, END]):
-            found[end], walk.families[end] = walk.node_of[rows.items[at]], 0
-            end += found[end] > 0
-        sort_range(found, wide(0), end)  # elders have the lower numbers
+            node = slots[natural(end)] = walk.node_of[natural(rows.items[natural(at)])]
+            prefetch(cells, node * COLUMNS)
+            end += node > 0
+        for one in range(end):  # elders have the lower numbers; counting them sorts without a branch
+            place = 0
+            for other in range(end):
+                place += slots[other] < slots[one]
+            found[natural(place)], families[one] = slots[one], 0
         turn = 0
         while turn < end:
-            node, family, children = found[turn], walk.families[turn], end
-            nodes[node, COUNT] += change
-            slots[turn] = nodes[node, SLOT]
-            if nodes[node, ROW] != NO_ROW:
-                for elder in range(family, turn):
-                    cell = find_cell(trie, node, slots[elder])
-                    if cells[cell] < 0:
-                        found[end], walk.families[end] = ~cells[cell], children
-                        end += 1
-                    else:
-                        cells[cell] += change
-                        if cells[cell] >= alarming:
-                            if state[ALARMS] == len(walk.alarms):
-                                return False
-                            walk.alarms[state[ALARMS], 0], walk.alarms[state[ALARMS], 1] = node, found[elder]
-                            state[ALARMS] += 1
-                sort_range(found, children, end)
-                state[WORK] += 4 * (turn - family)
+            node, family, children = natural(found[natural(turn)] * COLUMNS), families[natural(turn)], end
+            cells[node + natural(COUNT)] += change
+            slots[natural(turn)] = cells[node + natural(SLOT)]
+            row, mask = cells[node + natural(ROW)], cells[node + natural(MASK)]
+            for elder in range(family, turn if row != NO_ROW else 0):
+                slot = slots[natural(elder)]
+                cell = natural(row + (slot & mask))
+                value = cells[cell]
+                while value < 0 and cells[natural(~value * COLUMNS + VIA)] != slot:
+                    cell = natural(~value * COLUMNS + NEXT)
+                    value = cells[cell]
+                if value < 0:
+                    place = end
+                    while place > children and found[natural(place - 1)] > ~value:
+                        found[natural(place)] = found[natural(place - 1)]
+                        place -= 1
+                    found[natural(place)], families[natural(end)] = ~value, children
+                    end += 1
+                else:
+                    cells[cell] = value + change
+                    if value + change >= alarming:
+                        if state[ALARMS] == len(walk.alarms):
+                            return False
+                        walk.alarms[state[ALARMS], 0], walk.alarms[state[ALARMS], 1] = found[turn], found[elder]
+                        state[ALARMS] += 1
+            pairs += turn - family
             turn += 1
-        state[WORK] += 12 * end
+        state[WORK] += 4 * pairs + 12 * end
         if state[WORK] > budget:
             return False
     return True
 
 
 @kernel
-def _promote(trie: Trie, search: Search, risen: Any, walk: Walk, scratch: Scratch, budget: int) -> bool:
+def _promote(
+    trie: Trie, search: Search, risen: Any, walk: Walk, scratch: Scratch, singles: Scratch, budget: int
+) -> bool:
     """Make nodes of the `risen` items and of the extensions that raised alarms, and grow what lies below them."""
     nodes, state = trie.nodes, trie.state
     for turn in range(-len(risen), state[ALARMS]):
@@ -132,11 +157,18 @@ def _promote(trie: Trie, search: Search, risen: Any, walk: Walk, scratch: Scratc
         else:
             length, held = _find_holders(trie, parent, item, search, scratch)
             node = add_child(trie, parent, item, via, held)
-            if parent == ROOT:
-                walk.node_of[item] = node
-        _offer_elders(trie, node, wide(True), scratch)
-        grown = grow(trie, node, length, search.rows, search.holders[:held], scratch)
-        _offer_elders(trie, node, wide(False), scratch)
+        if parent != ROOT:
+            _offer_elders(trie, node, wide(True), scratch)
+        offer = singles if parent == ROOT else scratch
+        grown = grow(trie, node, length, search.rows, search.holders[:held], wide(-1), offer)
+        if parent != ROOT:
+            _offer_elders(trie, node, wide(False), scratch)
+        else:
+            walk.node_of[item], singles.slot_of[item], singles.item_of[nodes[node, SLOT]] = (
+                node,
+                nodes[node, SLOT],
+                item,
+            )
         if not grown or not state[WATCHING]:
             return False
     state[ALARMS] = 0
@@ -152,7 +184,7 @@ def _find_holders(trie: Trie, node: int, extra: int, search: Search, scratch: Sc
         items[length] = trie.nodes[node, ITEM]
         node, length = trie.nodes[node, PARENT], length + 1
     held, scanned = find_holders(search, items, length)
-    trie.state[WORK] += 25 * scanned
+    trie.state[WORK] += 10 * scanned
     return int(length), held
 
 
