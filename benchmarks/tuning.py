@@ -7,18 +7,21 @@ from joblib import Parallel, delayed
 from mlrl.seco import SeCoClassifier
 
 from benchmarks.timing import DATA, best, header, row, timed, times
-from rulestream.cli.options import UTF8
-from rulestream.cli.records import read_all
 from rulestream.learners.classes import Choice, ClassLearner, Lesson
 from rulestream.learners.targets import examples_of, split_target
 from rulestream.model.settings import Settings
 from rulestream.rules.classification.cpu import THREADS
 from rulestream.rules.classification.tuning import GRID, stratified_trainings
 from rulestream.samples.tables import planted
+from rulestream.stream.batches import Baskets
+from rulestream.stream.file_source import FileSource
+from rulestream.stream.files import File
+from rulestream.stream.tables import TableFormat
 
 
 def load(name, target):
-    records = read_all([str(DATA / f"tables/{name}_train.csv.gz")], Settings(format="table"), UTF8)
+    chunks = FileSource(File(str(DATA / f"tables/{name}_train.csv.gz")), TableFormat(Settings(format="table")))
+    records = Baskets.join([chunk.batch for chunk in chunks])
     return Lesson(*split_target(examples_of(records, table=True), target))
 
 

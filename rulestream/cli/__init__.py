@@ -38,7 +38,7 @@ def build_app() -> App:
     app = App(
         name="rulestream",
         help="Learn readable rules from streams of transactions, events and extracted facts.",
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), env_var_split=lambda _, value: value.splitlines() or [value]),
         help_format="plaintext",
         config=_configure,
     )

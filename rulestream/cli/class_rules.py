@@ -1,11 +1,12 @@
 """`rules` for a model with a target."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from rulestream.cli.options import Listing
 from rulestream.cli.output import say, say_shown, show
 from rulestream.cli.rule_view import Choice
-from rulestream.learners.results import Row
+from rulestream.learners.results import LOWER_IS_BETTER, Row
 from rulestream.model import class_reading
 from rulestream.model.store import Store
 from rulestream.rules.association.naming import find_items
@@ -22,7 +23,7 @@ def show_class_rules(store: Store, choice: Choice, listing: Listing, sort: str |
     every = classifier.rules([name for name in extra if name != "weight"])
     rows = [row for row in every if _chosen(row, choice)]
     if sort:
-        rows.sort(key=lambda row: -row[extra[-1]])
+        rows.sort(key=itemgetter(extra[-1]), reverse=extra[-1] not in LOWER_IS_BETTER)
     additive = all(card.additive for card in classifier.cards.values())
     figures = ["weight", "lift"] if additive else ["local_support", "relative_risk", "risk_low", "risk_high"]
     table = list(dict.fromkeys(["if", "then", "count", "confidence", *figures, *extra]))

@@ -10,6 +10,7 @@ from rulestream.errors import UsageError
 from rulestream.model.settings import Settings
 from rulestream.stream.delimited import find_header
 from rulestream.stream.files import File
+from rulestream.stream.labels import read_labels
 
 GivenSettings = Annotated[Settings, Parameter(name="*", group=Group("Settings, which the model remembers", sort_key=5))]
 ConfigFile = Annotated[Path | None, Parameter(help="A TOML file with any of these options.")]
@@ -36,9 +37,11 @@ def read_toml(path: str, command: str) -> dict[str, Any]:
 
 def attachments(settings: Settings) -> dict[str, Any]:
     """The contents of the files that settings name, which the model keeps so that it needs them only once."""
-    if settings.hierarchy is None:
-        return {}
-    if settings.hierarchy == "none":
-        return {"hierarchy": None}
-    rows = File(settings.hierarchy).rows()
-    return {"hierarchy": rows[find_header(rows, []) or 0 :] or [[]]}
+    readers = {"hierarchy": _read_hierarchy, "labels": read_labels}
+    paths = settings.given(*readers)
+    return {name: None if path == "none" else readers[name](path) for name, path in paths.items()}
+
+
+def _read_hierarchy(path: str) -> list[list[str]]:
+    rows = File(path).rows()
+    return rows[find_header(rows, []) or 0 :] or [[]]

@@ -32,7 +32,7 @@ def evaluate(
         if settings.target and top is None:
             rows = _classes(store, settings, settings.target, files, dialect)
         else:
-            rows = _recommendations(store, settings, files, dialect, top or 10)
+            rows = _recommendations(store, files, dialect, top or 10)
     show(rows, list(rows[0]), listing)
     return None
 
@@ -42,18 +42,18 @@ def _classes(store: Store, settings: Settings, target: str, files: tuple[str, ..
     if not files:
         say("These figures are from the window's own held-out records; name a file to score on others.")
         return [{"class": target, **state["held_out"]}]
-    examples = class_reading.examples_under(settings, read_all(files, settings, dialect, state))
+    examples = class_reading.examples_under(settings, read_all(files, store, dialect))
     if settings.format == "table" and target_column(target) not in examples.labels:
         raise RulestreamError(f"no record has a value for {target_column(target)}, so there is nothing to score")
     return classifier.evaluate(*split_target(examples, target))
 
 
-def _recommendations(store: Store, settings: Settings, files: tuple[str, ...], dialect: Dialect, top: int) -> list[Row]:
+def _recommendations(store: Store, files: tuple[str, ...], dialect: Dialect, top: int) -> list[Row]:
     from rulestream.model.transactions import restore  # loads numba
 
     learner = restore(store)
     if files:
-        return learner.evaluate(read_all(files, settings, dialect), top)
+        return learner.evaluate(read_all(files, store, dialect), top)
     learner, later = learner.split(max(1, round(HELD_OUT * len(learner.baskets))))
     say(f"Learned the first {plural(len(learner.baskets), 'record')} again, to score the last {len(later.baskets):,}.")
     return learner.evaluate(later.baskets.contents(), top)

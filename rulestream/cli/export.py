@@ -24,11 +24,11 @@ def export(
 ) -> None:
     with reading.read(model, "transactions" if to == "pmml" else "facts") as store:
         if to != "pmml":
-            from rulestream.cli import facts
+            from rulestream.cli.facts import export as export_rules
 
             if choice.given():
                 raise UsageError("the options that choose rules apply to --to pmml")
-            return facts.export(store, to)
+            return export_rules(store, to)
         itemsets = reading.itemsets(store)
     view = View(**choice.options())
     table = RuleTable(*view.select(itemsets))

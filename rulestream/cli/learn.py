@@ -42,6 +42,7 @@ def learn(
                 found = detect(file, settings, merged.format)
                 merged = writer.settings.updated(replace(settings, format=found), discard)
             format = _format(merged, reviewed)
+            format.recall(writer.habits)
             is_new = again or format.replaces
             return FileSource(file, format, None if is_new else writer.positions.get(file.identity or ""))
 

@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from dataclasses import replace
 
 from rulestream.cli.options import TABLE, UTF8, Dialect, Files, Listing, ModelPath
 from rulestream.cli.output import Record, show
@@ -13,17 +12,13 @@ def predict(model: ModelPath, /, *files: Files, dialect: Dialect = UTF8, listing
     if not files:
         raise UsageError("name a file of records to classify, or - for standard input")
     with reading.read(model, "transactions") as store:
-        classifier, settings, state = class_reading.classifier(store), Settings.stored(store), store.get("classes")
+        classifier, settings = class_reading.classifier(store), Settings.stored(store)
 
-    def predictions() -> Iterator[Record]:
-        # Every row gets an answer, so that the answers line up with the file.
-        unfiltered = replace(settings, target=None, where=None if settings.format == "table" else settings.where)
-        for batch, rows in read_records(files, unfiltered, dialect, state):
-            answers = classifier.predictions(class_reading.examples_under(settings, batch))
-            for place, (row, answer) in enumerate(zip(rows.tolist(), answers, strict=True)):
-                yield {"row": row, **({"key": batch.keys[place].split("\x1f")} if batch.keys else {}), **answer}
+        def predictions() -> Iterator[Record]:
+            for batch, rows in read_records(files, store, dialect, to_classify=True):
+                answers = classifier.predictions(class_reading.examples_under(settings, batch))
+                for place, (row, answer) in enumerate(zip(rows.tolist(), answers, strict=True)):
+                    yield {"row": row, **({"key": batch.keys[place].split("\x1f")} if batch.keys else {}), **answer}
 
-    keyed, several = settings.format in ("long", "events"), len(classifier.cards) > 1
-    show(
-        predictions(), ["row", *["key"] * keyed, "probability", "class" if several else "positive", "because"], listing
-    )
+        keyed, verdict = settings.format in ("long", "events"), "class" if len(classifier.cards) > 1 else "positive"
+        show(predictions(), ["row", *["key"] * keyed, "probability", verdict, "because"], listing)

@@ -2,40 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from rulestream.cli.options import Dialect
 from rulestream.cli.output import say
 from rulestream.model.settings import Settings
+from rulestream.model.store import Store
 from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
 from rulestream.stream.file_source import FileSource
 from rulestream.stream.files import File
-from rulestream.stream.formats import FORMATS, detect
+from rulestream.stream.formats import FORMATS
 from rulestream.stream.sessions import NO_GAP, gather
 from rulestream.stream.tables import TableFormat
 from rulestream.stream.times import parse_span
 
 
 def read_records(
-    paths: Sequence[str], settings: Settings, dialect: Dialect, classes: dict[str, Any] | None = None
+    paths: Sequence[str], store: Store, dialect: Dialect, to_classify: bool = False
 ) -> Iterator[tuple[Baskets, Ints]]:
     """Batches of whole baskets, and each one's row number, in which rejected rows count too.
 
-    `classes` is the state of the model's class rules, whose columns must be there and keep their types.
+    Records `to_classify` need no target, and none is filtered out of a table, so that answers line up with its rows.
     """
-    events, rows = [], 0
+    settings, classes, events, rows = replace(Settings.stored(store), window=None), store.get("classes") or {}, [], 0
+    if to_classify:
+        settings = replace(settings, target=None, where=None if settings.format == "table" else settings.where)
+    assert settings.format
     for file in (File(path, dialect.encoding, dialect.delimiter) for path in paths):
-        format = FORMATS[detect(file, settings, settings.format)](replace(settings, window=None))
-        if classes and isinstance(format, TableFormat):
-            format.numeric_columns, format.text_columns = (
-                set(classes["numeric"]),
-                {*classes["text"]} - {*classes["numeric"]},
-            )
+        format = FORMATS[settings.format](settings)
+        format.recall(store.get("habits", {}))
+        if "cards" in classes and isinstance(format, TableFormat):
             rules = (rule for card in classes["cards"].values() for rule in card["rules"])
-            format.required += sorted({column for conditions, *_ in rules for column, _, _ in conditions})
+            format.expect(classes["numeric"], classes["text"], {test[0] for tests, *_ in rules for test in tests})
+            format.keeps_empty_rows = to_classify
         for chunk in FileSource(file, format):
             for reject in chunk.rejects[:1]:
                 say(f"Left out {len(chunk.rejects):,} of {file.name}, such as line {reject.position}: {reject.reason}")
@@ -50,7 +51,5 @@ def read_records(
         yield baskets, np.arange(len(baskets))
 
 
-def read_all(
-    paths: Sequence[str], settings: Settings, dialect: Dialect, classes: dict[str, Any] | None = None
-) -> Baskets:
-    return Baskets.join([batch for batch, _ in read_records(paths, settings, dialect, classes)] or [Baskets.of([])])
+def read_all(paths: Sequence[str], store: Store, dialect: Dialect) -> Baskets:
+    return Baskets.join([batch for batch, _ in read_records(paths, store, dialect)] or [Baskets.of([])])

@@ -47,6 +47,7 @@ def run(
         if not merged.format:
             raise UsageError(f"a new model needs --format, one of {', '.join(FORMATS)}")
         format = FORMATS[merged.format](merged)
+        format.recall(writer.habits)
         if writer.store.is_new and merged.kind == "transactions" and not merged.window:
             merged = replace(merged, window=DAEMON_WINDOW)
         with (

@@ -22,8 +22,8 @@ def tune(
     with Store(model):  # a writer would create it
         pass
     with Writer(model) as writer:
-        writer.start(writer.settings.updated(Settings(target=target, beta=beta, min_recall=min_recall)))
-        with progress_bar("Tuning") as advance:
+        with writer.store.transaction(), progress_bar("Tuning") as advance:  # if it fails, the settings stay too
+            writer.start(writer.settings.updated(Settings(target=target, beta=beta, min_recall=min_recall)))
             cells = writer.model.tune(device, advance)
             writer.publish()
         say_shown(show((cell.as_row() for cell in cells), list(cells[0].as_row()), listing), len(cells), "cell")

@@ -23,7 +23,7 @@ from rulestream.stream.batches import Baskets
 from rulestream.stream.hierarchy import Hierarchy
 from rulestream.stream.ranges import Cuts, Ranges
 from rulestream.stream.sessions import NO_GAP, Sessions, gather
-from rulestream.stream.times import NO_TIME, parse_span
+from rulestream.stream.times import NO_TIME, check_event_time, parse_span
 from rulestream.stream.windows import Window, is_recent
 
 LOWEST_COUNT = 5
@@ -84,6 +84,11 @@ class AssociationLearner:
         needs_times = self.baskets.window.span or (batch.keys is not None and self._gap != NO_GAP)
         if needs_times and (batch.times == NO_TIME).any():
             raise UsageError("a window of event time, or a gap, needs a time for every record; pass time=")
+        if self.baskets.window.span and len(batch):
+            try:
+                check_event_time(int(batch.times.max()))
+            except ValueError as error:
+                raise UsageError(f"a record cannot be learned: {error}") from None
         self.add(batch)
         return self
 
@@ -140,7 +145,7 @@ class AssociationLearner:
 
     def recommend(self, basket: Iterable[object], limit: int | None = 10) -> list[Row]:
         """Items that go with these, best first, each with its score and its rule."""
-        return self.recommender(list(map(str, basket)), limit)
+        return self.recommender([basket] if isinstance(basket, str) else list(map(str, basket)), limit)
 
     @property
     def recommender(self) -> Recommendations:

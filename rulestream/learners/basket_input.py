@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Ints, offsets_of
 from rulestream.stream.batches import Baskets, table_batch
-from rulestream.stream.names import Vocabulary, clean
+from rulestream.stream.names import Vocabulary, clean, column_name
 from rulestream.stream.times import NO_TIME, TimeReader
 
 Column = str | None
@@ -59,14 +61,12 @@ def _from_matrix(data: Any, names: Sequence[object] | None, times: Any, vocabula
 
 
 def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Baskets:
-    import narwhals
-
-    columns = {clean(str(name), ignore_case=True): frame.get_column(name) for name in frame.columns}
+    columns = {column_name(str(name)): frame.get_column(name) for name in frame.columns}
 
     def take(name: str) -> Any:
-        if clean(name, ignore_case=True) not in columns:
+        if column_name(name) not in columns:
             raise UsageError(f"the table has no column {name!r}; it has {', '.join(map(str, frame.columns)):.300}")
-        return columns.pop(clean(name, ignore_case=True))
+        return columns.pop(column_name(name))
 
     stamps = _read_times(_values(take(times)) if isinstance(times, str) else times, len(frame))
     keys = [_values(take(name)) for name in key]
@@ -76,11 +76,14 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Bas
         events = Baskets.of([(value,) for value in _values(take(item))], stamps)
         whose = ["\x1f".join(map(str, parts)) for parts in zip(*keys, strict=True)]
         return replace(events, keys=whose, opened=stamps)
-    if item or (len(columns) == 1 and _holds_lists(next(iter(columns.values())))):
-        lists = _values(take(item or next(iter(columns))))
+    with_lists = [name for name, column in columns.items() if _holds(column, list, tuple, set, np.ndarray)]
+    if item or with_lists:
+        if not item and len(with_lists) > 1:
+            raise UsageError("several columns hold lists; name the one with the items, as in item='products'")
+        lists = _values(take(item or with_lists[0]))
         return _from_lists([() if basket is None else basket for basket in lists], stamps, None)
-    if columns and all(column.dtype == narwhals.Boolean for column in columns.values()):
-        held = np.column_stack([column.fill_null(False).to_numpy() for column in columns.values()]).astype(np.bool_)
+    if columns and all(_holds(column, bool, np.bool_) for column in columns.values()):
+        held = np.array([_values(column) for column in columns.values()], np.bool_).T
         labels = [clean(str(column.name)) for column in columns.values()]
         return Baskets(labels, np.nonzero(held)[1].astype(np.int32), offsets_of(held.sum(axis=1)), stamps)
     return table_batch({name: _cells(column) for name, column in columns.items()}, stamps)
@@ -100,11 +103,14 @@ def table_cells(data: Any) -> dict[str, Any]:
 
 def _values(column: Any) -> list[Any]:
     """With None for whatever the library counts as missing."""
-    return [None if null else value for value, null in zip(column.to_list(), column.is_null().to_list(), strict=True)]
+    values: list[Any] = column.to_list()
+    for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
+        values[row] = None
+    return values
 
 
-def _holds_lists(column: Any) -> bool:
-    return any(isinstance(value, list | tuple | set | np.ndarray) for value in column.drop_nulls().head(1).to_list())
+def _holds(column: Any, *kinds: type) -> bool:
+    return any(isinstance(value, kinds) for value in column.drop_nulls().head(1).to_list())
 
 
 def _cells(column: Any) -> Any:
@@ -112,7 +118,13 @@ def _cells(column: Any) -> Any:
 
     if column.dtype.is_numeric():
         return np.asarray(column.cast(narwhals.Float64).to_numpy(), np.float64)
-    return [str(value).lower() if isinstance(value, bool) else value for value in _values(column)]
+    return list(map(_cell, _values(column)))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return float(value) if isinstance(value, Real | Decimal) else value
 
 
 def _read_times(times: Iterable[object] | None, records: int) -> Ints:

@@ -1,5 +1,7 @@
 """The baskets in a window: their names, their expiry, and the items that hierarchies and ranges add to them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Ints, offsets_of
@@ -51,17 +53,29 @@ class BasketWindow:
         self.unfitted += len(batch) if batch.numbers else 0
         return expired_serials
 
+    def keep_values(self, columns: Iterable[str]) -> None:
+        """Stop cutting these columns into ranges: their numbers have turned out to be codes."""
+        codes = dict.fromkeys(set(columns) - self.ranges.fixed.keys())
+        moved = not codes.keys().isdisjoint(self.ranges.cuts)
+        self.ranges.fixed |= codes
+        self.ranges.cuts |= codes
+        if moved:
+            self._recount()
+
     def tidy(self) -> None:
         """Recount if cut points have drifted, or if most of the names have left the window."""
         moved = False
         if self.unfitted > len(self) / 10:
             self.unfitted, moved = 0, self.ranges.refit(self._numbers(self.log.oldest(len(self))))
         if moved or len(self.names) > 2 * np.count_nonzero(self.log.item_counts) + self._names_when_reset + 10_000:
-            live = self.log.oldest(len(self))
-            contents, serials = self.contents(live), self.log.column(SERIAL)[live]
-            self._reset()
-            self.counter.update(self._append(contents, serials), serials[:0])
-            self._names_when_reset = len(self.names) - int(np.count_nonzero(self.log.item_counts))
+            self._recount()
+
+    def _recount(self) -> None:
+        live = self.log.oldest(len(self))
+        contents, serials = self.contents(live), self.log.column(SERIAL)[live]
+        self._reset()
+        self.counter.update(self._append(contents, serials), serials[:0])
+        self._names_when_reset = len(self.names) - int(np.count_nonzero(self.log.item_counts))
 
     def contents(self, baskets: Ints | None = None) -> Baskets:
         """Baskets as they came, without the items that were derived from them; by default, the whole window."""
@@ -115,7 +129,8 @@ class BasketWindow:
         items, offsets = self._with_groups(batch) if self.hierarchy else (batch.encoded_in(self.names), batch.offsets)
         if batch.numbers:
             ranges = np.column_stack([self.ranges.encode(*column, self.names) for column in batch.numbers.items()])
-            self._derived.update(np.unique(ranges).tolist())
+            cut = [bool(self.ranges.cuts[column]) or column not in self.ranges.fixed for column in batch.numbers]
+            self._derived.update(np.unique(ranges[:, cut]).tolist())
             items = np.insert(items, np.repeat(offsets[1:], ranges.shape[1]), ranges.ravel())
             offsets = offsets + ranges.shape[1] * np.arange(len(offsets))
         return self.log.append(items, offsets, {SERIAL: serials, TIME: batch.times} | batch.numbers)

@@ -76,7 +76,7 @@ class ClassLearner:
 
     def fit(self, lesson: Lesson, choice: Choice) -> tuple[Classifier, dict[str, float]]:
         """The classifier, and its performance on held-out rows, averaged over the classes."""
-        (examples, classes), budget = lesson.recent(choice.history), self._budget(lesson)
+        (examples, classes), budget = lesson.recent(choice.history), self.budget(lesson)
         fitted = [
             fit(examples, members, choice.parameters, budget, self.objective)
             if self.method == "beam"
@@ -90,7 +90,7 @@ class ClassLearner:
         if self.method == "rare":
             raise UsageError("the rare method has no search to tune; it chooses its threshold as it learns")
         problems = [(lesson.examples, members) for members in lesson.classes.values()]
-        return tune(problems, self._budget(lesson), self.objective, self.device, advance=advance)
+        return tune(problems, self.budget(lesson), self.objective, self.device, advance=advance)
 
     def retune(self, lesson: Lesson, current: Choice, advance: Advance = lambda _: None) -> tuple[Choice, float] | None:
         """Tune on the older records, and change only for what does better on the newest.
@@ -117,8 +117,8 @@ class ClassLearner:
         best = recent if score(recent) > score(whole) + MARGIN else whole
         return max(current, best, key=score), max(score(current), score(best))
 
-    def _budget(self, lesson: Lesson) -> int:
-        """The rules for each class."""
+    def budget(self, lesson: Lesson) -> int:
+        """The rules for each class; an error if nothing can be learned."""
         if lesson.lack:
             raise RulestreamError(lesson.lack)
         if len(lesson.classes) > self.max_rules:

@@ -1,7 +1,7 @@
 """From counts to a program. It works on a snapshot, so it can run on another thread while documents arrive."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, cast
 
@@ -32,7 +32,7 @@ class Weighing:
     sample: list[Document]
     judged: list[tuple[str, list[Fact], list[Fact] | None]]
     verdicts: list[Verdict]
-    search: Parameters = Parameters()
+    search: Parameters = field(default_factory=Parameters)
 
     @classmethod
     def of(cls, options: FactOptions, counts: Counts, lexicon: Lexicon, imported: Rules, shelf: Shelf) -> Self:

@@ -9,8 +9,8 @@ from rulestream.errors import RulestreamError
 from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of
 from rulestream.rules.classification.examples import Examples, Labels
 from rulestream.stream.batches import Baskets
-from rulestream.stream.names import Vocabulary, clean
-from rulestream.stream.numbers import spell_number
+from rulestream.stream.names import Vocabulary, clean, column_name
+from rulestream.stream.numbers import NumberReader, spell_number
 
 MOST_CLASSES = 30
 
@@ -46,7 +46,7 @@ def _spell_into(codes: Ints, numbers: Floats, values: Vocabulary) -> None:
 
 
 def target_column(target: str) -> str:
-    return clean(target.partition("=")[0], ignore_case=True)
+    return column_name(target.partition("=")[0])
 
 
 def split_target(examples: Examples, target: str) -> tuple[Examples, dict[str, Bools]]:
@@ -70,6 +70,8 @@ def split_target(examples: Examples, target: str) -> tuple[Examples, dict[str, B
     lower, known = Vocabulary(ignore_case=True), np.flatnonzero(codes >= 0)
     codes = lower.encode(names)[codes[known]]
     spelling = {lower[name]: name for name in sorted(names, reverse=True)}
+    if value.lower() not in lower and (number := NumberReader("point")(value)) is not None:
+        value = spell_number(number)
     wanted = [lower[value]] if value else sorted(spelling, key=spelling.__getitem__)
     if len(wanted) > MOST_CLASSES:
         raise RulestreamError(f"{column} has {len(wanted):,} values, and a target may have {MOST_CLASSES} classes")

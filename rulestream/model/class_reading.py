@@ -1,5 +1,7 @@
 """What a model with a target tells a reader."""
 
+from collections.abc import Iterable
+
 from rulestream.errors import RulestreamError
 from rulestream.learners.classifier import Classifier
 from rulestream.learners.targets import examples_of, target_column
@@ -7,8 +9,6 @@ from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.rules.classification.examples import Examples
 from rulestream.stream.batches import Baskets
-from rulestream.stream.names import clean
-from rulestream.stream.ranges import parse_cuts
 
 
 def classifier(store: Store) -> Classifier:
@@ -22,10 +22,7 @@ def classifier(store: Store) -> Classifier:
     return Classifier.from_json(state["cards"])
 
 
-def examples_under(settings: Settings, records: Baskets) -> Examples:
-    """The records as this model's class rules see them."""
-    as_labels = {
-        clean(column, ignore_case=True) for column, cuts in parse_cuts(settings.cuts or []).items() if cuts is None
-    }
-    as_labels.add(target_column(settings.target or ""))
+def examples_under(settings: Settings, records: Baskets, codes: Iterable[str] = ()) -> Examples:
+    """The records as this model's class rules see them. Numbers in the columns `codes` are text."""
+    as_labels = {*codes, target_column(settings.target or "")}
     return examples_of(records, settings.format == "table", bool(settings.ignore_case), as_labels)

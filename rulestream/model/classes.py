@@ -118,17 +118,17 @@ class ClassModel:
 
     def _lesson(self, window: Baskets) -> Lesson:
         assert self._settings.target
-        return Lesson(*split_target(examples_under(self._settings, window), self._settings.target))
+        codes = [column for column, cuts in list(self._source.baskets.ranges.fixed.items()) if cuts is None]
+        return Lesson(*split_target(examples_under(self._settings, window, codes), self._settings.target))
 
     def _fitted(self, window: Baskets, serial: int, tune: bool) -> State:
-        """A new state. This touches neither the store nor the live window, so it may run on any thread."""
+        """A new state. This changes neither the store nor the live window, so it may run on any thread."""
         started, state = monotonic(), self._state
         try:
             lesson = self._lesson(window)
+            self._learner.budget(lesson)
         except RulestreamError as error:
             return self._without_rules(str(error), serial)
-        if lesson.lack:
-            return self._without_rules(lesson.lack, serial)
         if tune and (outcome := self._learner.retune(lesson, _choice(state), self._check_cancelled)):
             state = self._tuning(*outcome, started, serial)
         fitting = monotonic()

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rulestream.inference.program import Program
@@ -18,7 +17,6 @@ from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import Counts
 from rulestream.rules.relational.rules import Rule, Rules
 from rulestream.stream.facts import Change
-from rulestream.stream.labels import read_labels
 
 if TYPE_CHECKING:
     from rulestream.rules.classification.devices import Device
@@ -29,7 +27,7 @@ class FactModel:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, before = store, Settings.stored(store)
         options = settings.given(*(field.name for field in fields(FactOptions)))
-        self.learner = learner = FactLearner(labels=_labels(store, settings, before), database=store.sql, **options)
+        self.learner = learner = FactLearner(labels=store.get("labels"), database=store.sql, **options)
         learner.lexicon.words = store.get("words", {})
         tuned = store.get("fit", {}).get("tuned")
         learner.search = Parameters(**tuned or {})
@@ -41,6 +39,7 @@ class FactModel:
             learner.counts = learner.count(learner.library.documents(), Counts())
         self._fitter = ThreadPoolExecutor(1, "fit")
         self._fit: Future[tuple[Weighing, Program]] | None = None
+        self._fit_records = 0
         self._status: dict[str, Any] = store.get("fit", {})
         self._just_started, self._tuned = True, bool(tuned)
         self.add([])
@@ -56,14 +55,16 @@ class FactModel:
         return len(batch)
 
     def publish(self, wait: bool) -> dict[str, Any]:
+        records = self._store.get("totals", {}).get("records", 0)
         if self._fit and (wait or self._fit.done()):
-            self._save(*self._fit.result())
+            self._save(*self._fit.result(), self._fit_records)
             self._fit = None
         if self._changed and (wait or not len(self.learner)):
-            self._save(*_weigh(self.learner.weighing()))
+            self._save(*_weigh(self.learner.weighing()), records)
             self._changed = False
         elif self._changed and not self._fit and not self._just_started:  # `learn` is about to change it anyway
             self._fit, self._changed = self._fitter.submit(_weigh, self.learner.weighing()), False
+            self._fit_records = records
         self._just_started = False
         if wait:
             counts = self.learner.counts
@@ -91,7 +92,7 @@ class FactModel:
             notes.append(f"WordNet is missing, so the weights have a neutral prior; {wordnet.REMEDY}.")
         return notes
 
-    def _save(self, weighing: Weighing, program: Program) -> None:
+    def _save(self, weighing: Weighing, program: Program, records: int) -> None:
         store, counts = self._store, weighing.counts
         for name, rules in (("rules", program.rules), ("imported", weighing.imported)):
             store.publish(name, fact_reading.packed(rules.schema, **rules.columns()))
@@ -99,6 +100,7 @@ class FactModel:
         store.set("stated", dict(zip(counts.schema.predicates, counts.stated().tolist(), strict=True)))
         store.set("words", weighing.lexicon.words)
         self._status = {
+            "records": records,  # those that these rules have seen
             "min_count": weighing.options.min_count,
             "rules": len(program.rules),
             "facts": int(counts.stated().sum()),
@@ -115,15 +117,6 @@ class FactModel:
 
 def _weigh(weighing: Weighing) -> tuple[Weighing, Program]:
     return weighing, weighing.program()
-
-
-def _labels(store: Store, settings: Settings, before: Settings) -> dict[str, str]:
-    """The model keeps the labels, so their file is needed only once."""
-    if settings.labels == "none":
-        store.set("labels", {})
-    elif settings.labels and (settings.labels != before.labels or Path(settings.labels).is_file()):
-        store.set("labels", read_labels(settings.labels))
-    return dict(store.get("labels", {}))
 
 
 MODEL = FactModel

@@ -44,8 +44,6 @@ class TransactionSettings:
     """For tables: how many ranges a numeric column is cut into. Default: 4."""
     binning: Literal["quantile", "width"] | None = None
     """For tables: ranges with equal numbers of rows, or of equal width. Default: quantile."""
-    cuts: list[str] | None = None
-    """For tables: your own cut points, as in age=18,65; zip=none keeps each value. Repeat it for several columns."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +67,8 @@ class Settings(FactSettings, ClassSettings, TransactionSettings, InputSettings):
         """These stored settings overridden by new ones, unless that would change the model's kind or lose records."""
         if self.kind and new.kind and self.kind != new.kind:
             raise RulestreamError(f"this is a {self.kind} model, and {new.format} need a {new.kind} model of their own")
+        if self.format and new.format and (self.format == "table") != (new.format == "table"):
+            raise RulestreamError(f"this model reads {self.format}; table rows and baskets cannot share a model")
         if self.kind and new.window and not discard and not Window.parse(new.window).covers(Window.parse(self.window)):
             raise UsageError(
                 f"changing the window from {self.window or 'all'} to {new.window} discards records; add --discard"

@@ -80,6 +80,10 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """One inside another is part of it."""
+        if self.sql.in_transaction:
+            yield
+            return
         with self.sql:
             self.sql.execute("BEGIN IMMEDIATE")
             yield

@@ -56,6 +56,7 @@ class TransactionModel:
 
     def add(self, batch: Baskets) -> int:
         records, serial = self.learner.records, self.learner.next_serial
+        self.learner.baskets.keep_values(self._store.get("habits", {}).get("text", ()))
         basket_rows.append(self._store, self.learner.add(batch), serial)
         self._save_progress()
         return self.learner.records - records
@@ -97,7 +98,9 @@ class TransactionModel:
             notes.append(f"Some items differ only by case, such as {examples}; --ignore-case merges them.")
         if len(window) and window.hierarchy and window.hierarchy.items.isdisjoint(window.names.names):
             notes.append("No item in the window is in the first column of the hierarchy.")
-        if len(window) and (unknown := window.ranges.fixed.keys() - window.log.columns.keys()):
+        if len(window) and (
+            unknown := {c for c, cuts in window.ranges.fixed.items() if cuts} - window.log.columns.keys()
+        ):
             notes.append(f"--cuts names {', '.join(map(repr, sorted(unknown)))}, but no such column holds numbers.")
         shares = {name: itemsets.counts[single] / itemsets.records for name, single in itemsets.singles.items()}
         notes += [
@@ -141,7 +144,7 @@ def _restore(store: Store, settings: Settings, progress: Progress) -> Associatio
         **settings.given("min_support", "min_count", "max_length", "max_itemsets"),
         **settings.given("window", "ignore_case", "bins", "binning"),
         gap=settings.pause,
-        cuts=parse_cuts(settings.cuts or []),
+        cuts=dict.fromkeys(store.get("habits", {}).get("text", ())) | parse_cuts(settings.cuts or []),
         hierarchy=store.get("hierarchy"),
     )
     window = learner.baskets

@@ -62,6 +62,7 @@ class Writer:
             self.store = stack.enter_context(Store(path, write=True))
             self.settings = Settings.stored(self.store)
             self.positions = {} if self.store.is_new else self.store.positions()
+            self.habits: dict[str, Any] = {} if self.store.is_new else self.store.get("habits", {})
             self.totals = Counter[str]({} if self.store.is_new else self.store.get("totals"))
             self._resources = stack.pop_all()
 
@@ -88,6 +89,9 @@ class Writer:
     def commit(self, chunk: Chunk) -> None:
         """Records, rejects and positions go in one transaction, so after any crash each record counts once."""
         with self._transaction():
+            if chunk.habits:
+                self.habits = chunk.habits
+                self.store.set("habits", self.habits)
             records = self.model.add(chunk.batch) if len(chunk.batch) else 0
             self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)
             if chunk.rejects:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, NotRequired
 
-from pydantic import ConfigDict, Field, TypeAdapter, with_config
+from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from rulestream.errors import UsageError
@@ -23,8 +23,8 @@ class BasketFormat(Format[Baskets]):
             raise UsageError("--where tests a column, and baskets have none; it applies to long, events and table")
 
         class Basket(TypedDict):
-            items: Annotated[Items, Field(validation_alias=settings.item or "items")]
-            time: NotRequired[Annotated[Any, Field(validation_alias=settings.time or "time")]]
+            items: Annotated[Items, Field(validation_alias=_in_any_case(settings.item or "items"))]
+            time: NotRequired[Annotated[Any, Field(validation_alias=_in_any_case(settings.time or "time"))]]
 
         self._as_list = TypeAdapter(Items, config=_NUMBERS_ARE_NAMES).validator.validate_json
         self._as_object = TypeAdapter(with_config(_NUMBERS_ARE_NAMES)(Basket)).validator.validate_json
@@ -52,6 +52,10 @@ class BasketFormat(Format[Baskets]):
         if len(row) > MOST_ITEMS:
             raise ValueError(f"it has {len(row):,} items, and a basket may have {MOST_ITEMS:,}")
         return row, self.event_time(None)
+
+
+def _in_any_case(field: str) -> AliasChoices:
+    return AliasChoices(field, field.lower(), field.title(), field.upper())
 
 
 def _batched(decoded: Decoded[list[tuple[list[str], int]]]) -> Decoded[Baskets]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Ints, offsets_of, spans
-from rulestream.stream.names import Vocabulary
+from rulestream.stream.names import Vocabulary, column_name
 from rulestream.stream.times import NO_TIME
 
 MOST_ITEMS = 10_000
@@ -119,7 +119,8 @@ class Baskets:
 def table_batch(columns: Mapping[str, Sequence[object] | Floats], times: Sequence[int] | Ints) -> Baskets:
     """Table rows from their columns. Floats are numbers, None and blanks are missing, and all else is a value."""
     names, items, numbers = Vocabulary(), np.full((len(times), len(columns)), -1, np.int32), {}
-    for place, (column, cells) in enumerate(columns.items()):
+    for place, (name, cells) in enumerate(columns.items()):
+        column = column_name(name, ignore_case=False)
         if isinstance(cells, np.ndarray):
             numbers[column] = cells
             continue

@@ -3,15 +3,15 @@
 import operator
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import JsonValue, TypeAdapter
 
 from rulestream.errors import UsageError
 from rulestream.stream.batches import Baskets
-from rulestream.stream.names import clean
+from rulestream.stream.names import clean, column_name
 from rulestream.stream.numbers import NumberReader
 from rulestream.stream.records import Format, Header, Row
 from rulestream.stream.settings import InputSettings
@@ -31,11 +31,6 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-@lru_cache(maxsize=4096)
-def column_name(name: str) -> str:
-    return clean(name, ignore_case=True)
-
-
 def cell_text(value: Any, column: str) -> str:
     if isinstance(value, str):
         return value
@@ -52,8 +47,8 @@ class Condition:
             raise UsageError(f"--where takes a column, one of = != < <= > >=, and a value, not {text!r}")
         self.column, self._compare, value = column_name(match[1]), _OPERATORS[match[2]], match[3].strip().strip("'\"")
         self._ordering = match[2][0] in "<>"
-        self._read: Callable[[str], Any] = column_name
-        self._value: Any = column_name(value)
+        self._read: Callable[[str], Any] = partial(clean, ignore_case=True)
+        self._value: Any = self._read(value)
         if (number := NumberReader("point")(value)) is not None:
             self._read, self._value = format.read_number, number
         elif self._ordering:
@@ -85,6 +80,14 @@ class ColumnFormat(Format[Baskets]):
         self.key_columns = [column_name(name) for name in settings.key or ()]
         self.time_column = settings.time and column_name(settings.time)
 
+    @property
+    def habits(self) -> dict[str, Any]:
+        return super().habits | {"decimal": self.read_number.mark or self.read_number.usual}
+
+    def recall(self, habits: Mapping[str, Any]) -> None:
+        super().recall(habits)
+        self.read_number.usual = habits.get("decimal")
+
     @abstractmethod
     def own_columns(self) -> Sequence[str]: ...
 
@@ -97,7 +100,10 @@ class ColumnFormat(Format[Baskets]):
         if value is None:
             return None
         fields = {column_name(name): cell for name, cell in _OBJECT.validate_json(value).items()}
-        return fields if all(condition.holds(fields.get(condition.column)) for condition in self.conditions) else None
+        for condition in self.conditions:
+            if condition.column not in fields:
+                raise ValueError(f"it has no field {condition.column}, which --where tests")
+        return fields if all(condition.holds(fields[condition.column]) for condition in self.conditions) else None
 
     def row_filter(
         self, rows: Sequence[Row], header: Header, numeric: Iterable[int] = ()

@@ -1,6 +1,7 @@
 """Lines of delimited text into rows: finding the delimiter and the header, and surviving a stray quote."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,6 +11,8 @@ from rulestream.stream.records import Header, Row
 
 Delimiter = str | None
 """None stands for any run of white space."""
+
+_ENDS_IN_NUMBER = re.compile(r"(^|\s)\d[\d.,/:-]*\s*$")
 
 
 class Split(NamedTuple):
@@ -50,16 +53,21 @@ def is_blank(row: Row) -> bool:
 
 
 def find_delimiter(lines: list[str], suffix: str) -> Delimiter:
-    """The delimiter that splits the most lines. Of equals, the comma comes last: it may be a decimal mark."""
+    """The delimiter that makes a table, or else splits the most lines. The comma, a decimal mark too, is last."""
     if suffix == ".dat":
         return None
     if suffix in (".tsv", ".tab") and any("\t" in line for line in lines):
         return "\t"
 
-    def lines_split(delimiter: str) -> int:
-        return sum(len(row) > 1 for row in split_rows(lines, delimiter).rows)
+    widths = {delimiter: Counter(map(len, split_rows(lines, delimiter).rows)) for delimiter in "\t;|,"}
+    for delimiter, counts in widths.items():
+        if any(width > 1 and count > len(lines) / 2 for width, count in counts.items()):
+            return delimiter
 
-    best = max("\t;|,", key=lines_split)
+    def lines_split(delimiter: str) -> int:
+        return widths[delimiter].total() - widths[delimiter][1]
+
+    best = max(widths, key=lines_split)
     # A name may hold a semicolon or a bar, so one that seldom splits a line is no delimiter.
     if lines_split(best) > (len(lines) / 10 if best in ";|" else 0):
         return best
@@ -74,5 +82,13 @@ def find_header(rows: list[Row], columns: Sequence[str]) -> int | None:
     filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     with suppress(IndexError):
         usual = Counter(filter(None, reversed(filled))).most_common(1)[0][0]
-        return next(index for index, cells in enumerate(filled) if cells >= max(usual - 1, min(usual, 3)))
+        full = [index for index, cells in enumerate(filled) if cells >= max(usual - 1, min(usual, 3))]
+        # A title that holds the delimiter can look full, but it tends to hold a date or a number too.
+        numberless = (index for index in full[:4] if not any(map(_ENDS_IN_NUMBER.search, rows[index])))
+        # A header's names do not come again below it, as a first row's values may.
+        return next((i for i in numberless if i == full[0] or _is_unique(rows[i], rows[i + 1 :])), full[0])
     return None
+
+
+def _is_unique(row: Row, others: list[Row]) -> bool:
+    return not any(cell and cell == other for below in others for cell, other in zip(row, below, strict=False))

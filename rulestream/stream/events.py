@@ -8,8 +8,8 @@ from typing import Any
 
 from rulestream.errors import UsageError
 from rulestream.stream.batches import Baskets
-from rulestream.stream.columns import ColumnFormat, cell_text, column_name
-from rulestream.stream.names import clean
+from rulestream.stream.columns import ColumnFormat, cell_text
+from rulestream.stream.names import clean, column_name
 from rulestream.stream.records import Decoded, Header, Message, Row, decode_each
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.times import NO_TIME

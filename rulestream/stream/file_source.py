@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 from rulestream.errors import RulestreamError, UsageError
@@ -37,7 +39,7 @@ class FileSource:
         elif parts := list(self._chunks()):
             batch = self.format.join([part.batch for part in parts])
             rejects = [reject for part in parts for reject in part.rejects]
-            yield Chunk(batch, parts[-1].positions, rejects, sum(part.skipped for part in parts))
+            yield replace(parts[-1], batch=batch, rejects=rejects, skipped=sum(part.skipped for part in parts))
 
     def _chunks(self) -> Iterator[Chunk]:
         lines = self._pending or next(self._blocks, [])
@@ -103,7 +105,7 @@ class FileSource:
         gaps = (
             [place for place, line in enumerate(sorted({*starts, *problems})) if line in problems] if problems else []
         )
-        return Chunk(decoded.batch, {}, rejects, decoded.skipped, gaps), used
+        return Chunk(decoded.batch, {}, rejects, decoded.skipped, gaps, self.format.habits), used
 
     def _decode_json(self, lines: list[str]) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
         starts = [index for index, line in enumerate(lines) if not line.isspace()]
@@ -118,14 +120,17 @@ class FileSource:
         if "\0" in text or (not text.isascii() and NOT_TEXT.search(text)):
             spoilt = (start for start, row in zip(starts, rows, strict=True) if NOT_TEXT.search("".join(row)))
             problems |= dict.fromkeys(spoilt, "it holds bytes that are not text; another encoding needs --encoding")
-        header = self._header.cells
-        kept = [
-            index
-            for index, row in enumerate(rows)
-            if starts[index] >= first and not is_blank(row) and row != header and starts[index] not in problems
-        ]
-        decoded = self.format.from_rows([rows[index] for index in kept], self._header)
-        return decoded, [starts[index] for index in kept], problems, used
+        header, keeps_empty = self._header.cells, self.format.keeps_empty_rows
+        # Most blocks hold only records, which shows without a loop over their rows.
+        if first > 0 or problems or header in rows or not (all(rows) and all(map(str.strip, map(itemgetter(0), rows)))):
+            kept = [
+                index
+                for index, (start, row) in enumerate(zip(starts, rows, strict=True))
+                if start >= first and start not in problems and row != header
+                if not is_blank(row) or (keeps_empty and len(row) > 1)
+            ]
+            rows, starts = [rows[index] for index in kept], [starts[index] for index in kept]
+        return self.format.from_rows(rows, self._header), starts, problems, used
 
 
 def _bytes(text: str) -> bytes:

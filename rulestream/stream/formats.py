@@ -63,7 +63,7 @@ def _for_rows(rows: list[Row], delimiter: str | None) -> list[FormatName]:
     if any(all(Header(row).find(name) is not None for name in ("subject", "predicate", "object")) for row in rows):
         return ["documents"]
     width, alike = Counter(map(len, rows)).most_common(1)[0]
-    has_header = any(len(row) >= width and all(row[:width]) for row in rows[:5])
+    has_header = any(len(row) >= width and all(row[1:width]) for row in rows[:5])
     if delimiter is None or alike < 0.7 * len(rows) or not has_header:
         return ["baskets"]
     return ["baskets", "table", "long", "events"]

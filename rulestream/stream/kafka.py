@@ -30,7 +30,7 @@ class KafkaSource:
         self.topic, self.format, self._servers, self._skip_lost = topic, format, servers, skip_lost
         self._positions = {name: position for name, position in positions.items() if name.startswith(self._name(""))}
         self._partitions: list[TopicPartition] = []
-        self._checked = monotonic()
+        self._checked, self._misses = monotonic(), 0
         with self._explained():
             connection = {
                 "bootstrap_servers": servers.split(","),
@@ -115,7 +115,9 @@ class KafkaSource:
     def _follow_topic(self, start: str) -> None:
         """Take on any new partition, and make sure that the topic is still the one that the model has read."""
         description = self._admin.describe_topics([self.topic])[0]
-        if description["error_code"] == UnknownTopicOrPartitionError.errno and not self._partitions:
+        # A broker that has just started may not know the topic yet, so a running source asks twice.
+        self._misses = self._misses + 1 if description["error_code"] == UnknownTopicOrPartitionError.errno else 0
+        if self._misses > bool(self._partitions):
             raise RulestreamError(f"the broker at {self._servers} has no topic {self.topic!r}")
         if description["error_code"]:
             if self._partitions:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
@@ -24,6 +24,12 @@ def clean(name: str, ignore_case: bool = False) -> str:
     return name.lower() if ignore_case else name
 
 
+@lru_cache(maxsize=4096)
+def column_name(name: str, ignore_case: bool = True) -> str:
+    """A column's name has no equals sign, since an item `column=value` ends it at the first."""
+    return clean(name, ignore_case).replace(">=", "≥").replace("<=", "≤").replace("=", ":")
+
+
 class Vocabulary(dict[object, int]):
     """Maps each spelling that it is asked for to the number of its clean name; a blank one maps to -1."""
 
@@ -34,12 +40,17 @@ class Vocabulary(dict[object, int]):
     def __missing__(self, spelling: object) -> int:
         # Only text is remembered, because 1, 1.0 and True are one key to a dict.
         if not isinstance(spelling, str):
-            return -1 if spelling is None or spelling != spelling else self[str(spelling)]
+            whole = isinstance(spelling, float) and spelling.is_integer()  # as in a column of integers with a gap
+            return (
+                -1 if spelling is None or spelling != spelling else self[f"{spelling:.0f}" if whole else str(spelling)]
+            )
         name = clean(spelling, self.ignore_case)
         if not name:
             number = -1
-        elif (number := self.get(name, -1)) < 0:
-            number = self[name] = len(self.names)
+        elif name != spelling:
+            number = self[name]
+        else:
+            number = len(self.names)
             self.names.append(name)
         self[spelling] = number
         return number

@@ -30,6 +30,8 @@ _PLAIN = {
 class NumberReader:
     def __init__(self, mark: DecimalMark | None = None) -> None:
         self.mark = mark
+        self.usual: DecimalMark | None = None
+        """The mark of earlier files, which serves where this one leaves doubt."""
 
     def settle_mark(self, cells: Iterable[str], delimiter: str | None) -> None:
         """Take the decimal mark from the cells that fit only one. Failing those, commas between cells imply a point."""
@@ -45,6 +47,9 @@ class NumberReader:
         if any(votes.values()):
             self.mark = "comma" if votes["comma"] > votes["point"] else "point"
         elif doubtful and delimiter != ",":
+            if self.usual:
+                self.mark = self.usual
+                return
             raise UsageError(f"{doubtful} may be a whole number or a fraction; give --decimal point or --decimal comma")
 
     def __call__(self, cell: str) -> float | None:

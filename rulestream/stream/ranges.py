@@ -8,7 +8,7 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Floats, Ints
-from rulestream.stream.names import Vocabulary, clean
+from rulestream.stream.names import Vocabulary, column_name
 from rulestream.stream.numbers import spell_number
 
 Cuts = Sequence[float] | None
@@ -38,7 +38,7 @@ class Ranges:
         if not 2 <= bins <= 1000 or binning not in ("quantile", "width"):
             raise UsageError("--bins must be from 2 to 1,000, and --binning quantile or width")
         self._bins, self._binning = bins, binning
-        self.fixed = {clean(name, True): points and sorted(set(points)) for name, points in (cuts or {}).items()}
+        self.fixed = {column_name(name): points and sorted(set(points)) for name, points in (cuts or {}).items()}
         self.cuts: dict[str, Cuts] = dict(self.fixed)
 
     def refit(self, columns: Mapping[str, Floats]) -> bool:

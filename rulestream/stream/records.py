@@ -1,17 +1,16 @@
 """What travels from a source, through a format, to a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from time import time as now
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
 from rulestream.errors import UsageError
-from rulestream.stream.names import clean
+from rulestream.stream.names import clean, column_name
 from rulestream.stream.settings import InputSettings
-from rulestream.stream.times import DAY, NO_TIME, TimeReader, format_time
+from rulestream.stream.times import NO_TIME, TimeReader, check_event_time
 
 Batch = TypeVar("Batch")
 Raw = TypeVar("Raw")
@@ -54,6 +53,7 @@ class Chunk:
     skipped: int = 0
     gaps: Sequence[int] = ()
     """The places that a file's rejects had among the chunk's records."""
+    habits: dict[str, Any] = field(default_factory=dict)
 
 
 class Format(ABC, Generic[Batch]):
@@ -70,6 +70,16 @@ class Format(ABC, Generic[Batch]):
         self.needs_times = settings.needs_times
         self.notes: set[str] = set()
         """Remarks on the input that `learn` passes on."""
+        self.keeps_empty_rows = False
+        """Whether a row of empty cells is a record."""
+
+    @property
+    def habits(self) -> dict[str, Any]:
+        """What the files so far have shown of how they are written. The model keeps it for files that show less."""
+        return {"dates": self.read_time.order or self.read_time.usual}
+
+    def recall(self, habits: Mapping[str, Any]) -> None:
+        self.read_time.usual = habits.get("dates")
 
     @abstractmethod
     def columns(self) -> Sequence[str] | None:
@@ -91,10 +101,7 @@ class Format(ABC, Generic[Batch]):
         if time == NO_TIME and timestamp is not None and timestamp >= 0:
             time = timestamp
         if self.needs_times:
-            if time == NO_TIME:
-                raise ValueError("it has no time, which a window of event time needs")
-            if time > now() * 1000 + DAY:  # one mistyped year would empty the window for good
-                raise ValueError(f"its time, {format_time(time)}, is more than a day in the future")
+            check_event_time(time)
         return time
 
 
@@ -105,13 +112,13 @@ class Header:
         self.cells = names
         self.names = [clean(name) for name in names]
         self.delimiter = delimiter
-        self._places = {clean(name, ignore_case=True): place for place, name in reversed(list(enumerate(names)))}
+        self._places = {column_name(name): place for place, name in reversed(list(enumerate(names)))}
 
     def find(self, name: str) -> int | None:
-        return self._places.get(clean(name, ignore_case=True))
+        return self._places.get(column_name(name))
 
     def __getitem__(self, name: str) -> int:
-        return self._places[clean(name, ignore_case=True)]
+        return self._places[column_name(name)]
 
     def fit(self, row: Row) -> Row:
         """The row with one cell for each column. Spreadsheets drop and add empty cells at the end."""

@@ -33,6 +33,8 @@ class InputSettings:
     """Learn only the rows that pass a test such as 'Quantity>0'. Repeat it for several."""
     target: str | None = None
     """The class to learn rules for: column=value, an item, or a column of several classes; 'none' removes it."""
+    cuts: list[str] | None = None
+    """For tables: your own cut points, as in age=18,65; zip=none keeps each value. Repeat it for several columns."""
     dates: DateOrder | None = None
     """Whether 03/04/2026 has the day or the month first."""
     decimal: DecimalMark | None = None

@@ -1,19 +1,23 @@
 """The `table` format: a record is a row. A text cell becomes `column=value`; numbers wait to be cut into ranges."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from rulestream.errors import RulestreamError
 from rulestream.stream.batches import Baskets, table_batch
-from rulestream.stream.columns import ColumnFormat, Fields, cell_text, column_name
+from rulestream.stream.columns import ColumnFormat, Fields, cell_text
+from rulestream.stream.names import column_name
+from rulestream.stream.numbers import NumberReader, spell_number
+from rulestream.stream.ranges import parse_cuts
 from rulestream.stream.records import Decoded, Header, Message, Row, decode_each
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.times import format_time
 
 MOST_MARKERS = 3
-"""A numeric column may hold this many different texts, such as NA or ?, which stay items of their own."""
+"""A numeric column may hold this many different texts, or one for every ten numbers. They stay items of their own."""
 
+_MISSING = re.compile(r"\s*(na|n/a|nan|null|none|nil|\?|-+|\.|#[a-z/0]+[!?]?)?\s*", re.IGNORECASE)
 _DATE = re.compile(r"\d[/.-]\d\d?[/.-]\d{4}|\d{4}[/.-]\d\d?[/.-]\d|\d/\d\d?/\d\d|[A-Za-z]{3}.*\b(19|20)\d\d\b")
 
 
@@ -21,9 +25,24 @@ class TableFormat(ColumnFormat):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         self._not_items = {*self.key_columns, self.time_column, ""}
-        self.text_columns: set[str] = set()
-        self.numeric_columns: set[str] = set()
+        cuts = {column_name(column): points for column, points in parse_cuts(settings.cuts or []).items()}
+        self.text_columns = {column for column, points in cuts.items() if points is None}
+        self.numeric_columns = cuts.keys() - self.text_columns
+        self._expected: set[str] = set()
         self.required: list[str] = [settings.target.partition("=")[0]] if settings.target else []
+
+    @property
+    def habits(self) -> dict[str, Any]:
+        return super().habits | {"text": sorted(self.text_columns)}
+
+    def recall(self, habits: Mapping[str, Any]) -> None:
+        super().recall(habits)
+        self.text_columns |= set(habits.get("text", ())) - self.numeric_columns
+
+    def expect(self, numeric: Collection[str], text: Collection[str], required: Collection[str]) -> None:
+        """Read records for rules that were learned with these types, and that test the `required` columns."""
+        self.numeric_columns, self.text_columns = set(numeric), set(text) - set(numeric)
+        self.required, self._expected = [*self.required, *sorted(required)], {*numeric, *text}
 
     def own_columns(self) -> list[str]:
         return self.required
@@ -32,9 +51,11 @@ class TableFormat(ColumnFormat):
         def decode(message: Message) -> tuple[Fields, int] | None:
             if (fields := self.passing_fields(message.value)) is None:
                 return None
+            if self._expected and self._expected.isdisjoint(fields):
+                raise ValueError("it has none of the fields that the model learned from")
             time = self.event_time(fields.get(self.time_column or ""), message.timestamp)
             return {
-                name: _json_cell(value, name) for name, value in fields.items() if name not in self._not_items
+                name: self._json_cell(value, name) for name, value in fields.items() if name not in self._not_items
             }, time
 
         decoded = decode_each(messages, decode)
@@ -65,18 +86,23 @@ class TableFormat(ColumnFormat):
     def _typed(self, column: str, cells: list[str]) -> Sequence[str | float]:
         """The cells, with numbers as floats unless the column holds codes or much other text, and dates in ISO 8601."""
         distinct, values = set(cells), dict[str, str | float]()
-        markers = 0
-        for cell in () if column in self.text_columns else distinct:
-            number = self.read_number(cell)
-            values[cell] = cell if number is None else number
-            markers += number is None and bool(cell.strip())
-            is_text = markers > MOST_MARKERS or (number is None and cell.strip().isdecimal())
-            if is_text and column not in self.numeric_columns:
+        if column not in self.text_columns:
+            numbers = {cell: number for cell in distinct if (number := self.read_number(cell)) is not None}
+            texts = {cell for cell in distinct - numbers.keys() if not _MISSING.fullmatch(cell)}
+            is_text = len(texts) > max(MOST_MARKERS, len(numbers) / 10) or any(t.strip().isdecimal() for t in texts)
+            if column in self.numeric_columns or (numbers and not is_text):
+                values = {cell: numbers.get(cell, cell if cell in texts else "") for cell in distinct}
+            elif is_text:
                 self.text_columns.add(column)
-                break
-        if column in self.text_columns or all(isinstance(value, str) for value in values.values()):
-            values = self._dates(distinct)
+        values = values or self._dates(distinct)
         return list(map(values.__getitem__, cells)) if values else cells
+
+    def _json_cell(self, value: Any, column: str) -> str | float:
+        if type(value) in (int, float) and abs(value) < 1e15:
+            return spell_number(value) if column in self.text_columns else float(value)
+        text = cell_text(value, column)
+        number = NumberReader("point")(text) if column in self.numeric_columns else None
+        return text if number is None else number
 
     def _dates(self, cells: set[str]) -> dict[str, str | float]:
         """Each cell in one spelling, if all are dates."""
@@ -89,9 +115,3 @@ class TableFormat(ColumnFormat):
             }
         except ValueError:
             return {}
-
-
-def _json_cell(value: Any, column: str) -> str | float:
-    if type(value) in (int, float) and abs(value) < 1e15:
-        return float(value)
-    return cell_text(value, column)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from numbers import Real
 from typing import Literal
 
 from rulestream.errors import UsageError
@@ -18,7 +19,7 @@ _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 _UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": DAY, "w": 7 * DAY}
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")
 _YEAR_LAST = re.compile(r"\b(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)\b")
 
 
@@ -33,11 +34,21 @@ def format_time(time: int) -> str:
     return (_EPOCH + timedelta(milliseconds=time)).isoformat().replace("+00:00", "Z")
 
 
+def check_event_time(time: int) -> None:
+    """Raise a ValueError unless a window of event time can take a record with this time."""
+    if time == NO_TIME:
+        raise ValueError("it has no time, which a window of event time needs")
+    if time > datetime.now(UTC).timestamp() * 1000 + DAY:  # one mistyped year would empty the window for good
+        raise ValueError(f"its time, {format_time(time)}, is more than a day in the future")
+
+
 class TimeReader:
     """Reads times as people and programs write them, and never guesses whether 03/04 is in March or April."""
 
     def __init__(self, order: DateOrder | None = None) -> None:
         self.order = order
+        self.usual: DateOrder | None = None
+        """The order of earlier files, which serves where this one leaves doubt."""
 
     def settle_order(self, texts: Iterable[str]) -> None:
         """Take the order of day and month from the first of these dates that leaves no doubt."""
@@ -51,7 +62,8 @@ class TimeReader:
                 return
             if _fits_both_orders(match):
                 doubtful = doubtful or match[0]
-        if doubtful:
+        self.order = self.usual if doubtful else None
+        if doubtful and not self.order:
             raise UsageError(_ambiguous(doubtful))
 
     def __call__(self, value: object) -> int:
@@ -59,11 +71,13 @@ class TimeReader:
             value = self._parse(value.strip())
         if value is None:
             return NO_TIME
+        if isinstance(value, date) and not isinstance(value, datetime):
+            value = datetime(value.year, value.month, value.day)
         if isinstance(value, datetime):
             return (value.replace(tzinfo=value.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
-        if isinstance(value, bool) or not isinstance(value, int | float) or not -1e10 < value < 1e14:
+        if isinstance(value, bool) or not isinstance(value, Real) or not -1e10 < (number := float(value)) < 2e13:
             raise ValueError(f"the time {value!r:.40} is not a date, nor seconds or milliseconds since 1970")
-        return round(value if abs(value) > 2e10 else value * 1000)
+        return round(number if abs(number) > 2e10 else number * 1000)
 
     def _parse(self, text: str) -> float | datetime | None:
         if not text:
@@ -71,7 +85,7 @@ class TimeReader:
         if _NUMBER.fullmatch(text) and not _COMPACT_DATE.fullmatch(text):
             return float(text)
         with suppress(ValueError):
-            return datetime.fromisoformat(text)
+            return datetime.fromisoformat(f"{text[:8]}T{text[8:]}" if text.isdecimal() and text[8:] else text)
         from dateutil.parser import parse  # slow to load, and ISO 8601 needs none of it
 
         day_first = False
@@ -87,13 +101,13 @@ class TimeReader:
         raise ValueError(f"{text!r} is not a date; write it like 2026-03-04 17:30:00")
 
 
-def _fits_both_orders(date: re.Match[str]) -> bool:
-    first, second = int(date[1]), int(date[3])
+def _fits_both_orders(match: re.Match[str]) -> bool:
+    first, second = int(match[1]), int(match[3])
     return first != second and max(first, second) <= 12
 
 
-def _ambiguous(date: str) -> str:
-    return f"the date {date} may have the day or the month first; say which with --dates dmy or --dates mdy"
+def _ambiguous(text: str) -> str:
+    return f"the date {text} may have the day or the month first; say which with --dates dmy or --dates mdy"
 
 
 def _zone(name: str | None, offset: int | None) -> int:

@@ -149,3 +149,23 @@ def test_the_daemon_finds_a_new_rule_while_it_goes_on_ingesting(cli, broker, sta
     assert daemon.metrics()["rulestream_tuned", "beam"] in (1, 4, 16)
     daemon.stop()
     assert cli.json("evaluate", "m.db", cli.write("now.jsonl", customers(500, "gold", 9)))[0]["f1"] == 1
+
+
+def test_a_failed_tune_changes_nothing(cli, model):
+    before = cli.json("status", model), cli.json("rules", model)
+    cli.refuses("tune", model, "--target", "chrun=yes")
+    assert (cli.json("status", model), cli.json("rules", model)) == before
+
+
+def test_records_are_read_with_the_types_that_were_learned(cli, model):
+    quoted = [{name: str(value) for name, value in row.items()} for row in customers(100, seed=2)]
+    assert cli.json("evaluate", model, cli.write("text.jsonl", quoted))[0]["f1"] == 1
+    assert "none of the fields" in cli.refuses("predict", model, "-", stdin='{"foo": 1}\n')
+
+
+def test_a_gap_never_seen_in_learning_is_no_evidence(cli):
+    rows = "".join(f"{n % 100},{n % 7},{float(n % 100 > 70)}\n" for n in range(2000))
+    cli("learn", "m.db", cli.write("t.csv", f"age>=0,b,y\n{rows}"), "--target", "y=1.0")
+    answers = cli.json("predict", "m.db", cli.write("new.csv", "age>=0,b\n90,1\n,\nNA,1\n5,1\n"))
+    assert [(row["row"], row["positive"]) for row in answers] == [(0, True), (1, False), (2, False), (3, False)]
+    assert answers[3]["probability"] < answers[1]["probability"] < 0.5

@@ -104,3 +104,10 @@ def test_retuning_changes_only_for_the_better():
     choice, score = ClassLearner().retune(halves(change=True), good)
     assert choice.history < 0.5
     assert score > 0.9
+
+
+def test_numbers_held_as_objects_are_numbers():
+    table, left, _ = customers(2000)
+    frame = pandas.DataFrame(table)
+    classifier = RuleClassifier(tune=False).fit(frame, left)
+    assert (classifier.predict_proba(frame.astype(object)) == classifier.predict_proba(frame)).all()

@@ -173,3 +173,21 @@ def test_templates_on_the_game_log(cli, shared):
     rules, summary = cli.json("rules", "m.db", *options), cli.json("rules", "m.db", *options, "--summary")
     assert {json.dumps(rule["then"]) for rule in rules} == {json.dumps(row["then"]) for row in summary}
     assert sum(row["rules"] for row in summary) == len(rules) > 0
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_column_of_codes_stays_one_whichever_file_shows_it(cli, order):
+    parts = ["007\n100\n", "".join(f"{code}\n" for code in range(100, 700, 100))][::order]
+    cli("learn", "m.db", cli.write("1.csv", f"zip\n{parts[0]}"), "--format", "table", "--min-count", 1)
+    cli("learn", "m.db", cli.write("2.csv", f"zip\n{parts[1]}"))
+    expected = count_itemsets([f"zip={code}"] for code in "".join(parts).split())
+    assert listed(cli.json("itemsets", "m.db")) == expected
+    cli("learn", "m.db", "--max-length", 2)
+    assert listed(cli.json("itemsets", "m.db")) == expected
+    assert "cannot share a model" in cli.refuses("learn", "m.db", cli.write("b.dat", "a b\n"), "--format", "baskets")
+
+
+def test_an_earlier_file_settles_doubtful_dates_and_numbers(cli):
+    cli("learn", "m.db", cli.write("1.csv", "the day;x\n14/03/2026;1,5\n"), "--format", "table", "--min-count", 1)
+    cli("learn", "m.db", cli.write("2.csv", "the day;x\n04/03/2026;1,234\n"), env={"RULESTREAM_WHERE": "x > 0"})
+    assert ("the day=2026-03-04", "x=1.234") in listed(cli.json("itemsets", "m.db"))

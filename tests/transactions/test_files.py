@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulestream import AssociationLearner, RulestreamError
+from rulestream.model.settings import Settings
 from rulestream.stream import files
 from rulestream.stream.file_source import FileSource
 from rulestream.stream.files import File
 from rulestream.stream.formats import FORMATS, detect
-from rulestream.stream.settings import InputSettings
+from rulestream.stream.names import Vocabulary
 from rulestream.stream.times import TimeReader, format_time
 from tests.transactions.oracle import count_itemsets, listed
 
@@ -26,9 +27,9 @@ def read(tmp_path):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         file = File(str(tmp_path / name), options.pop("encoding", "utf-8"))
         options.setdefault("format", None)
-        options["format"] = options["format"] or detect(file, InputSettings(**options), None)
+        options["format"] = options["format"] or detect(file, Settings(**options), None)
         learner, rejects = AssociationLearner(min_count=1, gap=options.get("gap"), cuts={"price": [2]}), {}
-        for chunk in FileSource(file, FORMATS[options["format"]](InputSettings(**options))):
+        for chunk in FileSource(file, FORMATS[options["format"]](Settings(**options))):
             learner.add(chunk.batch)
             rejects |= {reject.position: reject.reason for reject in chunk.rejects}
         return listed(learner.itemsets()), rejects
@@ -194,8 +195,52 @@ def test_any_text_gives_records_or_a_clear_error(tmp_path_factory, format, piece
     path = tmp_path_factory.getbasetemp() / "fuzz.csv"
     path.write_text("".join(pieces))
     try:
-        chunks = list(FileSource(File(str(path)), FORMATS[format](InputSettings(format=format))))
+        chunks = list(FileSource(File(str(path)), FORMATS[format](Settings(format=format))))
     except RulestreamError:
         return
     assert all(reject.reason for chunk in chunks for reject in chunk.rejects)
     assert sum(len(chunk.batch) + len(chunk.rejects) for chunk in chunks) <= len("".join(pieces).splitlines())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Report, March 3\nplan,price\nbasic,1.5\nbasic,1200\n",
+        "Sales, by plan\nNorth, South\nplan;price\nbasic;1,5\n;\nbasic;1200,0\n",
+    ],
+)
+def test_a_title_may_hold_the_delimiter(read, content):
+    assert read("t.csv", content, format="table") == (TABLE, {})
+
+
+def test_spellings_in_a_table_come_to_one(read):
+    content = "day,price,a=b\n14/03/2026,(1),x\n14 Mar 2026,1-,x\n2026-03-14,NA,x\n,?,\n,n/a,\n,#DIV/0!,\nfooter\n"
+    found, rejects = read("t.csv", content, format="table")
+    assert {items: n for items, n in found.items() if len(items) == 1} == {
+        ("day=2026-03-14",): 3,
+        ("price<2",): 2,
+        ("a:b=x",): 3,
+    }
+    assert list(rejects) == [8]
+
+
+def test_a_table_with_an_unnamed_column_is_not_taken_for_baskets(read):
+    with pytest.raises(RulestreamError, match="--format table"):
+        read("t.csv", ",age,note\n0,39,\n1,40,\n")
+
+
+def test_where_on_a_field_that_no_record_has_is_refused(read):
+    with pytest.raises(RulestreamError, match="no field qq"):
+        read("t.jsonl", '{"q": 1}\n', format="table", where=["qq>0"])
+
+
+def test_a_compact_time_is_not_milliseconds():
+    assert format_time(TimeReader()("20260304120000")) == "2026-03-04T12:00:00Z"
+
+
+@given(st.lists(st.lists(st.text("ab\0é\ud800 ", max_size=12), max_size=4), max_size=30))
+def test_the_compiled_numbering_of_names_equals_the_plain_one(rows):
+    rows, fast, plain = [*rows, [f"long name {n // 2}" for n in range(3000)], *rows], Vocabulary(), Vocabulary()
+    for _ in range(2):
+        assert fast.encode_rows(rows, sum(map(len, rows))).tolist() == [plain[name] for row in rows for name in row]
+    assert fast.names == plain.names

@@ -1,7 +1,7 @@
 """`AssociationLearner` as a Python user meets it: inputs, events, tables, hierarchies, recommendations and changes."""
 
 import random
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 import pandas
@@ -175,3 +175,20 @@ def test_changes_are_told_from_noise():
         (("g",), ("h",)): "shifted",
     }
     assert {row["confidence_before"] for row in changes if row["change"] == "emerged"} == {0}
+
+
+def test_frames_as_other_libraries_leave_them():
+    expected = count_itemsets(BASKETS)
+    assert counts(pandas.DataFrame(MATRIX, columns=NAMES).astype(bool).astype(pandas.SparseDtype(bool))) == expected
+    assert counts(pandas.DataFrame({"id": [1, 2, 3], "items": BASKETS})) == expected
+    assert counts(pandas.DataFrame({"k": [1, 1], "i": [7, None]}), key="k", item="i") == {("7",): 1}
+    days = polars.DataFrame({"items": BASKETS, "at": [date(2026, 1, day) for day in (1, 5, 6)]})
+    assert counts(days, {"window": "2d"}, time="at") == count_itemsets(BASKETS[1:])
+    with pytest.raises(RulestreamError, match="in the future"):
+        counts([["a"]], {"window": "2d"}, time=[np.int64(10**10)])
+
+
+def test_one_name_needs_no_list():
+    learner = AssociationLearner(min_count=1).update([*BASKETS, []])
+    assert list(learner.rules(all=True, if_="milk")) == list(learner.rules(all=True, if_=["milk"])) != []
+    assert learner.recommend("rum") == learner.recommend(["rum"]) != []

@@ -43,6 +43,9 @@ class View:
     exclude: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        for name in ("keep", "if_", "then", "templates", "exclude"):
+            if isinstance(alone := getattr(self, name), str):
+                object.__setattr__(self, name, [alone])
         for name in ("min_confidence", "min_support", "max_support", "significance"):
             if not 0 <= (getattr(self, name) or 0) <= 1:
                 raise UsageError(f"{_flag(name)} is a share from 0 to 1, not {getattr(self, name)}")

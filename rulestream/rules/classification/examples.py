@@ -81,6 +81,12 @@ class Examples:
         points = np.array([condition.value for condition in chain], np.float64)[:, None]
         return np.asarray(self._numbers(column) <= points if test == "<=" else self._numbers(column) > points)
 
+    def undecided(self, condition: Condition) -> Bools:
+        """The rows that lack what the condition tests."""
+        if condition.test in ("<=", ">"):
+            return np.isnan(self._numbers(condition.column))
+        return self.passing(condition._replace(test="missing")) & (condition.test in ("=", "!="))
+
     def matching(self, conditions: Iterable[Condition]) -> Bools:
         matches = np.ones(self.size, np.bool_)
         for condition in conditions:

@@ -48,7 +48,10 @@ def fit(
     ]
     rules.sort(key=lambda rule: -rule.weight)
     threshold = objective.threshold(probabilities, truth)
-    card = Scorecard(rules, shift + scale * float(weights[0]), threshold, int(truth.sum()), len(truth))
+    tests = {condition for rule in rules for condition in rule.conditions}
+    complete = sorted({c.column for c in tests} - {c.column for c in tests if examples.undecided(c).any()})
+    base = shift + scale * float(weights[0])
+    card = Scorecard(rules, base, threshold, int(truth.sum()), len(truth), complete=complete)
     return card, performance(card.flags(probabilities), truth, probabilities)
 
 

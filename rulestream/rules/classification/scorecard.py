@@ -32,6 +32,8 @@ class Scorecard:
     positives: int
     rows: int
     additive: bool = True
+    complete: Sequence[str] = ()
+    """The columns in which no value was missing, so that the weights have not learned what a gap means."""
 
     def apply(self, examples: Examples) -> tuple[Floats, Ints, Ints]:
         """For each row, its probability and the rules that speak most for and most against the class, or -1."""
@@ -40,8 +42,18 @@ class Scorecard:
         for number, rule in enumerate(self.rules):
             weights = examples.matching(rule.conditions) * rule.weight
             for_[weights > highest], against[weights < lowest] = number, number
+            total += self._benefit_of_doubt(examples, rule)
             total, highest, lowest = total + weights, np.maximum(highest, weights), np.minimum(lowest, weights)
         return sigmoid(self.base + (total if self.additive else highest)), for_, against
+
+    def _benefit_of_doubt(self, examples: Examples, rule: ClassRule) -> Floats | float:
+        """Where only such gaps keep a rule from matching, it counts by about the chance that it would."""
+        gaps = {c: examples.undecided(c) for c in rule.conditions if c.column in self.complete}
+        if not any(rows.any() for rows in gaps.values()):
+            return 0.0
+        possible = np.all([examples.passing(c) | gaps.get(c, False) for c in rule.conditions], axis=0)
+        unknown = np.sum(list(gaps.values()), axis=0) / len(rule.conditions)
+        return np.where(possible & (unknown > 0), rule.weight * (rule.covered / self.rows) ** unknown, 0)
 
     def flags(self, probabilities: Floats) -> Bools:
         return probabilities >= self.threshold * (1 - 1e-12)

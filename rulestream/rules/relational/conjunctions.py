@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulestream.errors import RulestreamError
-from rulestream.rules.arrays import Bools
+from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.classification.conditions import draw
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.devices import Device
@@ -42,7 +42,7 @@ class Pairs:
         fresh = run_starts(start) | run_starts(end)
         self._size, each = int(fresh.sum()), np.arange(fresh.sum())
         holder, role = Roles(stated).of_pairs(start[fresh], end[fresh])
-        parts = {
+        parts: dict[int, tuple[Ints | int, ...]] = {
             PATH: (np.cumsum(fresh) - 1, first, second),
             ROLE: (holder, role, NONE),
             SUBJECT_TYPE: (each, stated.type[start[fresh]], NONE),
@@ -54,16 +54,16 @@ class Pairs:
         self._features, self._holders = np.stack(columns, axis=1)[example], Index(self._feature, len(example))
 
     def problems(self) -> Iterator[Problem]:
-        """For each head that is stated often enough: the pairs that a promising path joins, and the promising features."""
+        """For each head that is stated often enough: the pairs that a promising path joins, and their features."""
         kind, first, second = self._features.T
-        for stated in np.flatnonzero((kind == PATH) & (first % 2 == 0) & (second == NONE)):
+        for stated in np.flatnonzero((kind == PATH) & (first % 2 == 0) & (second == NONE)).tolist():
             if self._holders.sizes[stated] < 2 * MIN_HITS:
                 continue
             positive, joined = np.zeros((2, self._size), np.bool_)
             positive[self._pair[self._holders[stated]]] = True
             promising = np.bincount(self._feature[positive[self._pair]], minlength=len(self._features)) >= MIN_HITS
             promising[stated] = False
-            held = {str(feature): self._pair[self._holders[feature]] for feature in np.flatnonzero(promising)}
+            held = {str(feature): self._pair[self._holders[feature]] for feature in np.flatnonzero(promising).tolist()}
             for feature in np.flatnonzero(promising & (kind == PATH)):
                 joined[held[str(feature)]] = True
             rows = np.flatnonzero(joined)

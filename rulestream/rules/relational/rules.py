@@ -46,7 +46,7 @@ def steps_of(schema: Schema, numbers: Iterable[int]) -> tuple[Step, ...]:
 
 
 def role_of(schema: Schema, number: int) -> Role:
-    return Role(*steps_of(schema, [number // 2]), of_object=bool(number % 2))
+    return Role(steps_of(schema, [number // 2])[0], of_object=bool(number % 2))
 
 
 @dataclass(frozen=True)
