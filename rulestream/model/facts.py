@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from rulestream.rules.classification.devices import Device
     from rulestream.rules.classification.tuning import Cell
 
+LONG_INPUT = 1000
+"""A batch this large is likely to have more behind it, which gives WordNet time to load meanwhile."""
+
 
 class FactModel:
     def __init__(self, store: Store, settings: Settings) -> None:
@@ -50,6 +53,8 @@ class FactModel:
 
     def add(self, batch: list[Change]) -> int:
         self.learner.apply(batch)
+        if len(batch) >= LONG_INPUT and not self._fit:
+            self.learner.lexicon.look_ahead([*self.learner.counts.schema.predicates, *self.learner.counts.schema.types])
         self._store.sql.execute("DELETE FROM published WHERE name = 'counts'")
         self._changed = True
         return len(batch)

@@ -1,6 +1,7 @@
 """How alike the words of a rule's body and head are, after Raghavan and Mooney (2013)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, get_args
@@ -35,8 +36,20 @@ class Lexicon:
     """Words for opaque names, by the name in lower case."""
     words: dict[str, wordnet.Ancestors] = field(default_factory=dict)
 
+    _coming: Future[dict[str, wordnet.Ancestors]] | None = None
+
+    def look_ahead(self, names: Iterable[str]) -> None:
+        """Start looking up the words of these names on another core, as loading WordNet takes over a second."""
+        if self._coming and self._coming.done():
+            self.words, self._coming = self._coming.result() | self.words, None
+        words = {word for name in names for word in self._words_of(name)} - self.words.keys()
+        if words and wordnet.is_set_up() and not self._coming:
+            self._coming = ThreadPoolExecutor(1).submit(wordnet.ancestors_apart, sorted(words))
+
     def similarity(self, rules: Rules, scheme: Scheme) -> Floats:
         """NaN for a rule whose head or body has no word that WordNet knows."""
+        if coming := self._coming:
+            self.words = coming.result() | self.words
         predicates = len(rules.schema.predicates)
         names = [self._known_words(name) for name in (*rules.schema.predicates, *rules.schema.types)]
         body = rules.steps // 2
@@ -55,8 +68,11 @@ class Lexicon:
         number = np.where(number.sum(axis=1), number.sum(axis=1), np.nan)
         return np.asarray(total.sum(axis=1) / number if scheme == "wup-avg" else best.max(axis=1) + 0 * number)
 
+    def _words_of(self, name: str) -> list[str]:
+        return content_words(self.labels.get(name.lower(), name))
+
     def _known_words(self, name: str) -> list[str]:
-        words = content_words(self.labels.get(name.lower(), name))
+        words = self._words_of(name)
         if wordnet.is_set_up():
             self.words |= {word: wordnet.ancestors(word) for word in words if word not in self.words}
         return [word for word in words if self.words.get(word)]

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import tempfile
 import warnings
 from collections import deque
@@ -11,6 +12,7 @@ from io import StringIO
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import orjson
 from platformdirs import user_cache_path
 
 from rulestream.errors import RulestreamError
@@ -95,3 +97,13 @@ def ancestors(word: str) -> Ancestors:
             if is_verb and not parents:
                 found.setdefault("verb", (1, steps + 1))
     return found
+
+
+def ancestors_apart(words: list[str]) -> dict[str, Ancestors]:
+    """The same from another process. If that fails, it gives none, and each is looked up here when it is needed."""
+    done = subprocess.run([sys.executable, "-P", "-m", __name__], input=orjson.dumps(words), capture_output=True)
+    return {} if done.returncode else dict(orjson.loads(done.stdout))
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(orjson.dumps({word: ancestors(word) for word in orjson.loads(sys.stdin.buffer.read())}))

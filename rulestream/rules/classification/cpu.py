@@ -124,34 +124,32 @@ def _best_of_chain(
     words, best, best_p, best_n, depth = len(rows), NONE, 0, 0, 0
     low, high, low_p, low_n, high_p = first, end, 0, 0, positives  # the span, and the counts just outside it
     while True:
-        if low < high and high_p > low_p and low_n < negatives and (high_p + boost) / (high_p + low_n + m) >= floor:
-            middle = (low + high) // 2
+        if low < high and high_p > low_p and low_n < negatives and _may_reach(high_p, low_n, m, boost, floor):
+            middle = (low + high) >> 1
             p, n = overlap(rows, 0, passing, middle * words, split), low_n
-            if high - low > 1 or (p + boost) / (p + n + m) >= floor:
+            if _may_reach(high_p if high - middle > 1 else p, n, m, boost, floor):
                 n = overlap(rows, split, passing, middle * words + split, words - split)
                 score = (p + boost) / (p + n + m)
                 tied = score == floor and (best == NONE or p > best_p or (p == best_p and middle < best))
                 if p and n < negatives and (score > floor or tied):
                     floor, best, best_p, best_n = score, middle, p, n
-            spans[depth, 0], spans[depth, 1], spans[depth, 2], spans[depth, 3], spans[depth, 4] = (
-                low,
-                middle,
-                low_p,
-                low_n,
-                p,
-            )
-            depth, low, low_p, low_n = depth + 1, middle + 1, p, n
+            if middle > low and p > low_p and _may_reach(p, low_n, m, boost, floor):
+                spans[depth, 0], spans[depth, 1] = low, middle
+                spans[depth, 2], spans[depth, 3], spans[depth, 4] = low_p, low_n, p
+                depth += 1
+            low, low_p, low_n = middle + 1, p, n
         elif depth:
             depth -= 1
-            low, high, low_p, low_n, high_p = (
-                spans[depth, 0],
-                spans[depth, 1],
-                spans[depth, 2],
-                spans[depth, 3],
-                spans[depth, 4],
-            )
+            low, high = spans[depth, 0], spans[depth, 1]
+            low_p, low_n, high_p = spans[depth, 2], spans[depth, 3], spans[depth, 4]
         else:
             return floor, best, best_p, best_n
+
+
+@borrowing_kernel
+def _may_reach(p: int, n: int, m: float, boost: float, floor: float) -> bool:
+    """Without dividing, and so with a margin for rounding."""
+    return p + boost + 1e-6 >= floor * (p + n + m)
 
 
 @borrowing_kernel
