@@ -34,7 +34,7 @@ def timed(function, *arguments, **options):
 def best(function, *arguments, repeats=5, **options):
     """The shortest of several runs, or of fewer if they are slow, and the last result."""
     times = []
-    while len(times) < repeats and sum(times) < 8:
+    while len(times) < repeats and sum(times) < 3:
         seconds, result = timed(function, *arguments, **options)
         times.append(seconds)
     return min(times), result

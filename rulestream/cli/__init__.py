@@ -62,6 +62,7 @@ def _configure(app: App, commands: tuple[str, ...], arguments: ArgumentCollectio
 
 
 def main() -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and its threads are slow to start
     gc.set_threshold(200_000)  # batches are many small lists without cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

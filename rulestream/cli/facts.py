@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import orjson
 
-from rulestream.cli.fact_output import Asking, say_no_rules
+from rulestream.cli.fact_output import say_no_rules
 from rulestream.cli.options import Dialect, Listing
 from rulestream.cli.output import plural, say, say_shown, show
 from rulestream.errors import RulestreamError, UsageError
@@ -98,20 +97,3 @@ def export(store: Store, to: str) -> None:
         say(f"AnyBURL's syntax has no place for the depth; import these with --depth {program.depth}.")
     if not len(program.rules):
         say_no_rules(store)
-
-
-def demo(folder: Path) -> None:
-    from rulestream.cli.infer import infer
-    from rulestream.cli.learn import learn
-    from rulestream.cli.rules import rules
-    from rulestream.samples.facts import TODAY, news
-
-    model, stream, today = (folder / name for name in ("news.db", "news.jsonl", "today.jsonl"))
-    stream.write_bytes(b"\n".join(map(orjson.dumps, news())))
-    today.write_bytes(orjson.dumps(TODAY))
-    print(f"\n$ rulestream learn {model.name} {stream.name}", flush=True)
-    learn(model, str(stream))
-    print(f"\n$ rulestream rules {model.name} --limit 5", flush=True)
-    rules(model, listing=Listing(limit=5))
-    print(f"\n$ rulestream infer {model.name} {today.name} --explain --limit 2", flush=True)
-    infer(model, str(today), asking=Asking(explain=True), listing=Listing(limit=2))

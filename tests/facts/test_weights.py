@@ -126,7 +126,7 @@ def test_the_fit_chains_where_held_out_reviews_gain_by_it():
     [
         (["stream"], "test_input", 0.11, 0.10),
         (["hidden30_stream"], "hidden30_test_input", 0.50, 0.10),
-        (["stream", "review_input", "review_truth"], "test_input", 0.28, 0.032),  # 0.029, give or take rounding
+        (["stream", "review_input", "review_truth"], "test_input", 0.28, 0.03),
     ],
 )
 def test_accuracy_on_the_public_documents(cli, shared, wordnet, lessons, test, average_precision, calibration_error):
