@@ -38,9 +38,10 @@ def main():
             itemsets.min_count,
             None,
         )
+        # Its Eclat takes minutes on retail's many items.
+        miners = [_rusket.fpgrowth_from_csr, *[_rusket.eclat_from_csr] * (name != "retail")]
         rusket, found = min(
-            best(lambda miner=miner, arrays=arrays: len(miner(*arrays)[0]), repeats=9)
-            for miner in (_rusket.fpgrowth_from_csr, _rusket.eclat_from_csr)
+            best(lambda miner=miner, arrays=arrays: len(miner(*arrays)[0]), repeats=9) for miner in miners
         )
         assert found == len(itemsets)
         label = f"{name}{f' x{copies}' * (copies > 1)} {100 * support:g}%"

@@ -1,5 +1,6 @@
 """Current rules after 1,000 new baskets, beside pyfim mining the same window."""
 
+from operator import itemgetter
 from statistics import mean
 
 from benchmarks.timing import header, load, ms, pyfim, row, timed, times
@@ -25,19 +26,23 @@ def warm_up():
         refresh(learner, batch)
 
 
+def slide(baskets, window, threshold):
+    """One pass over the stream: the mean time of a step, the most memory in counters, and the learner."""
+    learner, steps, memory = AssociationLearner(**threshold, max_length=0, window=window), [], 0
+    refresh(learner, baskets[:window])
+    for first in range(window, len(baskets) - STEP + 1, STEP):
+        steps.append(timed(refresh, learner, baskets[first : first + STEP])[0])
+        memory = max(memory, learner.baskets.counter.nbytes)
+    return mean(steps), memory, learner
+
+
 def main():
     warm_up()
     header("Stream", "pyfim", "rulestream", "Ratio", "First page", "Counters")
     for name, source, window, threshold in CASES:
-        baskets, learner = load(*source), AssociationLearner(**threshold, max_length=0, window=window)
-        refresh(learner, baskets[:window])
-        ends = range(window + STEP, len(baskets) + 1, STEP)
-        ours, memory = [], 0
-        for end in ends:
-            seconds, rules = timed(refresh, learner, baskets[end - STEP : end])
-            ours.append(seconds)
-            memory = max(memory, learner.baskets.counter.nbytes)
-        page, _ = timed(lambda learner=learner: list(learner.rules().head()))
-        theirs, found = pyfim(baskets[ends[-1] - window : ends[-1]], rules.min_count, rules=True)
+        baskets = load(*source)
+        ours, memory, learner = min((slide(baskets, window, threshold) for _ in range(3)), key=itemgetter(0))
+        page, rules = timed(lambda learner=learner: list(learner.rules().head()))[0], learner.rules(all=True)
+        theirs, found = pyfim(baskets[learner.records - window : learner.records], rules.min_count, rules=True)
         assert abs(found - len(rules)) <= found / 100, "pyfim loses a few rules that lie exactly on the threshold"
-        row(name, ms(theirs), ms(mean(ours)), times(theirs / mean(ours)), ms(page), f"{memory / 1e6:.0f} MB")
+        row(name, ms(theirs), ms(ours), times(theirs / ours), ms(page), f"{memory / 1e6:.0f} MB")

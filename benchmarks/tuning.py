@@ -26,7 +26,7 @@ def load(name, target):
 
 
 def seco_cell(matrix, truth, training, cell):
-    search = "top-down-greedy{" if cell.beam == 1 else f"top-down-beam-search{{beam_width={cell.beam},"
+    search = "top-down-greedy{" if 1 in (cell.beam, cell.length) else f"top-down-beam-search{{beam_width={cell.beam},"
     classifier = SeCoClassifier(
         rule_induction=f"{search}max_conditions={cell.length}}}",
         heuristic=f"m-estimate{{m={cell.m}}}",
@@ -67,7 +67,7 @@ def main():
     measure("churn x10", churn.part(copies), lambda seconds: f"{times(seconds / ours)} the time")
     measure("adult", load("adult", "income=>50K"), lambda _: "")
     smaller = None
-    for rows in (10_000, 100_000, 1_000_000):
+    for rows in (10_000, 100_000):
         examples, positive = planted(0, rows)
         growth = (lambda seconds, smaller=smaller: f"{times(seconds / smaller)} the time") if smaller else lambda _: ""
         smaller = measure("generated", Lesson(examples, {"yes": positive}), growth)

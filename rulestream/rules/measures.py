@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from math import isfinite
 from typing import Any
 
@@ -48,6 +49,7 @@ class Contingency:
         return self.both.astype(np.int64) * self.n > self.left.astype(np.int64) * self.right
 
 
+@lru_cache
 def exact(threshold: float) -> Fraction:
     """The number as it was typed: 0.07 is 7/100, not the binary fraction next to it."""
     if not isfinite(threshold):
@@ -68,7 +70,7 @@ def _cross_multiplied(numerator: Ints, denominator: Ints, threshold: float) -> t
     top, bottom = exact(threshold).as_integer_ratio()
     largest = max(int(numerator.max(initial=1)) * bottom, int(denominator.max(initial=1)) * abs(top))
     wide_enough = np.min_scalar_type(-largest - 1)  # Python's own integers, if need be
-    return numerator.astype(wide_enough) * bottom, denominator.astype(wide_enough) * top
+    return numerator.astype(wide_enough, copy=False) * bottom, denominator.astype(wide_enough, copy=False) * top
 
 
 def m_estimate(both: Any, left: Any, prior: Any, m: float) -> Any:

@@ -1,7 +1,6 @@
 """Which itemsets are frequent."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from rulestream.errors import UsageError
 from rulestream.rules.measures import exact
@@ -25,9 +24,5 @@ class Limits:
             raise UsageError("--max-itemsets must be from 1 to 50,000,000")
 
     def threshold(self, baskets: int) -> int:
-        top, bottom = self._support
+        top, bottom = exact(self.min_support).as_integer_ratio()
         return max(self.min_count, -(-top * baskets // bottom))
-
-    @cached_property
-    def _support(self) -> tuple[int, int]:
-        return exact(self.min_support).as_integer_ratio()

@@ -43,7 +43,10 @@ class Rules:
     def __getitem__(self, rows: Ints | Bools | slice) -> "Rules":
         if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
             rows = np.flatnonzero(rows)
-        return Rules(self.itemsets, self.both[rows], self.left[rows], self.right[rows], self.negated[rows])
+        columns = self.both, self.left, self.right, self.negated
+        return Rules(
+            self.itemsets, *(column[rows] if isinstance(rows, slice) else column.take(rows) for column in columns)
+        )
 
     def negation(self) -> "Rules":
         return Rules(self.itemsets, self.both, self.left, self.right, ~self.negated)
@@ -116,8 +119,9 @@ def derive(itemsets: Itemsets, most_right: int = 1) -> Iterator[Rules]:
         sizes = itemsets.sizes[first : first + CHUNK_ITEMSETS]
         numbers = np.arange(first, first + len(sizes), dtype=np.int32)
         entries = slice(offsets[first], offsets[first + len(sizes)])
-        rules = Rules.positive(itemsets, np.repeat(numbers, sizes), subsets[entries], members[entries])
-        yield rules[rules.left != EMPTY]
+        split = subsets[entries] != EMPTY
+        both = np.repeat(numbers, np.where(sizes > 1, sizes, 0))
+        yield Rules.positive(itemsets, both, subsets[entries][split], members[entries][split])
         for size in range(3, sizes.max() + 1 if most_right > 1 else 0):
             yield from _split_wider(itemsets, numbers[sizes == size], size, most_right)
 

@@ -92,6 +92,8 @@ def _extend(
         fit = fits[at]
         fold, m, beam, boost, best = all_fits.fold[fit], all_fits.m[fit], all_fits.beam[fit], boosts[at], found[at]
         passing, chains = bitmaps.passing[fold], bitmaps.chains[fold]
+        if all_fits.length[fit] == 1 or parents[at, 0, all_fits.length[fit] - 2] != NONE:
+            beam = 1  # of the longest rules only the best matters, and a higher floor spares more counting
         for rank in range(beam):
             scores[rank] = -1.0
         for parent in range(sizes[at]):

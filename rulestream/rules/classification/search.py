@@ -42,7 +42,8 @@ class Backend(Protocol):
 
         An extension must keep a positive and lose a negative, and scores `(p + boost) / (p + n + m)`. Each chain offers
         a parent only its best condition. Ties go to more positives, then the earlier parent, then the earlier
-        condition; of extensions with equal counts only the first is kept. A fit gets up to `beam`, and then NONE.
+        condition; of extensions with equal counts only the first is kept. A fit gets up to `beam`, and then NONE;
+        at its full length, it may get only the best.
         """
 
     def cover(self, fits: Ints, rules: Ints, take: bool = True) -> Ints:
