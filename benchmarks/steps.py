@@ -15,6 +15,7 @@ CASES = [
     ("mushroom", 0.05),
     ("chess", 0.6),
 ]
+ITEMSETS_ONLY = "mushroom"  # pyfim takes minutes and gigabytes over its 31 million rules
 SHARES = [0, 0.001, 0.01, 0.03, 0.1, 0.3, 1]
 
 
@@ -24,7 +25,7 @@ def main():
     for name, support in CASES:
         baskets, ratios = load(name), []
         learner = AssociationLearner(support, max_length=0, window=len(baskets))
-        theirs, _ = pyfim(baskets, refresh(learner, baskets).min_count, rules=True, repeats=2)
+        theirs, _ = pyfim(baskets, refresh(learner, baskets).min_count, rules=name != ITEMSETS_ONLY, repeats=2)
         stream = cycle(baskets)
         for share in SHARES:
             batches = [list(islice(stream, max(1, round(share * len(baskets))))) for _ in range(4)]
