@@ -39,14 +39,16 @@ def set_up() -> None:
         unpacked = _from_apt(Path(scratch)) or _from_nltk(Path(scratch))
         if unpacked is None:
             raise RulestreamError(
-                "neither apt nor NLTK could download WordNet; check the network (or run `apt-get update`), "
+                "neither apt nor NLTK could download WordNet; check the network, "
                 f"or copy NLTK's corpora/wordnet folder to {folder()}"
             )
         unpacked.rename(folder())
 
 
 def _from_apt(scratch: Path) -> Path | None:
-    script = "apt-get download wordnet-base && dpkg-deb --extract wordnet-base_*.deb ."
+    # Package lists of its own need no root, and a fresh machine has none.
+    apt = 'apt-get -o Dir::State::lists="$PWD/lists" -o Dir::Cache="$PWD"'
+    script = f"mkdir lists; {apt} update; {apt} download wordnet-base && dpkg-deb --extract wordnet-base_*.deb ."
     if subprocess.run(script, shell=True, cwd=scratch, capture_output=True).returncode:
         return None
     unpacked = scratch / "usr/share/wordnet"

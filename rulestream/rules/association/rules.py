@@ -43,10 +43,7 @@ class Rules:
     def __getitem__(self, rows: Ints | Bools | slice) -> "Rules":
         if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
             rows = np.flatnonzero(rows)
-        columns = self.both, self.left, self.right, self.negated
-        return Rules(
-            self.itemsets, *(column[rows] if isinstance(rows, slice) else column.take(rows) for column in columns)
-        )
+        return Rules(self.itemsets, self.both[rows], self.left[rows], self.right[rows], self.negated[rows])
 
     def negation(self) -> "Rules":
         return Rules(self.itemsets, self.both, self.left, self.right, ~self.negated)
