@@ -78,7 +78,7 @@ def find_cell(trie: Trie, node: int, slot: int) -> int:
 @borrowing_kernel
 def fair_load(threshold: int) -> float:
     """What a folded cell may hold on average, so that chance alone seldom takes it to the threshold."""
-    return threshold * min(threshold, 20) / 320
+    return threshold * min(threshold, 40) / 320
 
 
 @borrowing_kernel
