@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 
 from rulestream.inference.network import Network, noisy_or
-from rulestream.rules.arrays import Floats, Ints
-from rulestream.rules.relational.keys import Index
+from rulestream.rules.arrays import Floats, Index, Ints
 
 
 @dataclass(frozen=True)

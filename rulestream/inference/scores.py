@@ -14,9 +14,3 @@ def ranked(probability: Floats, true: Bools) -> tuple[Floats, Bools]:
 def average_precision(probability: Floats, true: Bools, missing: int) -> float:
     _, hits = ranked(probability, true)
     return float((np.arange(1, hits.sum() + 1) / (np.flatnonzero(hits) + 1)).sum() / max(missing, 1))
-
-
-def calibration_error(probability: Floats, true: Bools) -> float:
-    """The gap between the probability and the share that is true, averaged over ten bins by their sizes."""
-    excess = np.bincount(np.minimum(probability * 10, 9).astype(int), probability - true)
-    return float(np.abs(excess).sum() / len(true)) if len(true) else np.nan

@@ -155,8 +155,7 @@ class AssociationLearner:
     def evaluate(self, later: Any, top: int = 10) -> list[Row]:
         """The hit rate of the first `top` recommendations on baskets not yet learned, beside the most popular items."""
         batch = later if isinstance(later, Baskets) else as_baskets(later, None, None, None, (), None)
-        whole = batch if batch.keys is None or not len(batch) else gather(batch, self._gap)
-        return self.recommender.evaluate(self.like(whole).baskets.as_lists(), top)
+        return self.recommender.evaluate(self.like(batch).baskets.as_lists(), top)
 
     def changes(self, earlier: Self, **options: Any) -> list[Row]:
         """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier baskets."""

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from rulestream.inference.network import ground
-from rulestream.inference.scores import average_precision, calibration_error, ranked
+from rulestream.inference.scores import average_precision, ranked
 from rulestream.inference.selection import most_telling
 from rulestream.learners.fact_answers import Question, Reasoner
 from rulestream.learners.fact_library import Shelf
+from rulestream.rules.measures import calibration_error
 from rulestream.stream.facts import Document, affordable, graph_of
 
 CANDIDATES = 5000

@@ -81,11 +81,8 @@ class TransactionModel:
         return self.classes.tune(device, advance)
 
     def notes(self) -> list[str]:
-        window, itemsets, notes = (
-            self.learner.baskets,
-            self.learner.counts,
-            self.classes.notes() if self.classes else [],
-        )
+        window, itemsets = self.learner.baskets, self.learner.counts
+        notes = self.classes.notes() if self.classes else []
         if itemsets.limited:
             notes.append(
                 f"The itemset limit of {window.limits.max_itemsets:,} (--max-itemsets) raised the minimum count to "
@@ -120,11 +117,9 @@ class TransactionModel:
 
     def _purge(self, progress: Progress) -> Progress:
         """Remove the expired baskets that share a row with live ones, so that a wider window does not revive them."""
-        batches, serial = (
-            [batch for batch, _ in basket_rows.read(self._store, progress.first_serial, progress.cutoff)],
-            0,
-        )
+        batches = [batch for batch, _ in basket_rows.read(self._store, progress.first_serial, progress.cutoff)]
         basket_rows.drop_expired(self._store, progress.next_serial, NO_TIME)
+        serial = 0
         for batch in batches:
             basket_rows.append(self._store, batch, serial)
             serial += len(batch)

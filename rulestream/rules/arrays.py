@@ -30,3 +30,20 @@ def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
     larger = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+class Index:
+    """Rows looked up by a small number that each one holds."""
+
+    def __init__(self, owner: Ints, owners: int) -> None:
+        self.order = np.argsort(owner, kind="stable")
+        self.sizes = np.bincount(owner, minlength=owners)
+        self.offsets = offsets_of(self.sizes)
+
+    def __getitem__(self, owner: int) -> Ints:
+        return self.order[self.offsets[owner] : self.offsets[owner + 1]]
+
+    def join(self, owners: Ints) -> tuple[Ints, Ints]:
+        """Every pair of a place in `owners` and a row that it owns."""
+        sizes = self.sizes[owners]
+        return np.repeat(np.arange(len(owners)), sizes), self.order[spans(self.offsets[owners], sizes)]

@@ -78,6 +78,12 @@ def m_estimate(both: Any, left: Any, prior: Any, m: float) -> Any:
     return (both + m * prior) / (left + m)
 
 
+def calibration_error(probability: Floats, true: Bools) -> float:
+    """The gap between the probability and the share that is true, averaged over ten bins by their sizes."""
+    excess = np.bincount(np.minimum(probability * 10, 9).astype(int), probability - true)
+    return float(np.abs(excess).sum() / len(true)) if len(true) else np.nan
+
+
 def _kappa(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     return 2 * (a * d - b * c) / ((a + b) * (b + d) + (a + c) * (c + d))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Bools, Floats
+from rulestream.rules.measures import calibration_error
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,11 @@ def performance(flagged: Bools, positive: Bools, probabilities: Floats) -> dict[
     def share(part: Bools, whole: Bools) -> float | None:
         return float((part & whole).sum() / whole.sum()) if whole.any() else None
 
-    bins = np.minimum(probabilities * 10, 9).astype(np.intp)
     return {
         "precision": share(positive, flagged),
         "recall": share(flagged, positive),
         "f1": Objective().of(flagged, positive),
         "sensitivity": share(flagged, positive),
         "specificity": share(~flagged, ~positive),
-        "calibration_error": float(np.abs(np.bincount(bins, probabilities - positive)).sum() / max(len(bins), 1)),
+        "calibration_error": calibration_error(probabilities, positive) if len(positive) else 0.0,
     }

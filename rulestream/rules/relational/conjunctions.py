@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulestream.errors import RulestreamError
-from rulestream.rules.arrays import Bools, Ints
+from rulestream.rules.arrays import Bools, Index, Ints
 from rulestream.rules.classification.conditions import draw
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.devices import Device
@@ -16,7 +16,7 @@ from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters, cover, fits_of
 from rulestream.rules.classification.tuning import Cell, tune
 from rulestream.rules.relational.graph import NONE, Graph
-from rulestream.rules.relational.keys import Index, distinct, run_starts
+from rulestream.rules.relational.keys import distinct, run_starts
 from rulestream.rules.relational.links import links_in
 from rulestream.rules.relational.matching import Matcher
 from rulestream.rules.relational.roles import Roles

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from rulestream.rules.arrays import Ints
+from rulestream.rules.arrays import Index, Ints
 from rulestream.rules.relational.graph import NONE, Graph, Schema
-from rulestream.rules.relational.keys import Index, distinct, run_starts
+from rulestream.rules.relational.keys import distinct, run_starts
 from rulestream.rules.relational.links import links_in
 from rulestream.rules.relational.paths import step_numbers
 from rulestream.rules.relational.roles import AS_OBJECT, AS_SUBJECT, Roles

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of, spans
+from rulestream.rules.arrays import Bools, Floats, Ints
 
 
 def key_of(*columns: Ints) -> Ints:
@@ -50,20 +50,3 @@ def ranks(group: Ints, score: Floats | Ints) -> Ints:
     rank = np.empty_like(place)
     rank[order] = place - np.maximum.accumulate(np.where(run_starts(group[order]), place, 0))
     return rank
-
-
-class Index:
-    """Rows looked up by a small number that each one holds."""
-
-    def __init__(self, owner: Ints, owners: int) -> None:
-        self.order = np.argsort(owner, kind="stable")
-        self.sizes = np.bincount(owner, minlength=owners)
-        self.offsets = offsets_of(self.sizes)
-
-    def __getitem__(self, owner: int) -> Ints:
-        return self.order[self.offsets[owner] : self.offsets[owner + 1]]
-
-    def join(self, owners: Ints) -> tuple[Ints, Ints]:
-        """Every pair of a place in `owners` and a row that it owns."""
-        sizes = self.sizes[owners]
-        return np.repeat(np.arange(len(owners)), sizes), self.order[spans(self.offsets[owners], sizes)]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.rules.arrays import Bools, Ints
+from rulestream.rules.arrays import Bools, Index, Ints
 from rulestream.rules.relational.graph import NONE, Graph
-from rulestream.rules.relational.keys import Index, distinct, find
+from rulestream.rules.relational.keys import distinct, find
 from rulestream.rules.relational.links import links_hold
 from rulestream.rules.relational.paths import Edges
 from rulestream.rules.relational.roles import Roles

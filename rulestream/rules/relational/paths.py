@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from rulestream.rules.arrays import Bools, Ints
+from rulestream.rules.arrays import Bools, Index, Ints
 from rulestream.rules.relational.graph import NONE, Graph
-from rulestream.rules.relational.keys import Index
 
 PATHS_PER_DOCUMENT = 2_000_000
 
