@@ -30,6 +30,7 @@ COMMANDS = {
     "evaluate": "Score a model on records that it has not learned.",
     "export": "Write the rules for another tool.",
     "import": "Add first-order rules written by hand or by another tool.",
+    "report": "Write the rules and their charts as one HTML page.",
     "wordnet": "Set up WordNet, the prior of first-order rule weights.",
 }
 
