@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 
 from rulestream.cli.options import Dialect
 from rulestream.cli.output import plural, say
+from rulestream.model.fact_queries import named
 from rulestream.model.settings import Settings
 from rulestream.stream.documents import DocumentFormat
-from rulestream.stream.facts import Document
+from rulestream.stream.facts import Change, Document
 from rulestream.stream.file_source import FileSource
 from rulestream.stream.files import File
 
@@ -22,12 +22,12 @@ class DocumentFiles:
         self._format.needs_ids = False
 
     def __iter__(self) -> Iterator[Document]:
-        places = count()
+        return named(self._changes())
+
+    def _changes(self) -> Iterator[Change]:
         for path in self._paths:
             for chunk in FileSource(File(path, self._dialect.encoding, self._dialect.delimiter), self._format):
                 self.rejected += len(chunk.rejects)
                 for source, line, reason, _ in chunk.rejects[:1]:
                     say(f"Left out {plural(len(chunk.rejects), 'record')} of {source}, as at line {line}: {reason}")
-                for document in (change for change in chunk.batch if isinstance(change, Document)):
-                    place = next(places)
-                    yield document if document.id else document._replace(id=str(place))
+                yield from chunk.batch

@@ -10,6 +10,7 @@ from rulestream.cli.options import Count, Listing, Share
 from rulestream.cli.output import Record, as_text, harmless, plural, say, say_shown, show
 from rulestream.inference.proofs import Reason
 from rulestream.learners.fact_answers import Answers, Question, Reasoner
+from rulestream.model.fact_queries import records
 from rulestream.model.store import Store
 
 COLUMNS = ("document", "subject", "predicate", "object", "probability", "exact")
@@ -38,10 +39,6 @@ class Asking:
 
 
 USUAL = Asking()
-
-
-def records(answers: Answers, **more: Any) -> Iterator[Record]:
-    return ({**more, **{k: v for k, v in answer._asdict().items() if v is not None}} for answer in answers)
 
 
 def show_facts(facts: Iterable[Record], asking: Asking, listing: Listing, *first: str) -> int:

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,66 +11,24 @@ from rulestream.cli.options import Dialect, Listing
 from rulestream.cli.output import plural, say, say_shown, show
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.learners.fact_review import scores
-from rulestream.learners.fact_spelling import nearest, unknown
 from rulestream.learners.fact_table import FactRuleTable, measure_named
 from rulestream.model import fact_reading, reading
+from rulestream.model.fact_queries import choose_rules
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
-from rulestream.rules.arrays import Bools
-from rulestream.rules.measures import at_least
-from rulestream.rules.relational.rules import Rules
 from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
-from rulestream.stream.names import clean
-
-WORTH_READING = 0.1
 
 
-def show_rules(
-    store: Store,
-    listing: Listing,
-    *,
-    all: bool,
-    if_: list[str],
-    then: list[str],
-    min_confidence: float | None,
-    min_count: int | None,
-    sort: str | None,
-    measures: list[str],
-    heads: str | None,
-    top_per_head: int | None,
-) -> None:
-    rules, stated = fact_reading.rules(store), fact_reading.stated(store)
-    predicates, total, ignore_case = rules.schema.predicates, len(rules), bool(Settings.stored(store).ignore_case)
-
-    def numbers(names: list[str]) -> list[int]:
-        wanted = [clean(name, ignore_case) for name in names]
-        for name in (name for name in wanted if name not in predicates):
-            say(unknown("predicate", name, nearest(name, predicates)))
-        return [predicates.index(name) if name in predicates else len(predicates) for name in wanted]
-
-    hidden: list[str] = []
-
-    def keep(chosen: Rules | Bools, why: str) -> None:
-        nonlocal rules
-        before, rules = len(rules), chosen if isinstance(chosen, Rules) else rules[chosen]
-        if len(rules) < before:
-            hidden.append(f"{before - len(rules):,} {why}")
-
-    counts = np.array([stated.get(name, 0) for name in predicates], int)
-    keep(rules.oriented(counts, heads, top_per_head), "by --heads or --top-per-head")
-    for number in numbers(if_):
-        keep(np.asarray((rules.steps // 2 == number).any(axis=1)), "by --if")
-    keep(np.isin(rules.head, numbers(then)) | (not then), "by --then")
-    keep(rules.count >= (min_count or 0), f"below --min-count {min_count}")
-    keep(at_least(rules.count, rules.body_count, min_confidence or 0), f"below --min-confidence {min_confidence}")
-    keep((rules.weight >= WORTH_READING) | all, f"with a weight below {WORTH_READING}, which --all shows")
-
-    table = FactRuleTable(rules, sort or "weight")
+def show_rules(store: Store, listing: Listing, *, sort: str | None, measures: list[str], **filters: Any) -> None:
+    chosen = choose_rules(store, **filters)
+    for remark in chosen.remarks:
+        say(remark)
+    table = FactRuleTable(chosen.rules, sort or "weight")
     columns = dict.fromkeys(["rule", "count", "confidence", "wordnet", "weight", *map(measure_named, measures)])
     say_shown(show(table.head(listing.most), table.columns, listing, list(columns)), len(table), "rule")
-    if hidden:
-        say(f"Hid {plural(total - len(rules), 'rule')}: {'; '.join(hidden)}.")
-    if not total:
+    if chosen.hidden:
+        say(f"Hid {plural(chosen.total - len(table), 'rule')}: {'; '.join(chosen.hidden)}.")
+    if not chosen.total:
         say_no_rules(store)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import orjson
 from cyclopts import Parameter
 
-from rulestream.cli.fact_output import USUAL, Asking, records, say_why_none, show_answers, show_facts
+from rulestream.cli.fact_output import USUAL, Asking, say_why_none, show_answers, show_facts
 from rulestream.cli.options import TABLE, Listing, ModelPath
 from rulestream.cli.output import say
 from rulestream.errors import RulestreamError
@@ -13,6 +13,7 @@ from rulestream.learners.fact_answers import Question, Reasoner
 from rulestream.learners.fact_library import Shelf
 from rulestream.learners.fact_spelling import misspelt
 from rulestream.model import fact_reading, reading
+from rulestream.model.fact_queries import records
 from rulestream.model.store import Store
 from rulestream.stream.files import File
 

@@ -9,7 +9,7 @@ from rulestream.inference.network import Network, ground
 from rulestream.inference.noisy_or import Cases
 from rulestream.inference.program import Program
 from rulestream.inference.scores import average_precision
-from rulestream.rules.arrays import Bools
+from rulestream.rules.arrays import Bools, Floats
 from rulestream.rules.relational.graph import Graph
 
 _MOST_COMPLETED = 500
@@ -46,9 +46,13 @@ class Evidence:
 
     def score(self, program: Program) -> float:
         """Average precision, up to a factor that is the same for every program."""
+        return average_precision(*self.outcomes(program), 1)
+
+    def outcomes(self, program: Program) -> tuple[Floats, Bools]:
+        """The probability of each inferred fact that was judged, and whether it is true."""
         network = ground(program, self.stated)
         judged, true = self._labels(network)
-        return average_precision(network.rough()[judged], true[judged], 1)
+        return network.rough()[judged], true[judged]
 
     def _labels(self, network: Network) -> tuple[Bools, Bools]:
         facts = network.facts

@@ -8,6 +8,7 @@ from rulestream.inference import priors
 from rulestream.inference.evidence import Evidence
 from rulestream.inference.noisy_or import Cases, fit
 from rulestream.inference.program import Program
+from rulestream.inference.scores import binned
 from rulestream.rules.arrays import Floats
 from rulestream.rules.relational.graph import Graph
 from rulestream.rules.relational.rules import Rules
@@ -34,9 +35,11 @@ def fitted(start: Program, sample: Graph, reviews: Evidence, depth: int | None) 
     if depth is None and reviews.complete.sum() < ENOUGH_REVIEWS:
         hidden = Evidence.by_hiding(sample.where(sample.document[sample.subject] < _HELD_OUT_DOCUMENTS), 0.2)
         depth = _best_depth(_pruned(program), hidden)
-    if depth is None:
-        held_out = np.arange(len(reviews.complete)) % 3 == 0
-        depth = _best_depth(program, reviews.within(held_out), reviews.within(~held_out))
+    third = np.arange(len(reviews.complete)) % 3 == 0
+    held_out, training = reviews.within(third), reviews.within(~third)
+    depth = depth or _best_depth(program, held_out, training)
+    if len(training.stated):
+        start = replace(start, calibration=binned(*held_out.outcomes(_from_reviews(program, training, depth))))
     if len(reviews.stated):
         program = _from_reviews(program, reviews, depth)
     weight = np.zeros(len(start.rules))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rulestream.errors import UsageError
+from rulestream.inference.scores import Bin
 from rulestream.rules.relational.matching import Matcher
 from rulestream.rules.relational.rules import Rules
 
@@ -19,6 +20,8 @@ class Program:
     """Whether a rule gets a chance at a head for each way that its body holds, or one chance in all."""
     meaning: str = ""
     """What its probabilities mean, in a sentence."""
+    calibration: tuple[Bin, ...] = ()
+    """How they fared on evidence that the weights were not fitted to."""
 
     def __post_init__(self) -> None:
         check_depth(self.depth)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rulestream.inference.network import ground
-from rulestream.inference.scores import average_precision, ranked
+from rulestream.inference.scores import SCORED_FROM, average_precision, ranked
 from rulestream.inference.selection import most_telling
 from rulestream.learners.fact_answers import Question, Reasoner
 from rulestream.learners.fact_library import Shelf
@@ -15,7 +15,6 @@ from rulestream.rules.measures import calibration_error
 from rulestream.stream.facts import Document, affordable, graph_of
 
 CANDIDATES = 5000
-SCORED_FROM = 0.01
 
 
 def worth_reviewing(reasoner: Reasoner, shelf: Shelf, count: int | None) -> list[dict[str, Any]]:

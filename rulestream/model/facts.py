@@ -102,6 +102,7 @@ class FactModel:
         for name, rules in (("rules", program.rules), ("imported", weighing.imported)):
             store.publish(name, fact_reading.packed(rules.schema, **rules.columns()))
         store.set("program", {"depth": program.depth, "each_grounding": program.each_grounding})
+        store.set("calibration", [list(tenth) for tenth in program.calibration])
         store.set("stated", dict(zip(counts.schema.predicates, counts.stated().tolist(), strict=True)))
         store.set("words", weighing.lexicon.words)
         self._status = {

@@ -5,7 +5,15 @@ from itertools import chain
 from typing import Any
 
 from rulestream.errors import UsageError
-from rulestream.stream.fact_messages import DOCUMENT, FACT_FIELDS, MAX_FACTS, VERDICT, article_facts, as_fact
+from rulestream.stream.fact_messages import (
+    DOCUMENT,
+    FACT_FIELDS,
+    MAX_FACTS,
+    VERDICT,
+    article_facts,
+    as_fact,
+    check_lengths,
+)
 from rulestream.stream.facts import Change, Document, Fact, Retraction, Verdict
 from rulestream.stream.names import clean
 from rulestream.stream.numbers import NumberReader
@@ -68,6 +76,7 @@ class DocumentFormat(Format[list[Change]]):
         id = _joined("" if part is None else str(part) for part in parts) or key
         if not id and self.needs_ids:
             raise ValueError(f"its {' or '.join(names) or 'id'} is missing or empty")
+        check_lengths(id)
         return id
 
     def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[list[Change]]:
@@ -82,6 +91,7 @@ class DocumentFormat(Format[list[Change]]):
             id = _joined(row[place] for place in keys)
             if "" in (required := [id, subject, predicate, object]):
                 raise ValueError(f"its {('document', *FACT_FIELDS)[required.index('')]} is empty")
+            check_lengths(*required, *types)
             fact: Fact = subject, predicate, object, types[0] or None, types[1] or None, _confidence(confidence)
             return Document(id, [fact], self.reviewed, self.event_time(time if self._timed else None))
 

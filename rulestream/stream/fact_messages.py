@@ -9,10 +9,13 @@ from typing_extensions import TypedDict
 from rulestream.stream.facts import Fact
 
 MAX_FACTS = 200_000
+MAX_NAME = 10_000
 
 _CONFIG = ConfigDict(coerce_numbers_to_str=True)
 # Python also trims four separator characters that pydantic keeps, and a name must outlast both.
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"[^\s\x1c-\x1f]")]
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME, pattern=r"[^\s\x1c-\x1f]")
+]
 
 
 @with_config(_CONFIG)
@@ -23,8 +26,8 @@ class _Triple(TypedDict):
 
 
 class _Fact(_Triple):
-    subject_type: NotRequired[Annotated[str | None, Field(default=None)]]
-    object_type: NotRequired[Annotated[str | None, Field(default=None)]]
+    subject_type: NotRequired[Annotated[str | None, Field(default=None, max_length=MAX_NAME)]]
+    object_type: NotRequired[Annotated[str | None, Field(default=None, max_length=MAX_NAME)]]
     confidence: NotRequired[Annotated[float | None, Field(default=None, ge=0, le=1)]]
 
 
@@ -40,7 +43,7 @@ class _Document(TypedDict, total=False):
 
 class _Mention(TypedDict):
     name: Name
-    type: NotRequired[str]
+    type: NotRequired[Annotated[str, Field(max_length=MAX_NAME)]]
 
 
 class _Label(TypedDict):
@@ -59,6 +62,11 @@ _ARTICLE = TypeAdapter(_Article).validator
 
 FACT_FIELDS = ("subject", "predicate", "object", "subject_type", "object_type", "confidence")
 as_fact = itemgetter(*FACT_FIELDS)
+
+
+def check_lengths(*names: str) -> None:
+    if max(map(len, names)) > MAX_NAME:
+        raise ValueError(f"it has a name of more than {MAX_NAME:,} characters, which is the limit")
 
 
 def article_facts(message: dict[str, Any]) -> list[Fact]:

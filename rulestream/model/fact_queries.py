@@ -1,0 +1,105 @@
+"""What a reader can ask of a facts model. The records are those of `--output jsonl`, ready for JSON."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rulestream.learners.fact_answers import Answers, Question
+from rulestream.learners.fact_library import Shelf
+from rulestream.learners.fact_spelling import nearest, unknown
+from rulestream.learners.fact_table import FactRuleTable
+from rulestream.model import fact_reading
+from rulestream.model.settings import Settings
+from rulestream.model.store import Store
+from rulestream.rules.arrays import Bools
+from rulestream.rules.measures import at_least
+from rulestream.rules.relational.rules import Rules
+from rulestream.stream.facts import Change, Document
+from rulestream.stream.names import clean
+
+Record = dict[str, Any]
+
+WORTH_READING = 0.1
+
+
+@dataclass
+class Chosen:
+    """The rules that passed some filters, and what to tell of the rest."""
+
+    rules: Rules
+    total: int
+    hidden: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    def keep(self, chosen: Rules | Bools, why: str) -> None:
+        before, self.rules = len(self.rules), chosen if isinstance(chosen, Rules) else self.rules[chosen]
+        if len(self.rules) < before:
+            self.hidden.append(f"{before - len(self.rules):,} {why}")
+
+
+def choose_rules(
+    store: Store,
+    *,
+    all: bool = False,
+    if_: Sequence[str] = (),
+    then: Sequence[str] = (),
+    min_confidence: float | None = None,
+    min_count: int | None = None,
+    heads: str | None = None,
+    top_per_head: int | None = None,
+) -> Chosen:
+    published, stated = fact_reading.rules(store), fact_reading.stated(store)
+    predicates, ignore_case = published.schema.predicates, bool(Settings.stored(store).ignore_case)
+    chosen = Chosen(published, len(published))
+
+    def numbers(names: Sequence[str]) -> list[int]:
+        wanted = [clean(name, ignore_case) for name in names]
+        chosen.remarks += [unknown("predicate", n, nearest(n, predicates)) for n in wanted if n not in predicates]
+        return [predicates.index(name) if name in predicates else len(predicates) for name in wanted]
+
+    counts = np.array([stated.get(name, 0) for name in predicates], int)
+    chosen.keep(published.oriented(counts, heads, top_per_head), "by --heads or --top-per-head")
+    for number in numbers(if_):
+        chosen.keep(np.asarray((chosen.rules.steps // 2 == number).any(axis=1)), "by --if")
+    chosen.keep(np.isin(chosen.rules.head, numbers(then)) | (not then), "by --then")
+    chosen.keep(chosen.rules.count >= (min_count or 0), f"below --min-count {min_count}")
+    confident = at_least(chosen.rules.count, chosen.rules.body_count, min_confidence or 0)
+    chosen.keep(confident, f"below --min-confidence {min_confidence}")
+    chosen.keep((chosen.rules.weight >= WORTH_READING) | all, f"with a weight below {WORTH_READING}, which --all shows")
+    return chosen
+
+
+def rules(store: Store, *, sort: str | None = None, limit: int | None = None, **filters: Any) -> list[Record]:
+    """The filters are those of `choose_rules`. An undefined measure is None."""
+    table = FactRuleTable(choose_rules(store, **filters).rules, sort or "weight")
+    return [{name: v if v == v else None for name, v in row.items()} for row in table.head(limit or None)]
+
+
+def query(store: Store, *, depth: int | None = None, limit: int | None = None, **question: Any) -> list[Record]:
+    """The keywords are those of `Question`."""
+    answers = fact_reading.reasoner(store, depth).query(Shelf(store.sql), Question(limit=limit or None, **question))
+    return list(records(answers))
+
+
+def infer(
+    store: Store, documents: Iterable[Change], *, depth: int | None = None, limit: int | None = None, **question: Any
+) -> list[Record]:
+    """Retractions and verdicts are passed over. A document without an id gets its place, from 0."""
+    answers = fact_reading.reasoner(store, depth).infer(named(documents), Question(limit=limit or None, **question))
+    return list(records(answers))
+
+
+def calibration(store: Store) -> list[Record]:
+    """Bins of `probability`, `observed` and `count`, on evidence that the weights were not fitted to."""
+    return [dict(zip(("probability", "observed", "count"), row, strict=True)) for row in store.get("calibration", [])]
+
+
+def named(changes: Iterable[Change]) -> Iterator[Document]:
+    documents = (change for change in changes if isinstance(change, Document))
+    return (document._replace(id=document.id or str(place)) for place, document in enumerate(documents))
+
+
+def records(answers: Answers, **more: Any) -> Iterator[Record]:
+    return ({**more, **{k: v for k, v in answer._asdict().items() if v is not None}} for answer in answers)

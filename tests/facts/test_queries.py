@@ -1,0 +1,45 @@
+"""The functions that read a facts model give what the commands print."""
+
+import pytest
+
+from rulestream import FactLearner
+from rulestream.errors import UsageError
+from rulestream.model import fact_queries
+from rulestream.model.store import Store
+from rulestream.samples.facts import TODAY, news
+from rulestream.stream.documents import DocumentFormat
+from rulestream.stream.facts import Retraction
+from rulestream.stream.settings import InputSettings
+from tests.facts.oracle import document
+
+
+def test_they_equal_the_commands(cli):
+    cli("learn", "m.db", cli.write("news.jsonl", [*news(), TODAY]))
+    batch = [Retraction("gone"), DocumentFormat(InputSettings()).from_value(TODAY)]
+    with Store(cli.folder / "m.db") as store:
+        rules = fact_queries.rules(store, then=["citizen_of"], all=True, limit=3)
+        answers = fact_queries.query(store, document="today", explain=True)
+        assert fact_queries.infer(store, batch, explain=True) == answers
+        assert fact_queries.calibration(store) == []
+    assert len(rules) == 3
+    assert rules == cli.json("rules", "m.db", "--then", "citizen_of", "--all", "--limit", 3)
+    assert answers
+    assert answers == cli.json("query", "m.db", "--document", "today", "--explain")
+
+
+def test_calibration_is_of_a_third_of_the_reviews(cli):
+    extracted = [document(n, "a p b", "a q b") if n >= 30 else document(n, "a p b") for n in range(60)]
+    cli("learn", "m.db", cli.write("1.jsonl", extracted))
+    cli("learn", "m.db", cli.write("2.jsonl", [document(n, "a p b", "a q b") for n in range(30)]), "--reviewed")
+    with Store(cli.folder / "m.db") as store:
+        [tenth] = fact_queries.calibration(store)
+    assert (tenth["observed"], tenth["count"]) == (1, 10)
+    assert tenth["probability"] > 0.8
+
+
+def test_a_long_name_is_refused(cli):
+    with pytest.raises(UsageError, match="at most 10000 characters"):
+        FactLearner().update(document(0, f"a p {'b' * 10_001}"))
+    cli.write("rows.csv", f"document,subject,predicate,object\n1,a,p,b\n1,a,p,{'b' * 10_001}\n")
+    cli("learn", "m.db", "rows.csv", status=3)
+    assert "10,000 characters" in cli.json("rejects", "m.db")[0]["reason"]
