@@ -1,22 +1,23 @@
 """Learning class rules: the one recipe behind `learn --target`, `tune`, the daemon and `RuleClassifier`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.learners.classifier import Classifier
-from rulestream.rules.arrays import Bools, Ints
+from rulestream.learners.classifier import Classifier, Curve, precision_recall
+from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.fitting import fit
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.rare import fit_rare
+from rulestream.rules.classification.scorecard import Scorecard
 from rulestream.rules.classification.search import Parameters
-from rulestream.rules.classification.tuning import Cell, tune
+from rulestream.rules.classification.tuning import Cell, stratified_trainings, tune
 
 Advance = Callable[[float], None]
 
@@ -49,10 +50,24 @@ class Lesson(NamedTuple):
         return None if self.classes else "no record has a class"
 
 
-class Choice(NamedTuple):
-    parameters: Parameters = Parameters()
+@dataclass(frozen=True)
+class Choice:
+    parameters: Parameters = field(default_factory=Parameters)
     history: float = 1.0
     """The share of the window, from its newest end, to learn from."""
+    grid: Sequence[Cell] = field(default=(), compare=False)
+    """The cells that it was chosen among."""
+
+
+@dataclass(frozen=True)
+class _Charting(Objective):
+    """Keeps the curve of the held-out probabilities from which a fit chooses its threshold."""
+
+    curve: Curve = field(default_factory=dict)
+
+    def threshold(self, probabilities: Floats, positive: Bools) -> float:
+        self.curve.update(precision_recall(probabilities, positive))
+        return super().threshold(probabilities, positive)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,14 +92,20 @@ class ClassLearner:
     def fit(self, lesson: Lesson, choice: Choice) -> tuple[Classifier, dict[str, float]]:
         """The classifier, and its performance on held-out rows, averaged over the classes."""
         (examples, classes), budget = lesson.recent(choice.history), self.budget(lesson)
-        fitted = [
-            fit(examples, members, choice.parameters, budget, self.objective)
-            if self.method == "beam"
-            else fit_rare(examples, members, budget, self.min_local_support, self.min_risk)
-            for members in classes.values()
-        ]
-        means = {name: float(np.mean([result[name] or 0 for _, result in fitted])) for name in fitted[0][1]}
-        return Classifier({name: card for name, (card, _) in zip(classes, fitted, strict=True)}), means
+        fitted = (self._fit_one(examples, members, choice.parameters, budget) for members in classes.values())
+        cards, results, curves = zip(*fitted, strict=True)
+        means = {name: float(np.mean([result[name] or 0 for result in results])) for name in results[0]}
+        return Classifier(dict(zip(classes, cards, strict=True)), dict(zip(classes, curves, strict=True))), means
+
+    def _fit_one(
+        self, examples: Examples, members: Bools, parameters: Parameters, budget: int
+    ) -> tuple[Scorecard, dict[str, float | None], Curve]:
+        if self.method == "beam":
+            objective = _Charting(self.beta, self.min_recall)
+            return *fit(examples, members, parameters, budget, objective), objective.curve
+        card, result = fit_rare(examples, members, budget, self.min_local_support, self.min_risk)
+        checking = ~stratified_trainings(members, folds=3)[0]
+        return card, result, precision_recall(card.apply(examples)[0][checking], members[checking])
 
     def tune(self, lesson: Lesson, advance: Advance = lambda _: None) -> list[Cell]:
         if self.method == "rare":
@@ -110,12 +131,12 @@ class ClassLearner:
                 np.mean([self.objective.of(chosen == n, rows) for n, rows in enumerate(newest.classes.values())])
             )
 
-        tuned = self.tune(older.recent(current.history), advance)[0].parameters
-        best = max(current, current._replace(parameters=tuned), key=score)  # a tie keeps the first
-        whole = best._replace(history=1.0)
-        recent = max((best._replace(history=history) for history in HISTORIES), key=score)
+        grid = self.tune(older.recent(current.history), advance)
+        best = max(current, replace(current, parameters=grid[0].parameters), key=score)  # a tie keeps the first
+        whole = replace(best, history=1.0)
+        recent = max((replace(best, history=history) for history in HISTORIES), key=score)
         best = recent if score(recent) > score(whole) + MARGIN else whole
-        return max(current, best, key=score), max(score(current), score(best))
+        return replace(max(current, best, key=score), grid=grid), max(score(current), score(best))
 
     def budget(self, lesson: Lesson) -> int:
         """The rules for each class; an error if nothing can be learned."""

@@ -1,7 +1,7 @@
 """A scorecard for each class, with the names that make its answers readable. Applying it needs numpy alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +12,31 @@ from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import performance
 from rulestream.rules.classification.scorecard import Scorecard
 
+Curve = dict[str, list[float]]
+
+CURVE_POINTS = 200
+
+
+def precision_recall(probabilities: Floats, positive: Bools) -> Curve:
+    """The precision and recall of flagging from each of some thresholds, spread evenly over recall."""
+    order = np.argsort(-probabilities)
+    hits = np.cumsum(positive[order])
+    cuts = np.flatnonzero(np.diff(probabilities[order], append=-1) != 0)
+    cuts = cuts[np.unique(np.searchsorted(hits[cuts], np.linspace(0, hits[-1], CURVE_POINTS + 1)[1:]))]
+    return {
+        "threshold": probabilities[order[cuts]].tolist(),
+        "precision": (hits[cuts] / (cuts + 1)).tolist(),
+        "recall": (hits[cuts] / max(hits[-1], 1)).tolist(),
+    }
+
 
 @dataclass(frozen=True)
 class Classifier:
     """With one card, a row is in its class or not. With several, it is in the most probable."""
 
     cards: dict[str, Scorecard]
+    curves: dict[str, Curve] = field(default_factory=dict, compare=False)
+    """For each class, from the held-out rows of the fit that made the cards."""
 
     def classify(self, examples: Examples) -> tuple[Floats, Ints, list[str]]:
         """For each row: the probability of each class, the class chosen (-1 for none), and the deciding rule."""

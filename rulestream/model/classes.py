@@ -71,7 +71,8 @@ class ClassModel:
         """Tune on the whole window, and take the best cell at the next `publish`."""
         started, lesson = monotonic(), self._lesson(self._source.baskets.contents())
         cells = replace(self._learner, device=device).tune(lesson, advance)
-        self._state = self._tuning(Choice(cells[0].parameters), cells[0].score, started, self._source.next_serial)
+        best = Choice(cells[0].parameters, grid=cells)
+        self._state = self._tuning(best, cells[0].score, started, self._source.next_serial)
         return cells
 
     def notes(self) -> list[str]:
@@ -135,7 +136,8 @@ class ClassModel:
         classifier, held_out = self._learner.fit(lesson, _choice(state))
         self._rest_until = monotonic() + max(1, REST * (monotonic() - fitting))
         types = {"numeric": list(lesson.examples.numbers), "text": list(lesson.examples.labels)}
-        return _tuned_part(state) | types | {"cards": classifier.to_json(), "held_out": held_out, "serial": serial}
+        results = {"cards": classifier.to_json(), "held_out": held_out, "curves": classifier.curves}
+        return _tuned_part(state) | types | results | {"serial": serial}
 
     def _without_rules(self, problem: str, serial: int) -> State:
         self._rest_until = monotonic() + 1
@@ -154,6 +156,7 @@ class ClassModel:
         return {
             "tuned": choice.parameters._asdict(),
             "tuning": tuning,
+            "grid": [cell.as_row() for cell in choice.grid],
             "last_tuned": {"serial": serial, "time": time()},
         }
 
@@ -167,7 +170,7 @@ def forget_classes(store: Store) -> None:
 
 
 def _tuned_part(state: State) -> State:
-    return {name: state[name] for name in ("tuned", "tuning", "last_tuned") if name in state}
+    return {name: state[name] for name in ("tuned", "tuning", "grid", "last_tuned") if name in state}
 
 
 def _choice(state: State) -> Choice:

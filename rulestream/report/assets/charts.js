@@ -1,0 +1,48 @@
+// Plotly, in the page's colours. Plotly reads markup in its labels, so every name goes through `plain`.
+
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const SCALE = [[0, "#e8c547"], [0.35, "#4fb286"], [0.7, "#2a7fb8"], [1, "#6a3fb5"]];
+const LEGEND = { showlegend: true, legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" } };
+
+function shortened(name, most) {
+  const letters = [...visible(name)];
+  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : letters.join("");
+}
+
+function plain(name, most = 60) {
+  return shortened(name, most).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+function axis(title, more = {}) {
+  const line = colour("line");
+  return { title: { text: title, standoff: 8 }, gridcolor: line, zeroline: false, automargin: true, ...more };
+}
+
+function shareAxis(title) {
+  return axis(title, { range: [-0.02, 1.03], tickformat: ".3~p" });
+}
+
+function colourBar(title, more = {}) {
+  return { title: { text: title }, thickness: 10, len: 0.8, outlinewidth: 0, xpad: 4, ...more };
+}
+
+function chart(parent, description, height = 400) {
+  const attributes = { class: "chart", role: "img", "aria-label": description, style: `height: ${height}px` };
+  return parent.appendChild(h("div", attributes));
+}
+
+function draw(element, traces, layout) {
+  const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("soft") };
+  const hoverlabel = { bgcolor: colour("card"), bordercolor: colour("soft"), align: "left" };
+  return Plotly.react(element, traces, {
+    font,
+    hoverlabel: { ...hoverlabel, font: { ...font, color: colour("ink") } },
+    paper_bgcolor: colour("card"),
+    plot_bgcolor: colour("card"),
+    margin: { l: 8, r: 8, t: 24, b: 8 },
+    hovermode: "closest",
+    showlegend: false,
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger scrolls the page
+    ...layout,
+  }, { responsive: true, displaylogo: false, typesetMath: false, modeBarButtons: [["toImage", "resetScale2d"]] });
+}

@@ -1,0 +1,105 @@
+// The page of a model with a target.
+
+const { rules, held_out: heldOut, curves, grid, tuned } = data;
+const isRare = data.method === "rare", onlyClass = rules.classes?.length === 1 && rules.classes[0];
+
+heading(["Class rules for ", named(data.target, "item outcome"), "with their scores on held-out records."], {
+  Records: whole(data.window_records),
+  "In the class": onlyClass ? percent(onlyClass.share) : null,
+  Rules: rules.problem ? null : whole(rules.count.length),
+  Precision: heldOut && percent(heldOut.precision),
+  Recall: heldOut && percent(heldOut.recall),
+  Specificity: heldOut && percent(heldOut.specificity),
+  F1: heldOut && precise(heldOut.f1),
+});
+showRules();
+if (!rules.problem) showCurves();
+if (!rules.problem && !isRare) showGrid();
+
+function showRules() {
+  const base = onlyClass ? `With no rule, the probability is ${percent(onlyClass.base)}. ` : "";
+  const flagged = onlyClass ? ` A record is flagged from ${percent(onlyClass.threshold)}.` : "";
+  const method = isRare
+    ? "The riskiest pattern that matches a record decides."
+    : `The weights of the rules that match a record add to its log-odds.${flagged}`;
+  const parent = section("rules", "Rules", rules.problem ? "" : base + method);
+  if (rules.problem) return parent.append(empty(visible(rules.problem)));
+  if (!rules.count.length) return parent.append(empty("No rule tells the classes apart better than chance."));
+  const signed = (weight) =>
+    h("span", { class: weight > 0 ? "for" : "against" }, `${weight > 0 ? "+" : "−"}${decimal(Math.abs(weight))}`);
+  new Table(parent, {
+    size: rules.count.length,
+    noun: "rule",
+    page: 30,
+    sortedBy: onlyClass ? "Weight" : null,
+    columns: [
+      itemLists("If", (row) => rules.if[row]),
+      !onlyClass && itemLists("Class", (row) => rules.then[row], "outcome"),
+      numbers("Weight", rules.weight, signed, { hint: "A negative weight speaks against the class" }),
+      numbers("Count", rules.count, whole, { hint: "Records of the class that match" }),
+      numbers("In class", rules.confidence, meter, { hint: "The share of matching records that are in the class" }),
+      numbers("Finds", rules.local_support, meter, { hint: "The share of the class that matches" }),
+      numbers("Lift", rules.lift, decimal, { hint: "How many times more common the class is where the rule matches" }),
+    ].filter(Boolean),
+  });
+}
+
+function showCurves() {
+  const records = isRare ? "the third of the records that chose among the patterns" : "records held out from the fit";
+  const parent = section("curve", "Precision against recall",
+    `What each threshold gives, on ${records}. Flagging more finds more of the class, and raises more false alarms.`);
+  if (!curves) return parent.append(empty("The curve is drawn when the rules are next fitted."));
+  const traces = Object.entries(curves).map(([name, { threshold, precision, recall }]) => ({
+    name: plain(name, 30), x: recall, y: precision, mode: recall.length < 30 ? "lines+markers" : "lines",
+    line: { width: 2.5, ...(onlyClass && { color: colour("accent") }) }, hoverinfo: "text",
+    hovertext: threshold.map((from, place) => `${plain(name)}<br>flagged from ${percent(from)}<br>` +
+      `precision ${percent(precision[place])}, recall ${percent(recall[place])}`),
+  }));
+  const marks = onlyClass ? [
+    {
+      name: "The model's threshold", x: [heldOut.recall], y: [heldOut.precision], mode: "markers",
+      marker: { size: 12, color: colour("bad") }, hovertemplate: "precision %{y:.1%}, recall %{x:.1%}<extra></extra>",
+    },
+    {
+      name: "Chance", x: [0, 1], y: [onlyClass.share, onlyClass.share], mode: "lines", hoverinfo: "skip",
+      line: { dash: "dot", width: 1.5, color: colour("soft") },
+    },
+  ] : [];
+  draw(chart(parent, "Precision against recall", 380), [...traces, ...marks], {
+    xaxis: shareAxis("Recall"), yaxis: shareAxis("Precision"), ...LEGEND,
+  });
+}
+
+function showGrid() {
+  const parent = section("grid", "Tuning grid", grid ? [
+    `Cross-validated ${data.tuning.objective} of the search alone, before its rules are weighed. `,
+    "A larger m favours rules that cover more records. ",
+    `The model uses the framed cell: m ${tuned.m}, beam ${tuned.beam}, length ${tuned.length}.`,
+  ] : "");
+  if (!grid) return parent.append(empty("There is no grid yet. ", command("tune"), " searches one for better rules."));
+  const [ms, beams, lengths] = ["m", "beam", "length"].map((name) =>
+    [...new Set(grid.map((cell) => cell[name]))].sort((a, b) => a - b));
+  const scores = grid.map(({ score }) => score).sort((a, b) => a - b);
+  const panels = parent.appendChild(h("div", { class: "panels" }));
+  const elements = beams.map((beam) => chart(panels, `Scores with beam ${beam}`, 290));
+  const steps = (title, values) =>
+    axis(title, { tickvals: [...values.keys()], ticktext: values.map(String), showgrid: false, fixedrange: true });
+  beams.forEach((beam, place) => {
+    const cells = ms.map((m) => lengths.map((length) =>
+      grid.find((cell) => cell.m === m && cell.beam === beam && cell.length === length)));
+    const x = lengths.indexOf(tuned.length), y = ms.indexOf(tuned.m);
+    const frame = { x0: x - 0.5, x1: x + 0.5, y0: y - 0.5, y1: y + 0.5, line: { color: colour("bad"), width: 3 } };
+    draw(elements[place], [{
+      type: "heatmap", z: cells.map((row) => row.map(({ score }) => score)), xgap: 2, ygap: 2, showscale: false,
+      // The colours spread over the better cells, since a few very poor ones would flatten them.
+      zmin: scores[scores.length >> 2] - 1e-6, zmax: scores.at(-1), colorscale: [[0, "#eef3fb"], [1, "#1f56b3"]],
+      texttemplate: "%{z:.3f}", textfont: { size: 11 }, hoverinfo: "text",
+      hovertext: cells.map((row) => row.map(({ m, length, score, rules: count }) =>
+        `m ${m}, beam ${beam}, length ${length}<br>score ${precise(score)}, with ${whole(count)} rules`)),
+    }], {
+      title: { text: `Beam ${beam}`, font: { size: 13 } },
+      xaxis: steps("Most conditions in a rule", lengths), yaxis: steps("m", ms),
+      shapes: beam === tuned.beam && x >= 0 && y >= 0 ? [{ type: "rect", ...frame }] : [],
+    });
+  });
+}

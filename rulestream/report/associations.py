@@ -1,0 +1,72 @@
+"""The figures for a transactions model: its rules, and those that changed."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from rulestream.learners.changes import COLUMNS, compare
+from rulestream.learners.results import RuleTable
+from rulestream.model import reading
+from rulestream.model.store import Store
+from rulestream.report import parts
+from rulestream.report.parts import Content
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.rules import Rules
+from rulestream.rules.association.view import FLAWS, View
+
+MEASURES = ("support", "confidence", "lift", "leverage")
+MOST_CHANGES = 10_000
+MOST_COMPARED = 5000
+"""Each rule compared is counted in both halves of the window, so only about this many of the commonest are."""
+
+
+def content(store: Store, view: View) -> Content:
+    itemsets = reading.itemsets(store)
+    in_view, removed = view.select(itemsets)
+    return {
+        "items": len(itemsets.singles),
+        "rules": _rules(in_view, removed, view),
+        "changes": parts.or_why_not(lambda: _changes(store, view, in_view)),
+    }
+
+
+def _rules(in_view: Rules, removed: Counter[str], view: View) -> Content:
+    """The rules in view, then as many of the flawed ones as there is room for. Each side is spelt once."""
+    itemsets, best = in_view.itemsets, [_best(in_view, parts.MOST_RULES)]
+    flawed = sum(removed[flaw] for flaw in FLAWS)
+    if flawed and (room := parts.MOST_RULES - len(best[0])):
+        every, _ = replace(view, all=True).select(itemsets)
+        best.append(_best(every[~np.isin(_keys(every), _keys(in_view))], room))
+    rules = Rules.join(itemsets, best)
+    sides, places = np.unique(np.concatenate([rules.left, rules.right]), return_inverse=True)
+    return {
+        "sides": itemsets.spell(sides),
+        **dict(zip(("if", "then"), np.split(places, 2), strict=True)),
+        "count": rules.table.both.astype(np.int64),
+        **{name: rules.measure(name).astype(np.float32) for name in MEASURES},
+        "in_view": len(in_view),
+        "flawed": flawed,
+        "removed": {reason: count for reason, count in removed.items() if reason not in FLAWS},
+        "remarks": view.unknown_items(itemsets),
+    }
+
+
+def _best(rules: Rules, most: int) -> Rules:
+    return RuleTable(rules, Counter()).top(most).in_order()
+
+
+def _keys(rules: Rules) -> Ints:
+    return np.asarray(rules.left.astype(np.int64) << 32 | rules.right)
+
+
+def _changes(store: Store, view: View, in_view: Rules) -> Content:
+    from rulestream.model.transactions import restore  # loads numba
+
+    if len(in_view) > MOST_COMPARED:
+        least = np.sort(in_view.measure("support"))[-MOST_COMPARED]
+        view = replace(view, min_support=float(f"{least:.2g}"))
+    earlier, later = restore(store).split()
+    found = compare(earlier.baskets, later.baskets, view)
+    sizes = {"earlier": len(earlier.baskets), "later": len(later.baskets), "total": len(found)}
+    return sizes | {"min_support": view.min_support} | parts.columns(found[:MOST_CHANGES], COLUMNS)

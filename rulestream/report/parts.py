@@ -1,0 +1,25 @@
+"""What the three kinds of report have in common."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from rulestream.errors import RulestreamError
+
+Content = dict[str, Any]
+
+MOST_RULES = 200_000
+"""The rows of one table. Past this, the page keeps the best and says how many it left out."""
+
+
+def columns(rows: Iterable[Mapping[str, Any]], names: Sequence[str]) -> Content:
+    """By column, which spares the page a copy of the names in each row."""
+    listed = list(rows)
+    return {name: [row[name] for row in listed] for name in names}
+
+
+def or_why_not(section: Callable[[], Content]) -> Content:
+    """One section that cannot be had does not cost the reader the others."""
+    try:
+        return section()
+    except RulestreamError as error:
+        return {"problem": str(error)}
