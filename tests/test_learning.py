@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 import pytest
 
 from rulestream import RulestreamError
+from rulestream.cli import output
 from rulestream.model.store import FORMAT_VERSION, Store
 from rulestream.model.writer import Writer
 from tests.conftest import COMMAND
@@ -69,8 +70,11 @@ def test_learn_killed_and_run_again_counts_each_record_once(cli):
 
 def test_a_bad_record_is_kept_and_its_neighbours_are_learned(cli):
     said = cli("learn", "m.db", cli.write("b.jsonl", '["a"]\n\n{"items": 5}\n["b"]\n'), status=3).err
-    assert "rulestream rejects m.db" in said
     reason = "items should be a valid array"
+    assert "Read 4 lines of b.jsonl as baskets." in said
+    assert f"Rejected 1 record, such as line 3 of b.jsonl: {reason}." in said
+    assert "rulestream rejects m.db" in said
+    assert said.endswith("Next: rulestream learn m.db --min-count 2\n")
     assert cli.json("rejects", "m.db") == [
         {"source": "b.jsonl", "position": 3, "reason": reason, "raw": '{"items": 5}'}
     ]
@@ -156,3 +160,20 @@ def test_flags_beat_variables_which_beat_the_file(cli, model):
 )
 def test_wrong_usage_gets_one_line(cli, model, arguments):
     assert cli.refuses(*arguments, status=2).startswith("rulestream: ")
+
+
+def test_learn_says_how_it_read_a_file_and_what_looks_wrong(cli):
+    table = "Prices\n\nname;price;day\nBo's;1,5;13.01.2026\nBo’s;2,5;14.01.2026\n"
+    said = cli("learn", "m.db", cli.write("t.csv", table), "--format", "table", "--min-count", 1).err
+    assert "as table, split at semicolons, header on line 3, days before months, decimal commas." in said
+    assert """such as "name=Bo's" and 'name=Bo’s'.""" in said
+    assert said.endswith("Next: rulestream rules m.db, or rulestream report m.db report.html\n")
+    assert "age holds numbers in quotes" in cli("learn", "m.db", cli.write("t.jsonl", [{"age": "39"}])).err
+
+
+def test_a_long_job_writes_its_progress_to_a_log_now_and_then(monkeypatch, capsys):
+    monkeypatch.setattr(output, "monotonic", iter([0, 1, 31, 31, 32]).__next__)
+    with output.progress("Learning") as update:
+        for message in ("first", "second", "third"):
+            update(message)
+    assert capsys.readouterr().err == "second\n"

@@ -1,12 +1,10 @@
-import shlex
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from rulestream.cli.configuration import NO_SETTINGS, ConfigFile, Discard, GivenSettings, attachments
+from rulestream.cli.learned import Seen, say_learned
 from rulestream.cli.options import UTF8, Dialect, Files, ModelPath
 from rulestream.cli.output import plural, progress, say
 from rulestream.errors import UsageError
@@ -50,12 +48,12 @@ def learn(
         checked = (open_source(File(path, dialect.encoding, dialect.delimiter)) for path in paths)
         held = [source if len(paths) == 1 or not source.file.identity else None for source in checked]
         writer.start(merged, attachments(settings))
-        before, notes = writer.totals.copy(), set[str]()
+        before, seen = writer.totals.copy(), Seen()
         for path, source in zip(paths, held, strict=True):
-            notes |= _ingest(writer, source or open_source(File(path, dialect.encoding, dialect.delimiter)))
+            _ingest(writer, source or open_source(File(path, dialect.encoding, dialect.delimiter)), seen)
         with progress("Updating the rules"):
             status = writer.publish()
-        _report(writer, writer.totals - before, status, [*sorted(notes), *writer.model.notes()])
+        say_learned(writer, writer.totals - before, status, seen)
         return 3 if writer.totals["rejected"] > before["rejected"] else 0
 
 
@@ -69,24 +67,15 @@ def _format(settings: Settings, reviewed: bool) -> Format[Any]:
     return format
 
 
-def _ingest(writer: Writer, source: FileSource) -> set[str]:
+def _ingest(writer: Writer, source: FileSource, seen: Seen) -> None:
+    name = source.file.name
     if source.lines_before:
-        say(f"Passing over {plural(source.lines_before, 'line')} of {source.file.name}, learned before.")
-    with progress(f"Learning {source.file.name}") as update:
+        say(f"Passing over {plural(source.lines_before, 'line')} of {name}, learned before.")
+    with progress(f"Learning {name}") as update:
+        source.on_progress = lambda: update(f"Learning {name}: {plural(source.lines_read, 'line')} so far")
         for chunk in source:
             writer.commit(chunk)
-            update(f"Learning {source.file.name}: {plural(writer.totals['records'], 'record')} in all")
-    return source.format.notes
-
-
-def _report(writer: Writer, new: Counter[str], status: dict[str, Any], notes: Sequence[str]) -> None:
-    model, found = shlex.quote(str(writer.store.path)), "itemset" if "itemsets" in status else "rule"
-    passed_over = f", and left out {plural(new['skipped'], 'row')} by --where" if new["skipped"] else ""
-    say(
-        f"Learned {plural(new['records'], 'record')}{passed_over}. The window holds {status['window_records']:,}, "
-        f"with {plural(status[f'{found}s'], found)} at a count of {status['min_count']:,} or more."
-    )
-    for note in notes:
-        say(note)
-    if new["rejected"]:
-        say(f"Rejected {plural(new['rejected'], 'record')}; see why with: rulestream rejects {model}")
+            seen.add(chunk)
+    if source.lines_read:
+        say(f"Read {plural(source.lines_read, 'line')} of {name} as {source.understood}.")
+    seen.notes |= source.format.notes

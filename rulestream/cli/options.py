@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter, validators
 ModelPath = Annotated[Path, Parameter(help="The model's file.")]
 Share = Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=10**12))]
-Files = Annotated[str, Parameter(help="Files, plain or compressed; - is standard input.")]
+Files = Annotated[str, Parameter(help="Text, Parquet or Excel files (book.xlsx#Sheet); - is standard input.")]
 
 
 @Parameter(name="*", group=Group("Output", sort_key=9))

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from time import monotonic
 from typing import Any
 
 import orjson
@@ -14,6 +15,8 @@ import orjson
 from rulestream.cli.options import Listing
 
 Record = Mapping[str, Any]
+
+QUIET_SECONDS = 30
 
 # Escape codes and the marks that reorder text would let a name redraw the terminal.
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -26,15 +29,27 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress(message: str) -> Iterator[Callable[[str], None]]:
-    """A spinner with a message that can be updated, shown only on a terminal."""
+    """A spinner with a message that can be updated. Off a terminal, a long job gets a line now and then."""
     if not sys.stderr.isatty():
-        yield lambda _: None
+        yield _now_and_then()
         return
     from rich.console import Console
     from rich.text import Text
 
     with Console(stderr=True).status(Text(harmless(message))) as status:
         yield lambda update: status.update(Text(harmless(update)))
+
+
+def _now_and_then() -> Callable[[str], None]:
+    last = monotonic()
+
+    def update(message: str) -> None:
+        nonlocal last
+        if monotonic() - last >= QUIET_SECONDS:
+            last = monotonic()
+            say(message)
+
+    return update
 
 
 @contextmanager

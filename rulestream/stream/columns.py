@@ -111,6 +111,7 @@ class ColumnFormat(Format[Baskets]):
         """Settle how these rows write dates and numbers, and return what fits a row to the header and tests it."""
         tests = [(condition.holds, header[condition.column]) for condition in self.conditions]
         if self.time_column:
+            self.read_time.refuse_serials(_cells(rows, [header[self.time_column]]))
             self.read_time.settle_order(_cells(rows, [header[self.time_column]]))
         self.read_number.settle_mark(_cells(rows, [*numeric, *(place for _, place in tests)]), header.delimiter)
 

@@ -1,15 +1,16 @@
 """The records of a file as chunks, starting after the lines that a model has already learned."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.stream.delimited import find_header, is_blank, split_rows
+from rulestream.stream.delimited import find_header, is_blank
 from rulestream.stream.files import NOT_TEXT, File
+from rulestream.stream.margins import ends_with_totals, starts_with_units
 from rulestream.stream.records import Chunk, Decoded, Format, Header, Message, Reject, printable
 
 
@@ -22,6 +23,8 @@ class FileSource:
     def __init__(self, file: File, format: Format[Any], position: dict[str, Any] | None = None) -> None:
         self.file, self.format = file, format
         self.lines_before = position["lines"] if position else 0
+        self.on_progress: Callable[[], None] = lambda: None
+        """Called after each block of lines, even where the chunks are held back to be joined."""
         self._lines, self._digest = 0, hashlib.sha256()
         self._blocks = file.blocks()
         self._header, self._header_line = self._find_header()
@@ -30,6 +33,23 @@ class FileSource:
             self._skip(position)
         else:
             self._check_format()
+
+    @property
+    def lines_read(self) -> int:
+        return int(self._lines - self.lines_before)
+
+    @property
+    def understood(self) -> str:
+        """What was settled from the file itself, so that the user can see a wrong guess."""
+        habits = self.format.habits
+        parts = [
+            self.format.settings.format,
+            self.file.layout,
+            f"header on line {self._header_line + 1}" if self._header_line > 0 else None,
+            {"dmy": "days before months", "mdy": "months before days"}.get(habits.get("dates", "")),
+            "decimal commas" if habits.get("decimal") == "comma" else None,
+        ]
+        return ", ".join(filter(None, parts))
 
     def __iter__(self) -> Iterator[Chunk]:
         if self.file.is_empty:
@@ -49,6 +69,7 @@ class FileSource:
             self._advance(lines[:used])
             if self.file.identity:
                 chunk.positions[self.file.identity] = {"lines": self._lines, "digest": self._digest.hexdigest()}
+            self.on_progress()
             yield chunk
             lines = lines[used:] + following
 
@@ -73,7 +94,7 @@ class FileSource:
         columns = None if self.file.is_json or self.file.is_empty else self.format.columns()
         if columns is None:
             return Header([], self.file.delimiter), -1
-        rows, starts, _, _ = split_rows(self.file.sample, self.file.delimiter)
+        rows, starts = ([self.file.header], [-1]) if self.file.header else self.file.split(self.file.sample)[:2]
         if (found := find_header(rows, columns)) is None:
             likely = Header(rows[find_header(rows, []) or 0] if rows else [])
             missing = ", ".join(repr(name) for name in columns if likely.find(name) is None)
@@ -88,9 +109,10 @@ class FileSource:
             chunk, _ = self._decode(lines, more=False)
             if chunk.rejects and not len(chunk.batch) and not chunk.skipped:
                 first = chunk.rejects[0]
+                renaming = "; --key, --item and --time name other fields" if "is missing" in first.reason else ""
                 raise RulestreamError(
                     f"{self.file.name} is not in the {self.format.settings.format} format "
-                    f"(line {first.position}: {first.reason})"
+                    f"(line {first.position}: {first.reason}){renaming}"
                 )
 
     def _decode(self, lines: list[str], more: bool) -> tuple[Chunk, int]:
@@ -113,7 +135,7 @@ class FileSource:
         return self.format.from_messages(messages), starts, {}, len(lines)
 
     def _decode_rows(self, lines: list[str], more: bool) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
-        rows, starts, misquoted, used = split_rows(lines, self.file.delimiter, more)
+        rows, starts, misquoted, used = self.file.split(lines, more)
         first = self._header_line + 1 - self._lines
         problems = dict.fromkeys((line for line in misquoted if line >= first), "its quotes do not pair up")
         text = "".join(lines)
@@ -130,6 +152,11 @@ class FileSource:
                 if not is_blank(row) or (keeps_empty and len(row) > 1)
             ]
             rows, starts = [rows[index] for index in kept], [starts[index] for index in kept]
+        if self._header_line >= 0:
+            if rows and not more and ends_with_totals(rows):
+                problems[starts[-1]], rows, starts = "it holds totals, and is no record", rows[:-1], starts[:-1]
+            if rows and first > 0 and starts_with_units(rows):
+                problems[starts[0]], rows, starts = "it holds units, and is no record", rows[1:], starts[1:]
         return self.format.from_rows(rows, self._header), starts, problems, used
 
 

@@ -1,6 +1,6 @@
 """Names are text: trimmed, Unicode-normalised, and numbered in order of arrival."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _MANY = 2000
 # No-break spaces, zero-width spaces and stray byte-order marks come with pasted text, and cannot be seen in it.
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014", "''\"\"---")
 
 
 def clean(name: str, ignore_case: bool = False) -> str:
@@ -77,7 +78,16 @@ class Vocabulary(dict[object, int]):
 
 def case_twins(names: Iterable[str]) -> list[list[str]]:
     """The groups of names that differ only by letter case."""
+    return _twins(names, str.lower)
+
+
+def look_alikes(names: Iterable[str]) -> list[list[str]]:
+    """The groups that differ only in typography, spacing or a final full stop, and so may be one name."""
+    return _twins(names, lambda name: " ".join(normalize("NFKC", name).translate(_TYPOGRAPHY).split()).rstrip("."))
+
+
+def _twins(names: Iterable[str], key: Callable[[str], str]) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
     for name in names:
-        groups.setdefault(name.lower(), []).append(name)
+        groups.setdefault(key(name), []).append(name)
     return [sorted(group) for group in groups.values() if len(group) > 1]

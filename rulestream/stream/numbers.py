@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from math import isfinite
-from typing import Literal
+from typing import Literal, get_args
 from unicodedata import normalize
 
 from rulestream.errors import UsageError
@@ -27,6 +27,12 @@ _PLAIN = {
 }
 
 
+class Number(str):
+    """A cell that its file marks as a number. It has a decimal point, whatever the text around it has."""
+
+    __slots__ = ()
+
+
 class NumberReader:
     def __init__(self, mark: DecimalMark | None = None) -> None:
         self.mark = mark
@@ -38,7 +44,7 @@ class NumberReader:
         if self.mark:
             return
         votes, doubtful = {"point": 0, "comma": 0}, None
-        for cell in (cell.strip() for cell in set(cells) if "," in cell or "." in cell):
+        for cell in (cell.strip() for cell in set(cells) if ("," in cell or "." in cell) and type(cell) is not Number):
             fitting = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
             if len(fitting) == 1:
                 votes[fitting[0]] += 1
@@ -53,6 +59,8 @@ class NumberReader:
             raise UsageError(f"{doubtful} may be a whole number or a fraction; give --decimal point or --decimal comma")
 
     def __call__(self, cell: str) -> float | None:
+        if type(cell) is Number:
+            return float(cell)
         mark, cell = self.mark or "point", (cell if cell.isascii() else normalize("NFKC", cell)).strip()
         if debit := _DEBIT.fullmatch(cell):
             cell = f"-{debit[1] or debit[2]}"
@@ -60,6 +68,11 @@ class NumberReader:
             return None
         number = float("".join(cell.translate(_PLAIN[mark]).split()))
         return number if isfinite(number) else None
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return any(NumberReader(mark)(cell) is not None for mark in get_args(DecimalMark))
 
 
 def spell_number(number: float) -> str:

@@ -8,7 +8,7 @@ from rulestream.errors import RulestreamError
 from rulestream.stream.batches import Baskets, table_batch
 from rulestream.stream.columns import ColumnFormat, Fields, cell_text
 from rulestream.stream.names import column_name
-from rulestream.stream.numbers import NumberReader, spell_number
+from rulestream.stream.numbers import NumberReader, is_number, spell_number
 from rulestream.stream.ranges import parse_cuts
 from rulestream.stream.records import Decoded, Header, Message, Row, decode_each
 from rulestream.stream.settings import InputSettings
@@ -63,7 +63,17 @@ class TableFormat(ColumnFormat):
         columns = {
             name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)
         }
+        self._note_quoted_numbers(columns)
         return Decoded(table_batch(columns, [time for _, time in decoded.batch]), decoded.problems, decoded.skipped)
+
+    def _note_quoted_numbers(self, columns: Mapping[str, Sequence[object]]) -> None:
+        for name in columns.keys() - self.text_columns:
+            first = [cell for cell in columns[name][:20] if cell]
+            if first and all(isinstance(cell, str) and is_number(cell) for cell in first):
+                self.notes.add(
+                    f"The field {name} holds numbers in quotes, so each is an item of its own; "
+                    f"--cuts '{name}=POINT,POINT' makes ranges of them."
+                )
 
     def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[Baskets]:
         names = [column_name(name) for name in header.names]

@@ -4,17 +4,21 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from itertools import chain
 from numbers import Real
 from typing import Literal
 
 from rulestream.errors import UsageError
 
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "excel", "seconds"]
+"""How doubtful times are written: day or month first, or a bare number as Excel's days or as seconds."""
 
 NO_TIME = -(2**62)
 DAY = 86_400_000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EXCEL_EPOCH = 25_569
+_EXCEL_DAYS = re.compile(r"\s*[34]\d{4}(\.\d+)?\s*")  # from 1982 to 2036
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 _UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": DAY, "w": 7 * DAY}
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)")
@@ -50,6 +54,16 @@ class TimeReader:
         self.usual: DateOrder | None = None
         """The order of earlier files, which serves where this one leaves doubt."""
 
+    def refuse_serials(self, texts: Iterable[str]) -> None:
+        """A spreadsheet's date that has lost its format is a number of days, which would pass for seconds."""
+        stated = filter(str.strip, texts)
+        first = next(stated, "")
+        if self.order not in ("excel", "seconds") and all(map(_EXCEL_DAYS.fullmatch, chain([first], stated))):
+            raise UsageError(
+                f"the time {first.strip()} may be days as Excel counts them, or seconds; "
+                "say which with --dates excel or --dates seconds"
+            )
+
     def settle_order(self, texts: Iterable[str]) -> None:
         """Take the order of day and month from the first of these dates that leaves no doubt."""
         if self.order:
@@ -77,6 +91,8 @@ class TimeReader:
             return (value.replace(tzinfo=value.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
         if isinstance(value, bool) or not isinstance(value, Real) or not -1e10 < (number := float(value)) < 2e13:
             raise ValueError(f"the time {value!r:.40} is not a date, nor seconds or milliseconds since 1970")
+        if self.order == "excel" and 0 < number < 200_000:
+            return round((number - _EXCEL_EPOCH) * DAY / 1000) * 1000
         return round(number if abs(number) > 2e10 else number * 1000)
 
     def _parse(self, text: str) -> float | datetime | None:
@@ -91,7 +107,7 @@ class TimeReader:
         day_first = False
         if year_last := _YEAR_LAST.search(text):
             day_first = self.order == "dmy"
-            if not self.order and _fits_both_orders(year_last):
+            if self.order not in ("dmy", "mdy") and _fits_both_orders(year_last):
                 raise ValueError(_ambiguous(text))
         with suppress(ValueError, OverflowError):
             # What the text leaves out comes from the default, so two defaults expose an incomplete date.

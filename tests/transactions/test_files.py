@@ -244,3 +244,33 @@ def test_the_compiled_numbering_of_names_equals_the_plain_one(rows):
     for _ in range(2):
         assert fast.encode_rows(rows, sum(map(len, rows))).tolist() == [plain[name] for row in rows for name in row]
     assert fast.names == plain.names
+
+
+PRICES = "name,price\ntea,1\nrum,3\ngin,4\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "word"),
+    [
+        (PRICES + "\nTotal,8\n", 6, "totals"),
+        (PRICES.replace("\n", "\n,EUR\n", 1), 2, "units"),
+        (PRICES.replace("\n", "\n-,[€]\n", 1), 2, "units"),
+    ],
+)
+def test_a_row_of_totals_or_units_is_no_record(read, content, line, word):
+    clean, _ = read("t.csv", PRICES, format="table")
+    assert read("t.csv", content, format="table") == (clean, {line: f"it holds {word}, and is no record"})
+
+
+@pytest.mark.parametrize("content", [PRICES + "Total,2\nTotal,8\n", PRICES.replace("\n", "\nale,n/a\n", 1)])
+def test_a_record_that_resembles_one_is_learned(read, content):
+    assert read("t.csv", content, format="table")[1] == {}
+
+
+def test_dates_that_lost_their_format_are_not_taken_for_seconds(read):
+    events = "key,time,event\n1,46085.5,a\n1,46085.51,b\n1,46086,c\n"
+    with pytest.raises(RulestreamError, match=r"46085\.5 may be days.*--dates excel"):
+        read("e.csv", events, format="events")
+    assert read("e.csv", events, format="events", gap="30m", dates="excel")[0] == count_itemsets([["a", "b"], ["c"]])
+    assert read("e.csv", events, format="events", gap="30m", dates="seconds")[0] == count_itemsets([["a", "b", "c"]])
+    assert format_time(TimeReader("excel")("46085.5")) == "2026-03-04T12:00:00Z"
