@@ -72,7 +72,7 @@ def test_a_bad_record_is_kept_and_its_neighbours_are_learned(cli):
     said = cli("learn", "m.db", cli.write("b.jsonl", '["a"]\n\n{"items": 5}\n["b"]\n'), status=3).err
     reason = "items should be a valid array"
     assert "Read 4 lines of b.jsonl as baskets." in said
-    assert f"Rejected 1 record, such as line 3 of b.jsonl: {reason}." in said
+    assert f"Rejected 1 record, at line 3 of b.jsonl: {reason}." in said
     assert "rulestream rejects m.db" in said
     assert said.endswith("Next: rulestream learn m.db --min-count 2\n")
     assert cli.json("rejects", "m.db") == [

@@ -61,8 +61,9 @@ def say_learned(writer: Writer, new: Counter[str], status: dict[str, Any], seen:
         say(note)
     if new["rejected"]:
         source, line, reason, _ = seen.typical_reject
-        say(f"Rejected {plural(new['rejected'], 'record')}, such as line {line} of {source}: {reason}.")
-        say(f"See them all with: rulestream rejects {model}")
+        which = "at" if new["rejected"] == 1 else "such as"
+        say(f"Rejected {plural(new['rejected'], 'record')}, {which} line {line} of {source}: {reason}.")
+        say(f"List the rejects with: rulestream rejects {model}")
     say(f"Next: {_next(model, status, found)}")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.delimited import find_header, is_blank
 from rulestream.stream.files import NOT_TEXT, File
-from rulestream.stream.margins import ends_with_totals, starts_with_units
+from rulestream.stream.margins import ends_with_totals, starts_with_title, starts_with_units
 from rulestream.stream.records import Chunk, Decoded, Format, Header, Message, Reject, printable
 
 
@@ -33,6 +33,7 @@ class FileSource:
             self._skip(position)
         else:
             self._check_format()
+            self._note_title()
 
     @property
     def lines_read(self) -> int:
@@ -109,11 +110,21 @@ class FileSource:
             chunk, _ = self._decode(lines, more=False)
             if chunk.rejects and not len(chunk.batch) and not chunk.skipped:
                 first = chunk.rejects[0]
-                renaming = "; --key, --item and --time name other fields" if "is missing" in first.reason else ""
+                renaming = "; --key, --item and --time name other fields" if first.reason.endswith("is missing") else ""
                 raise RulestreamError(
                     f"{self.file.name} is not in the {self.format.settings.format} format "
                     f"(line {first.position}: {first.reason}){renaming}"
                 )
+
+    def _note_title(self) -> None:
+        """A basket file has no header, so nothing marks a title in it for sure."""
+        if self.format.settings.format != "baskets" or self.file.is_json or self.file.header:
+            return
+        if starts_with_title(rows := self.file.sample_rows()):
+            self.format.notes.add(
+                f"The first basket of {self.file.name} ({', '.join(filter(None, rows[0])):.60}) shares no item with "
+                "those after it. If it is a title or a header, remove it and learn into a new model."
+            )
 
     def _decode(self, lines: list[str], more: bool) -> tuple[Chunk, int]:
         decoded, starts, problems, used = (
@@ -132,7 +143,11 @@ class FileSource:
     def _decode_json(self, lines: list[str]) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
         starts = [index for index, line in enumerate(lines) if not line.isspace()]
         messages = [Message(_bytes(lines[index][:-1])) for index in starts]
-        return self.format.from_messages(messages), starts, {}, len(lines)
+        decoded, times = self.format.from_messages(messages), self.format.read_time
+        if times.unsettled and not times.order:  # unlike a lone message, a file can show the order of day and month
+            times.settle_order(times.unsettled.values())
+            decoded = self.format.from_messages(messages) if decoded.problems else decoded
+        return decoded, starts, {}, len(lines)
 
     def _decode_rows(self, lines: list[str], more: bool) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
         rows, starts, misquoted, used = self.file.split(lines, more)

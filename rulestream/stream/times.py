@@ -29,9 +29,9 @@ _YEAR_LAST = re.compile(r"\b(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)\b")
 
 def parse_span(text: str) -> int:
     match = _SPAN.fullmatch(text.strip())
-    if not match or not (span := round(float(match[1]) * _UNITS[match[2]])):
+    if not match or not (span := round(min(float(match[1]) * _UNITS[match[2]], 4_000_000 * DAY))):
         raise UsageError(f"{text!r} is not a span of time, such as 90s, 30m, 12h, 7d or 2w")
-    return min(span, 4_000_000 * DAY)
+    return span
 
 
 def format_time(time: int) -> str:
@@ -53,6 +53,8 @@ class TimeReader:
         self.order = order
         self.usual: DateOrder | None = None
         """The order of earlier files, which serves where this one leaves doubt."""
+        self.unsettled: dict[bool, str] = {}
+        """Dates read while no order was known: one that fits both orders, and one that does not."""
 
     def refuse_serials(self, texts: Iterable[str]) -> None:
         """A spreadsheet's date that has lost its format is a number of days, which would pass for seconds."""
@@ -88,9 +90,14 @@ class TimeReader:
         if isinstance(value, date) and not isinstance(value, datetime):
             value = datetime(value.year, value.month, value.day)
         if isinstance(value, datetime):
-            return (value.replace(tzinfo=value.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
-        if isinstance(value, bool) or not isinstance(value, Real) or not -1e10 < (number := float(value)) < 2e13:
+            try:
+                in_utc = value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+            except (OverflowError, ValueError):
+                raise ValueError(f"the date {value.date()} is out of range in its zone") from None
+            return (in_utc - _EPOCH) // timedelta(milliseconds=1)
+        if isinstance(value, bool) or not isinstance(value, Real) or value < -1e10 or not value < 2e13:
             raise ValueError(f"the time {value!r:.40} is not a date, nor seconds or milliseconds since 1970")
+        number = float(value)
         if self.order == "excel" and 0 < number < 200_000:
             return round((number - _EXCEL_EPOCH) * DAY / 1000) * 1000
         return round(number if abs(number) > 2e10 else number * 1000)
@@ -107,9 +114,11 @@ class TimeReader:
         day_first = False
         if year_last := _YEAR_LAST.search(text):
             day_first = self.order == "dmy"
+            if not self.order:
+                self.unsettled[_fits_both_orders(year_last)] = text
             if self.order not in ("dmy", "mdy") and _fits_both_orders(year_last):
                 raise ValueError(_ambiguous(text))
-        with suppress(ValueError, OverflowError):
+        with suppress(ValueError, ArithmeticError):
             # What the text leaves out comes from the default, so two defaults expose an incomplete date.
             one, other = (parse(text, default=default, dayfirst=day_first, tzinfos=_zone) for default in _DEFAULTS)
             if one == other:

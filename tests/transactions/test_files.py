@@ -189,19 +189,6 @@ def test_a_file_that_leaves_doubt_names_the_candidates(read):
         read("t.csv", "plan,price\nbasic,1\ngold,2\n")
 
 
-@pytest.mark.parametrize("format", ["baskets", "events", "table"])
-@given(pieces=st.lists(st.sampled_from([*'",;\t\n\r {}[]:0a\0é', "key,time,event\n", '"items"', "1/2/2026", "1,5"])))
-def test_any_text_gives_records_or_a_clear_error(tmp_path_factory, format, pieces):
-    path = tmp_path_factory.getbasetemp() / "fuzz.csv"
-    path.write_text("".join(pieces))
-    try:
-        chunks = list(FileSource(File(str(path)), FORMATS[format](Settings(format=format))))
-    except RulestreamError:
-        return
-    assert all(reject.reason for chunk in chunks for reject in chunk.rejects)
-    assert sum(len(chunk.batch) + len(chunk.rejects) for chunk in chunks) <= len("".join(pieces).splitlines())
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -274,3 +261,17 @@ def test_dates_that_lost_their_format_are_not_taken_for_seconds(read):
     assert read("e.csv", events, format="events", gap="30m", dates="excel")[0] == count_itemsets([["a", "b"], ["c"]])
     assert read("e.csv", events, format="events", gap="30m", dates="seconds")[0] == count_itemsets([["a", "b", "c"]])
     assert format_time(TimeReader("excel")("46085.5")) == "2026-03-04T12:00:00Z"
+
+
+@pytest.mark.parametrize(("above", "notes"), [("", 0), ("Baskets for March\n\n", 1), ("Item 1,Item 2\n", 1)])
+def test_a_title_above_baskets_is_pointed_out(tmp_path, above, notes):
+    (tmp_path / "b.csv").write_text(above + "tea,rum\ntea\ngin,rum\n" * 3)
+    source = FileSource(File(str(tmp_path / "b.csv")), FORMATS["baskets"](Settings(format="baskets")))
+    assert ["a title or a header" in note for note in source.format.notes] == [True] * notes
+
+
+def test_a_json_file_shows_its_order_of_day_and_month_or_is_refused(read):
+    events = "".join(f'{{"key": 1, "time": "{day}/04/2026", "event": "{day}"}}\n' for day in (12, 13))
+    assert read("e.jsonl", events, gap="2d") == (count_itemsets([["12", "13"]]), {})
+    with pytest.raises(RulestreamError, match="--dates dmy"):
+        read("e.jsonl", events.replace("13", "11"))

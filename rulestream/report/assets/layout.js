@@ -34,7 +34,8 @@ const visible = (name) =>
 const named = (name, style) => h("bdi", { class: style }, visible(name));
 const items = (names, style = "") => names.map((name) => named(name, `item ${style}`));
 const meter = (share, text = percent(share)) => h("span", { class: "meter", style: `--share: ${100 * share}%` }, text);
-const command = (verb, options = "") => h("code", {}, `rulestream ${verb} ${data.model} ${options}`.trim());
+const model = /^[\p{L}\p{N}._-]+$/u.test(data.model) ? data.model : "MODEL"; // safe to paste into a shell
+const command = (verb, options = "") => h("code", {}, `rulestream ${verb} ${model} ${options}`.trim());
 const empty = (...why) => h("p", { class: "empty" }, why);
 
 function heading(subject, figures) {

@@ -1,0 +1,131 @@
+"""The pages in a real browser: they show what the commands print, and names stay text."""
+
+import random
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from rulestream.learners.classifier import precision_recall
+from rulestream.model.store import Store
+from rulestream.report import parts
+from rulestream.samples.facts import news
+
+HOSTILE = ["</script><script>alert(1)</script>", '<a href="x">y</a>', "<img src=x>", "&lt;b> $x %{y}", "<!--=1+1"]
+
+
+def cells(tab, section, label):
+    return tab.locator(f'#{section} td[data-label="{label}"]')
+
+
+def plotted(tab, section, field, trace=0):
+    tab.wait_for_selector(f"#{section} .main-svg")
+    return tab.locator(f"#{section} .chart").first.evaluate(f"chart => chart.data[{trace}].{field}")
+
+
+def assert_harmless(tab):
+    assert tab.locator("script").count() == 3
+    assert tab.locator("body img, body a").count() == 0
+    assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_association_rules_filter_sort_and_drive_the_charts(cli, visit):
+    steady = [["tea", "milk"]] * 4 + [["tea"], ["gin", "lime"], ["gin", "lime"], ["lime"], ["rum"], ["rum"]]
+    cli("learn", "m.db", cli.write("b.jsonl", steady * 30 + [*steady[:-2], ["rum", "cola"], ["rum", "cola"]] * 30))
+    rules, tab = cli.json("rules", "m.db"), visit()
+    expect(cells(tab, "rules", "If")).to_have_text([rule["if"][0] for rule in rules])
+    expect(cells(tab, "rules", "Confidence")).to_have_text([f"{rule['confidence']:.1%}" for rule in rules])
+    assert sorted(plotted(tab, "scatter", "y")) == pytest.approx(sorted(rule["confidence"] for rule in rules))
+    expect(cells(tab, "changes", "Change")).to_have_text(["emerged"] * 2)
+
+    tab.click("#rules th >> text=Lift")
+    expect(cells(tab, "rules", "Lift")).to_have_text([f"{x:.2f}" for x in sorted(r["lift"] for r in rules)[::-1]])
+    tab.get_by_label("Confidence ≥").fill("80")
+    expect(cells(tab, "rules", "If")).to_have_count(sum(rule["confidence"] >= 0.8 for rule in rules))
+    tab.locator("#graph .annotation", has_text="milk").click()
+    expect(tab.locator("#scatter .point")).to_have_count(2)
+    tab.select_option("#rules select", "Then")
+    expect(cells(tab, "rules", "If")).to_have_text(["tea"])
+    tab.fill("#rules [type=search]", "-milk -TEA -lime")
+    expect(cells(tab, "rules", "Then")).to_have_text(["rum"])
+    tab.fill("#rules [type=search]", "nothing")
+    expect(tab.locator("#scatter .point")).to_have_count(0)
+
+
+def test_hostile_items_stay_text_on_a_phone(cli, visit):
+    name = "<b>m&.db"
+    cli("learn", name, cli.write("b.jsonl", [[item, f"\x1b[31m{n}\u202e"] for n, item in enumerate(HOSTILE)] * 40))
+    tab = visit(name, width=390)
+    expect(tab.locator("h1")).to_have_text(name)
+    assert set(cells(tab, "rules", "If").all_inner_texts()) >= {*HOSTILE, r"\u001b[31m0\u202e"}
+    expect(tab.locator("#graph .annotation")).to_have_count(10)
+    assert set(tab.locator("#graph .annotation").all_text_contents()) >= set(HOSTILE[1:])
+    hover = """(chart, pointNumber) => {
+        Plotly.Fx.hover(chart, [{curveNumber: 0, pointNumber}], "xy");
+        return new Promise(done => setTimeout(() => done(chart.querySelector(".hovertext").textContent), 100));
+    }"""
+    labels = "".join(tab.locator("#scatter .chart").evaluate(hover, point) for point in range(10))
+    assert all(item in labels for item in HOSTILE)
+    assert_harmless(tab)
+
+
+def test_a_hundred_thousand_rules_and_what_is_left_out(cli, visit, monkeypatch):
+    groups = [[f"g{group}-{item}" for item in range(11)] for group in range(1000)]
+    cli("learn", "m.db", cli.write("b.jsonl", groups * 5), "--max-length", 2, "--min-count", 5)
+    monkeypatch.setattr(parts, "MOST_RULES", 100_000)
+    tab = visit()
+    expect(tab.locator("#rules output")).to_contain_text("12 of 100,000 rules")
+    expect(tab.locator("#rules .left-out")).to_contain_text("best of 110,000 rules, and leaves out 10,000")
+    tab.fill("#rules [type=search]", "g123-")
+    expect(tab.locator("#rules output")).to_contain_text("12 of 110 rules")
+    tab.click("#rules >> text=Next")
+    expect(tab.locator("#rules output")).to_contain_text("24 of 110 rules")
+
+
+def test_a_model_without_rules_says_why(cli, visit):
+    cli("learn", "m.db", cli.write("b.dat", "a b\n"))
+    tab = visit()
+    expect(tab.locator("#rules")).to_contain_text("no two items are together in 5 records")
+    expect(tab.locator("#changes")).to_contain_text("There is nothing to compare")
+    cli("learn", "m.db", "--target", "c")
+    expect(visit().locator("#rules")).to_contain_text("no record has c")
+
+
+def test_class_rules_with_their_curve_and_grid(cli, visit):
+    draw, target = random.Random(0).random, f"y={HOSTILE[1]}"
+    rows = [{HOSTILE[2]: (x := draw()), "y": HOSTILE[1] if x + draw() / 4 > 0.8 else "no"} for _ in range(400)]
+    cli("learn", "m.db", cli.write("t.jsonl", rows), "--target", target)
+    expect(visit().locator("#grid")).to_contain_text("rulestream tune m.db")
+    best, *others = cli.json("tune", "m.db")
+    tab = visit(width=390)
+    expect(cells(tab, "rules", "Count")).to_have_text([str(rule["count"]) for rule in cli.json("rules", "m.db")])
+    expect(tab.locator("#curve .legendtext").first).to_have_text(target)
+    with Store(cli.folder / "m.db") as store:
+        held_out = store.get("classes")["held_out"]
+    assert plotted(tab, "curve", "x", 1) == [held_out["recall"]]
+    on_curve = np.interp(held_out["recall"], plotted(tab, "curve", "x"), plotted(tab, "curve", "y"))
+    assert on_curve == pytest.approx(held_out["precision"], abs=0.05)
+    scores = tab.locator("#grid .chart").evaluate_all("charts => charts.flatMap(chart => chart.data[0].z.flat())")
+    assert sorted(scores) == sorted(cell["score"] for cell in (best, *others))
+    assert_harmless(tab)
+
+
+def test_the_curve_has_a_point_for_each_threshold_that_finds_more():
+    curve = precision_recall(np.array([0.9, 0.5, 0.5, 0.2, 0.1]), np.array([1, 1, 0, 0, 1], bool))
+    assert curve == {"threshold": [0.9, 0.5, 0.1], "precision": [1, 2 / 3, 3 / 5], "recall": [1 / 3, 2 / 3, 1]}
+
+
+def test_facts_with_their_proofs(cli, visit):
+    documents = list(news(100))
+    for fact in (fact for document in documents for fact in document["facts"]):
+        fact |= {field: HOSTILE[place] + fact[field] for place, field in enumerate(("subject", "predicate"))}
+        fact["object"] = HOSTILE[0] + fact["object"]
+    cli("learn", "m.db", cli.write("d.jsonl", documents))
+    [rule], [fact] = cli.json("rules", "m.db", "--limit", 1), cli.json("query", "m.db", "--explain", "--limit", 1)
+    tab = visit(width=390)
+    head, body = (cells(tab, "rules", side).first.inner_text() for side in ("Then", "If"))
+    assert f"{head} :- {body}" == rule["rule"]
+    expect(tab.locator("summary").first).to_have_text(fact["subject"] + fact["predicate"] + fact["object"])
+    tab.locator("summary").first.click()
+    expect(tab.locator(".proof").first).to_contain_text(fact["because"][0]["rule"], use_inner_text=True)
+    assert_harmless(tab)
