@@ -13,6 +13,8 @@ from rulestream.stream.files import NOT_TEXT, File
 from rulestream.stream.margins import ends_with_totals, starts_with_title, starts_with_units
 from rulestream.stream.records import Chunk, Decoded, Format, Header, Message, Reject, printable
 
+_MARKS = frozenset(["", "0", "1", "true", "false"])
+
 
 class FileSource:
     """Creating one checks that the file is in the format, so that a wrong file is refused before anything changes.
@@ -33,7 +35,7 @@ class FileSource:
             self._skip(position)
         else:
             self._check_format()
-            self._note_title()
+            self._check_baskets()
 
     @property
     def lines_read(self) -> int:
@@ -116,11 +118,15 @@ class FileSource:
                     f"(line {first.position}: {first.reason}){renaming}"
                 )
 
-    def _note_title(self) -> None:
-        """A basket file has no header, so nothing marks a title in it for sure."""
-        if self.format.settings.format != "baskets" or self.file.is_json or self.file.header:
+    def _check_baskets(self) -> None:
+        """Any row passes for a basket, so the format cannot tell a wrong one by itself."""
+        if self.format.settings.format != "baskets" or self.file.is_json:
             return
-        if starts_with_title(rows := self.file.sample_rows()):
+        rows = self.file.sample_rows()
+        marks = {cell.strip().lower() for row in rows[1:] for cell in row}
+        if marks and marks <= _MARKS and len(rows[0]) > 2 and _MARKS.isdisjoint(filter(None, rows[0])):
+            raise RulestreamError(f"{self.file.name} has a column for each item, not a list; give --format table")
+        if not self.file.header and starts_with_title(rows):
             self.format.notes.add(
                 f"The first basket of {self.file.name} ({', '.join(filter(None, rows[0])):.60}) shares no item with "
                 "those after it. If it is a title or a header, remove it and learn into a new model."

@@ -275,3 +275,8 @@ def test_a_json_file_shows_its_order_of_day_and_month_or_is_refused(read):
     assert read("e.jsonl", events, gap="2d") == (count_itemsets([["12", "13"]]), {})
     with pytest.raises(RulestreamError, match="--dates dmy"):
         read("e.jsonl", events.replace("13", "11"))
+
+
+def test_a_column_for_each_item_is_not_taken_for_baskets(read):
+    with pytest.raises(RulestreamError, match="--format table"):
+        read("b.csv", "tea,rum,gin\n1,0,1\n0,0,1\n", format="baskets")

@@ -14,7 +14,7 @@ showRules();
 showChanges();
 
 function showRules() {
-  const removals = Object.entries(rules.removed).map(([reason, count]) => `${reason} removed ${plural(count, "rule")}.`);
+  const removals = Object.entries(rules.removed).map(([why, count]) => `${why} removed ${plural(count, "rule")}.`);
   const parent = section("rules", "Rules", [
     "Confidence is how often the rule holds, and lift how many times more often than chance. ",
     visible([...removals, ...rules.remarks].join(" ")),
@@ -59,7 +59,8 @@ function ruleCharts(table) {
   const spread = section("scatter", "Support against confidence",
     "Each dot is a rule that passes the filters above. Of rules that overlap, the highest lift is drawn.", "half");
   const linked = section("graph", "Rule graph",
-    "The table's first rules. Items lead to a rule's dot, and its arrow to the outcome. Click an item to search.", "half");
+    "The table's first rules. Items lead to a rule's dot, and its arrow to the outcome. Click an item to search.",
+    "half");
   const scatter = chart(spread, "Support against confidence, coloured by lift", 460);
   const graph = chart(linked, "The first rules as a graph", 460);
   return async (rows) => {
@@ -121,12 +122,14 @@ function graphed(rows, most) {
 function hover(row) {
   const side = (names) => names.map((name) => plain(name)).join("<br>+ ");
   const figures = `${percent(rules.confidence[row])} confidence, lift ${decimal(rules.lift[row])}`;
-  return `${side(leftOf(row))}<br>→ <b>${side(rightOf(row))}</b><br>${figures}<br>${plural(rules.count[row], "record")}`;
+  const records = plural(rules.count[row], "record");
+  return `${side(leftOf(row))}<br>→ <b>${side(rightOf(row))}</b><br>${figures}<br>${records}`;
 }
 
 function showChanges() {
-  const among = changes.min_support ? `, for rules with a support of ${smallPercent(changes.min_support)} in either` : "";
-  const compared = `The window's first ${plural(changes.earlier, "record")} against its last ${whole(changes.later)}${among}. `;
+  const { earlier, later, min_support: least } = changes;
+  const among = least ? `, for rules with a support of ${smallPercent(least)} in either` : "";
+  const compared = `The window's first ${plural(earlier, "record")} against its last ${whole(later)}${among}. `;
   const parent = section("changes", "What changed",
     changes.problem ? [] : [compared, command("changes", "--since 7d"), " compares other periods."]);
   if (changes.problem) return parent.append(empty(sentence(changes.problem)));

@@ -1,6 +1,7 @@
 // Plotly, in the page's colours. Plotly reads markup in its labels, so every name goes through `plain`.
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const dotted = () => ({ dash: "dot", width: 1.5, color: colour("soft") });
 const SCALE = [[0, "#e8c547"], [0.35, "#4fb286"], [0.7, "#2a7fb8"], [1, "#6a3fb5"]];
 const LEGEND = { showlegend: true, legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" } };
 

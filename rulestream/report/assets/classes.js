@@ -2,8 +2,10 @@
 
 const { rules, held_out: heldOut, curves, grid, tuned } = data;
 const isRare = data.method === "rare", onlyClass = rules.classes?.length === 1 && rules.classes[0];
+const valueOf = (item) => item.slice(item.indexOf("=") + 1);
+const averaged = rules.classes?.length > 1 ? ", averaged over the classes" : "";
 
-heading(["Class rules for ", named(data.target, "item outcome"), "with their scores on held-out records."], {
+heading(["Class rules for ", named(data.target, "item outcome"), `with their scores on held-out records${averaged}.`], {
   Records: whole(data.window_records),
   "In the class": onlyClass ? percent(onlyClass.share) : null,
   Rules: rules.problem ? null : whole(rules.count.length),
@@ -34,7 +36,7 @@ function showRules() {
     sortedBy: onlyClass ? "Weight" : null,
     columns: [
       itemLists("If", (row) => rules.if[row]),
-      !onlyClass && itemLists("Class", (row) => rules.then[row], "outcome"),
+      !onlyClass && { ...itemLists("Class", (row) => rules.then[row].map(valueOf), "outcome"), style: "wide" },
       numbers("Weight", rules.weight, signed, { hint: "A negative weight speaks against the class" }),
       numbers("Count", rules.count, whole, { hint: "Records of the class that match" }),
       numbers("In class", rules.confidence, meter, { hint: "The share of matching records that are in the class" }),
@@ -62,7 +64,7 @@ function showCurves() {
     },
     {
       name: "Chance", x: [0, 1], y: [onlyClass.share, onlyClass.share], mode: "lines", hoverinfo: "skip",
-      line: { dash: "dot", width: 1.5, color: colour("soft") },
+      line: dotted(),
     },
   ] : [];
   draw(chart(parent, "Precision against recall", 380), [...traces, ...marks], {

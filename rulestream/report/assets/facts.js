@@ -57,7 +57,7 @@ function showInferred() {
     sortedBy: "Probability",
     columns: [
       { label: "Fact", text: words, cell },
-      facts[0].document && { label: "Document", style: "broad", text: source, cell: (row) => named(source(row), "soft") },
+      source(0) && { label: "Document", style: "broad", text: source, cell: (row) => named(source(row), "soft") },
       numbers("Probability", facts.map(({ probability }) => probability), meter, { least: 100 }),
     ].filter(Boolean),
   });
@@ -67,7 +67,8 @@ function proof(reasons) {
   const remark = (text) => h("span", { class: "soft" }, ` ${text}`);
   const premise = (fact) => {
     const doubt = fact.stated && fact.probability === 1 ? "" : `, ${percent(fact.probability)}`;
-    return h("li", {}, atom(fact), remark((fact.stated ? "stated" : "inferred") + doubt), fact.because && proof(fact.because));
+    const origin = fact.stated ? "stated" : "inferred";
+    return h("li", {}, atom(fact), remark(origin + doubt), fact.because && proof(fact.because));
   };
   return h("ul", { class: "proof" }, reasons.map(({ rule, weight, weaker_rules: weaker, facts }) =>
     h("li", {},
@@ -78,7 +79,8 @@ function proof(reasons) {
 
 function showCalibration() {
   const parent = section("calibration", "Calibration", calibration.length
-    ? "How often inferred facts were true, on evidence that the weights were not fitted to. On the diagonal, a probability means what it says. Larger dots hold more facts."
+    ? "How often inferred facts were true, on evidence that the weights were not fitted to. " +
+      "On the diagonal, a probability means what it says. Larger dots hold more facts."
     : "");
   if (!calibration.length) {
     return parent.append(empty("There is no evidence to check the probabilities against. ",
@@ -86,7 +88,7 @@ function showCalibration() {
   }
   const column = (name) => calibration.map((bin) => bin[name]), most = Math.max(...column("count"));
   draw(chart(parent, "The share that was true against the probability", 380), [
-    { x: [0, 1], y: [0, 1], mode: "lines", hoverinfo: "skip", line: { dash: "dot", width: 1.5, color: colour("soft") } },
+    { x: [0, 1], y: [0, 1], mode: "lines", hoverinfo: "skip", line: dotted() },
     {
       x: column("probability"), y: column("observed"), mode: "lines+markers", line: { color: colour("accent") },
       marker: { size: column("count").map((count) => 7 + 17 * Math.sqrt(count / most)), opacity: 1 },

@@ -47,7 +47,7 @@ function drawGraph(element, rules, colours) {
 // Where the line from one node to another leaves the first one's box.
 function border(node, other) {
   const dx = other.x - node.x, dy = other.y - node.y;
-  const share = Math.min(0.5, node.width / 2 / Math.abs(dx), node.height / 2 / Math.abs(dy));
+  const share = Math.min(1, node.width / 2 / Math.abs(dx), node.height / 2 / Math.abs(dy));
   return { x: node.x + share * dx, y: node.y + share * dy };
 }
 
@@ -84,7 +84,8 @@ function arrange(nodes, edges, width, height, steps = 400) {
 }
 
 function separate([a, b]) {
-  const x = (a.width + b.width) / 2 + 12 - Math.abs(a.x - b.x), y = (a.height + b.height) / 2 + 10 - Math.abs(a.y - b.y);
+  const x = (a.width + b.width) / 2 + 12 - Math.abs(a.x - b.x);
+  const y = (a.height + b.height) / 2 + 10 - Math.abs(a.y - b.y);
   if (x <= 0 || y <= 0) return;
   const along = x < y ? "x" : "y", shift = (Math.min(x, y) / 2) * (a[along] < b[along] ? -1 : 1);
   a[along] += shift, b[along] -= shift;

@@ -22,7 +22,7 @@ const whole = formatter({});
 const decimal = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const precise = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const percent = formatter({ style: "percent", minimumFractionDigits: 1, maximumFractionDigits: 1 });
-const smallPercent = formatter({ style: "percent", minimumSignificantDigits: 2, maximumSignificantDigits: 3 });
+const smallPercent = formatter({ style: "percent", minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
