@@ -17,6 +17,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=6, help="how often the fault test kills each daemon")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
@@ -92,7 +96,7 @@ def shared():
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
     try:
-        running = Broker(tmp_path_factory.mktemp("kafka"))
+        running = Broker(tmp_path_factory.mktemp("kafka"), secure=True)
     except BrokerUnavailableError as error:
         pytest.skip(str(error))
     with running:
@@ -103,8 +107,8 @@ def broker(tmp_path_factory):
 def start(cli, broker):
     daemons = []
 
-    def start(topic, *options):
-        daemons.append(Daemon(cli, broker, topic, *(options or ("--format", "baskets", "--min-count", "1"))))
+    def start(*arguments, **options):
+        daemons.append(Daemon(cli, broker, *arguments, **options))
         return daemons[-1]
 
     yield start

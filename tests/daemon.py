@@ -1,11 +1,16 @@
-"""A `rulestream run` process, watched as an operator would watch it."""
+"""A `rulestream run` or `serve` process, watched as an operator would watch it."""
 
+import json
+import os
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from urllib.request import urlopen
+from typing import NamedTuple
+from urllib.error import HTTPError, URLError
+from urllib.parse import urlencode
+from urllib.request import Request, urlopen
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -14,41 +19,85 @@ from rulestream.model.store import Store
 from tests.broker import free_port
 
 COMMAND = Path(sys.executable).with_name("rulestream")
+BASKETS = "--format", "baskets", "--min-count", "1"
 
 
-class Daemon:
-    def __init__(self, cli, broker, topic, *options):
-        self.listen, self.model = f"127.0.0.1:{free_port()}", cli.folder / "m.db"
-        arguments = ["run", "m.db", "--kafka", broker.address, "--topic", topic, "--listen", self.listen, *options]
-        self.process = subprocess.Popen([COMMAND, *arguments], cwd=cli.folder, stderr=subprocess.PIPE, text=True)
+class Reply(NamedTuple):
+    status: int
+    text: str
+    headers: dict
 
-    def wait(self, condition):
+    @property
+    def json(self):
+        return json.loads(self.text)
+
+
+def request(url, body=None, headers=None, **query):
+    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+    asked = Request(
+        f"{url}?{urlencode(query, doseq=True)}", data, {"Content-Type": "application/json"} | (headers or {})
+    )
+    try:
+        with urlopen(asked) as response:
+            return Reply(response.status, response.read().decode(), response.headers)
+    except HTTPError as error:
+        return Reply(error.code, error.read().decode(), error.headers)
+    except (URLError, ConnectionError):
+        return Reply(0, "", {})
+
+
+class Server:
+    def __init__(self, folder, command, model, *options, env=None):
+        self.listen, self.model = f"127.0.0.1:{free_port()}", folder / model
+        self.log_file = folder / f"{model}.log"
+        with self.log_file.open("w") as log:
+            arguments = COMMAND, command, model, "--listen", self.listen, *map(str, options)
+            self.process = subprocess.Popen(arguments, cwd=folder, stderr=log, env=os.environ | (env or {}))
+
+    def wait(self, condition, pause=0.02):
         deadline = time.monotonic() + 120
         while not condition():
-            assert self.process.poll() is None, self.process.stderr.read()
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+            assert self.process.poll() is None, self.log_file.read_text()
+            assert time.monotonic() < deadline, self.log_file.read_text()
+            time.sleep(pause)
+        return self
 
     def state(self, name):
         with suppress(RulestreamError), Store(self.model) as store:
             return store.positions() if name == "positions" else store.get(name)
         return {}
 
-    def wait_for(self, records, state="status"):
-        self.wait(lambda: self.state(state).get("records", 0) >= records)
+    def wait_for(self, records, state="status", **options):
+        return self.wait(lambda: self.state(state).get("records", 0) >= records, **options)
+
+    def wait_until_ready(self):
+        return self.wait(lambda: self.get("/readyz").status == 200)
+
+    def get(self, path, *arguments, **query):
+        return request(f"http://{self.listen}{path}", *arguments, **query)
 
     def metrics(self):
-        with urlopen(f"http://{self.listen}/metrics") as response:
-            families = text_string_to_metric_families(response.read().decode())
+        families = text_string_to_metric_families(self.get("/metrics").text)
         return {
             (sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples
         }
 
+    def log(self, event=None):
+        """Every line must be JSON."""
+        lines = map(json.loads, self.log_file.read_text().splitlines())
+        return [line for line in lines if event in (None, line["event"])]
+
     def stop(self):
         self.process.terminate()
-        log = self.process.communicate()[1]
-        assert (self.process.returncode, "Traceback" in log) == (0, False), log
+        assert self.process.wait() == 0, self.log()
+        assert not any("exception" in line for line in self.log()), self.log()
 
     def kill(self):
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+
+
+class Daemon(Server):
+    def __init__(self, cli, broker, topic, *options, model="m.db", kafka=None, env=None):
+        arguments = "--kafka", kafka or broker.address, "--topic", topic, *(options or BASKETS)
+        super().__init__(cli.folder, "run", model, *arguments, env=env)

@@ -15,7 +15,8 @@ from rulestream.errors import RulestreamError, UsageError
 COMMANDS = {
     "demo": "Learn from built-in samples and show the results.",
     "learn": "Learn from files or standard input.",
-    "run": "Learn from a Kafka topic, as a daemon.",
+    "run": "Learn from Kafka topics, as a daemon.",
+    "serve": "Serve a model's API and report over HTTP, without learning.",
     "status": "Show what a model holds.",
     "rejects": "List the records that could not be learned, and why.",
     "itemsets": "List the frequent itemsets.",
@@ -31,8 +32,11 @@ COMMANDS = {
     "export": "Write the rules for another tool.",
     "import": "Add first-order rules written by hand or by another tool.",
     "report": "Write the rules and their charts as one HTML page.",
+    "backup": "Copy a model, even while it is being written.",
+    "combine": "Join the models of shards into the rules of their whole stream.",
     "wordnet": "Set up WordNet, the prior of first-order rule weights.",
 }
+CONFIGURED = ("learn", "run", "serve")
 
 
 def build_app() -> App:
@@ -51,15 +55,22 @@ def build_app() -> App:
 
 def _configure(app: App, commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
     """Fill in what the flags leave out: from `RULESTREAM_*` variables, and then from the TOML file."""
-    if commands not in (("learn",), ("run",)):
+    if not commands or commands[0] not in CONFIGURED:
         return
     Env("RULESTREAM_", command=False)(app, commands, arguments)
     for token in arguments.match("--config")[0].tokens:
         from rulestream.cli.configuration import read_toml
 
-        Dict(read_toml(token.value, commands[0]), source=token.value, use_commands_as_keys=False)(
-            app, commands, arguments
-        )
+        options = read_toml(token.value, _flags(arguments), _configurable)
+        Dict(options, source=token.value, use_commands_as_keys=False)(app, commands, arguments)
+
+
+def _configurable() -> set[str]:
+    return {flag for name in CONFIGURED for flag in _flags(build_app()[name].assemble_argument_collection())}
+
+
+def _flags(arguments: ArgumentCollection) -> set[str]:
+    return {name.removeprefix("--") for argument in arguments for name in argument.names}
 
 
 def main() -> NoReturn:

@@ -1,29 +1,22 @@
 """`rules` for a model with a target."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 
 from rulestream.cli.options import Listing
 from rulestream.cli.output import say, say_shown, show
 from rulestream.cli.rule_view import Choice
-from rulestream.learners.results import LOWER_IS_BETTER, Row
-from rulestream.model import class_reading
+from rulestream.model import class_reading, queries
 from rulestream.model.store import Store
-from rulestream.rules.association.naming import find_items
 from rulestream.rules.classification.scorecard import sigmoid
 from rulestream.rules.measures import measure_named
 
-_BOUNDED = ("count", "support", "confidence", "lift", "importance")
-FILTERS = {"all", "if_", "then", *(f"min_{measure}" for measure in _BOUNDED)}
+FILTERS = {"all", "if_", "then", *(f"min_{measure}" for measure in queries.BOUNDED)}
 
 
 def show_class_rules(store: Store, choice: Choice, listing: Listing, sort: str | None, measures: Sequence[str]) -> None:
     classifier = class_reading.classifier(store)
     extra = [measure_named(name, "weight") for name in (*measures, *[sort] * bool(sort)) if name]
-    every = classifier.rules([name for name in extra if name != "weight"])
-    rows = [row for row in every if _chosen(row, choice)]
-    if sort:
-        rows.sort(key=itemgetter(extra[-1]), reverse=extra[-1] not in LOWER_IS_BETTER)
+    rows = queries.class_rules(classifier, sort, measures, **choice.given())
     additive = all(card.additive for card in classifier.cards.values())
     figures = ["weight", "lift"] if additive else ["local_support", "relative_risk", "risk_low", "risk_high"]
     table = list(dict.fromkeys(["if", "then", "count", "confidence", *figures, *extra]))
@@ -33,15 +26,5 @@ def show_class_rules(store: Store, choice: Choice, listing: Listing, sort: str |
         flagged = f" A record is flagged from {card.threshold:.3f}." if additive and len(classifier.cards) == 1 else ""
         say(f"With no rule, {name} has probability {sigmoid(card.base):.3f}. {rule}{flagged}")
     if not rows:
-        say(
-            f"The options removed all {len(every)}." if every else "No rule tells the classes apart better than chance."
-        )
-
-
-def _chosen(row: Row, choice: Choice) -> bool:
-    bounds = ((row[measure], getattr(choice, f"min_{measure}")) for measure in _BOUNDED)
-    return (
-        all(least is None or value >= least for value, least in bounds)
-        and all(find_items(typed, row["if"]) for typed in choice.if_ or ())
-        and any(find_items(typed, row["then"]) for typed in choice.then or ["*"])
-    )
+        every = len(classifier.rules())
+        say(f"The options removed all {every}." if every else "No rule tells the classes apart better than chance.")

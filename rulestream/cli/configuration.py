@@ -1,6 +1,7 @@
 """What `learn` and `run` share: their settings, and the files that hold or are named by settings."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,25 +15,22 @@ from rulestream.stream.labels import read_labels
 
 GivenSettings = Annotated[Settings, Parameter(name="*", group=Group("Settings, which the model remembers", sort_key=5))]
 ConfigFile = Annotated[Path | None, Parameter(help="A TOML file with any of these options.")]
+Scheduler = Annotated[str | None, Parameter(help="Share the work out through the Dask scheduler at this address.")]
 Discard = Annotated[bool, Parameter(help="Allow a narrower window, which discards records.")]
 
 NO_SETTINGS = Settings()
 
-_ONLY_FOR = {
-    "learn": {"encoding", "delimiter"},
-    "run": {"kafka", "topic", "from", "listen", "skip-lost"},
-}
 
-
-def read_toml(path: str, command: str) -> dict[str, Any]:
-    """The options in a file that apply to this command. One file serves both, and an unknown name is an error."""
+def read_toml(path: str, ours: set[str], all_known: Callable[[], set[str]]) -> dict[str, Any]:
+    """The options in a file that apply to this command. One file serves several, and an unknown name is an error."""
     try:
         options = tomllib.loads(Path(path).read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-    others = set().union(*(names for other, names in _ONLY_FOR.items() if other != command))
     flags = {name.lower().replace("_", "-"): value for name, value in options.items()}
-    return {flag: value for flag, value in flags.items() if flag not in others}
+    for flag in sorted(flags.keys() - ours and flags.keys() - all_known()):
+        raise UsageError(f"{path} has an unknown option, {flag!r}; its names are those of the flags, with no [tables]")
+    return {flag: value for flag, value in flags.items() if flag in ours}
 
 
 def attachments(settings: Settings) -> dict[str, Any]:

@@ -6,11 +6,8 @@ from rulestream.cli.options import TABLE, Listing, ModelPath
 from rulestream.cli.output import say, show
 from rulestream.cli.rule_view import in_force
 from rulestream.errors import UsageError
-from rulestream.learners.recommendations import Recommendations
-from rulestream.model import reading
-from rulestream.model.settings import Settings
+from rulestream.model import queries, reading
 from rulestream.rules.association.naming import find_items, not_found
-from rulestream.stream.hierarchy import Hierarchy
 
 
 def recommend(
@@ -19,9 +16,8 @@ def recommend(
     if not items:
         raise UsageError("name the items in the basket, as in: rulestream recommend MODEL bread butter")
     with reading.read(model, "transactions") as store:
-        itemsets, table = reading.itemsets(store), store.get("hierarchy")
-        hierarchy = Hierarchy(table, bool(Settings.stored(store).ignore_case)) if table else None
-    recommender = Recommendations(itemsets, hierarchy)
+        recommender = queries.recommender(store)
+    itemsets = recommender.itemsets
     shown = show(recommender(items, listing.most), ["item", "score", "because"], listing)
     for item in items:
         if not find_items(item, recommender.known, patterns=False):

@@ -7,7 +7,7 @@ from rulestream.cli.output import Record, say, say_shown, show
 from rulestream.cli.rule_view import WORTH_READING, Choice, say_hidden, say_if_below
 from rulestream.errors import UsageError
 from rulestream.learners.results import NEARLY_ALL, RuleTable
-from rulestream.model import reading
+from rulestream.model import queries
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.rules.association.view import View
@@ -68,17 +68,11 @@ def rules(
                 "class rules; --associations shows the others", negative=negative, top=top, summary=summary, **unfit
             )
             return show_class_rules(store, choice, listing, sort, extra)
-        view, sort = View(**choice.options(), negative=negative), sort or "leverage"
-        if negative or top is not None:  # these need counts that were not published
-            from rulestream.model.transactions import restore
-
-            table = restore(store).rules(sort=sort, measures=extra, top=top, negative=negative, **choice.options())
-        else:
-            table = RuleTable(*view.select(reading.itemsets(store)), sort, extra)
+        table = queries.association_rules(store, sort, extra, top, negative=negative, **choice.options())
 
     itemsets = table.rules.itemsets
     (_show_summary if summary else _show_rules)(table, listing)
-    for remark in view.unknown_items(itemsets):
+    for remark in View(**choice.options()).unknown_items(itemsets):
         say(remark)
     if top is None or not len(table):
         say_hidden(table.hidden, len(table), itemsets)

@@ -1,22 +1,33 @@
 import logging
-import signal
-from contextlib import closing
+import sqlite3
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from threading import Event
-from typing import Annotated, Literal
+from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from rulestream.cli.configuration import NO_SETTINGS, ConfigFile, Discard, GivenSettings, attachments
 from rulestream.cli.options import ModelPath
-from rulestream.errors import UsageError
+from rulestream.cli.serve import LOOPBACK, GivenServing, Logging, until_signalled
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.model.settings import Settings
+from rulestream.model.sharding import check_share
 from rulestream.model.writer import Writer
-from rulestream.service.daemon import ingest
+from rulestream.service.chores import repeating
+from rulestream.service.daemon import Daemon
+from rulestream.service.health import Health
+from rulestream.service.logs import log_to_stderr
 from rulestream.service.metrics import Metrics
+from rulestream.service.outputs import Outputs, OutputTopics
+from rulestream.service.rule_watch import RuleWatch
+from rulestream.service.server import serving
+from rulestream.stream.connection import Connection
 from rulestream.stream.formats import FORMATS
-from rulestream.stream.kafka import KafkaSource
+from rulestream.stream.kafka import KafkaSource, Subscription
+from rulestream.stream.kafka_sink import KafkaSink
 
 DAEMON_WINDOW = "1000000"
+NO_OUTPUTS = OutputTopics()
 
 log = logging.getLogger("rulestream")
 
@@ -25,42 +36,48 @@ def run(
     model: ModelPath,
     /,
     *,
-    kafka: Annotated[str, Parameter(help="HOST:PORT of a broker, or several with commas between.")],
-    topic: Annotated[str, Parameter(help="The topic to read.")],
-    from_: Annotated[
-        Literal["earliest", "latest"], Parameter(name="--from", help="Where a new model starts.")
-    ] = "earliest",
-    listen: Annotated[str, Parameter(help="HOST:PORT for Prometheus's /metrics.")] = "127.0.0.1:9464",
-    skip_lost: Annotated[bool, Parameter(help="Go on even if Kafka no longer has the messages due next.")] = False,
+    connection: Annotated[Connection, Parameter(name="*", group=Group("Kafka", sort_key=1))],
+    wanted: Annotated[Subscription, Parameter(name="*", group=Group("Reading", sort_key=2))],
+    writing: Annotated[OutputTopics, Parameter(name="*", group=Group("Writing", sort_key=3))] = NO_OUTPUTS,
+    http: GivenServing = LOOPBACK,
     settings: GivenSettings = NO_SETTINGS,
+    log_format: Logging = "auto",
     discard: Discard = False,
     config: ConfigFile = None,
-) -> None:
-    stopping = Event()
-    for stop_signal in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop_signal, lambda *_: stopping.set())
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
-    logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)  # its failures reach us as errors; its log is tracebacks
-
-    with Writer(model) as writer:
-        merged = writer.settings.updated(settings, discard)
-        if not merged.format:
-            raise UsageError(f"a new model needs --format, one of {', '.join(FORMATS)}")
-        format = FORMATS[merged.format](merged)
+) -> int:
+    stopping, health = until_signalled(), Health()
+    log_to_stderr(log_format)
+    with Writer(model) as writer, ExitStack() as stack:
+        merged = _settled(writer, writer.settings.updated(settings, discard), bool(wanted.shard))
+        assert merged.format
+        share, topics = check_share(writer.store, merged, wanted.shard), writing.checked(wanted.topics, merged.format)
+        format, metrics = FORMATS[merged.format](merged), Metrics(model, health)
         format.recall(writer.habits)
-        if writer.store.is_new and merged.kind == "transactions" and not merged.window:
-            merged = replace(merged, window=DAEMON_WINDOW)
-        with (
-            Metrics(listen) as metrics,
-            closing(KafkaSource(kafka, topic, format, writer.positions, from_, skip_lost)) as source,
-        ):
-            writer.start(merged, attachments(settings))
-            log.info(
-                "Learning %s from %s, with a window of %s; metrics at %s",
-                merged.format,
-                topic,
-                merged.window or "all",
-                metrics.url,
-            )
-            ingest(source, writer, metrics, stopping)
-        log.info("Stopped, with %s records learned", f"{writer.totals['records']:,}")
+        url = stack.enter_context(serving(model, http, health, metrics.registry))
+        source = stack.enter_context(closing(KafkaSource(connection, wanted, format, writer.positions)))
+        sink = stack.enter_context(closing(KafkaSink(connection, list(topics.values())))) if topics else None
+        writer.start(merged, attachments(settings) | share)
+
+        if sink:
+            metrics.outputs = Outputs(writer.store, topics, sink)
+            stack.enter_context(repeating(metrics.outputs.send, "output", health))
+        metrics.watch = RuleWatch(model, announces="changes" in topics)
+        stack.enter_context(repeating(metrics.watch.look, "rules", health))
+        group = None if wanted.group == "none" else wanted.group or f"rulestream-{model.stem}"
+        started = {"format": merged.format, "topics": wanted.topics, "window": merged.window or "all", "url": url}
+        log.info("started", extra=started)
+        try:
+            Daemon(source, writer, metrics.outputs, group, health, metrics, stopping).run()
+        except (RulestreamError, sqlite3.Error) as error:
+            log.critical("failed", extra={"reason": str(error)})
+            return 1
+    log.info("stopped", extra={"records": writer.totals["records"]})
+    return 0
+
+
+def _settled(writer: Writer, settings: Settings, sharded: bool) -> Settings:
+    if not settings.format:
+        raise UsageError(f"a new model needs --format, one of {', '.join(FORMATS)}")
+    if writer.store.is_new and settings.kind == "transactions" and not settings.window and not sharded:
+        return replace(settings, window=DAEMON_WINDOW)
+    return settings

@@ -1,11 +1,12 @@
 """The baskets in a window: their names, their expiry, and the items that hierarchies and ranges add to them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Ints, offsets_of
 from rulestream.rules.association.counter import ItemsetCounter
+from rulestream.rules.association.follower import Follower
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.stream.batches import Baskets
@@ -34,6 +35,7 @@ class BasketWindow:
     def _reset(self) -> None:
         self.names, self.counter = Vocabulary(self.ignore_case), ItemsetCounter(self.limits)
         self.log = self.counter.log
+        self._follower: Follower | None = None
         self._derived: set[int] = set()
         self._names_when_reset = 0
 
@@ -49,7 +51,10 @@ class BasketWindow:
         gone = np.searchsorted(self.log.column(SERIAL), replaced)
         expired = self._expired(gone)
         expired_serials = self.log.column(SERIAL)[expired]
-        self.counter.update(added, np.concatenate([gone, expired]))
+        removed = np.concatenate([gone, expired])
+        if self._follower and not self._follower.keeps_up(self.log, added, removed):
+            self._follower = None
+        self.counter.update(added, removed)
         self.unfitted += len(batch) if batch.numbers else 0
         return expired_serials
 
@@ -93,6 +98,14 @@ class BasketWindow:
 
     def itemsets(self) -> Itemsets:
         return self.informative(self.counter.itemsets(self.names.names))
+
+    def itemsets_later(self) -> Callable[[], Itemsets]:
+        """A job that gives the itemsets of this moment, on any thread. Each must end before the next is run."""
+        if not self._follower:
+            self._follower = Follower(self.limits, self.log)
+            self.counter.forget()
+        job, names = self._follower.job(), self.names.names
+        return lambda: self.informative(job(names))
 
     def informative(self, itemsets: Itemsets) -> Itemsets:
         return itemsets.keep(self.hierarchy.informative(itemsets)) if self.hierarchy else itemsets

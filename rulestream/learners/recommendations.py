@@ -20,9 +20,9 @@ class Recommendations:
     """With a hierarchy, an item brings its groups to the basket, and only items are recommended."""
 
     def __init__(self, itemsets: Itemsets, hierarchy: Hierarchy | None) -> None:
-        self._recommend, self._hierarchy, self._itemsets = Recommender(itemsets), hierarchy, itemsets
+        self._recommend, self._hierarchy, self.itemsets = Recommender(itemsets), hierarchy, itemsets
         self.known = {*itemsets.singles, *(hierarchy.items if hierarchy else ())}
-        self._is_item = np.ones(len(self._itemsets.counts), np.bool_)
+        self._is_item = np.ones(len(self.itemsets.counts), np.bool_)
         self._is_item[self._singles(hierarchy.groups if hierarchy else ())] = False
 
     def __call__(self, basket: Sequence[str], count: int | None) -> list[dict[str, Any]]:
@@ -30,7 +30,7 @@ class Recommendations:
         rules, scores = self._ranked(
             [name for typed in basket for name in find_items(typed, self.known, patterns=False)]
         )
-        rules, spell = rules[:count], self._itemsets.spell
+        rules, spell = rules[:count], self.itemsets.spell
         figures = scores, rules.table.both, rules.table.left, rules.measure("lift")
         return [
             {
@@ -52,7 +52,7 @@ class Recommendations:
         if not trials:
             raise RulestreamError("there is no basket of two or more items to score on")
         trials, random = trials[:: -(-len(trials) // MOST_TRIALS)], np.random.default_rng(0)
-        singles, counts = self._itemsets.singles, self._itemsets.counts
+        singles, counts = self.itemsets.singles, self.itemsets.counts
         items = (singles[name] for name in sorted(singles) if self._is_item[singles[name]])
         popular = sorted(items, key=lambda single: -counts[single])
         ranks: dict[str, list[float]] = {"rules": [], "rules, then most popular": [], "most popular": []}
@@ -81,4 +81,4 @@ class Recommendations:
         return rules[wanted], scores[wanted]
 
     def _singles(self, names: Iterable[str]) -> list[int]:
-        return [self._itemsets.singles[name] for name in names if name in self._itemsets.singles]
+        return [self.itemsets.singles[name] for name in names if name in self.itemsets.singles]

@@ -16,9 +16,18 @@ from rulestream.stream.settings import Kind
 def read(path: Path, kind: Kind) -> Iterator[Store]:
     """Open a model for a job that only one kind can do."""
     with Store(path) as store:
-        if (found := Settings.stored(store).kind) != kind:
-            raise RulestreamError(f"{path} is a {found} model, and this needs a {kind} model")
+        need_kind(store, kind)
         yield store
+
+
+def need_kind(store: Store, kind: Kind) -> None:
+    if (found := Settings.stored(store).kind) != kind:
+        raise RulestreamError(f"{store.path} is a {found} model, and this needs a {kind} model")
+
+
+def need_records(store: Store, job: str) -> None:
+    if store.get("combined"):
+        raise RulestreamError(f"{store.path} combines the counts of shards, and {job} needs their records; use a shard")
 
 
 def status(store: Store) -> dict[str, Any]:
@@ -30,6 +39,7 @@ def status(store: Store) -> dict[str, Any]:
         **published,
         "pending": store.get("totals").get("records", 0) - published["records"],
         "window": settings.window or "all",
+        **{name: value for name in ("shard", "combined") if (value := store.get(name))},
         "settings": settings.given(),
         "positions": {source: at.get("offset", at.get("lines")) for source, at in store.positions().items()},
     }

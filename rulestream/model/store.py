@@ -4,8 +4,9 @@ import io
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -93,6 +94,13 @@ class Store:
         for statement in schema.split(";"):
             self.sql.execute(statement)
 
+    def copy_to(self, path: Path) -> None:
+        """The whole model as this store sees it. A reader of `path` finds all of it, or else what was there before."""
+        with nullcontext(path) if path.exists() else replacing(path) as file:
+            file.touch(self.path.stat().st_mode & 0o666 | 0o600)  # no more readable than the model
+            with closing(sqlite3.connect(file)) as copy:
+                self.sql.backup(copy)
+
     def get(self, name: str, default: Any = None) -> Any:
         row = self.sql.execute("SELECT json FROM state WHERE name = ?", [name]).fetchone()
         return orjson.loads(row[0]) if row else default
@@ -113,6 +121,16 @@ class Store:
 
     def publish(self, name: str, values: Mapping[str, Any]) -> None:
         self.sql.execute("REPLACE INTO published VALUES (?, ?)", [name, pack(values)])
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` if all goes well."""
+    if not path.parent.is_dir():
+        raise RulestreamError(f"cannot create {path}: there is no folder {path.parent}")
+    with TemporaryDirectory(prefix=".rulestream-", dir=path.parent) as folder:
+        yield (draft := Path(folder, path.name))
+        draft.replace(path)
 
 
 def _mode(path: Path, write: bool) -> str:

@@ -1,5 +1,7 @@
 """A transactions model: the baskets in the window, and the itemset counts that readers derive rules from."""
 
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -7,10 +9,11 @@ from rulestream.errors import UsageError
 from rulestream.learners.association import AssociationLearner
 from rulestream.learners.classes import Advance
 from rulestream.learners.results import NEARLY_ALL
-from rulestream.model import basket_rows
+from rulestream.model import basket_rows, reading
 from rulestream.model.classes import ClassModel, forget_classes
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
+from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.tuning import Cell
 from rulestream.stream.batches import Baskets
@@ -20,6 +23,9 @@ from rulestream.stream.times import NO_TIME
 
 MOST_LINKED = 500_000
 """Up to this many itemsets, their lattice is published too, which spares readers the loading of numba."""
+
+Publication = tuple[dict[str, Any], dict[str, Any]]
+"""The arrays for readers, and the fields for `status`."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Progress:
 
 
 class TransactionModel:
+    """In the daemon, itemsets are brought up to date on a thread behind the window."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         if store.is_new:
@@ -49,31 +57,35 @@ class TransactionModel:
         self.classes = ClassModel(store, settings, self.learner) if settings.target else None
         if not self.classes:
             forget_classes(store)
+        self._miner = ThreadPoolExecutor(1, "mining")
+        self._job: Future[Publication] | None = None
+        self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
+        self._changed = True
 
     @property
     def stale(self) -> bool:
-        return bool(self.classes and self.classes.stale)
+        return (self._job.done() if self._job else self._changed) or bool(self.classes and self.classes.stale)
 
     def add(self, batch: Baskets) -> int:
         records, serial = self.learner.records, self.learner.next_serial
         self.learner.baskets.keep_values(self._store.get("habits", {}).get("text", ()))
         basket_rows.append(self._store, self.learner.add(batch), serial)
         self._save_progress()
+        self._changed = True
         return self.learner.records - records
 
     def publish(self, wait: bool) -> dict[str, Any]:
-        itemsets = self.learner.counts
-        self._store.publish("itemsets", itemsets.to_arrays(with_lattice=len(itemsets) <= MOST_LINKED))
-        return {
-            "window_records": itemsets.records,
-            "late": self.learner.late,
-            "min_count": itemsets.min_count,
-            "limited": itemsets.limited,
-            "items": len(itemsets.singles),
-            "itemsets": len(itemsets),
-            "cuts": {column: cuts for column, cuts in self.learner.baskets.ranges.cuts.items() if cuts},
-            **(self.classes.publish(wait) if self.classes else {}),
-        }
+        if wait or not self._status:
+            self._job = None
+            self._save(*self._publisher(lambda: self.learner.counts)())
+            self._changed = False
+        if self._job and self._job.done():
+            self._save(*self._job.result())
+            self._job = None
+        if self._changed and not self._job:
+            self._job = self._miner.submit(self._publisher(self.learner.baskets.itemsets_later()))
+            self._changed = False
+        return self._status | (self.classes.publish(wait) if self.classes else {})
 
     def tune(self, device: Device, advance: Advance) -> list[Cell]:
         if not self.classes:
@@ -107,6 +119,17 @@ class TransactionModel:
         ]
         return notes
 
+    def _publisher(self, mine: Callable[[], Itemsets]) -> Callable[[], Publication]:
+        """Takes the figures of this moment, so that they go with the itemsets whenever those are ready."""
+        cuts, records = dict(self.learner.baskets.ranges.cuts), self._store.get("totals", {}).get("records", 0)
+        figures = {"records": records, "late": self.learner.late}
+        return lambda: publication(mine(), cuts, **figures)
+
+    def _save(self, arrays: dict[str, Any], status: dict[str, Any]) -> None:
+        self._store.publish("itemsets", arrays)
+        self._store.set("mined", status)
+        self._status = status
+
     def _save_progress(self) -> None:
         learner, window = self.learner, self.learner.baskets
         oldest, cutoff = window.oldest_serial(), max(window.window.cutoff(window.newest), NO_TIME)
@@ -129,8 +152,21 @@ class TransactionModel:
 MODEL = TransactionModel
 
 
+def publication(itemsets: Itemsets, cuts: dict[str, Cuts], **figures: int) -> Publication:
+    return itemsets.to_arrays(with_lattice=len(itemsets) <= MOST_LINKED), {
+        **figures,
+        "window_records": itemsets.records,
+        "min_count": itemsets.min_count,
+        "limited": itemsets.limited,
+        "items": len(itemsets.singles),
+        "itemsets": len(itemsets),
+        "cuts": {column: points for column, points in cuts.items() if points},
+    }
+
+
 def restore(store: Store) -> AssociationLearner:
     """The learner of the stored window, for a reader that needs more than the published counts."""
+    reading.need_records(store, "this")
     return _restore(store, Settings.stored(store), Progress(**store.get("progress")))
 
 

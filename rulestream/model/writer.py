@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 from filelock import FileLock, Timeout
 
 from rulestream.errors import RulestreamError
+from rulestream.model import reading
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.stream.records import Chunk
@@ -60,11 +61,14 @@ class Writer:
                 stack.callback(lambda: path.unlink(missing_ok=True) if self._unused else None)
             self._unused = True
             self.store = stack.enter_context(Store(path, write=True))
-            self.settings = Settings.stored(self.store)
-            self.positions = {} if self.store.is_new else self.store.positions()
-            self.habits: dict[str, Any] = {} if self.store.is_new else self.store.get("habits", {})
-            self.totals = Counter[str]({} if self.store.is_new else self.store.get("totals"))
+            self._recall()
             self._resources = stack.pop_all()
+
+    def _recall(self) -> None:
+        self.settings = Settings.stored(self.store)
+        self.positions = {} if self.store.is_new else self.store.positions()
+        self.habits: dict[str, Any] = {} if self.store.is_new else self.store.get("habits", {})
+        self.totals = Counter[str]({} if self.store.is_new else self.store.get("totals"))
 
     def __enter__(self) -> Self:
         return self
@@ -74,6 +78,8 @@ class Writer:
 
     def start(self, settings: Settings, attachments: Mapping[str, Any] | None = None) -> None:
         """Restore the learner under these settings, and remember them with the contents of any file that they name."""
+        if not self.store.is_new:
+            reading.need_records(self.store, "learning")
         kind: type[Model] = import_module(f"rulestream.model.{settings.kind}").MODEL
         with self._transaction():
             if self.store.is_new:
@@ -86,6 +92,11 @@ class Writer:
                 self._publish(wait=False)
         self.settings, self._unused, self.store.is_new = settings, False, False
 
+    def recover(self) -> None:
+        """After a transaction has failed, forget what only memory has learned."""
+        self._recall()
+        self.start(self.settings)
+
     def commit(self, chunk: Chunk) -> None:
         """Records, rejects and positions go in one transaction, so after any crash each record counts once."""
         with self._transaction():
@@ -95,6 +106,7 @@ class Writer:
             records = self.model.add(chunk.batch) if len(chunk.batch) else 0
             self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)
             if chunk.rejects:
+                self.totals.update(f"rejected {reject.cause}" for reject in chunk.rejects)
                 self.store.sql.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?)", chunk.rejects)
                 self.store.sql.execute("DELETE FROM rejects WHERE id <= ?", [self.totals["rejected"] - KEPT_REJECTS])
             self.store.set_positions(chunk.positions)
@@ -107,7 +119,10 @@ class Writer:
 
     def _publish(self, wait: bool) -> dict[str, Any]:
         totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}
-        status = totals | self.model.publish(wait) | {"published": format_time(round(time()) * 1000)}
+        status, before = totals | self.model.publish(wait), self.store.get("status", {})
+        # Without `wait`, the rules may still be those of the last call.
+        same = not wait and status["records"] == before.get("records")
+        status["published"] = before["published"] if same else format_time(round(time()) * 1000)
         self.store.set("status", status)
         return status
 

@@ -1,1 +1,1 @@
-"""The daemon: its ingest loop and its metrics."""
+"""The daemon: its ingest loop, the chores behind it, and what it serves over HTTP."""

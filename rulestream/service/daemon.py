@@ -1,48 +1,134 @@
-"""The ingest loop: commit what arrives, and publish the rules as often as is cheap."""
+"""The ingest loop: commit what arrives, publish the rules as often as is cheap, and wait out what may pass."""
 
 import logging
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
 from threading import Event
 from time import monotonic
 
 from rulestream.errors import RulestreamError
 from rulestream.model.writer import Writer
+from rulestream.service.health import Health
 from rulestream.service.metrics import Metrics
-from rulestream.stream.kafka import KafkaSource
+from rulestream.service.outputs import MOST_WAITING_BYTES, Outputs
+from rulestream.stream.kafka import CHUNK_SECONDS, KafkaSource
+from rulestream.stream.records import Chunk
 
-PUBLISH_SECONDS = 1.0
+PUBLISH_SECONDS = 0.4
 PUBLISH_SHARE = 0.1
 """The most of its time that a busy daemon spends on publishing."""
+REPORT_SECONDS = 5
+"""How often offsets go to Kafka, and rejects to the log."""
+LONGEST_RETRY_SECONDS = 30
+
+_DISK_ERRORS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
 
 log = logging.getLogger("rulestream")
 
 
-def ingest(source: KafkaSource, writer: Writer, metrics: Metrics, stopping: Event) -> None:
-    """Run until `stopping` is set. Whatever was committed is published on the way out, also after a Kafka error."""
+@dataclass
+class Daemon:
+    source: KafkaSource
+    writer: Writer
+    outputs: Outputs | None
+    group: str | None
+    health: Health
+    metrics: Metrics
+    stopping: Event
 
-    def publish(wait: bool) -> float:
-        """Returns when publishing is next due."""
-        started = monotonic()
-        metrics.published(writer.publish(wait), monotonic() - started)
-        for note in writer.model.notes() if wait else ():
-            log.info(note)
-        return monotonic() + max(PUBLISH_SECONDS, (monotonic() - started) / PUBLISH_SHARE)
+    def __post_init__(self) -> None:
+        self._publish_due = self._report_due = 0.0
+        self._rejects_logged, self._unpublished = -inf, True
+        self._group_problem: str | None = None
 
-    publish(wait=False)
-    due, unpublished = 0.0, False
-    while not stopping.is_set():
+    def run(self) -> None:
+        """Until `stopping` is set. Whatever was committed is published on the way out, also after a Kafka error."""
+        self._durably(self._publish)
+        self.health.report("startup", None)
         try:
-            chunk = source.poll()
+            while not self.stopping.is_set():
+                self._turn()
         except RulestreamError:
-            publish(wait=False)
+            self.writer.publish()
             raise
+        self._publish(wait=True)
+        self._report_offsets()
+        for note in self.writer.model.notes():
+            log.info("note", extra={"text": note})
+
+    def _turn(self) -> None:
+        self.health.beat()
+        started, chunk = monotonic(), self._poll()
         if chunk:
-            with metrics.commit_seconds.time():
-                writer.commit(chunk)
-            unpublished = True
-            for reject in chunk.rejects[:1]:
-                log.warning("Rejected %d; the first at %s offset %d: %r", len(chunk.rejects), *reject[:3])
-        metrics.progressed(writer.totals, source.topic, source.lag())
+            with self.metrics.commit.time():
+                self._durably(lambda: self._commit(chunk))
+            self.metrics.batch.observe(monotonic() - started)
+            self._log_rejects(chunk)
+        self.metrics.lag = self.source.lag()
+        if chunk or (self.source.connected and not any(self.metrics.lag.values())):
+            self.metrics.progress.set_to_current_time()
         # With nothing to read, publishing holds nothing up.
-        if (unpublished or writer.model.stale) and (chunk is None or monotonic() >= due):
-            due, unpublished = publish(wait=False), False
-    publish(wait=True)
+        if (self._unpublished or self.writer.model.stale) and (chunk is None or monotonic() >= self._publish_due):
+            self._durably(self._publish)
+        if monotonic() >= self._report_due:
+            self._report_offsets()
+
+    def _poll(self) -> Chunk | None:
+        backed_up = bool(self.outputs and self.outputs.waiting_bytes > MOST_WAITING_BYTES)
+        self.health.report("backlog", "reading waits until Kafka has taken the outbox" if backed_up else None)
+        if backed_up:
+            self.stopping.wait(CHUNK_SECONDS)
+            return None
+        chunk = self.source.poll()
+        self.health.report("kafka", None if self.source.connected else "no broker answers")
+        return chunk
+
+    def _commit(self, chunk: Chunk) -> None:
+        if chunk.positions.items() <= self.writer.positions.items():  # an attempt that seemed to fail went through
+            return
+        with self.writer.store.transaction():
+            self.writer.commit(chunk)
+            if self.outputs:
+                self.outputs.note(chunk, self.writer.totals["records"])
+        self.metrics.totals, self._unpublished = dict(self.writer.totals), True
+
+    def _publish(self, wait: bool = False) -> None:
+        started = monotonic()
+        self.metrics.totals, self.metrics.status = dict(self.writer.totals), self.writer.publish(wait)
+        seconds, self._unpublished = monotonic() - started, False
+        self.metrics.publish.observe(seconds)
+        self._publish_due = started + max(PUBLISH_SECONDS, seconds / PUBLISH_SHARE)
+
+    def _durably(self, write: Callable[[], None]) -> None:
+        """Write, and if the disk will not have it, try again from what the file holds, until it does."""
+        pause = 0
+        while True:
+            try:
+                if pause:
+                    self.writer.recover()
+                write()
+                return self.health.report("disk", None)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF not in _DISK_ERRORS:
+                    raise
+                self.health.report("disk", f"cannot write {self.writer.store.path}: {error}; waiting for room")
+                pause = min(2 * pause or 1, LONGEST_RETRY_SECONDS)
+                if self.stopping.wait(pause):
+                    raise
+
+    def _log_rejects(self, chunk: Chunk) -> None:
+        if chunk.rejects and monotonic() >= self._rejects_logged + REPORT_SECONDS:
+            source, offset, reason, _ = chunk.rejects[0]
+            example = {"source": source, "offset": offset, "reason": reason[:200]}
+            log.warning("rejected", extra={"total": self.writer.totals["rejected"], **example})
+            self._rejects_logged = monotonic()
+
+    def _report_offsets(self) -> None:
+        if self.group and self.source.connected:
+            problem = self.source.report_offsets(self.group)
+            if problem and problem != self._group_problem:
+                log.warning("offsets not reported", extra={"group": self.group, "reason": problem})
+            self._group_problem = problem
+        self._report_due = monotonic() + REPORT_SECONDS

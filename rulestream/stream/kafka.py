@@ -1,92 +1,124 @@
-"""A Kafka topic as a source. The model's offsets are the truth, so partitions are assigned and never rebalanced."""
+"""Kafka topics as a source. The model's offsets are the truth, so partitions are assigned and never rebalanced."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Literal
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
-from kafka.errors import KafkaError, KafkaTimeoutError, OffsetOutOfRangeError, UnknownTopicOrPartitionError, for_code
+from kafka import KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka.errors import (
+    KafkaError,
+    KafkaTimeoutError,
+    LogTruncationError,
+    NoError,
+    OffsetOutOfRangeError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
 
 from rulestream.errors import RulestreamError
+from rulestream.stream.connection import Connection
 from rulestream.stream.records import Chunk, Format, Reject, printable
+from rulestream.stream.shares import Share
 
-CONNECT_SECONDS = 10
 METADATA_SECONDS = 5
 CHUNK_SECONDS = 0.2
 CHUNK_MESSAGES = 50_000
 
 
+@dataclass(frozen=True, kw_only=True)
+class Subscription:
+    topic: list[str]
+    """A topic to read. Repeat it for several."""
+    from_: Literal["earliest", "latest"] = "earliest"
+    """Where to start in a topic that the model has not read."""
+    skip_lost: bool = False
+    """Go on even if Kafka no longer has the messages due next."""
+    shard: str | None = None
+    """Read only a share of the partitions, as in 2/3, the second of three. `combine` joins the shards' models."""
+    group: str | None = None
+    """The consumer group under which Kafka's tools see our offsets, or 'none'. Default: rulestream-MODEL."""
+
+    @property
+    def topics(self) -> list[str]:
+        return list(dict.fromkeys(name.strip() for names in self.topic for name in names.split(",")))
+
+
 class KafkaSource:
     def __init__(
-        self,
-        servers: str,
-        topic: str,
-        format: Format[Any],
-        positions: Mapping[str, Any],
-        start: Literal["earliest", "latest"] = "earliest",
-        skip_lost: bool = False,
+        self, connection: Connection, wanted: Subscription, format: Format[Any], positions: Mapping[str, Any]
     ) -> None:
-        self.topic, self.format, self._servers, self._skip_lost = topic, format, servers, skip_lost
-        self._positions = {name: position for name, position in positions.items() if name.startswith(self._name(""))}
+        self._connection, self._wanted, self._format, self._positions = connection, wanted, format, dict(positions)
+        self._share = Share.parse(wanted.shard)
         self._partitions: list[TopicPartition] = []
-        self._checked, self._misses = monotonic(), 0
-        with self._explained():
-            connection = {
-                "bootstrap_servers": servers.split(","),
-                "client_id": "rulestream",
-                "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
-                "request_timeout_ms": CONNECT_SECONDS * 1000,
-                "reconnect_backoff_max_ms": 2000,
-            }
-            self._admin = KafkaAdminClient(**connection)
+        self._topic_ids: dict[str, str] = {}
+        self._missed: set[str] = set()
+        self._checked = monotonic()
+        self.connected = True
+        """Whether the cluster answered when it was last asked."""
+        with connection.explained(), ExitStack() as clients:
+            self._admin = clients.enter_context(KafkaAdminClient(**connection.options))
             self._consumer = KafkaConsumer(
-                **connection,
+                **connection.options,
                 enable_auto_commit=False,
                 auto_offset_reset="none",
                 isolation_level="read_committed",
-                allow_auto_create_topics=False,
                 fetch_max_wait_ms=100,
                 metrics_enabled=False,
             )
-            self._follow_topic("earliest" if self._positions else start)
+            clients.callback(self._consumer.close, autocommit=False, timeout_ms=1000)
+            self._follow_topics()
+            self.close = clients.pop_all().close
 
     def poll(self) -> Chunk | None:
         """What arrives within a moment, or None if no partition has moved."""
-        with self._explained():
-            self._check_topic()
-            messages = self._fetch()
-            reached = {self._name(partition.partition): self._position(partition) for partition in self._partitions}
+        with self._connection.explained():
+            known, messages = dict(self._topic_ids), self._fetch()
+            # A fetch names its topic and not the topic's id, so only asking afterwards shows whose messages came.
+            if messages or monotonic() - self._checked > METADATA_SECONDS:
+                self._check_topics()
+            if known != self._topic_ids:
+                messages = [message for message in messages if known[message.topic] == self._topic_ids[message.topic]]
+            reached = {_name(partition): self._position(partition) for partition in self._partitions}
         moved = {name: position for name, position in reached.items() if position != self._positions.get(name)}
         if not moved:
             return None
         self._positions |= moved
-        decoded = self.format.from_messages(messages)
+        decoded = self._format.from_messages(messages)
+        spoilt = [messages[index] for index in decoded.problems]
         rejects = [
-            Reject(self._name(messages[index].partition), messages[index].offset, why, printable(messages[index].value))
-            for index, why in decoded.problems.items()
+            Reject(_name(message), message.offset, reason, printable(message.value))
+            for message, reason in zip(spoilt, decoded.problems.values(), strict=True)
         ]
-        return Chunk(decoded.batch, moved, rejects, decoded.skipped)
+        return Chunk(decoded.batch, moved, rejects, decoded.skipped, spoilt=spoilt)
 
-    def lag(self) -> dict[int, int]:
+    def lag(self) -> dict[TopicPartition, int]:
         """For each partition that has answered, how many offsets lie beyond those read."""
-        ends = {partition.partition: self._consumer.highwater(partition) for partition in self._partitions}
-        return {
-            number: max(0, end - self._positions[self._name(number)]["offset"])
-            for number, end in ends.items()
-            if end is not None and self._name(number) in self._positions
-        }
+        ends = {partition: self._consumer.highwater(partition) for partition in self._partitions}
+        return {part: max(0, ends[part] - offset) for part, offset in self._offsets().items() if ends[part] is not None}
 
-    def close(self) -> None:
-        self._consumer.close(autocommit=False, timeout_ms=1000)
-        self._admin.close()
+    def report_offsets(self, group: str) -> str | None:
+        """Tell Kafka how far we have read, only so that its lag tools work. Returns what went wrong, if anything."""
+        offsets = {partition: OffsetAndMetadata(offset) for partition, offset in self._offsets().items()}
+        try:
+            outcomes = self._admin.alter_group_offsets(group, offsets)
+        except KafkaError as error:
+            return None if error.retriable else type(error).__name__
+        return next((error.__name__ for error in outcomes.values() if error is not NoError), None)
 
-    def _name(self, partition: int | str) -> str:
-        return f"kafka://{self.topic}/{partition}"
+    def _offsets(self) -> dict[TopicPartition, int]:
+        known = ((partition, self._positions.get(_name(partition))) for partition in self._partitions)
+        return {partition: position["offset"] for partition, position in known if position}
 
     def _position(self, partition: TopicPartition) -> dict[str, Any]:
-        # Not the last message's offset plus one: transaction markers and compaction leave gaps.
-        return {"offset": self._consumer.position(partition, timeout_ms=0), "topic_id": self._topic_id}
+        return {"offset": self._next_offset(partition), "topic_id": self._topic_ids[partition.topic]}
+
+    def _next_offset(self, partition: TopicPartition) -> int:
+        """Not the last message's offset plus one: transaction markers and compaction leave gaps."""
+        while True:
+            with suppress(LogTruncationError):  # a later poll raises it again
+                return int(self._consumer.position(partition, timeout_ms=0))
 
     def _fetch(self) -> list[Any]:
         messages: list[Any] = []
@@ -94,69 +126,82 @@ class KafkaSource:
         while len(messages) < CHUNK_MESSAGES and (left := deadline - monotonic()) > 0:
             try:
                 polled = self._consumer.poll(timeout_ms=left * 1000, max_records=CHUNK_MESSAGES)
-            except OffsetOutOfRangeError as error:
-                if not messages:  # else those come first, and the next poll fails again
-                    self._follow_topic("earliest")
-                    self._pass_lost(error.args[0])
+            except (OffsetOutOfRangeError, LogTruncationError) as error:
+                if not messages:  # else those come first, and a later poll fails again
+                    self._pass_lost(error)
                 break
             for batch in polled.values():
                 messages += batch
         return messages
 
-    def _check_topic(self) -> None:
-        if monotonic() - self._checked > METADATA_SECONDS:
-            try:
-                self._follow_topic("earliest")
-            except KafkaError as error:
-                if not (error.retriable or isinstance(error, KafkaTimeoutError)):
-                    raise
-            self._checked = monotonic()
+    def _check_topics(self) -> None:
+        try:
+            self._follow_topics()
+            self.connected = True
+        except KafkaError as error:
+            if not (error.retriable or isinstance(error, KafkaTimeoutError)):
+                raise
+            self.connected = False
+        self._checked = monotonic()
 
-    def _follow_topic(self, start: str) -> None:
-        """Take on any new partition, and make sure that the topic is still the one that the model has read."""
-        description = self._admin.describe_topics([self.topic])[0]
-        # A broker that has just started may not know the topic yet, so a running source asks twice.
-        self._misses = self._misses + 1 if description["error_code"] == UnknownTopicOrPartitionError.errno else 0
-        if self._misses > bool(self._partitions):
-            raise RulestreamError(f"the broker at {self._servers} has no topic {self.topic!r}")
-        if description["error_code"]:
-            if self._partitions:
-                return
-            raise for_code(description["error_code"])(self.topic)
-        self._topic_id = str(description.get("topic_id"))
-        if any(position["topic_id"] != self._topic_id for position in self._positions.values()):
-            if not self._skip_lost:
-                raise RulestreamError(
-                    f"the topic {self.topic!r} is not the one that this model read: it was deleted and created again, "
-                    "or this is another cluster; --skip-lost reads it from its start"
-                )
-            self._positions, self._partitions = {}, []
-        partitions = [TopicPartition(self.topic, number) for number in range(len(description["partitions"]))]
-        if new := partitions[len(self._partitions) :]:
-            ends = (self._consumer.end_offsets if start == "latest" else self._consumer.beginning_offsets)(new)
-            self._consumer.assign(partitions)
-            for partition in partitions:
-                known = self._positions.get(self._name(partition.partition))
-                self._consumer.seek(partition, known["offset"] if known else ends[partition])
-            self._partitions = partitions
+    def _follow_topics(self) -> None:
+        """Take on any new partition, and make sure that each topic is still the one that the model has read."""
+        for description in self._admin.describe_topics(self._wanted.topics):
+            if self._exists(description):
+                self._follow(description["name"], str(description.get("topic_id")), len(description["partitions"]))
 
-    def _pass_lost(self, wanted: Mapping[TopicPartition, int]) -> None:
-        first, last = self._consumer.beginning_offsets(list(wanted)), self._consumer.end_offsets(list(wanted))
-        for partition, offset in wanted.items():
-            nearest = min(max(offset, first[partition]), last[partition])
-            if nearest != offset and not self._skip_lost:
+    def _exists(self, description: Mapping[str, Any]) -> bool:
+        topic, code = description["name"], description["error_code"]
+        if code != UnknownTopicOrPartitionError.errno:
+            self._missed.discard(topic)
+            if code:
+                raise for_code(code)(topic)
+        elif topic in self._missed or topic not in self._topic_ids:
+            raise RulestreamError(f"the broker at {self._connection.kafka} has no topic {topic!r}")
+        else:  # a broker that has just started may not know the topic yet, so a running source asks twice
+            self._missed.add(topic)
+        return not code
+
+    def _follow(self, topic: str, topic_id: str, partitions: int) -> None:
+        ours = [TopicPartition(topic, number) for number in self._share.of(partitions)]
+        read = {
+            partition: self._positions[_name(partition)] for partition in ours if _name(partition) in self._positions
+        }
+        foreign = [partition for partition, position in read.items() if position["topic_id"] != topic_id]
+        if foreign and not self._wanted.skip_lost:
+            raise RulestreamError(
+                f"the topic {topic!r} is not the one that this model read: it was deleted and created again, "
+                "or this is another cluster; --skip-lost reads it from its start"
+            )
+        if new := [partition for partition in ours if partition in foreign or partition not in self._partitions]:
+            from_end = self._wanted.from_ == "latest" and not read and topic not in self._topic_ids
+            starts = (self._consumer.end_offsets if from_end else self._consumer.beginning_offsets)(new)
+            for partition in foreign:
+                del self._positions[_name(partition)]
+            self._partitions = [partition for partition in self._partitions if partition.topic != topic] + ours
+            self._consumer.assign(self._partitions)
+            for partition in new:
+                self._consumer.seek(partition, self._offsets().get(partition, starts[partition]))
+        self._topic_ids[topic] = topic_id
+
+    def _pass_lost(self, error: Any) -> None:
+        known, diverged = dict(self._topic_ids), getattr(error, "divergent_offsets", {})
+        self._follow_topics()
+        for partition in diverged or error.args[0]:
+            if partition.topic in self._missed or known[partition.topic] != self._topic_ids[partition.topic]:
+                continue
+            offset = self._next_offset(partition)
+            first, last = (find([partition]) for find in (self._consumer.beginning_offsets, self._consumer.end_offsets))
+            agreed = diverged[partition].offset if diverged.get(partition) else offset
+            nearest = min(max(agreed, first[partition]), last[partition])
+            if nearest != offset and not self._wanted.skip_lost:
                 cause = "were deleted before they were read" if nearest > offset else "that were read are gone"
                 raise RulestreamError(
-                    f"{abs(nearest - offset):,} offsets of {self._name(partition.partition)} {cause}; "
-                    "--skip-lost goes on without them"
+                    f"{abs(nearest - offset):,} offsets of {_name(partition)} {cause}; --skip-lost goes on without them"
                 )
             self._consumer.seek(partition, nearest)
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except KafkaTimeoutError:
-            raise RulestreamError(f"no Kafka broker answered at {self._servers} within {CONNECT_SECONDS} s") from None
-        except KafkaError as error:
-            raise RulestreamError(f"Kafka at {self._servers} failed: {error}") from None
+
+def _name(place: Any) -> str:
+    """Of a partition, or of a message's."""
+    return f"kafka://{place.topic}/{place.partition}"

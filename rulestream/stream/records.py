@@ -1,5 +1,6 @@
 """What travels from a source, through a format, to a model."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,17 @@ Record = TypeVar("Record")
 
 Row = list[str]
 
+MOST_MESSAGE_BYTES = 32_000_000
+
+_CAUSES = {
+    "too_large": re.compile(r"may have|at most"),
+    "not_json": re.compile(r"^not valid JSON"),
+    "missing_field": re.compile(r"is missing"),
+    "bad_time": re.compile(r"\btime\b|\bdate\b"),
+    "bad_value": re.compile(""),
+}
+CAUSES = tuple(_CAUSES)
+
 
 class Message(NamedTuple):
     """One JSON record. Kafka's `ConsumerRecord` has the same fields, and is passed as it is."""
@@ -32,6 +44,11 @@ class Reject(NamedTuple):
     position: int
     reason: str
     raw: str
+
+    @property
+    def cause(self) -> str:
+        """The reason as one of a few words, for a metric's label."""
+        return next(cause for cause, pattern in _CAUSES.items() if pattern.search(self.reason))
 
 
 @dataclass
@@ -54,6 +71,8 @@ class Chunk:
     gaps: Sequence[int] = ()
     """The places that a file's rejects had among the chunk's records."""
     habits: dict[str, Any] = field(default_factory=dict)
+    spoilt: Sequence[Message] = ()
+    """The Kafka messages behind the rejects."""
 
 
 class Format(ABC, Generic[Batch]):
@@ -136,6 +155,8 @@ def decode_each(raws: Iterable[Raw], decode: Callable[[Raw], Record | None]) -> 
     keep = decoded.batch.append
     for index, raw in enumerate(raws):
         try:
+            if isinstance(raw, tuple) and (size := len(getattr(raw, "value", None) or "")) > MOST_MESSAGE_BYTES:
+                raise ValueError(f"it has {size:,} bytes, and a message may have {MOST_MESSAGE_BYTES:,}")
             record = decode(raw)
         except UsageError:
             raise
@@ -154,6 +175,8 @@ def reason_for(error: ValueError) -> str:
         return str(error)
     first = error.errors(include_url=False)[0]
     message = first["msg"].removeprefix("Value error, ")
+    if "recursion limit" in message:
+        return "its lists and objects are nested too deeply; a message may have 200 levels"
     if first["type"] == "json_invalid":
         return message.replace("Invalid JSON", "not valid JSON in UTF-8")
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"]).removeprefix(".")

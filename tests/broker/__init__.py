@@ -6,9 +6,10 @@ import socket
 import subprocess
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
-from kafka import KafkaAdminClient, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 from platformdirs import user_cache_path
 
@@ -16,9 +17,10 @@ POM = Path(__file__).with_name("pom.xml")
 PROPERTIES = """
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}
-advertised.listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}
+listeners={listeners}
+advertised.listeners={listeners}
 controller.listener.names=CONTROLLER
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL
 controller.quorum.bootstrap.servers=127.0.0.1:{controller}
 log.dirs={folder}/data
 offsets.topic.replication.factor=1
@@ -28,7 +30,20 @@ transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 share.coordinator.state.topic.replication.factor=1
 share.coordinator.state.topic.min.isr=1
+log.cleaner.backoff.ms=500
 group.initial.rebalance.delay.ms=0
+"""
+USER, PASSWORD = "alice", "correct-horse-battery"
+SECURITY = f"""
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
+listener.name.sasl_ssl.plain.sasl.jaas.config=\
+    org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";
+listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+listener.name.ssl.ssl.client.auth=required
+ssl.keystore.type=PEM
+ssl.keystore.location={{folder}}/broker.pem
+ssl.truststore.type=PEM
+ssl.truststore.location={{folder}}/authority.pem
 """
 
 
@@ -57,15 +72,37 @@ def fetch_jars():
     return jars
 
 
+def issue_certificates(folder):
+    """Write authority.pem, and broker.pem and client.pem that it has signed."""
+    import trustme
+    from cryptography.hazmat.primitives import serialization as pem
+
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "authority.pem")
+    for name in ("broker", "client"):
+        issued = authority.issue_cert("127.0.0.1")
+        key = pem.load_pem_private_key(issued.private_key_pem.bytes(), None)
+        in_javas_format = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+        (folder / f"{name}.pem").write_bytes(in_javas_format + issued.cert_chain_pems[0].bytes())
+
+
 class Broker:
-    def __init__(self, folder, port=None):
-        port = port or free_port()
-        self.address = f"127.0.0.1:{port}"
-        self.log = folder / "broker.log"
+    """A `secure` one also listens for SASL over TLS, and for TLS with a client's certificate."""
+
+    def __init__(self, folder, port=None, secure=False):
+        protocols = ["PLAINTEXT", "CONTROLLER", *["SASL_SSL", "SSL"] * secure]
+        ports = {protocol: free_port() for protocol in protocols} | ({"PLAINTEXT": port} if port else {})
+        self.addresses = {protocol: f"127.0.0.1:{number}" for protocol, number in ports.items()}
+        self.address, self.folder, self.log = self.addresses["PLAINTEXT"], folder, folder / "broker.log"
         self._java = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-cp", f"{fetch_jars()}/*"]
         self._properties = folder / "server.properties"
-        self._properties.write_text(PROPERTIES.format(port=port, controller=free_port(), folder=folder))
+        listeners = ",".join(f"{protocol}://{address}" for protocol, address in self.addresses.items())
+        text = PROPERTIES + SECURITY * secure
+        self._properties.write_text(text.format(listeners=listeners, controller=ports["CONTROLLER"], folder=folder))
         formatter = ["kafka.tools.StorageTool", "format", "--standalone", "-t", "cnVsZXN0cmVhbS1rYWZrYQ"]
+        if secure:
+            issue_certificates(folder)
+            formatter += ["--add-scram", f"SCRAM-SHA-512=[name={USER},password={PASSWORD}]"]
         subprocess.run([*self._java, *formatter, "-c", self._properties], check=True, capture_output=True)
 
     def __enter__(self):
@@ -86,16 +123,25 @@ class Broker:
         self.process.terminate()
         self.process.wait()
 
-    def restart(self, pause):
+    @contextmanager
+    def stopped(self):
         self.__exit__()
-        time.sleep(pause)
-        self.__enter__()
+        try:
+            yield
+        finally:
+            self.__enter__()
 
-    def create_topic(self, partitions=1, name=None):
+    def create_topic(self, partitions=1, name=None, **configs):
         name = name or f"topic-{uuid.uuid4().hex[:8]}"
-        topics = {name: {"num_partitions": partitions, "replication_factor": 1}}
+        topics = {name: {"num_partitions": partitions, "replication_factor": 1, "configs": configs}}
         self.admin.create_topics(topics, wait_for_metadata=True)
         return name
+
+    def create_again(self, topic):
+        self.admin.delete_topics([topic])
+        while topic in self.admin.list_topics():
+            time.sleep(0.02)
+        self.create_topic(name=topic)
 
     def produce(self, topic, values, partitions=1, keys=None, **options):
         """Deal the values out to the partitions in turn."""
@@ -107,3 +153,14 @@ class Broker:
         producer.flush()
         producer.close()
         assert all(future.succeeded() for future in sent)
+
+    def read(self, topic):
+        """Every message in a topic of one partition."""
+        consumer, partition = KafkaConsumer(bootstrap_servers=self.address), TopicPartition(topic, 0)
+        consumer.assign([partition])
+        consumer.seek_to_beginning()
+        messages, end = [], consumer.end_offsets([partition])[partition]
+        while consumer.position(partition) < end:
+            messages += consumer.poll(100).get(partition, [])
+        consumer.close()
+        return messages

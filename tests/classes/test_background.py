@@ -25,8 +25,9 @@ def test_records_are_learned_and_published_during_an_endless_tuning(tmp_path, mo
         writer.start(Settings(format="baskets", target="tonic"))
         while not started.wait(0.1):
             writer.commit(chunk)
-            before = writer.publish(wait=False)["records"]
+            writer.publish(wait=False)
         writer.commit(chunk)
-        assert writer.publish(wait=False)["records"] == before + 300
+        while writer.publish(wait=False)["records"] < writer.totals["records"]:
+            time.sleep(0.01)
         stopped = writer.publish(wait=True)
     assert (stopped["tuned"], stopped["held_out"]["f1"]) == (None, 1)

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulestream import AssociationLearner
-from rulestream.rules.association import mining, updating
+from rulestream.learners.results import ItemsetTable
+from rulestream.rules.association import follower, mining, updating
 from rulestream.rules.association.counter import ItemsetCounter
 from tests.conftest import read_lines
 from tests.transactions.oracle import count_itemsets, drifting_baskets, listed, threshold
@@ -49,6 +50,23 @@ def test_every_batch_leaves_exact_counts_under_drift(window, seed, strategy):
         assert learner.counts.records == len(kept)
     if strategy == "always updating" and window != "5m":
         assert learner.baskets.counter.mines < steps / 4
+
+
+@pytest.mark.parametrize("window", ["all", 300, "5m"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_later_job_gives_the_counts_of_the_moment_it_was_taken(window, seed, strategy, monkeypatch):
+    monkeypatch.setattr(follower, "SHORT_BACKLOG", 0)
+    rng, baskets = random.Random(seed), drifting_baskets(seed, 3000)
+    times = [1000 + number + rng.choice([0, 0, -5, -400, 20]) for number in range(len(baskets))]
+    learner, done, job = AssociationLearner(min_count=4, window=window), 0, None
+    while done < len(baskets):
+        step = rng.choice([1, 7, 20, 45, 45, 400])
+        learner.update(baskets[done : done + step], time=times[done : done + step])
+        done += step
+        if rng.random() < 0.5:
+            if job:
+                assert listed(ItemsetTable(job[0]())) == count_itemsets(job[1], 4, 3)
+            job = learner.baskets.itemsets_later(), in_window(baskets[:done], times, window)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -19,8 +19,8 @@ class ItemsetCounter:
     The result depends on the baskets alone. Costs are estimated from counts of operations, never from the clock.
     """
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits, self.log = limits, BasketLog()
+    def __init__(self, limits: Limits, log: BasketLog | None = None) -> None:
+        self.limits, self.log = limits, log or BasketLog()
         self.mines = 0
         """How often it has mined in full."""
         self._updater: Updater | None = None
@@ -39,9 +39,13 @@ class ItemsetCounter:
         if not (updater and counted and updater.promote()):
             if updater:  # the drift that spoilt the estimate is likely to go on for a while
                 self._drift_cost = 2 * self._mining_cost / self._moved
-            self._updater = None
-            self.log.drop_index()
+            self.forget()
         self.log.compact()
+
+    def forget(self) -> None:
+        """Stop updating counts, until the next reading mines them again."""
+        self._updater = None
+        self.log.drop_index()
 
     def itemsets(self, names: Sequence[str]) -> Itemsets:
         """The frequent itemsets, at the lowest threshold from the one asked for at which they fit the limit."""
@@ -78,8 +82,7 @@ class ItemsetCounter:
 
     def _mine(self, asked: int) -> Trie:
         watch = not self.mines or self._worth_updating()
-        self._updater = None
-        self.log.drop_index()
+        self.forget()
         trie = mine_within(self.log, self.limits, self._floor(self.log.live), watch, self._raised_to)
         self.mines += 1
         self._raised_to = int(trie.state[THRESHOLD]) if trie.state[THRESHOLD] > asked else 0

@@ -1,8 +1,10 @@
 """Grid search over m, beam and length together: a wide search finds spurious rules, and a large m suppresses them."""
 
-from collections.abc import Callable, Sequence
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
+from itertools import groupby, product
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from rulestream.rules.classification.search import Parameters, cover, fits_of
 
 GRID = [Parameters(*cell) for cell in product((2, 8, 32, 128, 512, 2048), (1, 4, 16), range(1, 7))]
 FOLDS = 5
+
+SPREAD = ContextVar[Callable[..., Iterable[Any]] | None]("spread", default=None)
+"""Where it is set, a `map` that runs the parts of a grid in other processes."""
 
 
 class Cell(NamedTuple):
@@ -44,13 +49,21 @@ def tune(
     advance: Callable[[float], None] = lambda _: None,
 ) -> list[Cell]:
     """Every cell's cross-validated score, averaged over the problems, best first. `advance` gets shares of the work."""
-    outcomes = [
-        _cross_validate(
-            examples, positive, most_rules, objective, device, grid, lambda share: advance(share / len(problems))
-        )
-        for examples, positive in problems
-    ]
-    cells = map(Cell, grid, *np.mean(outcomes, axis=0).tolist())
+    if spread := SPREAD.get():
+        # Cells of one m stay together, which keeps the parts few and alike in cost.
+        parts = [list(cells) for _, cells in groupby(grid, attrgetter("m"))]
+        tasks = [(*problem, most_rules, objective, device, part) for problem in problems for part in parts]
+        results = []
+        for result in spread(_cross_validate, *zip(*tasks, strict=True)):
+            results.append(result)
+            advance(1 / len(tasks))
+    else:
+        results = [
+            _cross_validate(*problem, most_rules, objective, device, grid, lambda share: advance(share / len(problems)))
+            for problem in problems
+        ]
+    outcomes = np.hstack(results).reshape(2, len(problems), len(grid))
+    cells = map(Cell, grid, *outcomes.mean(axis=1).tolist())
     return sorted(cells, key=lambda cell: (-cell.score, cell.rules, cell.parameters.length, cell.parameters.beam))
 
 
@@ -61,7 +74,7 @@ def _cross_validate(
     objective: Objective,
     device: Device,
     grid: Sequence[Parameters],
-    advance: Callable[[float], None],
+    advance: Callable[[float], None] = lambda _: None,
 ) -> tuple[Floats, Floats]:
     def improves(rule: Ints, covered: Ints, totals: Ints) -> Bools:
         return np.asarray(

@@ -1,0 +1,39 @@
+import logging
+import signal
+from threading import Event
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+from prometheus_client import REGISTRY
+
+from rulestream.cli.configuration import ConfigFile
+from rulestream.cli.options import ModelPath
+from rulestream.model.store import Store
+from rulestream.service.health import Health
+from rulestream.service.logs import LogFormat, log_to_stderr
+from rulestream.service.server import Serving, serving
+
+GivenServing = Annotated[Serving, Parameter(name="*", group=Group("HTTP", sort_key=4))]
+Logging = Annotated[LogFormat, Parameter(help="How to write the log; auto is text on a terminal, and else JSON.")]
+
+LOOPBACK = Serving()
+
+
+def serve(
+    model: ModelPath, /, *, http: GivenServing = LOOPBACK, log_format: Logging = "auto", config: ConfigFile = None
+) -> None:
+    stopping, health = until_signalled(), Health()
+    log_to_stderr(log_format)
+    with Store(model):
+        health.report("startup", None)
+    with serving(model, http, health, REGISTRY) as url:
+        logging.getLogger("rulestream").info("started", extra={"url": url})
+        while not stopping.wait(1):
+            health.beat()
+
+
+def until_signalled() -> Event:
+    stopping = Event()
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop_signal, lambda *_: stopping.set())
+    return stopping

@@ -1,0 +1,140 @@
+"""Joining the models of shards into one that has exactly the rules of their whole stream, and none of its records."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import repeat
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.model import shards
+from rulestream.model.facts import FactModel
+from rulestream.model.shards import BasketShard, DocumentShard, Scope, Summary, Tally
+from rulestream.model.store import Store
+from rulestream.model.transactions import TransactionModel, publication
+from rulestream.model.writer import Writer
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.merging import local_thresholds, merge
+from rulestream.rules.relational.counts import Counts
+from rulestream.stream.shares import Share
+from rulestream.stream.times import NO_TIME
+from rulestream.stream.windows import Window
+
+ATTEMPTS = 3
+_MAY_DIFFER = {"hierarchy", "labels", "device", "tune_every"}  # the first two are paths, and their contents must agree
+
+Ask = Callable[..., list[Any]]
+
+
+class Crew(Protocol):
+    """Who holds the shards and works on them."""
+
+    def hold(self, load: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]: ...
+
+    def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]: ...
+
+
+class Alone:
+    """A crew of the present process."""
+
+    def hold(self, load: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]:
+        return list(map(load, paths))
+
+    def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
+        return list(map(function, *columns))
+
+
+class _ShardMovedError(Exception):
+    """A lost worker's shard was read again, and its daemon had learned more meanwhile."""
+
+
+def combine(target: Path, paths: Sequence[Path], crew: Crew) -> dict[str, Any]:
+    """Returns the status of the combined model."""
+    if target.exists():
+        with Store(target) as store:
+            if not store.get("combined"):
+                raise UsageError(f"{target} has records of its own; name the combined model first, and then the shards")
+    for _ in range(ATTEMPTS):
+        try:
+            with TemporaryDirectory() as folder, Writer(Path(folder, "combined.db")) as writer:
+                status = _combine(writer, crew, crew.hold(shards.load, paths))
+                writer.store.copy_to(target)
+                return status
+        except _ShardMovedError:
+            continue
+    raise RulestreamError(f"a worker was lost in each of {ATTEMPTS} attempts to combine the shards")
+
+
+def _combine(writer: Writer, crew: Crew, held: list[Any]) -> dict[str, Any]:
+    summaries: list[Summary] = crew.map(getattr, held, repeat("summary", len(held)))
+    _check(summaries)
+    first = summaries[0]
+    cutoff = Window.parse(first.settings.window).cutoff(max(summary.newest for summary in summaries))
+    scope = Scope(max(cutoff, NO_TIME), {name: cuts for s in reversed(summaries) for name, cuts in s.cuts.items()})
+
+    def ask(method: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
+        return crew.map(partial(_ask, method, scope), held, [summary.totals for summary in summaries], *columns)
+
+    writer.start(first.settings, first.attachments)
+    if isinstance(writer.model, TransactionModel):
+        status = _combine_baskets(writer, writer.model, ask, scope)
+    else:
+        status = _combine_documents(writer, ask(DocumentShard.tally))
+    totals = sum((Counter(summary.totals) for summary in summaries), Counter[str]())
+    status |= {name: totals[name] for name in ("records", "rejected", "skipped")}
+    for name, value in (("status", status), ("totals", totals), ("combined", [str(s.path) for s in summaries])):
+        writer.store.set(name, value)
+    writer.store.set_positions({source: at for summary in summaries for source, at in summary.positions.items()})
+    return status
+
+
+def _ask(method: Callable[..., Any], scope: Scope, shard: Any, totals: dict[str, int], *more: Any) -> Any:
+    if shard.summary.totals != totals:
+        raise _ShardMovedError
+    return method(shard, scope, *more)
+
+
+def _combine_baskets(writer: Writer, model: TransactionModel, ask: Ask, scope: Scope) -> dict[str, Any]:
+    sizes, limits = ask(BasketShard.size), model.learner.baskets.limits
+    threshold = limits.threshold(sum(sizes))
+    candidates = list(map(Itemsets.from_arrays, ask(BasketShard.candidates, local_thresholds(threshold, sizes))))
+    itemsets = merge(candidates, threshold, limits.max_itemsets, partial(ask, BasketShard.count))
+    arrays, status = publication(itemsets, scope.cuts)
+    writer.store.publish("itemsets", arrays)
+    return status | {"published": writer.store.get("status")["published"]}
+
+
+def _combine_documents(writer: Writer, tallies: list[Tally]) -> dict[str, Any]:
+    """Counts add. The weights are fitted to the same sample and reviews that one model would have drawn."""
+    assert isinstance(writer.model, FactModel)
+    learner, nothing = writer.model.learner, Window(records=0)
+    with writer.store.transaction():
+        writer.model.add([change for tally in tallies for change in tally.judged])
+        learner.library.expire(nothing)
+        for document in (document for tally in tallies for document in tally.sample):
+            learner.library.put(document)
+        learner.counts, learner.imported = sum((tally.counts for tally in tallies), Counts()), tallies[0].imported
+        status = writer.publish()
+        learner.library.expire(nothing)
+    return status | {"window_records": sum(tally.documents for tally in tallies)}
+
+
+def _check(summaries: list[Summary]) -> None:
+    def terms(summary: Summary) -> dict[str, Any]:
+        given = summary.settings.given()
+        return {name: given[name] for name in given.keys() - _MAY_DIFFER} | summary.attachments
+
+    first, readers = summaries[0], dict[str, Summary]()
+    for summary in summaries:
+        ours, theirs = terms(first), terms(summary)
+        for name in sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name)):
+            raise RulestreamError(f"{first.path} and {summary.path} differ in --{name.replace('_', '-')}")
+        for source in summary.positions:
+            if readers.setdefault(source, summary) is not summary:
+                raise RulestreamError(f"{readers[source].path} and {summary.path} have both read {source}")
+    shares = {Share.parse(summary.share) for summary in summaries}
+    every = {Share(number + 1, share.shards) for share in shares for number in range(share.shards)}
+    if missing := sorted(every - shares):
+        raise RulestreamError(f"the model of shard {missing[0]} is missing, so the result would not be the whole")

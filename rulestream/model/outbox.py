@@ -1,0 +1,60 @@
+"""What is to be sent to Kafka. It is committed with the records that caused it, and removed once Kafka has it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+import orjson
+
+from rulestream.model.store import Store
+
+Output = Literal["facts", "changes", "rejects"]
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS outbox (
+    id INTEGER PRIMARY KEY, output TEXT, needs INTEGER, key BLOB, value BLOB, headers BLOB);
+CREATE INDEX IF NOT EXISTS outbox_by_output ON outbox (output, id)
+"""
+_ROW_BYTES = 100
+
+
+class Letter(NamedTuple):
+    key: bytes
+    value: bytes | None
+    headers: Mapping[str, str] = {}
+
+    @property
+    def size(self) -> int:
+        return _ROW_BYTES + len(self.key) + len(self.value or b"")
+
+
+class Outbox:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def create(self) -> None:
+        with self._store.transaction():
+            self._store.create(_SCHEMA)
+
+    def put(self, output: Output, letters: Iterable[Letter], needs: int = 0) -> None:
+        """They wait until the published rules have seen `needs` records."""
+        rows = ((output, needs, key, value, orjson.dumps(headers)) for key, value, headers in letters)
+        self._store.sql.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+
+    def ready(self, output: Output, most_bytes: int) -> dict[int, Letter]:
+        """The oldest letters by their numbers, up to the first that must wait."""
+        seen, letters = self._store.get("status")["records"], dict[int, Letter]()
+        query = "SELECT id, needs, key, value, headers FROM outbox WHERE output = ? ORDER BY id"
+        for number, needs, key, value, headers in self._store.sql.execute(query, [output]):
+            if needs > seen or most_bytes <= 0:
+                break
+            letters[number] = Letter(key, value, orjson.loads(headers))
+            most_bytes -= letters[number].size
+        return letters
+
+    def remove(self, output: Output, last: int) -> None:
+        self._store.sql.execute("DELETE FROM outbox WHERE output = ? AND id <= ?", [output, last])
+
+    def size(self, output: Output) -> int:
+        """As `Letter.size` measures it."""
+        query = "SELECT total(? + length(key) + ifnull(length(value), 0)) FROM outbox WHERE output = ?"
+        return int(self._store.sql.execute(query, [_ROW_BYTES, output]).fetchone()[0])

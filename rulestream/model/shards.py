@@ -1,0 +1,132 @@
+"""One shard's model at one moment, held in the memory of whichever process works on it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from rulestream.learners.association import AssociationLearner
+from rulestream.learners.basket_window import BasketWindow
+from rulestream.learners.fact_library import Shelf
+from rulestream.learners.fact_weighing import MOST_REVIEWS, SAMPLE_DOCUMENTS
+from rulestream.learners.facts import FactLearner
+from rulestream.model import fact_reading, reading
+from rulestream.model.settings import Settings
+from rulestream.model.sharding import check_combinable
+from rulestream.model.store import Store
+from rulestream.model.transactions import restore
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.rules import Rules
+from rulestream.stream.batches import Baskets
+from rulestream.stream.facts import Change, Document
+from rulestream.stream.ranges import Cuts
+from rulestream.stream.times import NO_TIME
+
+CANDIDATES_PER_ITEMSET = 4
+"""A shard's lower threshold lets more itemsets through than the whole will keep."""
+
+
+class Summary(NamedTuple):
+    path: Path
+    settings: Settings
+    attachments: dict[str, Any]
+    share: str | None
+    positions: dict[str, Any]
+    totals: dict[str, int]
+    newest: int
+    cuts: dict[str, Cuts]
+
+
+class Scope(NamedTuple):
+    """What all shards must agree on: the window's earliest time, and where numbers are cut."""
+
+    cutoff: int
+    cuts: dict[str, Cuts]
+
+
+@dataclass(frozen=True)
+class BasketShard:
+    summary: Summary
+    baskets: Baskets
+    pattern: AssociationLearner
+    """An empty learner with the model's settings."""
+
+    def size(self, scope: Scope) -> int:
+        return int(np.count_nonzero(self.baskets.times >= scope.cutoff))
+
+    def candidates(self, scope: Scope, threshold: int) -> dict[str, Any]:
+        most = min(CANDIDATES_PER_ITEMSET * self.pattern.baskets.limits.max_itemsets, 50_000_000)
+        itemsets: Itemsets = self._window(scope, min_support=0, min_count=threshold, max_itemsets=most).itemsets()
+        return itemsets.to_arrays(with_lattice=False)
+
+    def count(self, scope: Scope, sets: list[list[str]]) -> Ints:
+        return self._window(scope).count(sets)
+
+    def _window(self, scope: Scope, **limits: Any) -> BasketWindow:
+        self.pattern.baskets.ranges.cuts = scope.cuts
+        inside = np.flatnonzero(self.baskets.times >= scope.cutoff)
+        baskets = self.baskets if len(inside) == len(self.baskets) else self.baskets[inside]
+        return self.pattern.like(baskets, replace(self.pattern.baskets.limits, **limits)).baskets
+
+
+class Tally(NamedTuple):
+    counts: Counts
+    documents: int
+    sample: list[Document]
+    judged: list[Change]
+    """Documents before and after their reviews, and verdicts."""
+    imported: Rules
+
+
+@dataclass(frozen=True)
+class DocumentShard:
+    summary: Summary
+    documents: list[tuple[str, bytes, bool, int]]
+    """In the order in which a sample takes them, with their facts as JSON, which is far smaller."""
+    judged: list[Change]
+    imported: Rules
+
+    def tally(self, scope: Scope) -> Tally:
+        def inside(*reviewed: bool) -> Iterator[Document]:
+            rows = (row for row in self.documents if row[2] in reviewed and row[3] >= scope.cutoff)
+            return (Document(id, orjson.loads(facts), checked, time) for id, facts, checked, time in rows)
+
+        counts = FactLearner(**self.summary.settings.given("ignore_case")).count(inside(False, True), Counts())
+        sample = [document for reviewed in (False, True) for document in islice(inside(reviewed), SAMPLE_DOCUMENTS)]
+        size = sum(time >= scope.cutoff for *_, time in self.documents)
+        return Tally(counts, size, sample, self.judged, self.imported)
+
+
+def load(path: Path) -> BasketShard | DocumentShard:
+    with Store(path) as store:
+        reading.need_records(store, "combining")
+        check_combinable(settings := Settings.stored(store))
+        attachments = {name: store.get(name) for name in ("hierarchy", "labels")}
+        progress = store.get("shard"), store.positions(), store.get("totals")
+        summary = Summary(path, settings, attachments, *progress, newest=NO_TIME, cuts={})
+        return _documents(store, summary) if settings.kind == "facts" else _baskets(store, summary)
+
+
+def _baskets(store: Store, summary: Summary) -> BasketShard:
+    learner = restore(store)
+    window = learner.baskets
+    summary = summary._replace(newest=window.newest, cuts=window.ranges.cuts)
+    return BasketShard(summary, window.contents(), learner.like(Baskets.of([])))
+
+
+def _documents(store: Store, summary: Summary) -> DocumentShard:
+    shelf = Shelf(store.sql)
+    every = (document for reviewed in (False, True) for document in shelf.sample(2**62, reviewed))
+    documents = [(id, orjson.dumps(facts), reviewed, time) for id, facts, reviewed, time in every]
+    reviews = list(shelf.judged(MOST_REVIEWS))
+    judged: list[Change] = [Document(id, before) for id, before, _ in reviews]
+    judged += [Document(id, after, reviewed=True) for id, _, after in reviews if after is not None]
+    judged += shelf.verdicts(id for id, *_ in reviews)
+    summary = summary._replace(newest=max((time for *_, time in documents), default=NO_TIME))
+    return DocumentShard(summary, documents, judged, fact_reading.rules(store, "imported"))

@@ -1,0 +1,74 @@
+"""The answers of any kind of model, from an open store."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from rulestream.errors import UsageError
+from rulestream.learners.fact_table import FactRuleTable
+from rulestream.learners.results import Row, Table
+from rulestream.model import class_reading, fact_queries, queries, reading
+from rulestream.model.settings import Settings
+from rulestream.model.store import Store
+from rulestream.stream.documents import DocumentFormat
+from rulestream.stream.records import Format, Message
+from rulestream.stream.sessions import NO_GAP, gather
+from rulestream.stream.times import parse_span
+
+
+def rules(
+    store: Store, limit: int, sort: str | None = None, associations: bool = False, **filters: Any
+) -> tuple[int, list[Row]]:
+    """How many rules pass the filters, and the best of them."""
+    settings = Settings.stored(store)
+    table: Table | FactRuleTable
+    if settings.kind == "facts":
+        for name in filters.keys() - {"all", "if_", "then", "min_confidence", "min_count"}:
+            raise UsageError(f"{name} does not apply to a facts model")
+        table = FactRuleTable(fact_queries.choose_rules(store, **filters).rules, sort or "weight")
+    elif settings.target and not associations:
+        rows = queries.class_rules(class_reading.classifier(store), sort, **filters)
+        return len(rows), rows[:limit]
+    else:
+        table = queries.association_rules(store, sort, **filters)
+    return len(table), list(table.head(limit))
+
+
+def predict(store: Store, records: Sequence[Any]) -> list[Row]:
+    reading.need_kind(store, "transactions")
+    classifier, settings = class_reading.classifier(store), Settings.stored(store)
+    batch = _decoded(queries.format_to_read(store, to_classify=True), records)
+    if batch.keys:
+        batch = gather(batch, parse_span(settings.pause) if settings.pause else NO_GAP)
+    answers = classifier.predictions(class_reading.examples_under(settings, batch)) if len(batch) else ()
+    return [
+        {"row": row, **({"key": batch.keys[row].split("\x1f")} if batch.keys else {}), **answer}
+        for row, answer in enumerate(answers)
+    ]
+
+
+def infer(store: Store, documents: Sequence[Any], **question: Any) -> list[Row]:
+    reading.need_kind(store, "facts")
+    format = DocumentFormat(replace(Settings.stored(store), window=None, time=None))
+    format.needs_ids = False
+    return fact_queries.infer(store, _decoded(format, documents), **question)
+
+
+def json_ready(row: Mapping[str, Any]) -> Row:
+    """JSON has no infinity, and orjson would write it as null, which here means undefined."""
+    return {
+        name: str(value) if isinstance(value, float) and math.isinf(value) else value for name, value in row.items()
+    }
+
+
+def _decoded(format: Format[Any], records: Sequence[Any]) -> Any:
+    try:
+        decoded = format.from_messages([Message(orjson.dumps(record)) for record in records])
+    except orjson.JSONEncodeError as error:
+        raise UsageError(f"the records cannot be read: {error}") from None
+    for place, reason in decoded.problems.items():
+        raise UsageError(f"record {place}: {reason}")
+    return decoded.batch

@@ -1,0 +1,127 @@
+"""The read-only JSON API. Each request reads the model's file as a command would, and answers with the same fields."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Body, Query, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from rulestream.learners.recommendations import Recommendations
+from rulestream.learners.results import Row
+from rulestream.model import fact_queries, queries, reading
+from rulestream.model.store import Store
+from rulestream.service import answers
+
+MOST_ROWS = 100_000
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Records = Annotated[list[Any] | dict[str, Any], Body(description="A record as a Kafka message holds it, or a list.")]
+
+
+class Limited(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    limit: int = Field(100, ge=1, le=MOST_ROWS)
+
+
+class RuleFilters(Limited):
+    all: bool = Field(False, description="Also misleading, redundant and insignificant rules.")
+    if_: list[str] = Field([], alias="if", description="What must be on the left.")
+    then: list[str] = Field([], description="What may be on the right.")
+    min_confidence: Share | None = None
+    min_count: int | None = Field(None, ge=0, le=10**12)
+    min_lift: float | None = None
+    min_support: Share | None = None
+    sort: str | None = Field(None, description="A measure. Default: leverage, or weight.")
+    associations: bool = Field(False, description="Association rules, even though the model has a target.")
+
+
+class Basket(Limited):
+    item: list[str] = Field(description="An item in the basket. Repeat it for several.")
+
+
+class Asking(Limited):
+    min_probability: Share = 0.1
+    explain: bool = Field(False, description="Add each fact's proof.")
+    stated: bool = Field(False, description="Also give the facts that were stated.")
+
+
+class Pattern(Asking):
+    subject: str | None = None
+    predicate: str | None = None
+    object: str | None = None
+    document: str | None = None
+
+
+def router(model: Path) -> APIRouter:
+    api, recommenders = APIRouter(), dict[bytes, Recommendations]()
+
+    @api.get("/api/status")
+    def status() -> Response:
+        """What the model holds."""
+        with Store(model) as store:
+            return _json(reading.status(store))
+
+    @api.get("/api/rules")
+    def rules(filters: Annotated[RuleFilters, Query()]) -> Response:
+        """The best rules. The header X-Total-Count says how many pass the filters."""
+        with Store(model) as store:
+            total, rows = answers.rules(
+                store, filters.limit, **filters.model_dump(exclude_unset=True, exclude={"limit"})
+            )
+        return _rows(rows, {"X-Total-Count": str(total)})
+
+    @api.get("/api/recommend")
+    def recommend(basket: Annotated[Basket, Query()]) -> Response:
+        """Items for a basket, each with its rule."""
+        nonlocal recommenders
+        with reading.read(model, "transactions") as store:
+            version = orjson.dumps(store.get("status"))
+            recommender = recommenders.get(version) or queries.recommender(store)
+        recommenders = {version: recommender}
+        return _rows(recommender(basket.item, basket.limit))
+
+    @api.post("/api/predict")
+    def predict(records: Records) -> Response:
+        """Classify records, each with its deciding rule."""
+        with Store(model) as store:
+            return _rows(answers.predict(store, _listed(records)))
+
+    @api.post("/api/infer")
+    def infer(documents: Records, asking: Annotated[Asking, Query()]) -> Response:
+        """The facts that documents leave out. Nothing is learned from them."""
+        with Store(model) as store:
+            return _rows(answers.infer(store, _listed(documents), **asking.model_dump()))
+
+    @api.get("/api/query")
+    def query(pattern: Annotated[Pattern, Query()]) -> Response:
+        """Inferred facts from the records in the model."""
+        with reading.read(model, "facts") as store:
+            reading.need_records(store, "a query")
+            return _rows(fact_queries.query(store, **pattern.model_dump()))
+
+    @api.get("/", response_class=HTMLResponse)
+    def report() -> str:
+        """The page that `rulestream report` writes."""
+        from rulestream.report import page  # loads plotly
+
+        with Store(model) as store:
+            return page(store)
+
+    return api
+
+
+def _listed(records: list[Any] | dict[str, Any]) -> list[Any]:
+    """A list of names is one basket."""
+    is_several = isinstance(records, list) and all(isinstance(record, list | dict) for record in records)
+    return list(records) if is_several else [records]
+
+
+def _rows(rows: Iterable[Row], headers: dict[str, str] | None = None) -> Response:
+    return _json(list(map(answers.json_ready, rows)), headers)
+
+
+def _json(value: Any, headers: dict[str, str] | None = None) -> Response:
+    return Response(orjson.dumps(value), media_type="application/json", headers=headers)

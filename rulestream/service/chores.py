@@ -1,0 +1,41 @@
+"""Work that goes on beside ingestion, each kind on a thread of its own."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from rulestream.errors import RulestreamError
+from rulestream.service.health import Health, Part
+
+RETRY_SECONDS = 2
+
+
+@contextmanager
+def repeating(chore: Callable[[], float], part: Part, health: Health) -> Iterator[None]:
+    """The chore says how long to rest after it. It runs a last time on the way out, unless something is wrong."""
+
+    def attempt() -> float:
+        try:
+            rest = chore()
+        except Exception as error:  # whatever it is, the operator is told, and ingestion goes on
+            expected = isinstance(error, RulestreamError | sqlite3.Error)
+            health.report(part, str(error) if expected else f"a fault in rulestream ({error!r})")
+            return RETRY_SECONDS
+        health.report(part, None)
+        return rest
+
+    def repeat() -> None:
+        while not done.wait(attempt()):
+            pass
+
+    done, thread = Event(), Thread(target=repeat, name=part, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+    if not health.troubles:
+        thread.join()
+        while not attempt():
+            pass

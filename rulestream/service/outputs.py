@@ -1,0 +1,136 @@
+"""Results back into Kafka, at least once. A repeat has the same key, so it does no harm."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from rulestream.errors import UsageError
+from rulestream.model import fact_queries
+from rulestream.model.outbox import Letter, Outbox, Output
+from rulestream.model.store import Store
+from rulestream.stream.facts import Document, Retraction
+from rulestream.stream.kafka_sink import MOST_VALUE_BYTES, KafkaSink
+from rulestream.stream.records import Chunk, printable
+
+MOST_WAITING_BYTES = 256_000_000
+"""With more than this in the outbox, the daemon stops reading."""
+ROUND_BYTES = 2_000_000
+MOST_KEY_BYTES = 10_000
+MOST_FACTS = 2000
+IDLE_SECONDS = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputTopics:
+    facts_topic: str | None = None
+    """Write each arriving document's inferred facts here, keyed by its id."""
+    changes_topic: str | None = None
+    """Write the rules that emerge, shift or fade here, keyed by the rule."""
+    rejects_topic: str | None = None
+    """Write rejected messages here, keyed by their topic, partition and offset."""
+
+    def checked(self, inputs: list[str], format: str) -> dict[Output, str]:
+        if self.facts_topic and format != "documents":
+            raise UsageError("--facts-topic applies to --format documents")
+        topics: dict[Output, str | None] = {
+            "facts": self.facts_topic,
+            "changes": self.changes_topic,
+            "rejects": self.rejects_topic,
+        }
+        for output in (output for output, topic in topics.items() if topic in inputs):
+            raise UsageError(f"--{output}-topic is also a --topic, so the daemon would read what it writes")
+        return {output: topic for output, topic in topics.items() if topic}
+
+
+class Outputs:
+    """The ingest thread fills the outbox, and another thread empties it."""
+
+    def __init__(self, store: Store, topics: dict[Output, str], sink: KafkaSink) -> None:
+        self._outbox, self._model, self.topics, self._sink = Outbox(store), store.path, topics, sink
+        self._outbox.create()
+        self.sent = Counter(dict.fromkeys(topics, 0))
+        self._sizes = dict.fromkeys(topics, 0)
+
+    @property
+    def waiting_bytes(self) -> int:
+        return sum(self._sizes.values())
+
+    def note(self, chunk: Chunk, records: int) -> None:
+        """Call it inside the transaction that commits the chunk, after which the model holds `records`."""
+        if "rejects" in self.topics:
+            self._put("rejects", _dead_letters(chunk), needs=0)
+        if "facts" in self.topics:
+            # A young model's rules change fast, so a document waits for rules that have seen half the stream so far.
+            self._put("facts", _documents(chunk), needs=-(-records // 2))
+
+    def _put(self, output: Output, letters: list[Letter], needs: int) -> None:
+        self._outbox.put(output, letters, needs)
+        self._sizes[output] += sum(letter.size for letter in letters)
+
+    def send(self) -> float:
+        """One round. Returns how long to rest."""
+        busy = [self._send(output, topic) for output, topic in self.topics.items()]
+        return 0 if any(busy) else IDLE_SECONDS
+
+    def _send(self, output: Output, topic: str) -> bool:
+        with Store(self._model) as store:
+            waiting, self._sizes[output] = Outbox(store).ready(output, ROUND_BYTES), Outbox(store).size(output)
+            letters = list(waiting.values())
+            letters = _answered(store, letters) if output == "facts" and letters else letters
+        if waiting:
+            self._sink.send(topic, map(_within_limits, letters))
+            self.sent[output] += len(letters)
+            _remove(self._model, output, max(waiting))
+        return bool(waiting)
+
+
+def _remove(model: Path, output: Output, last: int) -> None:
+    with Store(model, write=True) as store:
+        Outbox(store).remove(output, last)
+
+
+def _dead_letters(chunk: Chunk) -> list[Letter]:
+    return [
+        Letter(
+            f"{reject.source.removeprefix('kafka://')}/{reject.position}".encode(),
+            message.value,
+            {"reason": reject.reason[:1000], "cause": reject.cause}
+            | ({"key": printable(message.key)} if message.key is not None else {}),
+        )
+        for reject, message in zip(chunk.rejects, chunk.spoilt, strict=True)
+    ]
+
+
+def _documents(chunk: Chunk) -> list[Letter]:
+    return [
+        Letter(change.id.encode(), orjson.dumps(change.facts) if isinstance(change, Document) else None)
+        for change in chunk.batch
+        if isinstance(change, Document | Retraction)
+    ]
+
+
+def _answered(store: Store, letters: list[Letter]) -> list[Letter]:
+    """The inferred facts of each document's last version. A retraction stays a null value."""
+    latest = {letter.key.decode(): letter.value for letter in letters}
+    facts = defaultdict[str, list[dict[str, Any]]](list)
+    for fact in fact_queries.infer(store, [Document(id, orjson.loads(text)) for id, text in latest.items() if text]):
+        facts[fact.pop("document")].append(fact)
+    return [
+        Letter(
+            id.encode(),
+            text and orjson.dumps({"document": id, "facts": facts[id][:MOST_FACTS], "total": len(facts[id])}),
+        )
+        for id, text in latest.items()
+    ]
+
+
+def _within_limits(letter: Letter) -> Letter:
+    """A message that Kafka refuses for its size would hold up all those behind it."""
+    key, value, headers = letter
+    if value and len(value) > MOST_VALUE_BYTES:
+        value, headers = value[:MOST_VALUE_BYTES], {**headers, "truncated": str(len(value))}
+    return Letter(key if len(key) <= MOST_KEY_BYTES else sha256(key).hexdigest().encode(), value, headers)

@@ -1,0 +1,137 @@
+"""Reaching a Kafka cluster, and saying why that failed. None of this is ever stored in a model."""
+
+import logging
+import re
+import ssl
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from kafka.errors import (
+    AuthorizationError,
+    KafkaError,
+    KafkaTimeoutError,
+    SaslAuthenticationFailedError,
+    UnsupportedSaslMechanismError,
+)
+from kafka.net.compat import KafkaNetClient
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.stream.secrets import secret
+
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    kafka: str
+    """HOST:PORT of a broker, or several with commas between."""
+    security_protocol: Literal["plaintext", "ssl", "sasl_plaintext", "sasl_ssl"] | None = None
+    """Default: sasl_ssl with a user name, ssl with a certificate, and otherwise plaintext."""
+    ssl_ca_file: Path | None = None
+    """The authority that signed the brokers' certificates, if the system does not trust it already."""
+    ssl_cert_file: Path | None = None
+    """Our own certificate, for brokers that ask for one."""
+    ssl_key_file: Path | None = None
+    """Its private key, unencrypted, if that is not in the same file."""
+    sasl_mechanism: Literal["plain", "scram-sha-256", "scram-sha-512"] = "plain"
+    """How to log in."""
+    sasl_username: str | None = None
+    """Who logs in."""
+    sasl_password: str | None = field(default=None, repr=False)
+    """Give it as RULESTREAM_SASL_PASSWORD or in a file: other users can read a command line."""
+    sasl_password_file: Path | None = None
+    """A file that holds the password."""
+
+    @property
+    def protocol(self) -> str:
+        usual = "sasl_ssl" if self.sasl_username else "ssl" if self.ssl_ca_file or self.ssl_cert_file else "plaintext"
+        return self.security_protocol or usual
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """What every kafka-python client takes."""
+        password = secret(self.sasl_password, self.sasl_password_file)
+        if not self.protocol.startswith("sasl") == bool(self.sasl_username) == bool(password):
+            raise UsageError(
+                "SASL needs all three of --sasl-username, a password (RULESTREAM_SASL_PASSWORD or "
+                "--sasl-password-file) and a --security-protocol of sasl_ssl or sasl_plaintext"
+            )
+        if not self.protocol.endswith("ssl") and (self.ssl_ca_file or self.ssl_cert_file):
+            raise UsageError(f"--security-protocol {self.protocol} uses no certificates; choose ssl or sasl_ssl")
+        return {
+            "bootstrap_servers": self.kafka.split(","),
+            "client_id": "rulestream",
+            "kafka_client": _creating_no_topics,
+            "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
+            "request_timeout_ms": CONNECT_SECONDS * 1000,
+            "reconnect_backoff_max_ms": 2000,
+            "security_protocol": self.protocol.upper(),
+            "ssl_context": self._ssl_context() if self.protocol.endswith("ssl") else None,
+            "sasl_mechanism": self.sasl_mechanism.upper() if password else None,
+            "sasl_plain_username": self.sasl_username,
+            "sasl_plain_password": password,
+        }
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        _FAILURES.clear()
+        try:
+            yield
+        except KafkaTimeoutError:
+            raise RulestreamError(next(filter(None, map(self._refusal, list(_FAILURES))), self._silence())) from None
+        except KafkaError as error:
+            raise RulestreamError(self._refusal(error) or f"Kafka at {self.kafka} failed: {error}") from None
+
+    def _refusal(self, error: BaseException) -> str | None:
+        where, mechanism, handshake = f"Kafka at {self.kafka}", self.sasl_mechanism.upper(), error.__context__
+        if isinstance(error, SaslAuthenticationFailedError):
+            return f"{where} refused the password of {self.sasl_username!r} under {mechanism}"
+        if isinstance(error, UnsupportedSaslMechanismError):
+            return f"{where} does not offer {mechanism}; choose another --sasl-mechanism"
+        if isinstance(error, AuthorizationError):
+            return f"{where} denies access: {error}"
+        if isinstance(handshake, ssl.SSLCertVerificationError):
+            return (
+                f"the certificate of {where} cannot be trusted ({handshake.verify_message.rstrip('.')}); "
+                "--ssl-ca-file names the authority that signed it"
+            )
+        return None
+
+    def _silence(self) -> str:
+        if not any(re.search("disconnected|reset|Handshake", str(failure)) for failure in list(_FAILURES)):
+            return f"no Kafka broker answered at {self.kafka} within {CONNECT_SECONDS} s"
+        suspects = "the password, --sasl-mechanism" if self.sasl_username else "--ssl-cert-file"
+        return f"Kafka at {self.kafka} hangs up on us; check {suspects} and --security-protocol (now {self.protocol})"
+
+    def _ssl_context(self) -> ssl.SSLContext:
+        reading = self.ssl_ca_file
+        try:
+            context = ssl.create_default_context(cafile=self.ssl_ca_file)
+            if reading := self.ssl_cert_file:
+                context.load_cert_chain(reading, self.ssl_key_file, password="")  # or OpenSSL waits at a prompt
+        except OSError as error:
+            raise UsageError(f"cannot use {reading} as a certificate in PEM: {error.strerror}") from None
+        return context
+
+
+def _creating_no_topics(**options: Any) -> Any:
+    """kafka-python 3.0.13 drops `allow_auto_create_topics`, and so would bring a deleted topic back, empty."""
+    client = KafkaNetClient(**options)
+    client.cluster.config["allow_auto_create_topics"] = False
+    return client
+
+
+class _FailureLog(logging.Handler):
+    """kafka-python retries a failed connection until it times out, and tells only its log why."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        _FAILURES.extend(part for part in record.args or () if isinstance(part, BaseException))
+
+
+_FAILURES = deque[BaseException](maxlen=100)
+logging.getLogger("kafka.net.manager").addHandler(_FailureLog(logging.WARNING))

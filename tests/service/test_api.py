@@ -1,0 +1,116 @@
+"""The HTTP API gives what the commands give, to those who may have it."""
+
+import json
+from pathlib import Path
+
+import pytest
+from fastapi import HTTPException, Request
+
+from rulestream.samples import baskets, facts
+from rulestream.service.access import guard
+from tests.conftest import Cli
+from tests.daemon import Server
+
+ROWS = [{"calls": n % 10, "plan": "ab"[n % 7 < 3], "churn": "yes" if n % 10 > 6 else "no"} for n in range(400)]
+
+
+@pytest.fixture(scope="module")
+def cli(tmp_path_factory):
+    cli = Cli(tmp_path_factory.mktemp("api"))
+    cli("learn", "shop.db", cli.write("shop.jsonl", list(baskets.baskets())))
+    cli("learn", "news.db", cli.write("news.jsonl", list(facts.news())))
+    cli("learn", "churn.db", cli.write("churn.jsonl", ROWS), "--target", "churn=yes")
+    return cli
+
+
+@pytest.fixture(scope="module")
+def served(cli):
+    tokens = {"news": {"RULESTREAM_TOKEN": "sesame"}}
+    servers = {
+        name: Server(cli.folder, "serve", f"{name}.db", env=tokens.get(name)) for name in ("shop", "news", "churn")
+    }
+    try:
+        yield {name: server.wait_until_ready() for name, server in servers.items()}
+    finally:
+        for server in servers.values():
+            server.stop()
+
+
+def test_a_transactions_model_answers_as_the_commands_do(cli, served):
+    get, item = served["shop"].get, cli.json("rules", "shop.db")[0]["if"][0]
+    assert [get("/api/status").json] == cli.json("status", "shop.db")
+    assert get("/api/rules").json == cli.json("rules", "shop.db", "--limit", 100)
+    narrowed = get("/api/rules", all=True, sort="conviction", limit=3, min_lift=2, **{"if": item})
+    expected = cli.json("rules", "shop.db", "--all", "--sort", "conviction", "--min-lift", 2, "--if", item)
+    assert (narrowed.json, narrowed.headers["X-Total-Count"]) == (expected[:3], str(len(expected)))
+    assert get("/api/recommend", item=[item]).json == cli.json("recommend", "shop.db", item) != []
+
+
+def test_class_rules_and_predictions(cli, served):
+    get, new = served["churn"].get, [{"calls": 9, "plan": "a"}, {"calls": 1}]
+    assert get("/api/rules").json == cli.json("rules", "churn.db")
+    assert get("/api/predict", new).json == cli.json("predict", "churn.db", cli.write("new.jsonl", new))
+    assert [answer["positive"] for answer in get("/api/predict", new[0]).json] == [True]
+
+
+def test_facts_answer_as_the_commands_do(cli, served):
+    def get(path, body=None, **query):
+        return served["news"].get(path, body, {"Authorization": "Bearer sesame"}, **query).json
+
+    inferred = cli.json("infer", "news.db", cli.write("today.jsonl", [facts.TODAY]), "--explain")
+    assert get("/api/infer", facts.TODAY, explain=True) == inferred != []
+    predicate = inferred[0]["predicate"]
+    assert get("/api/query", predicate=predicate) == cli.json(
+        "query", "news.db", "--predicate", predicate, "--limit", 100
+    )
+    assert get("/api/rules", then=predicate) == cli.json("rules", "news.db", "--then", predicate, "--limit", 100)
+
+
+@pytest.mark.parametrize(
+    ("model", "path", "body", "query", "status", "said"),
+    [
+        ("shop", "/api/rules", None, {"sort": "beauty"}, 400, "beauty"),
+        ("shop", "/api/rules", None, {"min_lif": 2}, 400, "min_lif"),
+        ("shop", "/api/rules", None, {"limit": 10**6}, 400, "100000"),
+        ("shop", "/api/query", None, {}, 409, "needs a facts model"),
+        ("shop", "/api/predict", [["a"]], {}, 409, "has no target"),
+        ("churn", "/api/predict", [{"calls": 1}, {"size": 1}], {}, 400, "record 1"),
+        ("churn", "/api/predict", b"{", {}, 400, "JSON"),
+        ("churn", "/api/predict", b"[" * 5000 + b"]" * 5000, {}, 400, "pars"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_request_is_told_why(served, model, path, body, query, status, said):
+    reply = served[model].get(path, body, **query)
+    assert (reply.status, said in reply.json["detail"]) == (status, True), reply.text
+
+
+def test_a_request_past_the_limit_is_refused_unread(served):
+    assert served["churn"].get("/api/predict", b"[]", {"Content-Length": "32000001"}).status == 413
+
+
+def test_a_token_guards_the_api_and_the_report_but_not_the_probes(served):
+    get = served["news"].get
+    assert [get(path).status for path in ("/", "/api/status", "/metrics", "/healthz", "/docs")] == [
+        401,
+        401,
+        *[200] * 3,
+    ]
+    offers = "Bearer wrong", "Bearer sésame", "Basic Om5v", "Bearer sesame", "Basic OnNlc2FtZQ=="
+    assert [get("/api/status", headers={"Authorization": offer}).status for offer in offers] == [401] * 3 + [200] * 2
+
+
+def test_without_a_token_only_loopback_is_served(served):
+    assert served["shop"].get("/api/status", headers={"Host": "rebound.example"}).status == 403
+    request = Request({"type": "http", "path": "/", "headers": [(b"host", b"localhost:9464")]})
+    guard(None, "::1")(request)
+    with pytest.raises(HTTPException, match="needs a token"):
+        guard(None, "0.0.0.0")(request)
+
+
+def test_the_openapi_page_needs_no_other_site_and_lists_what_the_manual_does(served):
+    get, manual = served["shop"].get, (Path(__file__).parents[2] / "docs/http.md").read_text()
+    assert "//" not in get("/docs").text
+    paths = json.loads(get("/openapi.json").text)["paths"]
+    assert len(paths) == 10
+    assert all(f"{method.upper()} {path}`" in manual for path, methods in paths.items() for method in methods)

@@ -1,0 +1,79 @@
+"""What the daemon writes back to Kafka."""
+
+import json
+
+from rulestream.samples import facts
+from tests.daemon import BASKETS
+
+
+def latest(broker, topic):
+    """The topic as compaction would leave it."""
+    return {message.key.decode(): message.value and json.loads(message.value) for message in broker.read(topic)}
+
+
+def test_rejects_go_to_the_dead_letter_topic_as_they_came(broker, start):
+    topic, dead = broker.create_topic(), broker.create_topic()
+    huge = b"x" * 2_000_000
+    broker.produce(
+        topic, [b'["a"]', b"\xff", huge], keys=[None, b"k", None], compression_type="zstd", max_request_size=2**22
+    )
+    daemon = start(topic, *BASKETS, "--rejects-topic", dead)
+    daemon.wait(lambda: daemon.metrics().get(("rulestream_sent_messages_total", "rejects")) == 2).stop()
+    small, large = broker.read(dead)
+    assert (small.key, small.value) == (f"{topic}/0/1".encode(), b"\xff")
+    assert dict(small.headers).items() >= {"cause": b"not_json", "key": b"k"}.items()
+    assert (large.value, dict(large.headers)["truncated"]) == (huge[:900_000], b"2000000")
+
+
+def test_what_kafka_refuses_is_kept_over_a_crash_and_sent_later(broker, start):
+    topic, dead = broker.create_topic(), broker.create_topic(**{"max.message.bytes": "10"})
+    broker.produce(topic, [b"bad", b'["a"]'])
+    daemon = start(topic, *BASKETS, "--rejects-topic", dead).wait_for(1)
+    daemon.wait(lambda: daemon.get("/readyz").json["troubles"] == ["output"]).kill()
+    working = broker.create_topic()
+    daemon = start(topic, *BASKETS, "--rejects-topic", working)
+    daemon.wait(lambda: broker.read(working))
+    assert [message.value for message in broker.read(working)] == [b"bad"]
+
+
+def test_rule_changes_keep_a_copy_of_the_rules_current_across_restarts(cli, broker, start):
+    topic, changes, sent = broker.create_topic(), broker.create_topic(), 0
+    phases = [
+        ({("a", "b"): 100, ("c",): 100}, {("a", "b"): "emerged", ("b", "a"): "emerged"}),
+        ({("a", "b"): 70, ("a",): 30, ("c",): 100}, {("a", "b"): "shifted", ("b", "a"): "emerged"}),
+        ({("c",): 200}, {("a", "b"): "faded", ("b", "a"): "faded"}),
+    ]
+    for baskets, expected in phases:
+        broker.produce(topic, [json.dumps(items).encode() for items, count in baskets.items() for _ in range(count)])
+        sent += 200
+        start(topic, *BASKETS, "--window", 200, "--changes-topic", changes).wait_for(sent).stop()
+        told = latest(broker, changes).values()
+        assert {(*rule["if"], *rule["then"]): rule["change"] for rule in told} == expected
+        current = {(*rule["if"], *rule["then"]): rule["confidence"] for rule in cli.json("rules", "m.db")}
+        assert {(*r["if"], *r["then"]): r["confidence"] for r in told if r["change"] != "faded"} == current
+
+
+def test_each_document_gets_its_inferred_facts_and_a_retraction_a_null(cli, broker, start):
+    topic, inferred, documents = broker.create_topic(), broker.create_topic(), list(facts.news())
+    broker.produce(topic, [json.dumps(document).encode() for document in documents])
+    daemon = start(topic, "--format", "documents", "--facts-topic", inferred).wait_for(len(documents))
+    daemon.wait(lambda: len(latest(broker, inferred)) == len(documents))
+    assert sum(len(answer["facts"]) for answer in latest(broker, inferred).values()) > 10
+
+    story, gone = facts.TODAY, documents[0]["id"]
+    broker.produce(topic, [json.dumps(story).encode(), None], keys=[None, gone.encode()])
+    daemon.wait(lambda: latest(broker, inferred)[gone] is None).stop()
+    told, expected = latest(broker, inferred)[story["id"]], cli.json("query", "m.db", "--document", story["id"])
+    assert told["total"] == len(expected) > 0
+    assert (told["facts"][0]["predicate"], told["facts"][0]["object"]) == (
+        expected[0]["predicate"],
+        expected[0]["object"],
+    )
+
+
+def test_topics_that_cannot_work_are_refused_at_the_start(cli, broker):
+    topic = broker.create_topic()
+    run = "run", "m.db", *BASKETS, "--kafka", broker.address, "--topic", topic, "--listen", "127.0.0.1:0"
+    assert "read what it writes" in cli.refuses(*run, "--rejects-topic", topic, status=2)
+    assert "applies to --format documents" in cli.refuses(*run, "--facts-topic", "x", status=2)
+    assert "no topic 'nil' to write to" in cli.refuses(*run, "--changes-topic", "nil")
