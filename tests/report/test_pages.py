@@ -115,14 +115,17 @@ def test_the_curve_has_a_point_for_each_threshold_that_finds_more():
     assert curve == {"threshold": [0.9, 0.5, 0.1], "precision": [1, 2 / 3, 3 / 5], "recall": [1 / 3, 2 / 3, 1]}
 
 
-def test_facts_with_their_proofs(cli, visit):
+def test_facts_with_their_proofs_and_calibration(cli, visit):
     documents = list(news(100))
     for fact in (fact for document in documents for fact in document["facts"]):
         fact |= {field: HOSTILE[place] + fact[field] for place, field in enumerate(("subject", "predicate"))}
         fact["object"] = HOSTILE[0] + fact["object"]
     cli("learn", "m.db", cli.write("d.jsonl", documents))
     [rule], [fact] = cli.json("rules", "m.db", "--limit", 1), cli.json("query", "m.db", "--explain", "--limit", 1)
+    with Store(cli.folder / "m.db", write=True) as store:
+        store.set("calibration", [[0.15, 0.2, 50], [0.95, 0.9, 10]])
     tab = visit(width=390)
+    assert [plotted(tab, "calibration", axis, 1) for axis in "xy"] == [[0.15, 0.95], [0.2, 0.9]]
     head, body = (cells(tab, "rules", side).first.inner_text() for side in ("Then", "If"))
     assert f"{head} :- {body}" == rule["rule"]
     expect(tab.locator("summary").first).to_have_text(fact["subject"] + fact["predicate"] + fact["object"])

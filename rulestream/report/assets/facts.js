@@ -83,8 +83,8 @@ function showCalibration() {
       "On the diagonal, a probability means what it says. Larger dots hold more facts."
     : "");
   if (!calibration.length) {
-    return parent.append(empty("There is no evidence to check the probabilities against. ",
-      command("learn", "FILE --reviewed"), " adds checked documents."));
+    const remedy = data.unit === "Documents" ? [command("learn", "FILE --reviewed"), " adds checked documents."] : [];
+    return parent.append(empty("There is no evidence to check the probabilities against. ", ...remedy));
   }
   const column = (name) => calibration.map((bin) => bin[name]), most = Math.max(...column("count"));
   draw(chart(parent, "The share that was true against the probability", 380), [
