@@ -9,10 +9,16 @@ if TYPE_CHECKING:
     from rulestream.learners.association import AssociationLearner
     from rulestream.learners.estimator import RuleClassifier
     from rulestream.learners.facts import FactLearner
+    from rulestream.learners.graph import GraphLearner
 
-__all__ = ["AssociationLearner", "FactLearner", "RuleClassifier", "RulestreamError"]
+__all__ = ["AssociationLearner", "FactLearner", "GraphLearner", "RuleClassifier", "RulestreamError"]
 
-_HOMES = {"AssociationLearner": "association", "FactLearner": "facts", "RuleClassifier": "estimator"}
+_HOMES = {
+    "AssociationLearner": "association",
+    "FactLearner": "facts",
+    "GraphLearner": "graph",
+    "RuleClassifier": "estimator",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -28,7 +28,7 @@ def evaluate(
         if settings.kind == "facts":
             from rulestream.cli import facts
 
-            return facts.evaluate(model, list(files), listing, dialect)
+            return facts.evaluate(store, list(files), listing, dialect)
         if settings.target and top is None:
             rows = _classes(store, settings, settings.target, files, dialect)
         else:

@@ -11,23 +11,38 @@ from rulestream.stream.documents import DocumentFormat
 from rulestream.stream.facts import Change, Document
 from rulestream.stream.file_source import FileSource
 from rulestream.stream.files import File
+from rulestream.stream.formats import candidates
+from rulestream.stream.triples import TripleFormat
 
 
 class DocumentFiles:
-    """A document without an id gets its place, from 0."""
+    """A document without an id gets its place, from 0. For a graph, files of triples serve too."""
 
     def __init__(self, paths: Sequence[str], settings: Settings, dialect: Dialect) -> None:
         self._paths, self._dialect, self.rejected = paths, dialect, 0
-        self._format = DocumentFormat(replace(settings, window=None, time=None))
-        self._format.needs_ids = False
+        self._settings = replace(settings, window=None, time=None)
 
     def __iter__(self) -> Iterator[Document]:
         return named(self._changes())
 
     def _changes(self) -> Iterator[Change]:
         for path in self._paths:
-            for chunk in FileSource(File(path, self._dialect.encoding, self._dialect.delimiter), self._format):
+            file = File(path, self._dialect.encoding, self._dialect.delimiter)
+            format = self._format(file)
+            for chunk in FileSource(file, format):
                 self.rejected += len(chunk.rejects)
                 for source, line, reason, _ in chunk.rejects[:1]:
                     say(f"Left out {plural(len(chunk.rejects), 'record')} of {source}, as at line {line}: {reason}")
-                yield from chunk.batch
+                if isinstance(format, TripleFormat):
+                    yield Document("", [fact for fact, _, retracted in chunk.batch if not retracted])
+                else:
+                    yield from chunk.batch
+
+    def _format(self, file: File) -> DocumentFormat | TripleFormat:
+        if self._settings.format == "triples" and candidates(file, self._settings) != ["documents"]:
+            triples = TripleFormat(self._settings)
+            triples.look_at(file)
+            return triples
+        documents = DocumentFormat(self._settings)
+        documents.needs_ids = False
+        return documents

@@ -1,16 +1,20 @@
 """What `infer` and `query` share: their options, their output, and saying why nothing was found."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
+import orjson
 from cyclopts import Group, Parameter
 
 from rulestream.cli.options import Count, Listing, Share
 from rulestream.cli.output import Record, as_text, harmless, plural, say, say_shown, show
 from rulestream.inference.proofs import Reason
-from rulestream.learners.fact_answers import Answers, Question, Reasoner
+from rulestream.learners.fact_answers import Answers, Question
 from rulestream.model.fact_queries import records
+from rulestream.model.fact_reading import is_graph
 from rulestream.model.store import Store
 
 COLUMNS = ("document", "subject", "predicate", "object", "probability", "exact")
@@ -41,9 +45,11 @@ class Asking:
 USUAL = Asking()
 
 
-def show_facts(facts: Iterable[Record], asking: Asking, listing: Listing, *first: str) -> int:
+def show_facts(facts: Iterable[Record], asking: Asking, listing: Listing, store: Store, *first: str) -> int:
     """The limit has been applied already."""
-    columns = [*first, *COLUMNS, *["stated"] * asking.stated, *["because"] * asking.explain]
+    if listing.output == "jsonl":  # a batch has millions, and none has a measure that needs spelling out
+        return _write_lines(facts)
+    columns = [*first, *COLUMNS[is_graph(store) :], *["stated"] * asking.stated, *["because"] * asking.explain]
     if asking.explain and listing.output == "table":
         return sum(map(_print_proof, facts))
     if asking.explain and listing.output == "csv":
@@ -51,17 +57,25 @@ def show_facts(facts: Iterable[Record], asking: Asking, listing: Listing, *first
     return show(facts, columns, Listing(output=listing.output, limit=0))
 
 
-def show_answers(answers: Answers, asking: Asking, listing: Listing) -> None:
-    say_shown(show_facts(records(answers), asking, listing), answers.total, "fact")
+def _write_lines(facts: Iterable[Record]) -> int:
+    written, lines = 0, map(orjson.dumps, facts)
+    while block := list(islice(lines, 10_000)):
+        sys.stdout.buffer.write(b"\n".join([*block, b""]))
+        written += len(block)
+    return written
 
 
-def say_why_none(answers: Answers, asking: Asking, reasoner: Reasoner, store: Store) -> None:
+def show_answers(answers: Answers, asking: Asking, listing: Listing, store: Store) -> None:
+    say_shown(show_facts(records(answers), asking, listing, store), answers.total, "fact")
+
+
+def say_why_none(answers: Answers, asking: Asking, store: Store) -> None:
     if answers.best_below:
         say(
             f"No inferred fact reaches --min-probability {asking.min_probability:g}; "
             f"the most probable has {answers.best_below:.3g}."
         )
-    elif not len(reasoner.program.rules):
+    elif not store.get("status").get("rules"):
         say_no_rules(store)
     else:
         say("No rule leads to a new fact here.")
@@ -71,18 +85,20 @@ def say_why_none(answers: Answers, asking: Asking, reasoner: Reasoner, store: St
 
 def say_no_rules(store: Store) -> None:
     status = store.get("status")
+    held = plural(status["window_records"], "triple" if is_graph(store) else "document")
     narrowed = [f"--{name.replace('_', '-')}" for name in ("heads", "top_per_head") if name in store.get("settings")]
     say(
         "The model's first rules are not ready: they are being fitted, or `learn` was stopped before that."
         if status["refitting"]
-        else f"The model has no rules: in {plural(status['window_records'], 'document')}, none reaches "
+        else f"The model has no rules: in {held}, none reaches "
         f"--min-count {status['min_count']}{''.join(f' and passes {option}' for option in narrowed)}."
     )
 
 
 def _print_proof(fact: Record) -> int:
     about = "" if fact["exact"] else "about "
-    heading = f"{_atom(fact)}  {about}{as_text(fact['probability'])}  in {fact['document']}"
+    place = "" if fact["document"] is None else f"  in {fact['document']}"
+    heading = f"{_atom(fact)}  {about}{as_text(fact['probability'])}{place}"
     for line in (heading, *_tree(fact["because"]), ""):
         print(harmless(line).replace("\n", r"\n"))
     return 1

@@ -1,7 +1,6 @@
 """The facts half of the commands that serve both kinds of model."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from rulestream.cli.output import plural, say, say_shown, show
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.learners.fact_review import scores
 from rulestream.learners.fact_table import FactRuleTable, measure_named
-from rulestream.model import fact_reading, reading
+from rulestream.model import fact_reading
 from rulestream.model.fact_queries import choose_rules
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
@@ -25,6 +24,7 @@ def show_rules(store: Store, listing: Listing, *, sort: str | None, measures: li
         say(remark)
     table = FactRuleTable(chosen.rules, sort or "weight")
     columns = dict.fromkeys(["rule", "count", "confidence", "wordnet", "weight", *map(measure_named, measures)])
+    columns |= dict.fromkeys(["sampled"] * bool(chosen.rules.sampled.any()))
     say_shown(show(table.head(listing.most), table.columns, listing, list(columns)), len(table), "rule")
     if chosen.hidden:
         say(f"Hid {plural(chosen.total - len(table), 'rule')}: {'; '.join(chosen.hidden)}.")
@@ -32,27 +32,48 @@ def show_rules(store: Store, listing: Listing, *, sort: str | None, measures: li
         say_no_rules(store)
 
 
-def evaluate(model: Path, files: list[str], listing: Listing, dialect: Dialect) -> None:
+def evaluate(store: Store, files: list[str], listing: Listing, dialect: Dialect) -> None:
+    result = (_score_graph if fact_reading.is_graph(store) else _score_documents)(store, files, dialect)
+    show([result], list(result), listing)
+
+
+def _score_graph(store: Store, files: list[str], dialect: Dialect) -> dict[str, Any]:
+    from rulestream.cli.fact_input import DocumentFiles
+    from rulestream.learners.graph_scores import filtered_scores
+    from rulestream.model.graph_reading import reasoner
+
+    if not files:
+        raise UsageError(
+            "name a file of triples to score, then any of other true triples, which are not held against it"
+        )
+    read = (DocumentFiles(paths, Settings.stored(store), dialect) for paths in (files[:1], files[1:]))
+    test, known = ([fact for part in parts for fact in part.facts] for parts in read)
+    return filtered_scores(reasoner(store), test, known)
+
+
+def _score_documents(store: Store, files: list[str], dialect: Dialect) -> dict[str, Any]:
     from rulestream.cli.fact_input import DocumentFiles
 
     if len(files) != 2:
         raise UsageError("a facts model is scored on two files: documents as extracted, then the same ones complete")
-    with reading.read(model, "facts") as store:
-        reasoner, settings = fact_reading.reasoner(store), Settings.stored(store)
+    reasoner, settings = fact_reading.reasoner(store), Settings.stored(store)
     before, after = ({d.id: d for d in DocumentFiles([path], settings, dialect)} for path in files)
     result = scores(reasoner, list(before.values()), list(after.values()))
     if not result["missing"]:
         raise RulestreamError(f"{files[1]} adds no fact to a document of {files[0]}; the complete versions come second")
-    show([result], list(result), listing)
+    return result
 
 
 def export(store: Store, to: str) -> None:
-    program = fact_reading.reasoner(store).program
+    program = fact_reading.program(store)
     used = program.rules[program.rules.weight > 0]
     rules = [used.rule(row) for row in np.argsort(-used.weight, kind="stable")]
-    lines = problog_lines(rules, program.depth) if to == "problog" else anyburl_lines(rules)
+    room = program.room | store.get("graph", {}).get("room", {})
+    lines = problog_lines(rules, program.depth, room) if to == "problog" else anyburl_lines(rules)
     sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
     if to == "anyburl" and program.depth > 1:
         say(f"AnyBURL's syntax has no place for the depth; import these with --depth {program.depth}.")
+    if to == "anyburl" and room:
+        say("AnyBURL's syntax has no place for the factors of --room; --to problog keeps them for `import`.")
     if not len(program.rules):
         say_no_rules(store)

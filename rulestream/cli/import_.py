@@ -1,12 +1,12 @@
 from itertools import chain, islice
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from rulestream.cli.options import ModelPath
 from rulestream.cli.output import plural, say
 from rulestream.errors import RulestreamError
-from rulestream.model.facts import FactModel
+from rulestream.model.fact_fits import Refitted
 from rulestream.model.settings import Settings
 from rulestream.model.writer import Writer
 from rulestream.rules.relational.parsing import parse
@@ -18,6 +18,9 @@ def import_(
     file: Annotated[str, Parameter(help="Rules in ProbLog's or AnyBURL's syntax; - is standard input.")],
     /,
     *,
+    format: Annotated[
+        Literal["documents", "triples"] | None, Parameter(help="What a new model will read. Default: documents.")
+    ] = None,
     replace: Annotated[bool, Parameter(help="Forget the rules imported before.")] = False,
     depth: Annotated[int | None, Parameter(help="The rounds of rules that may lead to a fact.")] = None,
     each_grounding: Annotated[
@@ -26,16 +29,19 @@ def import_(
     encoding: Annotated[str, Parameter(help="The file's text encoding.")] = "utf-8",
 ) -> int:
     source = File(file, encoding)
-    parsed = parse("".join(chain.from_iterable(source.blocks())))
-    problems = [f"line {line}: {problem}" for line, problem in islice(parsed.problems.items(), 5)]
-    if not parsed.rules and (problems or not replace):
-        raise RulestreamError(f"{source.name} holds no rule that can be used{''.join(f' ({p})' for p in problems[:1])}")
+    text = "".join(chain.from_iterable(source.blocks()))
     with Writer(model) as writer:
-        if depth is None and writer.store.is_new:
+        format = format or ("triples" if writer.settings.format == "triples" else "documents")
+        parsed = parse(text, shared=format == "triples")
+        problems = [f"line {line}: {problem}" for line, problem in islice(parsed.problems.items(), 5)]
+        if not parsed.rules and (problems or not replace):
+            why = "".join(f" ({problem})" for problem in problems[:1])
+            raise RulestreamError(f"{source.name} holds no rule that can be used{why}")
+        if depth is None and writer.store.is_new and format == "documents":
             depth = parsed.depth
-        writer.start(writer.settings.updated(Settings(format="documents", depth=depth, each_grounding=each_grounding)))
-        assert isinstance(writer.model, FactModel)
-        writer.model.import_rules(parsed.rules, replace)
+        writer.start(writer.settings.updated(Settings(format=format, depth=depth, each_grounding=each_grounding)))
+        assert isinstance(writer.model, Refitted)
+        writer.model.import_rules(parsed, replace)
         status = writer.publish()
     say(f"Imported {plural(len(parsed.rules), 'rule')}. The model has {status['rules']:,}, at depth {status['depth']}.")
     if problems:

@@ -2,7 +2,8 @@ from rulestream.cli.fact_input import DocumentFiles
 from rulestream.cli.fact_output import USUAL, Asking, say_why_none, show_answers
 from rulestream.cli.options import TABLE, UTF8, Dialect, Files, Listing, ModelPath
 from rulestream.errors import UsageError
-from rulestream.model import fact_reading, reading
+from rulestream.model import reading
+from rulestream.model.fact_desk import desk
 from rulestream.model.settings import Settings
 
 
@@ -12,10 +13,10 @@ def infer(
     if not files:
         raise UsageError("name a file of documents, or - for standard input; `query` answers from the model's own")
     with reading.read(model, "facts") as store:
-        reasoner = fact_reading.reasoner(store, asking.depth)
+        reasoner = desk(store, asking.depth)
         documents = DocumentFiles(files, Settings.stored(store), dialect)
         answers = reasoner.infer(documents, asking.question(listing))
-        show_answers(answers, asking, listing)
+        show_answers(answers, asking, listing, store)
         if not answers:
-            say_why_none(answers, asking, reasoner, store)
+            say_why_none(answers, asking, store)
     return 3 if documents.rejected else 0

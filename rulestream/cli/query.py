@@ -9,12 +9,9 @@ from rulestream.cli.fact_output import USUAL, Asking, say_why_none, show_answers
 from rulestream.cli.options import TABLE, Listing, ModelPath
 from rulestream.cli.output import say
 from rulestream.errors import RulestreamError
-from rulestream.learners.fact_answers import Question, Reasoner
-from rulestream.learners.fact_library import Shelf
-from rulestream.learners.fact_spelling import misspelt
-from rulestream.model import fact_reading, reading
+from rulestream.model import reading
+from rulestream.model.fact_desk import desk
 from rulestream.model.fact_queries import records
-from rulestream.model.store import Store
 from rulestream.stream.files import File
 
 _FIELDS = ("subject", "predicate", "object", "document")
@@ -34,26 +31,21 @@ def query(
 ) -> None:
     given = dict(zip(_FIELDS, (subject, predicate, object, document), strict=True))
     with reading.read(model, "facts") as store:
-        reasoner, shelf = fact_reading.reasoner(store, asking.depth), Shelf(store.sql)
+        reasoner = desk(store, asking.depth)
         if batch:
             questions = {line: asking.question(listing, **given | pattern) for line, pattern in _patterns(batch)}
-            answered = (records(reasoner.query(shelf, question), query=line) for line, question in questions.items())
-            if not show_facts(chain.from_iterable(answered), asking, listing, "query"):
+            answered = (records(reasoner.query(question), query=line) for line, question in questions.items())
+            if not show_facts(chain.from_iterable(answered), asking, listing, store, "query"):
                 say(f"No pattern has an inferred fact that reaches --min-probability {asking.min_probability:g}.")
             return
         question = asking.question(listing, **given)
-        answers = reasoner.query(shelf, question)
-        show_answers(answers, asking, listing)
-        if not answers and not _say_misspelt(question, reasoner, store):
-            say_why_none(answers, asking, reasoner, store)
-
-
-def _say_misspelt(question: Question, reasoner: Reasoner, store: Store) -> bool:
-    predicates = {*reasoner.program.rules.schema.predicates, *fact_reading.stated(store)}
-    remarks = list(misspelt(question, Shelf(store.sql), predicates, reasoner.ignore_case))
-    for remark in remarks:
-        say(remark)
-    return bool(remarks)
+        answers = reasoner.query(question)
+        show_answers(answers, asking, listing, store)
+        remarks = [] if answers else list(reasoner.misspelt(question))
+        for remark in remarks:
+            say(remark)
+        if not answers and not remarks:
+            say_why_none(answers, asking, store)
 
 
 def _patterns(path: str) -> Iterator[tuple[int, dict[str, str]]]:

@@ -20,7 +20,9 @@ class Marginals:
         self._doubts = doubts = Doubts.of(network)
         self.probability = sampled_probabilities(doubts) if len(doubts.head) else doubts.alone
         whole = ~network.cut[network.facts.subject]
-        doubtful = doubts.groundings.sizes > 0
+        self.doubtful = doubts.groundings.sizes
+        """For each fact, its groundings that rest on uncertain ones."""
+        doubtful = self.doubtful > 0
         self.exact: Bools = (whole & ~doubtful) | (doubts.alone == 1)
         # After one round a fact rests on its own groundings; after more, on much of its document's.
         small = np.bincount(doubts.document, doubts.groundings.sizes)[doubts.document] <= SMALL_NETWORK

@@ -1,5 +1,6 @@
 """Fitting all the weights at once, so that rules which overlap share their evidence and do not each claim it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,6 +14,7 @@ from rulestream.inference.network import Network, ground
 from rulestream.inference.program import Program
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.relational.graph import Graph
+from rulestream.rules.relational.keys import distinct
 
 ITERATIONS = 50
 LEAK = 1e-4
@@ -82,6 +84,20 @@ class Prior:
     traits: sparse.csr_array
     precision: Floats
 
+    @classmethod
+    def of(cls, centre: Floats, form: Floats, tightness: float, families: list[tuple[list[Ints], float]]) -> Self:
+        """An effect for each column of `form`, and for each set of rows that agree in the columns of a family."""
+        traits, precision = [sparse.csr_array(form)], [np.full(form.shape[1], tightness)]
+        for columns, tightness in families:
+            examples, family = distinct(*columns)
+            traits.append(sparse.eye_array(len(examples), format="csr")[family])
+            precision.append(np.full(len(examples), tightness))
+        return cls(centre, sparse.hstack(traits, format="csr"), np.concatenate(precision))
+
+    def beside(self, other: "Prior") -> "Prior":
+        traits = sparse.block_diag([self.traits, other.traits], format="csr")
+        return Prior(np.append(self.centre, other.centre), traits, np.append(self.precision, other.precision))
+
 
 def fit(cases: Cases, prior: Prior, seen: float = 1.0) -> Floats:
     """The most probable weights, where a true fact is known to be true with chance `seen`."""
@@ -92,14 +108,9 @@ def fit(cases: Cases, prior: Prior, seen: float = 1.0) -> Floats:
     sure = cases.activation == 1
     certain = sparse.csr_array((np.ones(sure.sum()), (cases.case[sure], cases.rule[sure])), (size, rules))
     case, rule, activation = cases.case[~sure], cases.rule[~sure], cases.activation[~sure]
-    # Effects are scaled by their rough curvature, or the common traits would slow the search for the rare.
-    evidence = np.bincount(cases.rule, cases.true[cases.case] * cases.activation, rules)
-    scale = 1 / np.sqrt(prior.precision + 0.1 * (evidence @ prior.traits**2))
-    traits, precision = prior.traits @ sparse.diags_array(scale), prior.precision * scale**2
     false = cases.times - cases.true
 
-    def loss(effects: Floats) -> tuple[float, Floats]:
-        odds = prior.centre + traits @ effects
+    def misfit(odds: Floats) -> tuple[float, Floats]:
         weight = expit(odds)
         chance = activation * weight[rule]
         hazard = LEAK + certain @ np.logaddexp(0, odds) - np.bincount(case, np.log1p(-chance), size)
@@ -107,9 +118,22 @@ def fit(cases: Cases, prior: Prior, seen: float = 1.0) -> Floats:
         yes, no = seen * (1 - miss), 1 - seen + seen * miss
         slope = (false / no - cases.true / yes) * seen * miss
         gradient = slope @ certain + np.bincount(rule, slope[case] * activation / (1 - chance), rules) * (1 - weight)
-        misfit = -(cases.true * np.log(yes) + false * np.log(no)).sum() + (precision * effects**2).sum() / 2
-        return misfit, (gradient * weight) @ traits + precision * effects
+        return -(cases.true * np.log(yes) + false * np.log(no)).sum(), gradient * weight
+
+    evidence = np.bincount(cases.rule, cases.true[cases.case] * cases.activation, rules).astype(float)
+    return np.asarray(expit(most_probable(prior, evidence, misfit)))
+
+
+def most_probable(prior: Prior, evidence: Floats, misfit: Callable[[Floats], tuple[float, Floats]]) -> Floats:
+    """The values that best suit both the prior and a negative log-likelihood, which comes with its gradient."""
+    # Effects are scaled by their rough curvature, or the common traits would slow the search for the rare.
+    scale = 1 / np.sqrt(prior.precision + 0.1 * (evidence @ prior.traits**2))
+    traits, precision = prior.traits @ sparse.diags_array(scale), prior.precision * scale**2
+
+    def loss(effects: Floats) -> tuple[float, Floats]:
+        value, gradient = misfit(prior.centre + traits @ effects)
+        return value + (precision * effects**2).sum() / 2, gradient @ traits + precision * effects
 
     with threadpool_limits(1):  # more threads are slower here, and would change the order of sums
         found = minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS})
-    return np.asarray(expit(prior.centre + traits @ found.x))
+    return np.asarray(prior.centre + traits @ found.x)

@@ -4,13 +4,11 @@ The constants were set on a split of the review files (docs/fact-accuracy.md). N
 """
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit, logit
 
 from rulestream.inference.noisy_or import Prior
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.graph import NONE
-from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.roles import AS_OBJECT, AS_SUBJECT
 from rulestream.rules.relational.rules import Rules
 
@@ -60,13 +58,7 @@ def _around(rules: Rules, centre: Floats, firmness: float) -> Prior:
         (converses, 1),
         ([np.arange(len(rules))], 1),
     ]
-    form = _form(rules)
-    traits, precision = [sparse.csr_array(form)], [np.full(form.shape[1], _FORM_PRECISION)]
-    for columns, tightness in families:
-        examples, family = distinct(*columns)
-        traits.append(sparse.eye_array(len(examples), format="csr")[family])
-        precision.append(np.full(len(examples), tightness * firmness))
-    return Prior(centre, sparse.hstack(traits, format="csr"), np.concatenate(precision))
+    return Prior.of(centre, _form(rules), _FORM_PRECISION, [(columns, tight * firmness) for columns, tight in families])
 
 
 def _relative(step: Ints, head: Ints) -> Ints:

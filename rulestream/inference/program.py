@@ -1,12 +1,12 @@
 """Weighted rules, with the choices that turn them into probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from rulestream.errors import UsageError
 from rulestream.inference.scores import Bin
 from rulestream.rules.relational.matching import Matcher
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import Room, Rules
 
 MAX_DEPTH = 100
 
@@ -22,6 +22,8 @@ class Program:
     """What its probabilities mean, in a sentence."""
     calibration: tuple[Bin, ...] = ()
     """How they fared on evidence that the weights were not fitted to."""
+    room: Room = field(default_factory=dict)
+    """In a shared graph: how the facts that an entity already has bear on its having more."""
 
     def __post_init__(self) -> None:
         check_depth(self.depth)

@@ -21,7 +21,8 @@ _PATHS_PER_BATCH = 1_000_000
 
 
 class Answer(NamedTuple):
-    document: str
+    document: str | None
+    """None in a shared graph."""
     subject: str
     predicate: str
     object: str

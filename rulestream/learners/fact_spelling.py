@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from rulestream.learners.fact_answers import Question
 from rulestream.learners.fact_library import Shelf
-from rulestream.stream.names import clean
+from rulestream.stream.names import case_twins, clean
 
 
 def misspelt(question: Question, shelf: Shelf, predicates: Collection[str], ignore_case: bool) -> Iterator[str]:
@@ -20,6 +20,11 @@ def misspelt(question: Question, shelf: Shelf, predicates: Collection[str], igno
 
 def unknown(kind: str, name: str, alike: list[str]) -> str:
     return f"The model has no {kind} {name!r}" + (f"; did you mean {' or '.join(map(repr, alike))}?" if alike else ".")
+
+
+def case_remark(names: Iterable[str]) -> list[str]:
+    shown = "; ".join(" and ".join(group) for group in sorted(case_twins(names))[:3])
+    return [f"Some names differ only by letter case ({shown}); --ignore-case merges them."] if shown else []
 
 
 def nearest(name: str, names: Iterable[str]) -> list[str]:

@@ -21,7 +21,7 @@ def measure_named(name: str) -> str:
 
 
 class FactRuleTable(Table):
-    columns = ("rule", "head", *MEASURES)
+    columns = ("rule", "head", *MEASURES, "sampled")
 
     def __init__(self, rules: Rules, sort: str = "weight") -> None:
         self.rules, self.sort = rules, measure_named(sort)
@@ -34,7 +34,7 @@ class FactRuleTable(Table):
             return [rule_text(self.rules.rule(row)) for row in rows]
         if name == "head":
             return [self.rules.schema.predicates[head] for head in self.rules.head[rows]]
-        return getattr(self.rules, measure_named(name))[rows]
+        return getattr(self.rules, name if name == "sampled" else measure_named(name))[rows]
 
     def _merit(self) -> Floats:
         return np.asarray(getattr(self.rules, self.sort), float)

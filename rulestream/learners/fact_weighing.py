@@ -44,17 +44,12 @@ class Weighing:
         return cls(options, counts, lexicon, imported, sample, judged, list(shelf.verdicts(id for id, *_ in judged)))
 
     def program(self) -> Program:
-        options, rules = self.options, self._chosen()
-        scheme = cast(Scheme, options.weights) if options.weights in SCHEMES else "wup-avg"
-        rules = replace(rules, wordnet=self.lexicon.similarity(rules, scheme))
-        program = Program(rules, options.depth or 1, options.each_grounding, self._meaning())
+        options = self.options
+        rules = with_similarity(self._chosen(), options, self.lexicon)
+        program = Program(unfitted(rules, options), options.depth or 1, options.each_grounding, self._meaning())
         if options.weights == "fitted" and len(rules):
             program = fitted(program, self.sample_graph, self._reviews(), options.depth or None)
-        elif options.weights not in ("fitted", "confidence"):
-            weight = rules.wordnet if options.weights in SCHEMES else np.full(len(rules), float(options.weights))
-            program = replace(program, rules=replace(rules, weight=np.nan_to_num(weight)))
-        imported = replace(self.imported, wordnet=self.lexicon.similarity(self.imported, scheme))
-        return replace(program, rules=program.rules | imported)
+        return replace(program, rules=program.rules | with_similarity(self.imported, options, self.lexicon))
 
     def _chosen(self) -> Rules:
         rules = self.counts.rules(self.options.min_count)
@@ -90,10 +85,27 @@ class Weighing:
         if len(self.imported) and not len(self.counts.count):
             return "what the imported weights say"
         if self.options.weights != "fitted":
-            return f"a score from --weights {self.options.weights}, for ranking only"
+            return score_meaning(self.options)
         if not self.judged:
             return "a guess, from the stream alone, at the chance that an unstated fact is true; reviews calibrate it"
         return (
             "the chance that a reviewer would add the fact, "
             f"fitted to reviews ({reviews:,}) and verdicts ({len(self.verdicts):,})"
         )
+
+
+def with_similarity(rules: Rules, options: FactOptions, lexicon: Lexicon) -> Rules:
+    scheme = cast(Scheme, options.weights) if options.weights in SCHEMES else "wup-avg"
+    return replace(rules, wordnet=lexicon.similarity(rules, scheme))
+
+
+def unfitted(rules: Rules, options: FactOptions) -> Rules:
+    """With the weights that the options name. They come with smoothed confidence, where a fit starts."""
+    if options.weights in ("fitted", "confidence"):
+        return rules
+    weight = rules.wordnet if options.weights in SCHEMES else np.full(len(rules), float(options.weights))
+    return replace(rules, weight=np.nan_to_num(weight))
+
+
+def score_meaning(options: FactOptions) -> str:
+    return f"a score from --weights {options.weights}, for ranking only"

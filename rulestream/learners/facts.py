@@ -11,19 +11,20 @@ from rulestream.inference.program import Program
 from rulestream.learners.fact_answers import Answers, Question, Reasoner
 from rulestream.learners.fact_library import Library
 from rulestream.learners.fact_options import FactOptions
+from rulestream.learners.fact_spelling import case_remark
 from rulestream.learners.fact_table import FactRuleTable
 from rulestream.learners.fact_weighing import Weighing
 from rulestream.ontology import wordnet
 from rulestream.ontology.similarity import SCHEMES, Lexicon
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import Counts
-from rulestream.rules.relational.parsing import parse
+from rulestream.rules.relational.parsing import Parsed, parse
 from rulestream.rules.relational.paths import PATHS_PER_DOCUMENT, hubs
 from rulestream.rules.relational.rules import Rules
 from rulestream.stream.documents import DocumentFormat
 from rulestream.stream.facts import Change, Document, Retraction, Verdict, graph_of, in_batches
-from rulestream.stream.names import case_twins, clean
-from rulestream.stream.records import reason_for
+from rulestream.stream.names import clean
+from rulestream.stream.records import Record, reason_for
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.windows import Window
 
@@ -52,10 +53,8 @@ class FactLearner:
         self, *, labels: Mapping[str, str] | None = None, database: sqlite3.Connection | None = None, **options: Any
     ) -> None:
         self.options = FactOptions(**options)
-        if self.options.weights in SCHEMES and not wordnet.is_set_up():
-            raise RulestreamError(f"--weights {self.options.weights} needs WordNet; {wordnet.REMEDY}")
         self.library = Library(database or sqlite3.connect(":memory:", check_same_thread=False))
-        self.lexicon = Lexicon({clean(name, ignore_case=True): label for name, label in (labels or {}).items()})
+        self.lexicon = lexicon_for(self.options, labels)
         self.counts, self.imported = Counts(), Rules.of([])
         self.search = Parameters()
         self.remarks: dict[str, str] = {}
@@ -73,10 +72,7 @@ class FactLearner:
 
     def import_rules(self, text: str) -> None:
         """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
-        parsed = parse(text)
-        for line, problem in parsed.problems.items():
-            raise UsageError(f"the rule at line {line} cannot be used: {problem}")
-        self.imported |= Rules.of(parsed.rules)
+        self.imported |= Rules.of(read_rules(text).rules)
         self.__dict__.pop("program", None)
 
     def rules(self, sort: str = "weight") -> FactRuleTable:
@@ -137,17 +133,34 @@ class FactLearner:
                     f"No path goes through {graph.name[hub]!r}, nor any other entity with so many neighbours that "
                     f"its document could have over {PATHS_PER_DOCUMENT:,} paths."
                 )
-            if "case" not in self.remarks and (twins := case_twins({*graph.name, *counts.schema.predicates})):
-                shown = "; ".join(" and ".join(group) for group in sorted(twins)[:3])
-                self.remarks["case"] = f"Some names differ only by letter case ({shown}); --ignore-case merges them."
+            for remark in case_remark({*graph.name, *counts.schema.predicates}) if "case" not in self.remarks else ():
+                self.remarks["case"] = remark
         return counts
 
 
-def _read(messages: Messages, settings: InputSettings, reviewed: bool = False, needs_ids: bool = True) -> list[Change]:
-    format, changes = DocumentFormat(settings), list[Change]()
-    format.reviewed, format.needs_ids = reviewed, needs_ids
+def lexicon_for(options: FactOptions, labels: Mapping[str, str] | None) -> Lexicon:
+    if options.weights in SCHEMES and not wordnet.is_set_up():
+        raise RulestreamError(f"--weights {options.weights} needs WordNet; {wordnet.REMEDY}")
+    return Lexicon({clean(name, ignore_case=True): label for name, label in (labels or {}).items()})
+
+
+def read_rules(text: str | Parsed, shared: bool = False) -> Parsed:
+    parsed = parse(text, shared) if isinstance(text, str) else text
+    for line, problem in parsed.problems.items():
+        raise UsageError(f"the rule at line {line} cannot be used: {problem}")
+    return parsed
+
+
+def read_messages(messages: Iterable[Any], read: Callable[[Any], Record], noun: str) -> list[Record]:
+    records: list[Record] = []
     try:
-        changes.extend(map(format.from_value, [messages] if isinstance(messages, Mapping) else messages))
+        records.extend(map(read, [messages] if isinstance(messages, Mapping) else messages))
     except ValueError as error:
-        raise UsageError(f"document {len(changes)}: {reason_for(error)}") from None
-    return changes
+        raise UsageError(f"{noun} {len(records)}: {reason_for(error)}") from None
+    return records
+
+
+def _read(messages: Messages, settings: InputSettings, reviewed: bool = False, needs_ids: bool = True) -> list[Change]:
+    format = DocumentFormat(settings)
+    format.reviewed, format.needs_ids = reviewed, needs_ids
+    return read_messages(messages, format.from_value, "document")

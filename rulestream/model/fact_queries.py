@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from rulestream.learners.fact_answers import Answers, Question
-from rulestream.learners.fact_library import Shelf
 from rulestream.learners.fact_spelling import nearest, unknown
 from rulestream.learners.fact_table import FactRuleTable
 from rulestream.model import fact_reading
+from rulestream.model.fact_desk import desk
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.rules.arrays import Bools
@@ -55,7 +55,8 @@ def choose_rules(
     chosen = Chosen(published, len(published))
 
     def numbers(names: Sequence[str]) -> list[int]:
-        wanted = [clean(name, ignore_case) for name in names]
+        joins = store.get("graph", {}).get("joins", {}) if names else {}
+        wanted = [joins.get(name, name) for name in (clean(name, ignore_case) for name in names)]
         chosen.remarks += [unknown("predicate", n, nearest(n, predicates)) for n in wanted if n not in predicates]
         return [predicates.index(name) if name in predicates else len(predicates) for name in wanted]
 
@@ -79,7 +80,7 @@ def rules(store: Store, *, sort: str | None = None, limit: int | None = None, **
 
 def query(store: Store, *, depth: int | None = None, limit: int | None = None, **question: Any) -> list[Record]:
     """The keywords are those of `Question`."""
-    answers = fact_reading.reasoner(store, depth).query(Shelf(store.sql), Question(limit=limit or None, **question))
+    answers = desk(store, depth).query(Question(limit=limit or None, **question))
     return list(records(answers))
 
 
@@ -87,7 +88,7 @@ def infer(
     store: Store, documents: Iterable[Change], *, depth: int | None = None, limit: int | None = None, **question: Any
 ) -> list[Record]:
     """Retractions and verdicts are passed over. A document without an id gets its place, from 0."""
-    answers = fact_reading.reasoner(store, depth).infer(named(documents), Question(limit=limit or None, **question))
+    answers = desk(store, depth).infer(named(documents), Question(limit=limit or None, **question))
     return list(records(answers))
 
 
@@ -102,4 +103,7 @@ def named(changes: Iterable[Change]) -> Iterator[Document]:
 
 
 def records(answers: Answers, **more: Any) -> Iterator[Record]:
-    return ({**more, **{k: v for k, v in answer._asdict().items() if v is not None}} for answer in answers)
+    for document, subject, predicate, object, probability, exact, stated, because in answers:
+        record = {**more, "document": document, "subject": subject, "predicate": predicate, "object": object}
+        record["probability"], record["exact"], record["stated"] = probability, exact, stated
+        yield record if because is None else record | {"because": because}

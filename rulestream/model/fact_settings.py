@@ -20,3 +20,19 @@ class FactSettings:
     """For facts: the most conjunctions that beam search seeks for each head; 0 turns it off. Default: 15."""
     labels: str | None = None
     """For facts: a file with words for opaque predicates, as in P27,country of citizenship; 'none' removes it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphSettings:
+    budget: float | None = None
+    """For triples: a multiple of the usual work spent on finding rules and fitting weights. Default: 1."""
+    seed: int | None = None
+    """For triples: the seed of the sampling. Default: 0."""
+    threads: int | None = None
+    """For triples: the threads that count and search, which do not affect the results. Default: 0, one a core."""
+    lemmas: Literal["on", "off"] | None = None
+    """For triples: join free-text predicates such as 'is located in' and 'was located in'. Default: on."""
+    join: list[str] | None = None
+    """For triples: take one predicate for another, as in 'purchase=buy'. Repeat it for several; 'none' removes all."""
+    room: Literal["on", "off"] | None = None
+    """For triples: weigh a fact by how many of its kind its two entities already have. Default: on."""

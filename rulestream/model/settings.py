@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal, Self
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.model.fact_settings import FactSettings
+from rulestream.model.fact_settings import FactSettings, GraphSettings
 from rulestream.model.store import Store
 from rulestream.stream.settings import InputSettings, Kind, kind_of
 from rulestream.stream.windows import Window
@@ -47,7 +47,7 @@ class TransactionSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(FactSettings, ClassSettings, TransactionSettings, InputSettings):
+class Settings(GraphSettings, FactSettings, ClassSettings, TransactionSettings, InputSettings):
     min_count: int | None = None
     """An itemset is frequent, or a first-order rule is kept, from this count."""
 
@@ -69,6 +69,8 @@ class Settings(FactSettings, ClassSettings, TransactionSettings, InputSettings):
             raise RulestreamError(f"this is a {self.kind} model, and {new.format} need a {new.kind} model of their own")
         if self.format and new.format and (self.format == "table") != (new.format == "table"):
             raise RulestreamError(f"this model reads {self.format}; table rows and baskets cannot share a model")
+        if self.kind == new.kind == "facts" and self.format != new.format:
+            raise RulestreamError(f"this model reads {self.format}; documents and triples cannot share a model")
         if self.kind and new.window and not discard and not Window.parse(new.window).covers(Window.parse(self.window)):
             raise UsageError(
                 f"changing the window from {self.window or 'all'} to {new.window} discards records; add --discard"
@@ -87,4 +89,7 @@ class Settings(FactSettings, ClassSettings, TransactionSettings, InputSettings):
         for field in fields(foreign) if foreign else ():
             if field.name in new.given():
                 raise UsageError(f"--{field.name.replace('_', '-')} does not apply to a {merged.kind} model")
+        for name in new.given(*(field.name for field in fields(GraphSettings))):
+            if merged.format not in (None, "triples"):
+                raise UsageError(f"--{name} applies to triples, not to {merged.format}")
         return merged

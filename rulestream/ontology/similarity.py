@@ -54,7 +54,7 @@ class Lexicon:
         names = [self._known_words(name) for name in (*rules.schema.predicates, *rules.schema.types)]
         body = rules.steps // 2
         if scheme != "wup-max-rel":
-            body = np.hstack([body, np.where(rules.types == NONE, NONE, rules.types + predicates)])
+            body = np.hstack([body, np.where(rules.types == NONE, NONE, rules.types.astype(int) + predicates)])
         between = cache(lambda one, other: wu_palmer(self.words[one], self.words[other]))
 
         def summary(head: int, name: int) -> tuple[float, int, float]:

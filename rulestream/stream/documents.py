@@ -14,9 +14,9 @@ from rulestream.stream.fact_messages import (
     as_fact,
     check_lengths,
 )
-from rulestream.stream.facts import Change, Document, Fact, Retraction, Verdict
+from rulestream.stream.fact_rows import FactColumns, find_column
+from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.names import clean
-from rulestream.stream.numbers import NumberReader
 from rulestream.stream.records import Decoded, Format, Header, Message, Row, decode_each
 from rulestream.stream.settings import InputSettings
 
@@ -81,19 +81,17 @@ class DocumentFormat(Format[list[Change]]):
 
     def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[list[Change]]:
         keys = [header[name] for name in self.settings.key or ["document"]]
-        places = [_find(header, name) for name in (*FACT_FIELDS, self.settings.time or "time")]
-        if (place := places[-1]) is not None and self._timed:
-            self.read_time.settle_order(row[place] for row in rows if place < len(row))
+        columns, timed = FactColumns(header), find_column(header, self.settings.time or "time") if self._timed else None
+        if timed is not None:
+            self.read_time.settle_order(row[timed] for row in rows if timed < len(row))
 
         def decode(row: Row) -> Document:
             row = header.fit(row)
-            subject, predicate, object, *types, confidence, time = ("" if p is None else row[p].strip() for p in places)
-            id = _joined(row[place] for place in keys)
-            if "" in (required := [id, subject, predicate, object]):
-                raise ValueError(f"its {('document', *FACT_FIELDS)[required.index('')]} is empty")
-            check_lengths(*required, *types)
-            fact: Fact = subject, predicate, object, types[0] or None, types[1] or None, _confidence(confidence)
-            return Document(id, [fact], self.reviewed, self.event_time(time if self._timed else None))
+            if not (id := _joined(row[place] for place in keys)):
+                raise ValueError("its document is empty")
+            check_lengths(id)
+            fact, time = columns.fact(row), self.event_time(None if timed is None else row[timed].strip())
+            return Document(id, [fact], self.reviewed, time)
 
         decoded = decode_each(rows, decode)
         return Decoded(self.join([decoded.batch]), decoded.problems)
@@ -108,21 +106,6 @@ class DocumentFormat(Format[list[Change]]):
                 if len(known.facts) > MAX_FACTS:
                     raise UsageError(f"the document {part.id!r} has more than {MAX_FACTS:,} facts, which is the limit")
         return list(whole.values())
-
-
-def _confidence(cell: str) -> float | None:
-    if not cell:
-        return None
-    # No confidence reaches a thousand, so a comma in one can only be a decimal mark.
-    number = NumberReader()(cell.replace(",", "."))
-    if number is None or not 0 <= (confidence := number / 100 if cell.endswith("%") else number) <= 1:
-        raise ValueError(f"its confidence should be from 0 to 1, not {cell!r}")
-    return confidence
-
-
-def _find(header: Header, name: str) -> int | None:
-    places = (header.find(name.replace("_", between)) for between in ("_", " ", "-", ""))
-    return next((place for place in places if place is not None), None)
 
 
 def _joined(parts: Iterable[str]) -> str:

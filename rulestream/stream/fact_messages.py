@@ -31,6 +31,11 @@ class _Fact(_Triple):
     confidence: NotRequired[Annotated[float | None, Field(default=None, ge=0, le=1)]]
 
 
+@with_config(_CONFIG | ConfigDict(extra="allow"))
+class _Statement(_Fact):
+    retracted: NotRequired[StrictBool | None]
+
+
 class _Verdict(_Triple):
     verdict: StrictBool
 
@@ -58,7 +63,7 @@ class _Article(TypedDict):
 
 
 DOCUMENT, VERDICT = TypeAdapter(_Document).validator, TypeAdapter(_Verdict).validator
-_ARTICLE = TypeAdapter(_Article).validator
+TRIPLE, _ARTICLE = TypeAdapter(_Statement).validator, TypeAdapter(_Article).validator
 
 FACT_FIELDS = ("subject", "predicate", "object", "subject_type", "object_type", "confidence")
 as_fact = itemgetter(*FACT_FIELDS)

@@ -45,6 +45,9 @@ class Verdict(NamedTuple):
 
 Change: TypeAlias = Document | Retraction | Verdict
 
+Statement: TypeAlias = tuple[Fact, int, bool]
+"""A fact of a shared graph, its time, and whether this retracts it."""
+
 
 def graph_of(documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> Graph:
     """A repeated fact keeps its highest confidence, and an entity with several types the last in sorted order."""

@@ -7,12 +7,12 @@ from rulestream.stream.numbers import DecimalMark
 from rulestream.stream.times import DateOrder
 from rulestream.stream.windows import Window
 
-FormatName = Literal["baskets", "long", "events", "table", "documents"]
+FormatName = Literal["baskets", "long", "events", "table", "documents", "triples"]
 Kind = Literal["transactions", "facts"]
 
 
 def kind_of(format: FormatName) -> Kind:
-    return "facts" if format == "documents" else "transactions"
+    return "facts" if format in ("documents", "triples") else "transactions"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,16 +19,19 @@ class Schema:
 
     predicates: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
+    entities: tuple[str, ...] = ()
+    """Those that rules may name as constants."""
 
     def __or__(self, other: "Schema") -> "Schema":
-        return Schema(tuple(sorted({*self.predicates, *other.predicates})), tuple(sorted({*self.types, *other.types})))
+        both = (self.predicates, other.predicates), (self.types, other.types), (self.entities, other.entities)
+        return Schema(*(tuple(sorted({*ours, *theirs})) for ours, theirs in both))
 
     def numbers_in(self, other: "Schema") -> tuple[Ints, Ints]:
         """Tables from these predicates and types to the other schema's. NONE stays NONE, as do names that it lacks."""
-        return _numbers(self.predicates, other.predicates), _numbers(self.types, other.types)
+        return numbers_among(self.predicates, other.predicates), numbers_among(self.types, other.types)
 
 
-def _numbers(names: Sequence[str], others: Sequence[str]) -> Ints:
+def numbers_among(names: Sequence[str], others: Sequence[str]) -> Ints:
     places = {name: place for place, name in enumerate(others)}
     return np.array([*(places.get(name, NONE) for name in names), NONE])
 

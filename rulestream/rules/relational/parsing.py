@@ -1,22 +1,33 @@
 """Reading rules in ProbLog's or AnyBURL's syntax. A rule that is not a path is refused with the reason."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from rulestream.rules.relational.rules import Role, Rule, Step
-from rulestream.rules.relational.syntax import ANYBURL_STATED, ANYBURL_TYPE, PROBLOG_STATED, Atom
-
-MAX_STEPS = 5
+from rulestream.rules.relational.rules import LEVELS, MAX_STEPS, Constants, Role, Room, Rule, Step
+from rulestream.rules.relational.syntax import (
+    ANYBURL_STATED,
+    ANYBURL_TYPE,
+    ANYBURL_VARIABLE,
+    PROBLOG_STATED,
+    Atom,
+    Constant,
+)
 
 _QUOTED = r"'(?:[^'\\\n]|\\.|'')*+'"
 _COMMENT = r"%.*|/\*[\s\S]*?\*/"
 _TOKEN = re.compile(rf"{_QUOTED}|{_COMMENT}|\.(?=\s|%|$)")
 _CLAUSE = re.compile(rf"(?:([^:']*)::)?((?:{_QUOTED}|[^':<])*)(?::-|<-)(.*)", re.DOTALL)
-_GOAL = re.compile(rf"\s*(?:(stated\()?({_QUOTED}|\w+)\(([^()]*)\)(?(1)\))|\w+\s*\\==?\s*\w+)\s*(?:,|$)")
+_TERM = rf"(?:{_QUOTED}|\w+)"
+_GOAL = re.compile(
+    rf"\s*(?:(stated\()?({_TERM})\(((?:{_QUOTED}|[^()'])*)\)(?(1)\))|{_TERM}\s*\\==?\s*{_TERM})\s*(?:,|$)"
+)
+_ARGUMENT = re.compile(rf"{_QUOTED}|[^,\s][^,]*")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\(.)|'(')")
 _DEPTH = re.compile(r"^% depth: (\d+)\s*$", re.MULTILINE)
+_ROOM = re.compile(r"^% room: (.*)", re.MULTILINE)
 _ANYBURL = re.compile(r"\s*(\d+)\s+(\d+)\s+(\S+)\s+(\S.*?) <=(.*)")
 _ANYBURL_ATOM = re.compile(r"\s*(\S+)\(([^(),]+),([^(),]+)\),?(?:\s+|$)")
 
@@ -27,19 +38,43 @@ class Parsed:
     problems: dict[int, str] = field(default_factory=dict)
     """Why a rule was refused, by its line's number."""
     depth: int | None = None
+    room: Room = field(default_factory=dict)
 
 
-def parse(text: str) -> Parsed:
+def parse(text: str, shared: bool = False) -> Parsed:
+    """`shared` says that the rules are for one shared graph, and not for documents."""
     depth, lines = _DEPTH.search(text), text.split("\n")
     parsed = Parsed(depth=int(depth[1]) if depth else None)
     is_anyburl = any(map(_ANYBURL.match, lines[:100]))
     for line, clause in enumerate(lines, 1) if is_anyburl else _clauses(text):
         try:
             if clause.strip() and (rule := (_from_anyburl if is_anyburl else _from_problog)(clause.strip())):
-                parsed.rules.append(rule)
+                parsed.rules.append(_suited(rule, shared))
         except ValueError as error:
             parsed.problems[line] = str(error)
+    for room in _ROOM.finditer(text) if shared else ():
+        try:
+            parsed.room |= _room(*json.loads(room[1]))
+        except (ValueError, TypeError):
+            problem = f"a room is a predicate and two lists of {LEVELS} positive numbers, in JSON"
+            parsed.problems[text.count("\n", 0, room.start()) + 1] = problem
     return parsed
+
+
+def _room(predicate: str, subjects: list[float], objects: list[float]) -> Room:
+    if not (len(subjects) == len(objects) == LEVELS and all(0 < factor < 1e9 for factor in subjects + objects)):
+        raise ValueError
+    return {str(predicate): [subjects, objects]}
+
+
+def _suited(rule: Rule, shared: bool) -> Rule:
+    if not shared and (constant := next(filter(None, rule.constants), None)):
+        raise ValueError(
+            f"it names the entity {constant}; only variables are supported in documents, and constants in triples"
+        )
+    if shared and (rule.roles or rule.links):
+        raise ValueError("`stated` atoms apply only to documents")
+    return rule
 
 
 def _clauses(text: str) -> Iterator[tuple[int, str]]:
@@ -63,10 +98,15 @@ def _from_problog(clause: str) -> Rule | None:
     def atom(goal: re.Match[str]) -> Atom | None:
         if not goal[2]:
             return None  # an inequality, which always holds here
-        name = _ESCAPE.sub(_unescaped, goal[2][1:-1]) if goal[2].startswith("'") else goal[2]
-        return Atom(name, tuple(argument.strip() for argument in goal[3].split(",")), bool(goal[1]))
+        terms = (term.strip() for term in _ARGUMENT.findall(goal[3]))
+        arguments = (term if re.fullmatch(r"[A-Z_]\w*", term) else Constant(_unquoted(term)) for term in terms)
+        return Atom(_unquoted(goal[2]), tuple(arguments), bool(goal[1]))
 
-    return _rule(_scan(f"{match[2]},{match[3]}", _GOAL, atom), r"[A-Z_]\w*", match[1] or "1")
+    return _rule(_scan(f"{match[2]},{match[3]}", _GOAL, atom), match[1] or "1")
+
+
+def _unquoted(term: str) -> str:
+    return _ESCAPE.sub(_unescaped, term[1:-1]) if term.startswith("'") else term
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -81,9 +121,12 @@ def _from_anyburl(line: str) -> Rule:
         if goal[1] == ANYBURL_TYPE and len(goal[2]) == 1:
             return Atom(unquote(goal[3]), (goal[2],))
         name = goal[1].removeprefix(ANYBURL_STATED)
-        return Atom(unquote(name), (goal[2], goal[3]), name != goal[1])
+        arguments = (
+            term if re.fullmatch(ANYBURL_VARIABLE, term) else Constant(unquote(term)) for term in goal.group(2, 3)
+        )
+        return Atom(unquote(name), tuple(arguments), name != goal[1])
 
-    rule = _rule(_scan(f"{match[4]} {match[5]}", _ANYBURL_ATOM, atom), r"[A-Z]|[VWZ]\d+", match[3])
+    rule = _rule(_scan(f"{match[4]} {match[5]}", _ANYBURL_ATOM, atom), match[3])
     return rule._replace(counts=(int(match[2]), int(match[1])))
 
 
@@ -97,11 +140,11 @@ def _scan(text: str, pattern: re.Pattern[str], atom: Callable[[re.Match[str]], A
     return list(filter(None, atoms))
 
 
-def _rule(atoms: list[Atom], variable: str, weight: str) -> Rule:
+def _rule(atoms: list[Atom], weight: str) -> Rule:
     if not re.fullmatch(r"\s*\d*\.?\d+([eE][-+]?\d+)?\s*", weight) or float(weight) > 1:
         raise ValueError(f"its weight should be from 0 to 1, not {weight.strip()[:40]!r}")
-    if constant := next((name for a in atoms for name in a.arguments if not re.fullmatch(variable, name)), None):
-        raise ValueError(f"it names the entity {constant}; only variables are supported")
+    if any(isinstance(name, Constant) for atom in atoms for name in atom.arguments):
+        return _anchored(atoms)._replace(weight=float(weight))
     if not atoms or len(atoms[0].arguments) != 2 or len(set(atoms[0].arguments)) != 2:
         raise ValueError("its head should relate two different variables")
     head, *body = atoms
@@ -112,6 +155,20 @@ def _rule(atoms: list[Atom], variable: str, weight: str) -> Rule:
         raise ValueError("each type should be of a variable on the path, and one at most for each")
     roles, links = _context([atom for atom in body if atom.stated], path)
     return Rule(head.name, steps, tuple(map(types.get, path)), roles, float(weight), links=links)
+
+
+def _anchored(atoms: list[Atom]) -> Rule:
+    if len(atoms) == 2 and all(len(atom.arguments) == 2 and not atom.stated and all(atom.arguments) for atom in atoms):
+        head, body = ([name if isinstance(name, Constant) else None for name in atom.arguments] for atom in atoms)
+        if head.count(None) == 1 and (variable := atoms[0].arguments[head.index(None)]) != "_":
+            is_start = [
+                not constant and name == variable for name, constant in zip(atoms[1].arguments, body, strict=True)
+            ]
+            if sum(is_start) == 1:
+                constants = Constants(*(name and str(name) for name in (*head, body[is_start[0]])))
+                return Rule(atoms[0].name, (Step(atoms[1].name, is_start[1]),), (None, None), constants=constants)
+    constant = next(name for atom in atoms for name in atom.arguments if isinstance(name, Constant))
+    raise ValueError(f"it names the entity {constant}, but is not of the form p(X, c) :- q(X, d), or q(X, Z)")
 
 
 def _walk(links: list[Atom], start: str, end: str) -> tuple[tuple[Step, ...], list[str]]:

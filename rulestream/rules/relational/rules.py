@@ -3,16 +3,21 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.relational.graph import NONE, Schema
+from rulestream.rules.relational.graph import NONE, Schema, numbers_among
 from rulestream.rules.relational.keys import distinct, ranks
 from rulestream.rules.relational.paths import step_numbers
 
 SMOOTHING = 5
+MAX_STEPS = 5
+
+LEVELS = 24
+Room: TypeAlias = dict[str, list[list[float]]]
+"""By predicate, for subjects and then for objects: a factor on the weights, by the level of such facts that one has."""
 
 
 class Step(NamedTuple):
@@ -27,6 +32,14 @@ class Role(NamedTuple):
     of_object: bool
 
 
+class Constants(NamedTuple):
+    """With the subject or object of its head fixed, a rule has one step: from the other to `end`, or to anything."""
+
+    subject: str | None = None
+    object: str | None = None
+    end: str | None = None
+
+
 class Rule(NamedTuple):
     """`head(X, Y)` holds if the steps lead from X to Y. `types` has a type, or None, for each entity on the way."""
 
@@ -39,6 +52,7 @@ class Rule(NamedTuple):
     """How often its body held with its head, and in all."""
     links: tuple[tuple[Step, ...], ...] = ()
     """Other paths from X to Y, of one or two facts, that the document must state."""
+    constants: Constants = Constants()
 
 
 def steps_of(schema: Schema, numbers: Iterable[int]) -> tuple[Step, ...]:
@@ -65,20 +79,28 @@ class Rules:
     body_count: Ints
     weight: Floats
     wordnet: Floats
+    constants: Ints
+    """A column for each field of `Constants`, or none."""
+    sampled: Bools
+    """Whether its counts are estimates."""
 
     @classmethod
     def counted(
         cls, schema: Schema, head: Ints, steps: Ints, types: Ints, roles: Ints, count: Ints, body_count: Ints
     ) -> Self:
         """Rules weighted by smoothed confidence."""
-        weight, links = count / (body_count + SMOOTHING), np.empty((len(head), 0), np.int64)
-        return cls(schema, head, steps, types, roles, links, count, body_count, weight, np.full(len(head), np.nan))
+        weight, nothing = count / (body_count + SMOOTHING), np.empty((len(head), 0), head.dtype)
+        measures = count, body_count, weight, np.full(len(head), np.nan)
+        return cls(schema, head, steps, types, roles, nothing, *measures, nothing, np.zeros(len(head), bool))
 
     @classmethod
     def of(cls, rules: Sequence[Rule]) -> Self:
         used = [step for rule in rules for step in chain(rule.steps, *rule.links, (role.step for role in rule.roles))]
         predicates = sorted({rule.head for rule in rules} | {step.predicate for step in used})
         types = sorted({name for rule in rules for name in rule.types if name})
+        entities = sorted({name for rule in rules for name in rule.constants if name})
+        entity_number = {name: place for place, name in enumerate([None, *entities], NONE)}
+        constants = _padded([[entity_number[name] for name in rule.constants if entities] for rule in rules], 0)
         number = {name: place for place, name in enumerate(predicates)}
         step_number = {step: 2 * number[step.predicate] + step.backwards for step in used}
         type_number = {name: place for place, name in enumerate([None, *types], NONE)}
@@ -92,23 +114,37 @@ class Rules:
         links = _padded([list(chain(*sorted(map(link_numbers, rule.links)))) for rule in rules], 0)
         head = np.array([number[rule.head] for rule in rules], np.int64)
         count, body_count = np.array([rule.counts for rule in rules], np.int64).reshape(-1, 2).T
-        counted = cls.counted(Schema(tuple(predicates), tuple(types)), head, steps, typed, roles, count, body_count)
-        return replace(counted, links=links, weight=np.array([rule.weight for rule in rules], float))
+        schema = Schema(tuple(predicates), tuple(types), tuple(entities))
+        counted = cls.counted(schema, head, steps, typed, roles, count, body_count)
+        return replace(counted, links=links, constants=constants, weight=np.array([r.weight for r in rules], float))
 
     def __len__(self) -> int:
         return len(self.head)
 
-    def __getitem__(self, chosen: Bools | Ints) -> Self:
+    def __getitem__(self, chosen: Bools | Ints | slice) -> Self:
         return replace(self, **{name: column[chosen] for name, column in self.columns().items()})
 
     def __or__(self, other: "Rules") -> "Rules":
         """The rules of both. Where a rule is in both, the other's weight and counts stand."""
+        both, same = self._matched(other)
+        last = np.zeros(same.max(initial=-1) + 1, np.int64)
+        np.maximum.at(last, same, np.arange(len(both)))
+        return both[last]
+
+    def __add__(self, other: "Rules") -> "Rules":
+        """These rules, and then the others."""
         schema = self.schema | other.schema
         ours, theirs = (rules.under(schema).columns() for rules in (self, other))
-        both = Rules(schema, **{name: _stacked(ours[name], theirs[name]) for name in ours})
-        examples, same = distinct(*both.steps.T, *both.types.T, *both.roles.T, *both.links.T, both.head)
-        np.maximum.at(examples, same, np.arange(len(both)))
-        return both[examples]
+        return Rules(schema, **{name: _stacked(ours[name], theirs[name]) for name in ours})
+
+    def among(self, other: "Rules") -> Bools:
+        _, same = self._matched(other)
+        return np.isin(same[: len(self)], same[len(self) :])
+
+    def _matched(self, other: "Rules") -> tuple["Rules", Ints]:
+        both = self + other
+        columns = both.steps, both.types, both.roles, both.links, both.constants
+        return both, distinct(*chain.from_iterable(column.T for column in columns), both.head)[1]
 
     def columns(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
@@ -116,6 +152,11 @@ class Rules:
     @property
     def length(self) -> Ints:
         return np.asarray((self.steps != NONE).sum(axis=1))
+
+    @property
+    def anchored(self) -> Bools:
+        """Which have constants."""
+        return np.asarray((self.constants != NONE).any(axis=1))
 
     @property
     def confidence(self) -> Floats:
@@ -127,16 +168,20 @@ class Rules:
         roles = tuple(role_of(schema, number) for number in self.roles[row].tolist() if number != NONE)
         links = tuple(filter(None, (steps_of(schema, link) for link in self.links[row].reshape(-1, 2).tolist())))
         counts = self.count.item(row), self.body_count.item(row)
-        return Rule(schema.predicates[self.head[row]], steps, types, roles, self.weight.item(row), counts, links)
+        constants = Constants(*(None if n == NONE else schema.entities[n] for n in self.constants[row].tolist()))
+        head, weight = schema.predicates[self.head[row]], self.weight.item(row)
+        return Rule(head, steps, types, roles, weight, counts, links, constants)
 
     def under(self, schema: Schema) -> Self:
         """Renumbered for a schema that holds all of their names."""
+        if schema == self.schema:
+            return self
         predicates, types = self.schema.numbers_in(schema)
-        steps = step_numbers(predicates)
-        renumbered = predicates[self.head], steps[self.steps], types[self.types], step_numbers(steps)[self.roles]
-        return type(self)(
-            schema, *renumbered, steps[self.links], self.count, self.body_count, self.weight, self.wordnet
-        )
+        steps, entities = step_numbers(predicates), numbers_among(self.schema.entities, schema.entities)
+        tables = {"head": predicates, "types": types, "roles": step_numbers(steps), "constants": entities}
+        tables |= {"steps": steps, "links": steps}
+        renumbered: dict[str, Any] = {name: table[getattr(self, name)] for name, table in tables.items()}
+        return replace(self, schema=schema, **renumbered)
 
     def oriented(self, stated: Ints, heads: str | None, top_per_head: int | None) -> Self:
         """Those whose head is stated less often than each body relation, if asked; of those, the best supported."""

@@ -1,18 +1,24 @@
 """Rules as text: for people, for ProbLog and for AnyBURL."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, pairwise, product
 from typing import NamedTuple
 from urllib.parse import quote
 
-from rulestream.rules.relational.rules import Rule, Step
+from rulestream.rules.relational.rules import Room, Rule, Step
 
 ANYBURL_TYPE = "rdf:type"
 ANYBURL_STATED = "stated:"
+ANYBURL_VARIABLE = r"[A-Z]|[VWZ]\d+"
 PROBLOG_STATED = "stated(Fact) :- clause(Fact, Body), Body = true."
 
 _UNSAFE_IN_QUOTES = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+class Constant(str):
+    """An argument that names an entity. Any other is a variable."""
 
 
 class Atom(NamedTuple):
@@ -28,9 +34,10 @@ def rule_text(rule: Rule) -> str:
     return f"{head} :- {', '.join(body)}"
 
 
-def problog_lines(rules: Sequence[Rule], depth: int) -> Iterator[str]:
+def problog_lines(rules: Sequence[Rule], depth: int, room: Room | None = None) -> Iterator[str]:
     """A program that runs once facts and queries are added. It spells out that distinct variables differ."""
     yield f"% depth: {depth}"
+    yield from (f"% room: {json.dumps([predicate, *sides])}" for predicate, sides in (room or {}).items())
     atoms = {atom for rule in rules for atom in _atoms(rule, _variables(rule, "Z"), "W")}
     if any(atom.stated for atom in atoms):
         yield PROBLOG_STATED
@@ -39,20 +46,30 @@ def problog_lines(rules: Sequence[Rule], depth: int) -> Iterator[str]:
     for rule in rules:
         variables = _variables(rule, "Z")
         head, *body = (_prolog(atom, _quoted) for atom in _atoms(rule, variables, "W"))
-        thirds = sorted({name for atom in _atoms(rule, variables, "W") for name in atom.arguments} - {*variables})
-        unequal = [*combinations(variables, 2), *product(thirds, "XY")]
-        body += [f"{one} \\= {other}" for one, other in unequal]
+        body += [f"{_argument(one)} \\= {_argument(other)}" for one, other in _unequal(rule, variables)]
         yield f"{rule.weight!r}::{head} :- {', '.join(body)}."
+
+
+def _unequal(rule: Rule, variables: list[str]) -> list[tuple[str, ...]]:
+    if any(rule.constants):
+        return [atom.arguments for atom in _atoms(rule, variables, "W")]
+    thirds = sorted({name for atom in _atoms(rule, variables, "W") for name in atom.arguments} - {*variables})
+    return [*combinations(variables, 2), *product(thirds, "XY")]
 
 
 def anyburl_lines(rules: Sequence[Rule]) -> Iterator[str]:
     """AnyBURL has no quoting, so names are percent-encoded; nor types or roles, which become atoms of their own."""
 
+    def argument(name: str) -> str:
+        if not isinstance(name, Constant):
+            return name
+        return f"%{ord(name[0]):X}{name[1:]}" if re.fullmatch(ANYBURL_VARIABLE, name) else quote(name, safe="/#")
+
     def text(atom: Atom) -> str:
         name = quote(atom.name, safe="/#")
         if len(atom.arguments) == 1:
             return f"{ANYBURL_TYPE}({atom.arguments[0]},{name})"
-        return f"{ANYBURL_STATED * atom.stated}{name}({','.join(atom.arguments)})"
+        return f"{ANYBURL_STATED * atom.stated}{name}({','.join(map(argument, atom.arguments))})"
 
     for rule in rules:
         head, *body = map(text, _atoms(rule, _variables(rule, "ABCDEFGHIJKLMNOPQRSTUV"), "W"))
@@ -60,6 +77,9 @@ def anyburl_lines(rules: Sequence[Rule]) -> Iterator[str]:
 
 
 def _variables(rule: Rule, letters: str) -> list[str]:
+    """The entities on the body's path."""
+    if any(rule.constants):
+        return ["Y" if rule.constants.subject else "X", Constant(end) if (end := rule.constants.end) else letters[0]]
     inner = len(rule.steps) - 1
     return ["X", *(letters[:inner] if inner <= len(letters) else [f"Z{n + 1}" for n in range(inner)]), "Y"]
 
@@ -68,7 +88,8 @@ def _atoms(rule: Rule, variables: list[str], other: str) -> Iterator[Atom]:
     def atom(step: Step, ends: tuple[str, str], stated: bool = False) -> Atom:
         return Atom(step.predicate, ends[::-1] if step.backwards else ends, stated)
 
-    yield Atom(rule.head, ("X", "Y"))
+    subject, object, _ = rule.constants
+    yield Atom(rule.head, (Constant(subject) if subject else "X", Constant(object) if object else "Y"))
     yield from map(atom, rule.steps, pairwise(variables))
     yield from (Atom(name, (variable,)) for name, variable in zip(rule.types, variables, strict=True) if name)
     for place, link in enumerate(rule.links, 1):
@@ -80,8 +101,12 @@ def _atoms(rule: Rule, variables: list[str], other: str) -> Iterator[Atom]:
 
 
 def _prolog(atom: Atom, spell: Callable[[str], str]) -> str:
-    text = f"{spell(atom.name)}({', '.join(atom.arguments)})"
+    text = f"{spell(atom.name)}({', '.join(map(_argument, atom.arguments))})"
     return f"stated({text})" if atom.stated else text
+
+
+def _argument(name: str) -> str:
+    return _quoted(name) if isinstance(name, Constant) else name
 
 
 def _readable(name: str) -> str:

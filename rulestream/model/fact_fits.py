@@ -1,0 +1,89 @@
+"""What the two kinds of facts model share: records are taken at once, and rules are fitted on a thread behind them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Generic, TypeVar
+
+from rulestream.inference.program import Program
+from rulestream.learners.fact_options import FactOptions
+from rulestream.model import fact_reading
+from rulestream.model.store import Store
+from rulestream.ontology import wordnet
+from rulestream.ontology.similarity import Lexicon
+from rulestream.rules.relational.parsing import Parsed
+from rulestream.rules.relational.rules import Rules
+
+Fitted = TypeVar("Fitted")
+
+
+class Refitted(ABC, Generic[Fitted]):
+    learner: Sized
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._fitter = ThreadPoolExecutor(1, "fit")
+        self._fit: Future[Fitted] | None = None
+        self._fit_records = 0
+        self._status: dict[str, Any] = store.get("fit", {})
+        self._just_started = self._changed = True
+
+    @abstractmethod
+    def _job(self) -> Callable[[], Fitted]:
+        """A fit of the records so far, which touches neither the learner nor the store."""
+
+    @abstractmethod
+    def _save(self, fitted: Fitted) -> dict[str, Any]:
+        """Returns the fields for `status`."""
+
+    @abstractmethod
+    def import_rules(self, parsed: Parsed, replace: bool) -> None:
+        """They are saved with the next rules that are published."""
+
+    @property
+    def stale(self) -> bool:
+        return self._fit.done() if self._fit else self._changed
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        records = self._store.get("totals", {}).get("records", 0)
+        if self._fit and (wait or self._fit.done()):
+            self._keep(self._fit.result(), self._fit_records)
+            self._fit = None
+        if self._changed and (wait or not len(self.learner)):
+            self._keep(self._job()(), records)
+            self._changed = False
+        elif self._changed and not self._fit and not self._just_started:  # `learn` is about to change it anyway
+            self._fit, self._changed = self._fitter.submit(self._job()), False
+            self._fit_records = records
+        self._just_started = False
+        return {"window_records": len(self.learner), **self._status, "refitting": self._changed or bool(self._fit)}
+
+    def _keep(self, fitted: Fitted, records: int) -> None:
+        self._status = {"records": records, **self._save(fitted)}  # the records that these rules have seen
+        self._store.set("fit", self._status)
+
+    def _save_program(
+        self, program: Program, imported: Rules, stated: Mapping[str, int], options: FactOptions, lexicon: Lexicon
+    ) -> dict[str, Any]:
+        store = self._store
+        for name, rules in (("rules", program.rules), ("imported", imported)):
+            store.publish(name, fact_reading.packed(rules.schema, **rules.columns()))
+        store.set("program", {"depth": program.depth, "each_grounding": program.each_grounding, "room": program.room})
+        store.set("calibration", [list(tenth) for tenth in program.calibration])
+        store.set("stated", stated)
+        store.set("words", lexicon.words)
+        return {
+            "min_count": options.min_count,
+            "rules": len(program.rules),
+            "facts": sum(stated.values()),
+            "weights": options.weights,
+            "prior": "WordNet" if wordnet.is_set_up() else f"neutral, as WordNet is missing; {wordnet.REMEDY}",
+            "depth": program.depth,
+            "probability": program.meaning,
+        }
+
+
+def wordnet_notes(options: FactOptions) -> list[str]:
+    if options.weights == "fitted" and not wordnet.is_set_up():
+        return [f"WordNet is missing, so the weights have a neutral prior; {wordnet.REMEDY}."]
+    return []

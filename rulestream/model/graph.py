@@ -1,0 +1,98 @@
+"""A graph learner joined to the store. Its triples are a snapshot, and a log of the batches since."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any, NoReturn
+from uuid import uuid4
+
+import orjson
+
+from rulestream.errors import UsageError
+from rulestream.inference.program import Program
+from rulestream.learners.fact_spelling import case_remark
+from rulestream.learners.graph import GraphLearner
+from rulestream.learners.graph_options import GraphOptions
+from rulestream.learners.graph_weighing import GraphWeighing
+from rulestream.model import fact_reading, graph_reading
+from rulestream.model.fact_fits import Refitted, wordnet_notes
+from rulestream.model.settings import Settings
+from rulestream.model.store import Store
+from rulestream.rules.relational.parsing import Parsed
+from rulestream.rules.relational.shared.edges import HUB
+from rulestream.stream.facts import Statement
+
+_LOG_SHARE = 0.25
+"""A new snapshot replaces a log that holds more than this share of the window."""
+
+
+class GraphModel(Refitted[GraphWeighing]):
+    learner: GraphLearner
+    _logged: int
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        super().__init__(store)
+        store.create("CREATE TABLE IF NOT EXISTS triples (number INTEGER PRIMARY KEY, batch BLOB NOT NULL)")
+        options = settings.given(*(field.name for field in fields(GraphOptions)))
+        self.learner = learner = GraphLearner(labels=store.get("labels"), **options)
+        learner.lexicon.words = store.get("words", {})
+        learner.imported = Program(fact_reading.rules(store, "imported"), room=store.get("graph", {}).get("room", {}))
+        learner.records.restore(**graph_reading.snapshot(store))
+        self._checkpoint()
+        self._notes: list[str] = []
+        is_fitted = self._status.get("records") == store.get("totals", {}).get("records", 0)
+        is_fitted &= not store.get("status", {}).get("refitting", True)
+        self._changed = not is_fitted or settings != Settings.stored(store) or bool(settings.labels)
+
+    def add(self, batch: list[Statement]) -> int:
+        self.learner.apply(batch)
+        self._store.sql.execute("INSERT INTO triples VALUES (NULL, ?)", [orjson.dumps(batch)])
+        self._changed, self._logged = True, self._logged + len(batch)
+        return len(batch)
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        if self._logged > (0 if wait else _LOG_SHARE * len(self.learner)):
+            self._checkpoint()
+        self._store.set("edition", uuid4().hex)
+        return super().publish(wait)
+
+    def tune(self, *_: object) -> NoReturn:
+        raise UsageError("a graph has no beam search to tune; `learn --budget 2` searches longer")
+
+    def import_rules(self, parsed: Parsed, replace: bool) -> None:
+        self.learner.import_rules(Parsed(parsed.rules, room=parsed.room), replace)
+        self._changed = True
+
+    def notes(self) -> list[str]:
+        return self._notes + wordnet_notes(self.learner.options)
+
+    def _checkpoint(self) -> None:
+        self._store.sql.execute("DELETE FROM triples")
+        self._store.publish("triples", self.learner.records.snapshot())
+        self._logged = 0
+
+    def _job(self) -> Callable[[], GraphWeighing]:
+        return self.learner.weighing.done
+
+    def _save(self, fitted: GraphWeighing) -> dict[str, Any]:
+        learned, imported, graph = fitted.learned, fitted.imported, fitted.graph
+        self.learner.counted = fitted.counts
+        rules = learned.rules + imported.rules if len(imported.rules) else learned.rules
+        stated = dict(zip(graph.schema.predicates, fitted.stated.tolist(), strict=True))
+        self._store.set("graph", {"learned": len(learned.rules), "room": fitted.imports.room, "joins": fitted.joins})
+        self._notes = _remarks(fitted)
+        status = self._save_program(
+            replace(learned, rules=rules), fitted.imports.rules, stated, fitted.options, fitted.lexicon
+        )
+        return status | {"entities": len(graph.name), "predicates": len(stated), "hubs": len(fitted.hubs())}
+
+
+def _remarks(fitted: GraphWeighing) -> list[str]:
+    remarks = [
+        f"No path goes through {hub!r}, nor any other entity with over {HUB:,} facts." for hub in fitted.hubs()[:1]
+    ]
+    if spellings := [name for name in fitted.snapshot["names"][1] if name in fitted.joins]:
+        remarks.append(
+            f"Joined {len(spellings):,} spellings of predicates to others, such as {spellings[0]!r} to "
+            f"{fitted.joins[spellings[0]]!r}; `rulestream review` offers synonyms to join."
+        )
+    return remarks + case_remark({*fitted.graph.name, *fitted.graph.schema.predicates})

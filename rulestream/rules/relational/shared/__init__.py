@@ -1,0 +1,1 @@
+"""One graph that all facts share: too large to join in numpy, so kernels walk it."""

@@ -1,0 +1,149 @@
+"""Answers against every binding and every possible world, and what the fit achieves."""
+
+from itertools import compress, product
+from math import prod
+
+import pytest
+
+from rulestream import GraphLearner
+from rulestream.errors import UsageError
+from rulestream.rules.relational.parsing import parse
+from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
+from tests.graph.oracle import Facts, learned, people, random_triples, rules_of
+
+
+def given(answers):
+    return {answer[1:4]: answer.probability for answer in answers}
+
+
+def written(triples, rules):
+    learner = learned(triples, min_count=10**6)
+    learner.import_rules(rules)
+    return learner
+
+
+@pytest.mark.parametrize("triples", [random_triples(0, 70, entities=25, predicates="pq"), people(0, 70)[0]])
+def test_answers_are_the_noisy_or_of_the_rules_from_either_end(triples):
+    learner, facts = learned(triples, budget=0.1), Facts(triples)
+    expected = facts.probabilities([r for r in rules_of(learner.rules()) if r.weight], learner.weighing.learned.room)
+    assert bool(learner.weighing.learned.room) == (len(triples) > 70)
+    for side in ("subject", "object"):
+        answers = [answer for name in facts.entities for answer in learner.query(**{side: name}, min_probability=0)]
+        assert given(answers) == pytest.approx(expected, abs=1e-9)
+        assert all(answer.exact for answer in answers)
+    best = learner.query(limit=5, min_probability=0)
+    assert [answer.probability for answer in best] == pytest.approx(sorted(expected.values())[:-6:-1])
+    assert best.total == len(expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_uncertain_facts_give_the_marginals_of_all_worlds(seed):
+    facts = sorted({fact for fact in random_triples(seed, 11, entities=4, predicates="pq") if fact[0] != fact[2]})
+    chances = [(0.3, 0.8, 1, 0.55)[place % 4] for place in range(len(facts))]
+    text = """0.5::p(X, Y) :- q(X, Z), p(Z, Y). 0.7::p(X, Y) :- q(Y, X). 0.4::q(X, Y) :- p(X, A), q(B, A), p(B, Y).
+        0.6::p(X, e1) :- q(X, Z). 0.3::p(e2, Y) :- p(e0, Y). 0.2::q(X, e0) :- q(X, Z)."""
+    rules, expected = parse(text, shared=True).rules, {}
+    for holds in product([True, False], repeat=len(facts)):
+        if chance := prod(p if true else 1 - p for p, true in zip(chances, holds, strict=True)):
+            world = Facts(compress(facts, holds))
+            for fact, p in (world.probabilities(rules, {}) | dict.fromkeys(world.all, 1)).items():
+                expected[fact] = expected.get(fact, 0) + chance * p
+    learner = written([(*fact, chance) for fact, chance in zip(facts, chances, strict=True)], text)
+    answers = learner.query(min_probability=0, stated=True)
+    assert given(answers) == pytest.approx(expected)
+    assert all(answer.exact for answer in answers)
+    assert given(learner.query(object="e1", min_probability=0, stated=True, limit=2)) == pytest.approx(
+        given([answer for answer in answers if answer.object == "e1"][:2])
+    )
+
+
+def test_no_fact_supports_itself_and_a_repeat_keeps_its_highest_confidence():
+    triples = [("t", "rain", "d", 0.4), ("t", "snow", "d", 0.1), ("t", "rain", "d", 0.2), ("t", "is", "t", 0.5)]
+    learner = written(triples, "0.2::rain(X, Y) :- snow(X, Y). 0.1::snow(X, Y) :- rain(X, Y).")
+    assert given(learner.query(subject="t", stated=True)) == pytest.approx(
+        {("t", "rain", "d"): 0.412, ("t", "snow", "d"): 0.136, ("t", "is", "t"): 0.5}
+    )
+    assert learner.query(subject="t").only_stated == 2
+
+
+def test_a_cycle_is_answered():
+    learner = written([(n, "knows", (n + 1) % 5) for n in range(5)], "0.5::knows(X, Z) :- knows(X, Y), knows(Y, Z).")
+    assert given(learner.query()) == {(str(n), "knows", str((n + 2) % 5)): 0.5 for n in range(5)}
+
+
+def test_imported_rules_may_ask_for_types():
+    typed = {"subject": "Ghana", "predicate": "led_by", "object": "Ama", "subject_type": "nation"}
+    learner = written([typed, ("Acme", "led_by", "Bo")], "0.9::citizen_of(Y, X) :- led_by(X, Y), nation(X).")
+    assert given(learner.query()) == {("Ama", "citizen_of", "Ghana"): 0.9}
+
+
+@pytest.mark.parametrize("pattern", [{"object": "c"}, {}])
+def test_each_explanation_names_only_its_own_rule(pattern):
+    triples = [("a", "p", "m"), ("c", "q", "m"), ("b", "s", "d")]
+    learner = written(triples, "0.9::h(X, Y) :- p(X, Z), q(Y, Z). 0.8::h(X, c) :- s(X, Z).")
+    reasons = [
+        (answer.subject, reason["rule"], [tuple(fact.values())[:3] for fact in reason["facts"]])
+        for answer in learner.query(explain=True, **pattern)
+        for reason in answer.because
+    ]
+    assert reasons == [("a", "h(X, Y) :- p(X, Z), q(Y, Z)", triples[:2]), ("b", "h(X, c) :- s(X, Z)", triples[2:])]
+
+
+@pytest.mark.parametrize("syntax", ["problog", "anyburl"])
+def test_exported_rules_give_the_same_answers(syntax):
+    odd = {
+        "land0": "X",
+        "land1": "it's, (a) \\ land",
+        "land2": "007",
+        "town0": "_",
+        "tongue0": "W1",
+        "speaks": "Speaks %",
+    }
+    triples = [[odd.get(name, name) for name in triple] for triple in people(0, 130)[0]]
+    learner = learned(triples, room="on" if syntax == "problog" else "off")
+    rules, room = [rule for rule in rules_of(learner.rules()) if rule.weight], learner.weighing.learned.room
+    text = "\n".join(problog_lines(rules, 1, room) if syntax == "problog" else anyburl_lines(rules))
+    assert {name for rule in rules for name in rule.constants} >= {*odd.values()} - {"Speaks %"}
+    assert given(written(triples, text).query()) == pytest.approx(given(learner.query()))
+
+
+def test_overlapping_rules_are_not_counted_twice():
+    stated, missing = people(0, 1500)
+    copies = [(s, f"born_in_{copy}", o) for s, p, o in stated if p == "born_in" for copy in range(3)]
+    unknown = {subject for subject, predicate, _ in missing if predicate == "speaks"}
+
+    def top(weights):
+        learner = learned(stated + copies, weights=weights, budget=0.2)
+        return [learner.query(subject=person, predicate="speaks", limit=1)[0].probability for person in unknown]
+
+    # The likeliest language is right for 92% of people.
+    assert sum(top("confidence")) / len(unknown) > 0.99
+    assert 0.75 < sum(top("fitted")) / len(unknown) < 0.97
+
+
+def test_one_who_has_a_language_is_less_likely_to_have_another():
+    learner = learned(
+        [*people(0)[0], *((p, "born_in", "town0") for p in ("mute", "fluent")), ("fluent", "speaks", "tongue1")]
+    )
+    mute, fluent = (learner.query(subject=p, object="tongue0", min_probability=0)[0] for p in ("mute", "fluent"))
+    assert mute.probability > 5 * fluent.probability
+
+
+def test_infer_gives_what_new_triples_add_without_learning_them():
+    learner = learned(people(0)[0])
+    answers = learner.infer([("Ama", "born_in", "town3")], explain=True)
+    assert {answer[1:4] for answer in answers[:2]} == {("Ama", "citizen_of", "land3"), ("Ama", "speaks", "tongue3")}
+    assert answers[0].because[0]["facts"][0]["object"] == "town3"
+    assert learner.query(subject="Ama") == []
+
+
+def test_a_hub_costs_bounded_work_and_says_so():
+    learner = GraphLearner(budget=0.05)
+    learner.update((f"p{n}", "lives_in", "Big") for n in range(100_000))
+    learner.update((f"p{n}", "speaks", "Bigese") for n in range(5, 100_000, 2))
+    assert learner.weighing.hubs() == ["Big", "Bigese"]
+    [answer] = learner.query(subject="p99998")
+    assert (answer.object, answer.exact) == ("Bigese", True)
+    assert [answer.exact for answer in learner.query(object="Bigese", limit=3)] == [False] * 3
+    with pytest.raises(UsageError, match="the limit is 100,000"):
+        learner.query()
