@@ -18,7 +18,6 @@ from rulestream.rules.relational.shared.anchors import plain_rules
 from rulestream.rules.relational.shared.edges import STEP_BITS
 from rulestream.rules.relational.shared.search import Paths
 
-BEST, BEHIND = 1.0, 1.0
 _SIZES = (1 << STEP_BITS, 1 << STEP_BITS, 3, 32, 7)
 
 
@@ -45,7 +44,7 @@ def of_paths(paths: Paths) -> Prior:
         ([head, rules.steps[own, length - 1]], 4),
         ([own], 1),
     ]
-    return Prior.of(WORDNET_PULL * alike + BEST + BEHIND * behind, np.column_stack([merits, behind, alike]), 2, families)
+    return Prior.of(WORDNET_PULL * alike + behind, np.column_stack([merits, behind, alike]), 2, families)
 
 
 def of_anchored(kinds: Ints, schema: Schema, lexicon: Lexicon) -> Prior:

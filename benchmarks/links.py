@@ -1,0 +1,95 @@
+"""Link prediction: accuracy and time on four graphs, exact counts, their update, and memory on free text."""
+
+import gzip
+import json
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import numpy as np
+
+from benchmarks.timing import COMMAND, DATA, header, ms, process, row, timed, times
+from rulestream import GraphLearner
+
+GRAPHS, SCORE = DATA / "graphs", DATA.parent / "tools/score.py"
+# Stated, not measured here: AnyBURL 23-1 after 100 s (10 s on the two small graphs), and AMIE 3.5, on two cores.
+ANYBURL_MRR = {"umls": 0.951, "codex-s": 0.439, "wn18rr": 0.495, "fb15k-237": 0.314}
+ANYBURL_SECONDS, AMIE_SECONDS = 100, 21
+
+
+def measured(*arguments, output=subprocess.DEVNULL):
+    """The wall time, processor time and peak memory of a command."""
+    started = perf_counter()
+    child = subprocess.Popen([COMMAND, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, arguments
+    return perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+
+
+def cost(wall, processor, gigabytes):
+    return f"{wall:.1f} s ({processor:.1f} s of CPU), {gigabytes:.2f} GB"
+
+
+def accuracy(folder):
+    header("Graph", "MRR", "Hits@10", "AnyBURL's MRR", "Learning", "Share of AnyBURL's 100 s", "All test questions")
+    questions, answers = folder / "questions.jsonl", folder / "answers.jsonl"
+    for name, peer in ANYBURL_MRR.items():
+        model = folder / f"{name}.db"
+        learning = measured("learn", model, GRAPHS / name / "train.tsv.gz", "--format", "triples")
+        questions.write_bytes(process(sys.executable, SCORE, "queries", GRAPHS / name))
+        with answers.open("wb") as output:
+            options = "--min-probability", 0, "--limit", 200, "--output", "jsonl"
+            asking = measured("query", model, "--batch", questions, *options, output=output)
+        scores = json.loads(process(sys.executable, SCORE, "ranks", answers, GRAPHS / name))
+        share = f"{learning[0] / ANYBURL_SECONDS:.2f}"
+        row(name, f"{scores['mrr']:.3f}", f"{scores['hits_at_10']:.3f}", peer, cost(*learning), share, cost(*asking))
+
+
+def counting():
+    with gzip.open(GRAPHS / "fb15k-237/train.tsv.gz", "rt") as file:
+        triples = [line.rstrip("\n").split("\t") for line in file]
+    random.Random(0).shuffle(triples)
+
+    def counts(learner, new):
+        learner.update(new)
+        return learner.counts()
+
+    learner = GraphLearner()
+    counts(learner, triples[:-6000])
+    steps = [timed(counts, learner, triples[start:][:1000]) for start in range(-6000, 0, 1000)]
+    step, updated = np.median([seconds for seconds, _ in steps[1:]]), steps[-1][1]
+    fresh = GraphLearner()
+    reading, _ = timed(fresh.update, triples)
+    again, whole = timed(fresh.counts)
+    assert np.array_equal(updated.keys, whole.keys)
+    assert np.array_equal(updated.count, whole.count)
+    header("All paths of one and two atoms in fb15k-237", "Time", "Ratio")
+    row(
+        "Reading the triples and counting",
+        ms(reading + again),
+        f"{(reading + again) / AMIE_SECONDS:.2f} of AMIE's 21 s",
+    )
+    row("Counting again", ms(again), "")
+    row("Adding 1,000 triples, with equal counts", ms(step), f"{times(again / step)} faster")
+
+
+def main():
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        # The first run compiles the kernels.
+        process(COMMAND, "learn", folder / "warm.db", GRAPHS / "umls/valid.tsv.gz", "--format", "triples")
+        process(COMMAND, "query", folder / "warm.db", "--limit", 1)
+        accuracy(folder)
+        print()
+        header("Free text", "Learning")
+        row("reverb", cost(*measured("learn", folder / "reverb.db", GRAPHS / "reverb.tsv.gz", "--format", "triples")))
+    print()
+    counting()
+
+
+if __name__ == "__main__":
+    main()
