@@ -101,6 +101,15 @@ def test_facts_a_row_each(tmp_path, suffix):
     assert [document.id for document in found.batch] == ["1"]
 
 
+@pytest.mark.parametrize("name", ["t.xlsx", "bare.xlsx", "t.parquet"])
+def test_triples_with_or_without_a_header(tmp_path, name):
+    rows = [row[1:] for row in FACTS]
+    [expected] = chunks(save(tmp_path / "t.csv", rows))
+    [found] = chunks(save(tmp_path / name, rows[name == "bare.xlsx" :]), format="triples")
+    assert found.batch == expected.batch
+    assert len(found.batch) == 2
+
+
 def test_a_sheet_of_baskets_has_no_header(tmp_path):
     path = workbook(tmp_path / "b.xlsx", b=[[None, "007", 7.0], [], [None, 7]])
     assert itemsets(path, format="baskets") == {("007",): 1, ("7",): 2, ("007", "7"): 1}

@@ -9,7 +9,7 @@ from typing import Any
 from rulestream.cli.output import plural, say
 from rulestream.model.writer import Writer
 from rulestream.stream.batches import Baskets
-from rulestream.stream.facts import Document
+from rulestream.stream.facts import Change, Document, Fact, Statement
 from rulestream.stream.names import clean, look_alikes
 from rulestream.stream.records import Chunk, Reject
 
@@ -46,8 +46,16 @@ class Seen:
 def _names(batch: Any) -> Iterable[str]:
     if isinstance(batch, Baskets):
         return batch.names
-    documents = (change for change in batch if isinstance(change, Document))
-    return (name for document in documents for fact in document.facts for name in fact[:3])
+    return (name for record in batch for fact in _facts(record) for name in fact[:3])
+
+
+def _facts(record: Change | Statement) -> Iterable[Fact]:
+    match record:
+        case Document():
+            return record.facts
+        case (tuple() as fact, _, False):
+            return [fact]
+    return []
 
 
 def say_learned(writer: Writer, new: Counter[str], status: dict[str, Any], seen: Seen) -> None:

@@ -1,43 +1,29 @@
 """Reading files the way a transactions model would, without learning from them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from rulestream.cli.options import Dialect
 from rulestream.cli.output import say
+from rulestream.model.queries import format_to_read
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
 from rulestream.stream.file_source import FileSource
 from rulestream.stream.files import File
-from rulestream.stream.formats import FORMATS
 from rulestream.stream.sessions import NO_GAP, gather
-from rulestream.stream.tables import TableFormat
 from rulestream.stream.times import parse_span
 
 
 def read_records(
     paths: Sequence[str], store: Store, dialect: Dialect, to_classify: bool = False
 ) -> Iterator[tuple[Baskets, Ints]]:
-    """Batches of whole baskets, and each one's row number, in which rejected rows count too.
-
-    Records `to_classify` need no target, and none is filtered out of a table, so that answers line up with its rows.
-    """
-    settings, classes, events, rows = replace(Settings.stored(store), window=None), store.get("classes") or {}, [], 0
-    if to_classify:
-        settings = replace(settings, target=None, where=None if settings.format == "table" else settings.where)
-    assert settings.format
+    """Batches of whole baskets, and each one's row number, in which rejected rows count too."""
+    settings, events, rows = Settings.stored(store), [], 0
     for file in (File(path, dialect.encoding, dialect.delimiter) for path in paths):
-        format = FORMATS[settings.format](settings)
-        format.recall(store.get("habits", {}))
-        if "cards" in classes and isinstance(format, TableFormat):
-            rules = (rule for card in classes["cards"].values() for rule in card["rules"])
-            format.expect(classes["numeric"], classes["text"], {test[0] for tests, *_ in rules for test in tests})
-            format.keeps_empty_rows = to_classify
-        for chunk in FileSource(file, format):
+        for chunk in FileSource(file, format_to_read(store, to_classify)):
             for reject in chunk.rejects[:1]:
                 say(f"Left out {len(chunk.rejects):,} of {file.name}, such as line {reject.position}: {reject.reason}")
             if chunk.batch.keys is None:
