@@ -54,27 +54,22 @@ def counting():
         triples = [line.rstrip("\n").split("\t") for line in file]
     random.Random(0).shuffle(triples)
 
-    def counts(learner, new):
-        learner.update(new)
-        return learner.counts()
+    def costs(learner, new):
+        """The times to read the triples and to count them."""
+        return np.array([timed(learner.update, new)[0], timed(learner.counts)[0]])
 
-    learner = GraphLearner()
-    counts(learner, triples[:-6000])
-    steps = [timed(counts, learner, triples[start:][:1000]) for start in range(-6000, 0, 1000)]
-    step, updated = np.median([seconds for seconds, _ in steps[1:]]), steps[-1][1]
-    fresh = GraphLearner()
-    reading, _ = timed(fresh.update, triples)
-    again, whole = timed(fresh.counts)
+    learner, fresh = GraphLearner(), GraphLearner()
+    costs(learner, triples[:-9000])
+    step = np.median([costs(learner, triples[start:][:1000]) for start in range(-9000, 0, 1000)], axis=0)
+    again = costs(fresh, triples)
+    updated, whole = learner.counts(), fresh.counts()
     assert np.array_equal(updated.keys, whole.keys)
     assert np.array_equal(updated.count, whole.count)
-    header("All paths of one and two atoms in fb15k-237", "Time", "Ratio")
-    row(
-        "Reading the triples and counting",
-        ms(reading + again),
-        f"{(reading + again) / AMIE_SECONDS:.2f} of AMIE's 21 s",
-    )
-    row("Counting again", ms(again), "")
-    row("Adding 1,000 triples, with equal counts", ms(step), f"{times(again / step)} faster")
+    header("All paths of one and two atoms in fb15k-237", "Counting", "With checking and numbering the triples")
+    row("From nothing", ms(again[1]), ms(again.sum()))
+    row("Share of AMIE's 21 s", f"{again[1] / AMIE_SECONDS:.2f}", f"{again.sum() / AMIE_SECONDS:.2f}")
+    row("Adding 1,000 triples, with equal counts", ms(step[1]), ms(step.sum()))
+    row("Faster by", times(again[1] / step[1]), times(again.sum() / step.sum()))
 
 
 def main():

@@ -40,9 +40,7 @@ class DocumentFiles:
 
     def _format(self, file: File) -> DocumentFormat | TripleFormat:
         if self._settings.format == "triples" and candidates(file, self._settings) != ["documents"]:
-            triples = TripleFormat(self._settings)
-            triples.look_at(file)
-            return triples
+            return TripleFormat(self._settings)
         documents = DocumentFormat(self._settings)
         documents.needs_ids = False
         return documents

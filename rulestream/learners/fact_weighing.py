@@ -1,12 +1,15 @@
 """From counts to a program. It works on a snapshot, so it can run on another thread while documents arrive."""
 
+import logging
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
+from rulestream.errors import RulestreamError, UsageError
 from rulestream.inference.evidence import Evidence
 from rulestream.inference.fitting import fitted
 from rulestream.inference.program import Program
@@ -18,6 +21,10 @@ from rulestream.rules.relational.counts import Counts
 from rulestream.rules.relational.graph import Graph
 from rulestream.rules.relational.rules import Rules
 from rulestream.stream.facts import Document, Fact, Verdict, affordable, graph_of, placed
+
+if TYPE_CHECKING:
+    from rulestream.rules.classification.devices import Device
+    from rulestream.rules.classification.tuning import Cell
 
 SAMPLE_DOCUMENTS = 2000
 MOST_REVIEWS = 2000
@@ -33,6 +40,7 @@ class Weighing:
     judged: list[tuple[str, list[Fact], list[Fact] | None]]
     verdicts: list[Verdict]
     search: Parameters = field(default_factory=Parameters)
+    is_retuned: bool = False
 
     @classmethod
     def of(cls, options: FactOptions, counts: Counts, lexicon: Lexicon, imported: Rules, shelf: Shelf) -> Self:
@@ -50,6 +58,24 @@ class Weighing:
         if options.weights == "fitted" and len(rules):
             program = fitted(program, self.sample_graph, self._reviews(), options.depth or None)
         return replace(program, rules=program.rules | with_similarity(self.imported, options, self.lexicon))
+
+    def grid(self, device: "Device", advance: Callable[[float], None] = lambda _: None) -> list["Cell"]:
+        """The choices of m, beam and length for the search for conjunctions, best first."""
+        from rulestream.rules.relational.conjunctions import Pairs  # loads numba
+
+        if self.options.weights != "fitted" or not self.options.conjunctions:
+            raise UsageError(
+                "there is no search to tune: conjunctions need --weights fitted and --conjunctions above 0"
+            )
+        return Pairs(self.sample_graph).tune(self.options.conjunctions, device, advance)
+
+    def retuned(self, device: "Device") -> Self:
+        """With the best of the grid, or as it is while there is nothing to tune on."""
+        try:
+            return replace(self, search=self.grid(device)[0].parameters, is_retuned=True)
+        except RulestreamError as error:
+            logging.getLogger("rulestream").warning("Tuning is put off: %s", error)
+            return self
 
     def _chosen(self) -> Rules:
         rules = self.counts.rules(self.options.min_count)

@@ -97,13 +97,7 @@ class FactLearner:
 
     def tune(self, device: "Device" = "auto", advance: Callable[[float], None] = lambda _: None) -> list["Cell"]:
         """Choose m, beam and length for the search for conjunctions, and return the grid, best first."""
-        from rulestream.rules.relational.conjunctions import Pairs  # loads numba
-
-        if self.options.weights != "fitted" or not self.options.conjunctions:
-            raise UsageError(
-                "there is no search to tune: conjunctions need --weights fitted and --conjunctions above 0"
-            )
-        cells = Pairs(self.weighing().sample_graph).tune(self.options.conjunctions, device, advance)
+        cells = self.weighing().grid(device, advance)
         self.search = cells[0].parameters
         self.__dict__.pop("program", None)
         return cells

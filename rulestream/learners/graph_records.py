@@ -82,7 +82,8 @@ class Records:
         return self
 
     def _settle(self) -> None:
-        rows = self._within_window(np.concatenate(self._parts, dtype=_ROW))
+        whole = np.concatenate([part.view(np.uint8) for part in self._parts])  # or numpy copies field by field
+        rows = self._within_window(whole.view(_ROW))
         if self._retractions:
             latest = np.concatenate(self._retractions)[::-1]
             facts, first = np.unique(latest["fact"], return_index=True)

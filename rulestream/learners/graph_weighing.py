@@ -52,8 +52,8 @@ class GraphWeighing:
         first: dict[str, int] = {}
         same = np.array([first.setdefault(name, number) for number, name in enumerate(self._predicates)], np.int64)
         rows, steps = self.snapshot["rows"], self._steps
-        facts = rows["fact"] + (2 * same[steps // 2] - steps << ENTITY_BITS)
-        return self.counted.updated(both_ways(facts[rows["confidence"] > 0]), self.effort)
+        facts = rows["fact"] + (2 * same[steps // 2] - steps << ENTITY_BITS) if self.joins else rows["fact"]
+        return self.counted.updated(facts[rows["confidence"] > 0], self.effort)
 
     @cached_property
     def graph(self) -> Graph:

@@ -29,7 +29,7 @@ class Refitted(ABC, Generic[Fitted]):
         self._just_started = self._changed = True
 
     @abstractmethod
-    def _job(self) -> Callable[[], Fitted]:
+    def _job(self, is_awaited: bool) -> Callable[[], Fitted]:
         """A fit of the records so far, which touches neither the learner nor the store."""
 
     @abstractmethod
@@ -50,10 +50,10 @@ class Refitted(ABC, Generic[Fitted]):
             self._keep(self._fit.result(), self._fit_records)
             self._fit = None
         if self._changed and (wait or not len(self.learner)):
-            self._keep(self._job()(), records)
+            self._keep(self._job(is_awaited=True)(), records)
             self._changed = False
         elif self._changed and not self._fit and not self._just_started:  # `learn` is about to change it anyway
-            self._fit, self._changed = self._fitter.submit(self._job()), False
+            self._fit, self._changed = self._fitter.submit(self._job(is_awaited=False)), False
             self._fit_records = records
         self._just_started = False
         return {"window_records": len(self.learner), **self._status, "refitting": self._changed or bool(self._fit)}

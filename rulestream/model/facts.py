@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import fields
+from math import inf
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rulestream.inference.program import Program
@@ -44,7 +46,12 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
             learner.counts = Counts(fact_reading.schema_from(saved), **saved)
         else:
             learner.counts = learner.count(learner.library.documents(), Counts())
-        self._tuned = bool(tuned)
+        self._tuned, self._period, self._device = (
+            bool(tuned),
+            settings.tuning_period("never"),
+            settings.device or "auto",
+        )
+        self._last_turn = store.get("totals", {}).get("records", 0), monotonic()
         self.add([])
 
     def add(self, batch: list[Change]) -> int:
@@ -79,12 +86,27 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
             )
         return notes + wordnet_notes(self.learner.options)
 
-    def _job(self) -> Callable[[], tuple[Weighing, Program]]:
-        weighing = self.learner.weighing()
-        return lambda: (weighing, weighing.program())
+    def _job(self, is_awaited: bool) -> Callable[[], tuple[Weighing, Program]]:
+        weighing, retune = self.learner.weighing(), not is_awaited and self._take_turn_to_tune()
+
+        def fit() -> tuple[Weighing, Program]:
+            chosen = weighing.retuned(self._device) if retune else weighing
+            return chosen, chosen.program()
+
+        return fit
+
+    def _take_turn_to_tune(self) -> bool:
+        """The first turn comes a period after the start."""
+        now = self._store.get("totals", {}).get("records", 0), monotonic()
+        records, seconds = (one - other for one, other in zip(now, self._last_turn, strict=True))
+        if is_due := records >= (self._period.records or inf) or 1000 * seconds >= (self._period.span or inf):
+            self._last_turn = now
+        return bool(is_due)
 
     def _save(self, fitted: tuple[Weighing, Program]) -> dict[str, Any]:
         weighing, program = fitted
+        if weighing.is_retuned:
+            self.learner.search, self._tuned = weighing.search, True
         stated = dict(zip(weighing.counts.schema.predicates, weighing.counts.stated().tolist(), strict=True))
         return self._save_program(program, weighing.imported, stated, weighing.options, weighing.lexicon) | {
             "tuned": weighing.search._asdict() if self._tuned else None,

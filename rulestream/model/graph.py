@@ -70,7 +70,7 @@ class GraphModel(Refitted[GraphWeighing]):
         self._store.publish("triples", self.learner.records.snapshot())
         self._logged = 0
 
-    def _job(self) -> Callable[[], GraphWeighing]:
+    def _job(self, is_awaited: bool) -> Callable[[], GraphWeighing]:
         return self.learner.weighing.done
 
     def _save(self, fitted: GraphWeighing) -> dict[str, Any]:

@@ -25,9 +25,18 @@ class ClassSettings:
     min_risk: float | None = None
     """For the rare method: the least relative risk. Default: 2."""
     tune_every: str | None = None
-    """How often the daemon tunes: a span such as 1h, a number of records, or never. Default: 10m."""
+    """How often the daemon tunes: a span such as 1h, so many records, or never. Default: 10m; for documents, never."""
     device: Literal["auto", "cpu", "gpu"] | None = None
     """Where the daemon tunes. Default: auto."""
+
+    def tuning_period(self, default: str) -> Window:
+        text = self.tune_every or default
+        try:
+            return Window.parse("all" if text == "never" else text)
+        except UsageError:
+            raise UsageError(
+                f"--tune-every takes a span such as 1h, a number of records, or never; not {text!r}"
+            ) from None
 
 
 @dataclass(frozen=True, kw_only=True)

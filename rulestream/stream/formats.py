@@ -9,13 +9,11 @@ from rulestream.stream import ntriples
 from rulestream.stream.baskets import BasketFormat
 from rulestream.stream.documents import DocumentFormat
 from rulestream.stream.events import EventFormat, LongFormat
-from rulestream.stream.fact_messages import FACT_FIELDS
-from rulestream.stream.fact_rows import find_column
 from rulestream.stream.files import File
 from rulestream.stream.records import Format, Row
 from rulestream.stream.settings import FormatName, InputSettings, kind_of
 from rulestream.stream.tables import TableFormat
-from rulestream.stream.triples import TripleFormat, heading_of
+from rulestream.stream.triples import TripleFormat, heading_of, other_columns
 
 FORMATS: dict[FormatName, Callable[[InputSettings], Format[Any]]] = {
     "baskets": BasketFormat,
@@ -78,9 +76,7 @@ def _for_text(file: File, given: InputSettings) -> list[FormatName]:
     header, names = heading
     if given.key or header.find("document") is not None:
         return ["documents"]
-    known = {find_column(header, name) for name in (*names, *FACT_FIELDS, given.time or "time", "retracted")}
-    has_others = any(name and place not in known for place, name in enumerate(header.names))
-    return ["documents", "triples"] if has_others else ["triples"]
+    return ["documents", "triples"] if other_columns(header, names, given) else ["triples"]
 
 
 def _for_rows(rows: list[Row], delimiter: str | None) -> list[FormatName]:

@@ -20,6 +20,7 @@ HEADINGS = (
     ("head", "relation", "tail"),
     ("source", "relation", "target"),
     ("arg1", "rel", "arg2"),
+    ("s", "p", "o"),
 )
 _UNHEADED = Header(["subject", "predicate", "object", "confidence"])
 _TRUTHS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
@@ -31,6 +32,11 @@ def heading_of(rows: Sequence[Row]) -> tuple[Header, tuple[str, ...]] | None:
     return next(((header, names) for header, names in found if None not in map(header.find, names)), None)
 
 
+def other_columns(header: Header, names: tuple[str, ...], settings: InputSettings) -> list[str]:
+    known = {find_column(header, name) for name in (*names, *FACT_FIELDS, settings.time or "time", "retracted")}
+    return [name for place, name in enumerate(header.names) if name and place not in known]
+
+
 class TripleFormat(Format[list[Statement]]):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
@@ -38,13 +44,21 @@ class TripleFormat(Format[list[Statement]]):
             raise UsageError("--key, --item and --where do not apply to triples")
         self._timed = self.needs_times or bool(settings.time)
         self._names: tuple[str, ...] | None = None
+        self._is_ntriples = False
 
     def look_at(self, file: File) -> None:
         """A header is optional, and N-Triples has no cells, so each file must be seen before it is read."""
-        heading = None if file.is_json else heading_of(file.sample_rows())
-        self._names = heading[1] if heading else None
-        if ntriples.is_in(file.sample):
+        rows = [] if file.is_json else file.sample_rows()
+        self._is_ntriples = ntriples.is_in(file.sample)
+        if self._is_ntriples:
             file.delimiter, self._names = "\t", None
+        elif heading := heading_of(rows):
+            self._names = heading[1]
+            if others := other_columns(*heading, self.settings):
+                self.notes.add(f"Passed over these columns of {file.name}: {', '.join(others):.200}.")
+        else:  # a header that lacks one column must be refused for that, and not learned as a fact
+            first = Header(rows[0] if rows else [])
+            self._names = next((ns for ns in HEADINGS[:2] if list(map(first.find, ns)).count(None) == 1), None)
 
     def columns(self) -> list[str] | None:
         return [*self._names, *filter(None, [self.settings.time])] if self._names else None
@@ -75,8 +89,8 @@ class TripleFormat(Format[list[Statement]]):
         return _named(as_fact(fields)), time, False
 
     def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[list[Statement]]:
-        if ntriples.is_in(" ".join(row) for row in rows[:500]):
-            decoded = decode_each(((header.delimiter or " ").join(row) for row in rows), self._from_line)
+        if self._is_ntriples:
+            decoded = decode_each(map("\t".join, rows), self._from_line)
             return Decoded(decoded.batch, decoded.problems)  # comments are no records
         is_headed, header = bool(self._names), header if self._names else _UNHEADED
         columns = FactColumns(header, self._names or FACT_FIELDS[:3])

@@ -5,10 +5,13 @@ import pytest
 from rulestream import FactLearner
 from rulestream.errors import UsageError
 from rulestream.model import fact_queries
+from rulestream.model.settings import Settings
 from rulestream.model.store import Store
+from rulestream.model.writer import Writer
 from rulestream.samples.facts import TODAY, news
 from rulestream.stream.documents import DocumentFormat
 from rulestream.stream.facts import Retraction
+from rulestream.stream.records import Chunk
 from rulestream.stream.settings import InputSettings
 from tests.facts.oracle import document
 
@@ -43,3 +46,17 @@ def test_a_long_name_is_refused(cli):
     cli.write("rows.csv", f"document,subject,predicate,object\n1,a,p,b\n1,a,p,{'b' * 10_001}\n")
     cli("learn", "m.db", "rows.csv", status=3)
     assert "10,000 characters" in cli.json("rejects", "m.db")[0]["reason"]
+
+
+def test_background_fits_retune_when_a_period_has_passed(tmp_path):
+    settings = Settings(format="documents", tune_every="200")
+    batch, tuned = list(map(DocumentFormat(settings).from_value, news())), []
+    with Writer(tmp_path / "m.db") as writer:
+        writer.start(settings)
+        for part in (batch[:150], batch[150:]):
+            writer.commit(Chunk(part, {}))
+            writer.publish(wait=False)
+            tuned.append(writer.publish()["tuned"])
+    learner = FactLearner()
+    learner.update(news())
+    assert tuned == [None, learner.tune()[0].parameters._asdict()]

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from rulestream.errors import RulestreamError
 from rulestream.model import fact_queries
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
@@ -38,7 +39,6 @@ def tsv(triples):
 
 def read(path):
     file, format = File(str(path)), TripleFormat(InputSettings(format="triples"))
-    format.look_at(file)
     chunks = list(FileSource(file, format))
     facts = [(*fact[:3], fact[5]) for chunk in chunks for fact, _, _ in chunk.batch]
     return facts, [reject.position for chunk in chunks for reject in chunk.rejects]
@@ -49,6 +49,11 @@ def test_files_as_they_are_saved(cli, name):
     path = cli.folder / cli.write(name, FILES[name])
     assert read(path) == (CLEAN, [])
     assert name == "plain.tsv" or candidates(File(str(path)), InputSettings()) == ["triples"]
+
+
+def test_a_header_without_a_column_is_not_taken_for_a_fact(cli):
+    with pytest.raises(RulestreamError, match="no column 'object'"):
+        read(cli.folder / cli.write("t.csv", "subject,predicate,confidence\na,p,0.5\n"))
 
 
 def test_n_triples(cli):

@@ -15,6 +15,7 @@ from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.rules import LEVELS
 
 _FLOOR = 1e-6
+_MADE_UP = 5
 _SCALING_ROUNDS = 25
 
 
@@ -80,11 +81,17 @@ class Fit(NamedTuple):
         return self._replace(factors=(factors / typical[:, None]).ravel())
 
     def _scaled(self, quiz: Quiz) -> Self:
-        """As many answers are expected to be right as were. One made-up answer holds a head with few near 1."""
-        hazard, head, heads = self.hazard(quiz), quiz.step // 2, len(self.scale)
-        wanted, scale = np.bincount(head, quiz.times == 0, heads) + 0.5, np.ones(heads)
-        times = np.maximum(quiz.times, 1)
+        """As many answers are expected to be right as were. A few made-up ones hold a head with little near 1."""
+        hazard, head, heads, times = self.hazard(quiz), quiz.step // 2, len(self.scale), np.maximum(quiz.times, 1)
+        typical = (np.bincount(head, times * hazard**2, heads) + _FLOOR**2) / (
+            np.bincount(head, times * hazard, heads) + _FLOOR
+        )
+        wanted, scale = np.bincount(head, quiz.times == 0, heads) - _MADE_UP * np.expm1(-typical), np.ones(heads)
+        hazard, head, times = (
+            np.append(hazard, typical),
+            np.append(head, range(heads)),
+            np.append(times, [_MADE_UP] * heads),
+        )
         for _ in range(_SCALING_ROUNDS):
-            expected = np.bincount(head, times * -np.expm1(-scale[head] * hazard), heads) + 1 - 0.5**scale
-            scale *= wanted / expected
+            scale *= wanted / np.bincount(head, times * -np.expm1(-scale[head] * hazard))
         return self._replace(scale=scale)

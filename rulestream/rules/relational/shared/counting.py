@@ -64,56 +64,61 @@ def count_changes(edges: Ints, first: Ints, hub: Bools, turn: Ints, changed: Int
 
     An edge counts the paths that start with it and, from their other end, those that end with it.
     """
-    table, none, bodies = {0: 0}, wide(NONE), {-1: 0}
+    table, none, bodies, chained = {0: 0}, wide(NONE), {-1: 0}, NONE
     latest, earlier = np.full(len(hub), NONE, np.int32), np.empty(len(edges), np.int32)
     sibling = np.full(len(hub), NONE, np.int32)
     for change in changed:
-        source, step, middle = (
-            edges[change] >> ENTITY_BITS + STEP_BITS,
-            _step(edges[change]),
-            edges[change] & ENTITY_MASK,
-        )
-        now, siblings = turn[change], 0
-        for edge in range(first[source], first[source + 1]):
-            if turn[edge] < now:
-                end = edges[edge] & ENTITY_MASK
-                earlier[edge], latest[end] = latest[end], edge
-                if _step(edges[edge]) == step and not hub[end]:
-                    sibling[end], siblings = change, siblings + 1
+        source, step = edges[change] >> ENTITY_BITS + STEP_BITS, _step(edges[change])
+        middle, now, own = edges[change] & ENTITY_MASK, turn[change], first[source]
+        if source != chained:  # its edges, by their ends; the changes are sorted, so those before `own` are stale
+            for edge in range(own, first[source + 1]):
+                earlier[edge], latest[edges[edge] & ENTITY_MASK] = latest[edges[edge] & ENTITY_MASK], edge
+            chained = source
+        has_siblings = _mark_siblings(edges, first, hub, turn, sibling, change)
         _add(table, step, none, none, sign)
         fact = latest[middle]
-        while fact != NONE:
-            if not _step(edges[fact]) & 1:
+        while fact >= own:
+            if turn[fact] < now and not _step(edges[fact]) & 1:
                 _add(table, step, none, _step(edges[fact]) >> 1, sign)
-            if not step & 1:
+            if turn[fact] < now and not step & 1:
                 _add(table, _step(edges[fact]), none, step >> 1, sign)
             fact = earlier[fact]
-        pairs = 0
-        for edge in range(first[middle], first[middle + 1]):
+        pairs, last = 0, first[middle + 1]
+        for edge in range(first[middle], last):
             second, end = _step(edges[edge]), edges[edge] & ENTITY_MASK
             if turn[edge] < now and end != source:
-                is_new = not (
-                    hub[middle] or (siblings and _joined(edges, first, turn, sibling, change, end, second ^ 1))
-                )
+                is_new = not hub[middle]
+                if is_new and has_siblings:
+                    is_new = not _joined(edges, first, turn, sibling, change, end, second ^ 1)
                 pairs += is_new
                 fact = latest[end]
-                while fact != NONE:
-                    other = _step(edges[fact])
-                    if is_new and other & 1:
+                while fact >= own:
+                    other, is_there, fact = _step(edges[fact]), turn[fact] < now, earlier[fact]
+                    if is_there and is_new and other & 1:
                         _add(table, second ^ 1, step ^ 1, other >> 1, sign)
-                    elif is_new:
+                    elif is_there and is_new:
                         _add(table, step, second, other >> 1, sign)
-                    if not (step & 1 or hub[end]) and bodies.get(other << STEP_BITS | second, none) != change:
-                        bodies[other << STEP_BITS | second] = change
+                    body = other << STEP_BITS | second  # a path beside the changed fact, which is its head
+                    if is_there and not (step & 1 or hub[end]) and bodies.get(body, none) != change:
+                        bodies[body] = change
                         _add(table, other, second ^ 1, step >> 1, sign)
-                    fact = earlier[fact]
-            if pairs and (edge + 1 == first[middle + 1] or _step(edges[edge + 1]) != second):
+            if pairs and (edge + 1 == last or _step(edges[edge + 1]) != second):
                 _add(table, step, second, none, sign * pairs)
                 _add(table, second ^ 1, step ^ 1, none, sign * pairs)
                 pairs = 0
-        for edge in range(first[source], first[source + 1]):
-            latest[edges[edge] & ENTITY_MASK] = NONE
     return _columns(table)
+
+
+@borrowing_kernel
+def _mark_siblings(edges: Ints, first: Ints, hub: Bools, turn: Ints, sibling: Ints, change: int) -> bool:
+    """They are the other entities that a path may reach by the changed edge's step. Returns whether there are any."""
+    group, found = edges[change] >> ENTITY_BITS, False
+    edge = place_of(edges, first[group >> STEP_BITS], change, group << ENTITY_BITS)
+    while edge < len(edges) and edges[edge] >> ENTITY_BITS == group:
+        if turn[edge] < turn[change] and not hub[edges[edge] & ENTITY_MASK]:
+            sibling[edges[edge] & ENTITY_MASK], found = change, True
+        edge += 1
+    return found
 
 
 @borrowing_kernel

@@ -1,6 +1,6 @@
 """Exact counts of every path of one or two facts, alone and with each head: once for each pair of entities."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from rulestream.rules.relational.shared.edges import (
     HUB,
     STEP_BITS,
     STEP_MASK,
+    both_ways,
     forwards,
     mirrored,
     offsets,
@@ -31,39 +32,40 @@ def _nothing() -> Ints:
 
 @dataclass(frozen=True)
 class PathCounts:
+    facts: Ints = field(default_factory=_nothing)
+    """Those that were counted, as they were given: in any order, and with repeats."""
     edges: Ints = field(default_factory=_nothing)
-    """The graph that was counted."""
     keys: Ints = field(default_factory=_nothing)
     """Sorted. Each packs a first step, a second step plus one, and a head plus one, so that 0 is none."""
     count: Ints = field(default_factory=_nothing)
 
-    @classmethod
-    def of(cls, edges: Ints, effort: Effort) -> "PathCounts":
-        graph = Adjacency.of(edges, _entities(edges))
-        groups = np.argsort(graph.step[: graph.first[graph.anyone]], kind="stable")
-        parts = effort.map(lambda part: count_groups(graph, part), np.array_split(groups, _PARTS))
-        return cls(edges)._plus(parts)
-
-    def updated(self, edges: Ints, effort: Effort) -> "PathCounts":
+    def updated(self, facts: Ints, effort: Effort) -> "PathCounts":
         """The counts of another graph, from the paths through the facts in which the two differ."""
-        gone, new = only_in(self.edges, edges), only_in(edges, self.edges)
-        if len(gone) + len(new) > _WORTH_UPDATING * len(edges):
-            return self.of(edges, effort)
-        return self._changed(edges, gone, new, effort)
-
-    def _changed(self, edges: Ints, gone: Ints, new: Ints, effort: Effort) -> "PathCounts":
+        edges, gone, new = self._difference(facts)
         entities = max(_entities(edges), _entities(self.edges))
         before, after = offsets(self.edges, entities), offsets(edges, entities)
         hub: Bools = np.diff(after) > HUB
-        if not np.array_equal(hub, np.diff(before) > HUB):
-            return self.of(edges, effort)
+        if len(gone) + len(new) > _WORTH_UPDATING * len(edges) or not np.array_equal(hub, np.diff(before) > HUB):
+            return PathCounts(facts, edges)._plus(_from_nothing(edges, effort))
         tasks: list[Any] = []
         for graph, first, changed, sign in ((self.edges, before, gone, -1), (edges, after, new, 1)):
-            if len(facts := forwards(changed)):
+            if len(changed):
+                places = np.stack([find(graph, ends) for ends in (forwards(changed), mirrored(forwards(changed)))])
                 turn = np.zeros(len(graph), np.int32)
-                turn[find(graph, facts)] = turn[find(graph, mirrored(facts))] = np.arange(1, len(facts) + 1)
-                tasks += [(graph, first, hub, turn, part, sign) for part in np.array_split(np.flatnonzero(turn), 4)]
-        return PathCounts(edges, self.keys, self.count)._plus(effort.map(lambda task: count_changes(*task), tasks))
+                turn[places] = np.arange(1, places.shape[1] + 1)
+                tasks += [
+                    (graph, first, hub, turn, part, sign) for part in np.array_split(np.sort(places, axis=None), 4)
+                ]
+        return replace(self, facts=facts, edges=edges)._plus(effort.map(lambda task: count_changes(*task), tasks))
+
+    def _difference(self, facts: Ints) -> tuple[Ints, Ints, Ints]:
+        """All their edges, those that have gone, and those that are new."""
+        if len(self.edges) and np.array_equal(facts[: len(self.facts)], self.facts):  # facts were only added
+            new = both_ways(facts[len(self.facts) :])
+            new = new[find(self.edges, new) < 0]
+            return np.insert(self.edges, np.searchsorted(self.edges, new), new), _nothing(), new
+        edges = both_ways(facts)
+        return edges, only_in(self.edges, edges), only_in(edges, self.edges)
 
     def rules(self, min_count: int) -> tuple[Ints, Ints, Ints, Ints]:
         """The head, the two steps, the count and the body's count of each rule that held this often."""
@@ -78,7 +80,13 @@ class PathCounts:
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(run_starts(keys[order]))
         total = np.add.reduceat(count[order], starts)
-        return PathCounts(self.edges, keys[order[starts[total != 0]]], total[total != 0])
+        return replace(self, keys=keys[order[starts[total != 0]]], count=total[total != 0])
+
+
+def _from_nothing(edges: Ints, effort: Effort) -> list[tuple[Ints, Ints]]:
+    graph = Adjacency.of(edges, _entities(edges))
+    groups = np.argsort(graph.step[: graph.first[graph.anyone]], kind="stable")
+    return effort.map(lambda part: count_groups(graph, part), np.array_split(groups, _PARTS))
 
 
 def _entities(edges: Ints) -> int:
