@@ -13,17 +13,19 @@ import numpy as np
 from rulestream.errors import UsageError
 from rulestream.inference.program import Program
 from rulestream.inference.shared.answering import Best, best, proofs
-from rulestream.inference.shared.asking import Asker, Base
+from rulestream.inference.shared.asking import Asker, Base, Reached
 from rulestream.learners.fact_answers import Answer, Answers, Question
 from rulestream.learners.fact_spelling import nearest, unknown
 from rulestream.learners.graph_joins import name_of
 from rulestream.learners.graph_records import Records, as_graph
+from rulestream.rules.arrays import Bools
 from rulestream.stream.facts import Document
 from rulestream.stream.names import clean
 from rulestream.stream.times import NO_TIME
 from rulestream.stream.windows import Window
 
 MOST_QUESTIONS = 100_000
+MOST_WORKED = 5000
 
 
 class GraphReasoner:
@@ -107,22 +109,47 @@ class GraphReasoner:
                 f"{MOST_QUESTIONS:,} in all; name a subject, an object or a predicate"
             )
         answers, asker, limit = Answers(), self.asker, question.limit
-        for entity, step in product(entities, steps):
+        asked: Iterable[tuple[int, int]] = product(entities, steps)
+        cut = 0.0
+        if not self.base.is_plain and len(entities) * len(steps) > 1:
+            asked, cut = self._promising(asked, end, question)
+        for entity, step in asked:
             reached = asker.reach(entity, step)
-            if question.stated and end in (None, entity):
-                answers.total += self._add_loop(answers, entity, step, question)
-            if not len(reached.ends):
-                continue
-            fits = np.ones(len(reached.ends), bool) if end is None else reached.ends == end
-            wanted = fits if question.stated else fits & ~reached.stated
-            found = best(asker, entity, step, reached, wanted, question.min_probability, limit)
-            answers.extend(self._named(entity, step, found))
-            answers.total, answers.best_below = answers.total + found.total, max(answers.best_below, found.below)
-            answers.only_stated += int(np.count_nonzero(fits) - np.count_nonzero(wanted))
+            if len(reached.ends):
+                fits, wanted = _fitting(reached, end, question)
+                chosen = wanted & (reached.bound >= cut) if cut else wanted
+                found = best(asker, entity, step, reached, chosen, question.min_probability, limit)
+                answers.extend(self._named(entity, step, found))
+                answers.total, answers.best_below = answers.total + found.total, max(answers.best_below, found.below)
+                answers.only_stated += int(np.count_nonzero(fits) - np.count_nonzero(wanted))
             if limit and len(answers) > 10 * limit:
                 _keep_best(answers, limit)
+        for entity, step in product(entities, steps) if question.stated else ():
+            answers.total += end in (None, entity) and self._add_loop(answers, entity, step, question)
         _keep_best(answers, limit)
         return answers
+
+    def _promising(
+        self, asked: Iterable[tuple[int, int]], end: int | None, question: Question
+    ) -> tuple[list[tuple[int, int]], float]:
+        """Over uncertain facts each answer is costly. These questions have the best bounds, from the one returned."""
+        most, tops, bounds = min(max(5 * (question.limit or MOST_WORKED), 500), MOST_WORKED), {}, [np.zeros(1)]
+        for entity, step in asked:
+            reached = self.asker.reach(entity, step)
+            if len(bound := reached.bound[_fitting(reached, end, question)[1]]):
+                tops[entity, step] = bound.max()
+                bounds.append(np.sort(bound[bound >= question.min_probability])[-most - 1 :])
+            elif len(reached.ends):  # it has stated facts to tell of
+                tops[entity, step] = 0
+        every = np.sort(np.concatenate(bounds))
+        if len(every) > most + 1 and not question.limit:
+            raise UsageError(
+                f"over uncertain facts, at most {MOST_WORKED:,} answers are worked out for one pattern; "
+                "give --limit, a higher --min-probability, or more of the pattern"
+            )
+        cut = every.item(-most) if len(every) > most + 1 else 0.0
+        ranked = sorted((pair for pair, top in tops.items() if top >= cut), key=tops.__getitem__, reverse=True)
+        return ranked[:most], cut
 
     def _explained(self, answers: Answers, backwards: bool) -> Answers:
         asked = defaultdict[tuple[int, int], dict[int, int]](dict)
@@ -150,6 +177,12 @@ class GraphReasoner:
         measures = (column.tolist() for column in (found.probability, found.exact, found.stated))
         predicates = repeat(self.base.schema.predicates[step // 2])
         return map(Answer._make, zip(repeat(None), subjects, predicates, objects, *measures, repeat(None)))
+
+
+def _fitting(reached: Reached, end: int | None, question: Question) -> tuple[Bools, Bools]:
+    """The ends that fit the pattern, and those of them that are wanted."""
+    fits = np.ones(len(reached.ends), bool) if end is None else reached.ends == end
+    return fits, fits if question.stated else fits & ~reached.stated
 
 
 def _keep_best(answers: Answers, limit: int | None) -> None:

@@ -22,15 +22,18 @@ def is_free_text(predicates: Iterable[str]) -> bool:
 
 
 def lemma(predicate: str) -> str:
-    """Without articles, and with the leading verb in its base form. Participles stay: "is eaten" is not "is eating".
+    """With one article for all, and its leading verbs in their base forms; but "is eating" stays apart from "is eaten".
 
     An identifier, such as born_in or bornIn, is its own lemma.
     """
     if not _PHRASE.fullmatch(predicate) or not (" " in predicate or predicate.islower()):
         return predicate
-    first, *rest = [word for word in predicate.lower().split() if word not in _ARTICLES] or [predicate]
-    first = _base_form(first)
-    return " ".join(["be", *rest[1:]] if [first, *rest[:1]] == ["have", "been"] else [first, *rest])
+    words = ["a" if word in _ARTICLES else word for word in predicate.lower().split()]
+    words[0] = _base_form(words[0])
+    first, *rest = ["be", *words[2:]] if words[:2] == ["have", "been"] else words
+    if first in _FORMS and rest and not rest[0].endswith("ing"):
+        rest[0] = _base_form(rest[0])
+    return " ".join([first, *rest])
 
 
 @lru_cache(maxsize=100_000)
@@ -51,7 +54,11 @@ def _readings(predicate: str) -> Iterator[tuple[str, ...]]:
     """Its lemma, with a sense in place of one word."""
     words = lemma(predicate).replace("_", " ").split()
     for place, word in enumerate(words):
-        for part in ("v" if place == 0 or word.endswith(("ed", "ing")) else "na") if content_words(word) else "":
+        for part in (
+            ("v" if place == 0 or word.endswith("ing") else "av" if place == 1 and words[0] in _FORMS else "na")
+            if content_words(word)
+            else ""
+        ):
             ending = "ing" * (place > 0 and word.endswith("ing"))
             for sense in wordnet.reader().synsets(word, part)[:_SENSES]:
                 yield (*words[:place], sense.name() + ending, *words[place + 1 :])

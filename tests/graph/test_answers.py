@@ -7,6 +7,7 @@ import pytest
 
 from rulestream import GraphLearner
 from rulestream.errors import UsageError
+from rulestream.learners import graph_answers
 from rulestream.rules.relational.parsing import parse
 from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
 from tests.graph.oracle import Facts, learned, people, random_triples, rules_of
@@ -146,4 +147,13 @@ def test_a_hub_costs_bounded_work_and_says_so():
     assert (answer.object, answer.exact) == ("Bigese", True)
     assert [answer.exact for answer in learner.query(object="Bigese", limit=3)] == [False] * 3
     with pytest.raises(UsageError, match="the limit is 100,000"):
+        learner.query()
+
+
+def test_a_wide_pattern_over_uncertain_facts_works_out_the_likeliest(monkeypatch):
+    monkeypatch.setattr(graph_answers, "MOST_WORKED", 20)
+    triples = [(f"a{n}", "q" if n < 10 else "r", "b", 0.5 + n / 100) for n in range(40)]
+    learner = written(triples, "0.9::p(X, Y) :- q(X, Y). 0.3::p(X, Y) :- r(X, Y).")
+    assert given(learner.query(limit=2)) == pytest.approx({("a9", "p", "b"): 0.531, ("a8", "p", "b"): 0.522})
+    with pytest.raises(UsageError, match="at most 20 answers"):
         learner.query()

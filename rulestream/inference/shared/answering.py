@@ -40,8 +40,7 @@ def best(
     limit: int | None,
 ) -> Best:
     places = np.flatnonzero(wanted)
-    # Without the rounding, 1 - (1 - 0.1) would fall just short of 0.1.
-    probability = np.where(reached.stated, 1, -np.expm1(-reached.hazard).round(12))[places]
+    probability = reached.bound[places]
     exact = reached.stated[places] | reached.is_whole
     if not asker.base.is_plain:  # then these are upper bounds
         order, done = np.argsort(-probability, kind="stable"), 0

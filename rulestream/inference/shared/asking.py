@@ -64,6 +64,11 @@ class Reached(NamedTuple):
     fired: Ints
     """Rules and their ends. It is overwritten by the next question."""
 
+    @property
+    def bound(self) -> Floats:
+        """Each end's probability, were every stated fact certain. Rounded, or 1 - (1 - 0.1) would fall short of 0.1."""
+        return np.where(self.stated, 1, -np.expm1(-self.hazard).round(12))
+
 
 class Asker:
     """Holds the working space for one thread."""
