@@ -11,7 +11,7 @@ from rulestream.rules.classification.cpu import THREADS, CpuBackend
 from rulestream.rules.classification.gpu import Cuda, GpuBackend
 from rulestream.rules.classification.search import cover, fits_of
 from rulestream.rules.classification.tuning import FOLDS, GRID, stratified_trainings
-from rulestream.samples.tables import planted
+from tests.classes.planted import planted
 
 RULES = 5
 

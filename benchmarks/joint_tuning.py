@@ -11,7 +11,7 @@ from rulestream.rules.classification.fitting import fit
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters, cover, fits_of
 from rulestream.rules.classification.tuning import GRID, tune
-from rulestream.samples.tables import planted
+from tests.classes.planted import planted
 
 SETS, TEST_ROWS, RECALL, RULES = 1000, 5000, 0.5, 30
 BASELINE = Parameters()

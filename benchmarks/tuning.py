@@ -12,11 +12,11 @@ from rulestream.learners.targets import examples_of, split_target
 from rulestream.model.settings import Settings
 from rulestream.rules.classification.cpu import THREADS
 from rulestream.rules.classification.tuning import GRID, stratified_trainings
-from rulestream.samples.tables import planted
 from rulestream.stream.batches import Baskets
 from rulestream.stream.file_source import FileSource
 from rulestream.stream.files import File
 from rulestream.stream.tables import TableFormat
+from tests.classes.planted import planted
 
 
 def load(name, target):

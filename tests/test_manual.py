@@ -1,22 +1,85 @@
-"""The manual's examples run, and print what it shows."""
+"""Every command in the README, the manual and `--help` runs as printed, and prints what they show."""
 
+import os
+import pty
 import re
 import shlex
+import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[1] / "docs"
+from rulestream.cli.commands import COMMANDS
+from rulestream.cli.demo import write_samples
+from tests.daemon import COMMAND, Server
+
+ROOT = Path(__file__).parents[1]
+PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "\n```" in page.read_text()]
+ENVIRONMENT = os.environ | {"PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}", "RULESTREAM_DEBUG": "1"}
 
 
-@pytest.mark.parametrize("page", ["baskets.md", "classes.md"])
-def test_the_examples_are_true(cli, shared, page):
-    text = (DOCS / page).read_text()
-    for path in (shared / "data").glob("*/*.*"):
-        (cli.folder / path.name).symlink_to(path)
-    examples = re.findall(r"^\$ rulestream (.*)\n((?:[^$`].*\n)*)", text, re.MULTILINE)
-    assert examples
-    for arguments, shown in examples:
-        assert cli(*shlex.split(arguments)).out == shown, arguments
-    for program in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(program, {})
+@pytest.fixture
+def shell(tmp_path, request):
+    """Runs a line as a reader would. Only the addresses change, and a server goes on in the background."""
+    addresses = {}
+
+    def run(line):
+        if "127.0.0.1:19092" in line and "127.0.0.1:19092" not in addresses:
+            broker = request.getfixturevalue("broker")
+            addresses["127.0.0.1:19092"] = broker.address
+            addresses["--topic orders"] = f"--topic {broker.create_topic(3)}"
+        for printed, ours in addresses.items():
+            line = line.replace(printed, ours)
+        if re.match("rulestream (run|serve) ", line):
+            server = Server(tmp_path, *shlex.split(re.sub(r"--listen \S+", "", line), comments=True)[1:])
+            servers.callback(server.stop)
+            addresses["127.0.0.1:9464"] = server.wait_until_ready().listen
+            return ""
+        done = subprocess.run(["bash", "-c", line], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+        assert done.returncode == 0, f"{line}\n{done.stderr}"
+        return done.stdout
+
+    with ExitStack() as servers:
+        yield run
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manuals_examples_are_true(shell, shared, page, tmp_path, monkeypatch):
+    write_samples(tmp_path)
+    for path in (shared / "data").glob("*/*"):
+        (tmp_path / path.name).symlink_to(path)
+    monkeypatch.chdir(tmp_path)
+    for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(block, {})
+        elif language == "sh":  # but for those that set up or test this very checkout
+            for line in re.findall(r"^(?!make |pip |python -m benchmarks).+", block, re.MULTILINE):
+                shell(line)
+        for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+            printed = shell(line)
+            assert re.fullmatch("(.*\n)*".join(map(re.escape, shown.split("...\n"))), printed), f"{line}\n{printed}"
+
+
+def test_the_examples_in_help_run_in_order(shell):
+    for name, (_, *examples) in COMMANDS.items():
+        assert all(example.startswith(name) for example in examples)
+        for example in examples:
+            shell(f"rulestream {example}")
+    assert "rulestream report shop.db shop.html" in shell("rulestream report --help")
+    complete = "source complete.sh; COMP_WORDS=(rulestream rules m --min-l); COMP_CWORD=3; _rulestream; echo $COMPREPLY"
+    assert shell(complete) == "--min-lift\n"
+    assert re.fullmatch(r"\d+\.\d+\S+\n", shell("rulestream --version"))
+
+
+def test_output_suits_a_terminal_without_colour_and_a_pipe_that_closes(shell, tmp_path):
+    def on_a_terminal(**env):
+        screen, terminal = pty.openpty()
+        subprocess.run([COMMAND, "rules", "m.db"], cwd=tmp_path, stdout=terminal, stderr=terminal, env=env, check=True)
+        return os.read(screen, 10_000)
+
+    write_samples(tmp_path)
+    shell("rulestream learn m.db baskets.csv --min-count 1")
+    assert b"\x1b[" in on_a_terminal(TERM="xterm")
+    assert b"\x1b[" not in on_a_terminal(TERM="xterm", NO_COLOR="1")
+    assert shell("set -o pipefail; rulestream rules m.db --all --output jsonl 2>errors | head -c 1; cat errors") == "{"

@@ -10,32 +10,9 @@ from typing import NoReturn
 from cyclopts import App, ArgumentCollection, CycloptsError, Parameter
 from cyclopts.config import Dict, Env
 
+from rulestream.cli.commands import COMMANDS
 from rulestream.errors import RulestreamError, UsageError
 
-COMMANDS = {
-    "demo": "Learn from built-in samples and show the results.",
-    "learn": "Learn from files or standard input.",
-    "run": "Learn from Kafka topics, as a daemon.",
-    "serve": "Serve a model's API and report over HTTP, without learning.",
-    "status": "Show what a model holds.",
-    "rejects": "List the records that could not be learned, and why.",
-    "itemsets": "List the frequent itemsets.",
-    "rules": "List the rules.",
-    "recommend": "Suggest items for a basket, each with its rule.",
-    "changes": "List the rules that emerged, faded or shifted.",
-    "tune": "Search for the parameters that give the best class rules or conjunctions.",
-    "predict": "Classify records, each with its deciding rule.",
-    "infer": "Infer the facts that documents leave out, without learning from them.",
-    "query": "Find inferred facts in the model's own documents.",
-    "review": "Pick the documents most worth reviewing.",
-    "evaluate": "Score a model on records that it has not learned.",
-    "export": "Write the rules for another tool.",
-    "import": "Add first-order rules written by hand or by another tool.",
-    "report": "Write the rules and their charts as one HTML page.",
-    "backup": "Copy a model, even while it is being written.",
-    "combine": "Join the models of shards into the rules of their whole stream.",
-    "wordnet": "Set up WordNet, the prior of first-order rule weights.",
-}
 CONFIGURED = ("learn", "run", "serve")
 
 
@@ -47,9 +24,10 @@ def build_app() -> App:
         help_format="plaintext",
         config=_configure,
     )
-    for order, (name, summary) in enumerate(COMMANDS.items()):
+    for order, (name, (summary, *examples)) in enumerate(COMMANDS.items()):
         module = "import_" if name == "import" else name
-        app.command(f"rulestream.cli.{module}:{module}", name=name, help=summary, sort_key=order)
+        text = f"{summary}\n\nFor example:\n" + "\n".join(f"  rulestream {example}" for example in examples)
+        app.command(f"rulestream.cli.{module}:{module}", name=name, help=text, sort_key=order)
     return app
 
 

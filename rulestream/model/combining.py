@@ -123,7 +123,7 @@ def _combine_documents(writer: Writer, tallies: list[Tally]) -> dict[str, Any]:
 
 def _check(summaries: list[Summary]) -> None:
     def terms(summary: Summary) -> dict[str, Any]:
-        given = summary.settings.given()
+        given = summary.settings.given() | {"window": Window.parse(summary.settings.window)}
         return {name: given[name] for name in given.keys() - _MAY_DIFFER} | summary.attachments
 
     first, readers = summaries[0], dict[str, Summary]()

@@ -11,7 +11,7 @@ from rulestream.learners.classes import Choice, ClassLearner, Lesson
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters
-from rulestream.samples.tables import planted
+from tests.classes.planted import planted
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.search import Parameters, cover, fits_of
 from rulestream.rules.classification.tuning import stratified_trainings
-from rulestream.samples.tables import planted
+from tests.classes.planted import planted
 
 CELLS = [Parameters(*cell) for cell in product((2, 50), (1, 3), (1, 2, 4))]
 

@@ -1,0 +1,38 @@
+"""Each command's summary and examples. The examples run, in this order, on the files of `demo --keep`."""
+
+COMMANDS = {
+    "demo": ("Learn from built-in samples and show the results.", "demo --keep ."),
+    "learn": (
+        "Learn from files or standard input.",
+        "learn shop.db baskets.csv",
+        "learn churn.db customers.csv --target churn=yes",
+        "learn news.db news.jsonl",
+    ),
+    "run": (
+        "Learn from Kafka topics, as a daemon.",
+        "run orders.db --kafka 127.0.0.1:19092 --topic orders --format baskets --window all",
+    ),
+    "serve": ("Serve a model's API and report over HTTP, without learning.", "serve shop.db --listen 127.0.0.1:9465"),
+    "status": ("Show what a model holds.", "status shop.db"),
+    "rejects": ("List the records that could not be learned, and why.", "rejects shop.db --output csv"),
+    "itemsets": ("List the frequent itemsets.", "itemsets shop.db --maximal"),
+    "rules": ("List the rules.", "rules shop.db --then pasta --sort lift", "rules news.db --then citizen_of"),
+    "recommend": ("Suggest items for a basket, each with its rule.", "recommend shop.db pasta"),
+    "changes": ("List the rules that emerged, faded or shifted.", "changes shop.db --since 500"),
+    "tune": ("Search for the parameters that give the best class rules or conjunctions.", "tune churn.db --beta 2"),
+    "predict": ("Classify records, each with its deciding rule.", "predict churn.db customers.csv"),
+    "infer": (
+        "Infer the facts that documents leave out, without learning from them.",
+        "infer news.db today.jsonl --explain",
+    ),
+    "query": ("Find inferred facts in the model's own records.", "query news.db --predicate citizen_of --object Peru"),
+    "review": ("Pick the documents most worth reviewing.", "review news.db --limit 5"),
+    "evaluate": ("Score a model on records that it has not learned.", "evaluate shop.db"),
+    "export": ("Write the rules for another tool.", "export news.db --to problog > rules.pl"),
+    "import": ("Add first-order rules written by hand or by another tool.", "import mine.db rules.pl"),
+    "report": ("Write the rules and their charts as one HTML page.", "report shop.db shop.html"),
+    "backup": ("Copy a model, even while it is being written.", "backup shop.db shop-backup.db"),
+    "combine": ("Join the models of shards into the rules of their whole stream.", "combine all.db shop.db orders.db"),
+    "wordnet": ("Set up WordNet, the prior of first-order rule weights.", "wordnet"),
+    "completion": ("Print a script that makes a shell complete commands and options.", "completion bash > complete.sh"),
+}
