@@ -167,6 +167,7 @@ def test_cuts(text):
 
 @given(spelt("1", "0", "7", "d", "ms", "w", "all", "_", ",", "2026-03-04", most=3))
 @example("9" * 400 + "d")
+@example("9" * 5000)
 def test_windows_gaps_and_periods(text):
     def learner(**options):
         return AssociationLearner(min_count=1, **options).update([["a"], ["b"]], time=[1, 2])

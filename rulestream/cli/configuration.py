@@ -33,13 +33,16 @@ def read_toml(path: str, ours: set[str], all_known: Callable[[], set[str]]) -> d
     return {flag: value for flag, value in flags.items() if flag in ours}
 
 
-def attachments(settings: Settings) -> dict[str, Any]:
+def attachments(settings: Settings, encoding: str = "utf-8") -> dict[str, Any]:
     """The contents of the files that settings name, which the model keeps so that it needs them only once."""
-    readers = {"hierarchy": _read_hierarchy, "labels": read_labels}
+    readers: dict[str, Callable[[str], Any]] = {
+        "hierarchy": lambda path: _read_hierarchy(File(path, encoding)),
+        "labels": read_labels,
+    }
     paths = settings.given(*readers)
     return {name: None if path == "none" else readers[name](path) for name, path in paths.items()}
 
 
-def _read_hierarchy(path: str) -> list[list[str]]:
-    rows = File(path).rows()
+def _read_hierarchy(file: File) -> list[list[str]]:
+    rows = file.rows()
     return rows[find_header(rows, []) or 0 :] or [[]]

@@ -1,20 +1,28 @@
-from dataclasses import replace
+from collections import deque
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import repeat
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from rulestream.cli.configuration import NO_SETTINGS, ConfigFile, Discard, GivenSettings, attachments
+from rulestream.cli.configuration import NO_SETTINGS, ConfigFile, Discard, GivenSettings, Scheduler, attachments
 from rulestream.cli.learned import Seen, say_learned
 from rulestream.cli.options import UTF8, Dialect, Files, ModelPath
-from rulestream.cli.output import plural, progress, say
+from rulestream.cli.output import plural, progress
 from rulestream.errors import UsageError
 from rulestream.model.settings import Settings
 from rulestream.model.writer import Writer
+from rulestream.service.cluster import Cluster, cluster
 from rulestream.stream.documents import DocumentFormat
 from rulestream.stream.file_source import FileSource
 from rulestream.stream.files import File
 from rulestream.stream.formats import FORMATS, detect
-from rulestream.stream.records import Format
+from rulestream.stream.records import Chunk
+
+Position = dict[str, Any] | None
 
 
 def learn(
@@ -25,57 +33,98 @@ def learn(
     dialect: Dialect = UTF8,
     reviewed: Annotated[bool, Parameter(help="The documents are complete, checked versions of earlier ones.")] = False,
     again: Annotated[bool, Parameter(help="Learn the files from their first line, even if learned before.")] = False,
+    scheduler: Scheduler = None,
     discard: Discard = False,
     config: ConfigFile = None,
 ) -> int:
-    with Writer(model) as writer:
+    with Writer(model) as writer, cluster(scheduler) if scheduler else nullcontext() as workers:
         if not files and writer.store.is_new:
             raise UsageError("name a file to learn from, or - for standard input")
-        merged = writer.settings.updated(settings, discard)
-        paths = list(dict.fromkeys(files))
-
-        def open_source(file: File) -> FileSource:
-            nonlocal merged
-            if not settings.format:
-                found = detect(file, settings, merged.format)
-                merged = writer.settings.updated(replace(settings, format=found), discard)
-            format = _format(merged, reviewed)
-            format.recall(writer.habits)
-            is_new = again or format.replaces
-            return FileSource(file, format, None if is_new else writer.positions.get(file.identity or ""))
+        reader = Reader(writer.settings.updated(settings, discard), dialect, reviewed, again)
 
         # Every file is checked before anything changes. Only pipes stay open meanwhile, as they cannot be read twice.
-        checked = (open_source(File(path, dialect.encoding, dialect.delimiter)) for path in paths)
-        held = [source if len(paths) == 1 or not source.file.identity else None for source in checked]
-        writer.start(merged, attachments(settings))
+        identities, held = dict[str, str](), dict[str, FileSource]()
+        for path in dict.fromkeys(files):
+            file = reader.open(path)
+            if not settings.format:
+                found = replace(settings, format=detect(file, settings, reader.settings.format))
+                reader = replace(reader, settings=writer.settings.updated(found, discard))
+            identities[path] = file.identity or ""
+            source = reader.source(file, writer.habits, writer.positions.get(identities[path]))
+            if workers and not file.identity:
+                raise UsageError(f"the workers of --scheduler cannot read {file.name}; save it as a file")
+            if len(files) == 1 or not file.identity:
+                held[path] = source
+
+        writer.start(reader.settings, attachments(settings, dialect.encoding))
         before, seen = writer.totals.copy(), Seen()
-        for path, source in zip(paths, held, strict=True):
-            _ingest(writer, source or open_source(File(path, dialect.encoding, dialect.delimiter)), seen)
+        if workers:
+            _ingest_through(workers, writer, reader, identities, seen)
+        for path, identity in () if workers else identities.items():
+            position = writer.positions.get(identity)
+            _ingest(writer, held.get(path) or reader.source(reader.open(path), writer.habits, position), seen)
         with progress("Updating the rules"):
             status = writer.publish()
         say_learned(writer, writer.totals - before, status, seen)
         return 3 if writer.totals["rejected"] > before["rejected"] else 0
 
 
-def _format(settings: Settings, reviewed: bool) -> Format[Any]:
-    assert settings.format
-    format = FORMATS[settings.format](settings)
-    if isinstance(format, DocumentFormat):
-        format.reviewed = reviewed
-    elif reviewed:
-        raise UsageError("--reviewed applies to documents")
-    return format
+@dataclass(frozen=True)
+class Reader:
+    """How files are read, in this process or in a worker's."""
+
+    settings: Settings
+    dialect: Dialect
+    reviewed: bool
+    again: bool
+
+    def open(self, path: str) -> File:
+        return File(path, self.dialect.encoding, self.dialect.delimiter)
+
+    def source(self, file: File, habits: Mapping[str, Any], position: Position) -> FileSource:
+        assert self.settings.format
+        format = FORMATS[self.settings.format](self.settings)
+        if isinstance(format, DocumentFormat):
+            format.reviewed = self.reviewed
+        elif self.reviewed:
+            raise UsageError("--reviewed applies to documents")
+        format.recall(habits)
+        return FileSource(file, format, None if self.again or format.replaces else position)
+
+    def whole(self, path: str, habits: Mapping[str, Any], position: Position) -> tuple[list[Chunk], str, set[str]]:
+        source = self.source(self.open(path), habits, position)
+        return list(source), _account(source), source.format.notes
 
 
 def _ingest(writer: Writer, source: FileSource, seen: Seen) -> None:
     name = source.file.name
-    if source.lines_before:
-        say(f"Passing over {plural(source.lines_before, 'line')} of {name}, learned before.")
     with progress(f"Learning {name}") as update:
         source.on_progress = lambda: update(f"Learning {name}: {plural(source.lines_read, 'line')} so far")
-        for chunk in source:
-            writer.commit(chunk)
-            seen.add(chunk)
-    if source.lines_read:
-        say(f"Read {plural(source.lines_read, 'line')} of {name} as {source.understood}.")
-    seen.notes |= source.format.notes
+        _commit(writer, source, seen)
+    seen.account(_account(source), source.format.notes)
+
+
+def _ingest_through(workers: Cluster, writer: Writer, reader: Reader, identities: dict[str, str], seen: Seen) -> None:
+    """A file can show how later ones are to be read. What was read ahead without knowing that is read again."""
+    left = deque({identity: str(Path(path).absolute()) for path, identity in identities.items()}.items())
+    while left:
+        habits, paths, positions = writer.habits, [path for _, path in left], [writer.positions.get(i) for i, _ in left]
+        for chunks, account, notes in workers.stream(reader.whole, paths, repeat(habits, len(paths)), positions):
+            _commit(writer, chunks, seen)
+            seen.account(account, notes)
+            left.popleft()
+            if writer.habits != habits:
+                break
+
+
+def _commit(writer: Writer, chunks: Iterable[Chunk], seen: Seen) -> None:
+    for chunk in chunks:
+        writer.commit(chunk)
+        seen.add(chunk)
+
+
+def _account(source: FileSource) -> str:
+    name = source.file.name
+    passed = f"Passing over {plural(source.lines_before, 'line')} of {name}, learned before."
+    read = f"Read {plural(source.lines_read, 'line')} of {name} as {source.understood}."
+    return "\n".join([passed] * bool(source.lines_before) + [read] * bool(source.lines_read))

@@ -32,6 +32,12 @@ class Seen:
         if len(self._names) < MOST_NAMES:
             self._names.update(map(clean, islice(_names(chunk.batch), MOST_NAMES)))
 
+    def account(self, of_file: str, notes: set[str]) -> None:
+        """Say at once what was read of a file, and keep its notes for the end."""
+        if of_file:
+            say(of_file)
+        self.notes |= notes
+
     @property
     def typical_reject(self) -> Reject:
         return self._first[self._counts.most_common(1)[0][0]]

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -115,7 +116,7 @@ def _write_table(records: Iterable[Record], columns: Sequence[str]) -> int:
     from rich.text import Text
 
     rows = [[record.get(column) for column in columns] for record in records]
-    table = Table(box=None, pad_edge=False, header_style="bold")
+    table = Table(box=None, pad_edge=False, header_style=None if os.environ.get("NO_COLOR") else "bold")
     for place, column in enumerate(columns):
         numeric = bool(rows) and all(isinstance(row[place], int | float | None) for row in rows)
         table.add_column(Text(harmless(column)), justify="right" if numeric else "left", overflow="fold")

@@ -1,5 +1,4 @@
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -8,7 +7,7 @@ from rulestream.cli.options import ModelPath
 from rulestream.cli.output import progress, say
 from rulestream.cli.rule_view import WORTH_READING, Choice
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.model.store import Store
+from rulestream.model.store import Store, replacing
 from rulestream.report import page
 from rulestream.rules.association.view import View
 
@@ -27,12 +26,8 @@ def report(
     if path is None:
         print(html, end="")
         return
-    with TemporaryDirectory(
-        prefix=".rulestream-", dir=path.parent
-    ) as folder:  # so the page appears whole or not at all
-        draft = Path(folder, path.name)
+    with replacing(path) as draft:
         draft.write_bytes(html.encode())
-        draft.replace(path)
     say(f"Wrote {file} ({path.stat().st_size / 1e6:.1f} MB). It opens offline, in any browser.")
 
 

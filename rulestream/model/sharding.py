@@ -26,7 +26,7 @@ def check_combinable(settings: Settings) -> None:
             f"the last {settings.window} records of each shard are not the last of the stream; "
             "shards need --window all, or a span of time"
         )
-    if str(settings.format) == "triples":
+    if settings.format == "triples":
         raise UsageError("triples form one graph, whose paths would cross from shard to shard; use one model")
     if settings.target:
         raise UsageError("class rules are fitted to records, not to counts, so shards cannot have a --target")

@@ -1,15 +1,15 @@
 """The read-only JSON API. Each request reads the model's file as a command would, and answers with the same fields."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from threading import Lock
+from typing import Annotated, Any, Generic, TypeVar
 
 import orjson
 from fastapi import APIRouter, Body, Query, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from rulestream.learners.recommendations import Recommendations
 from rulestream.learners.results import Row
 from rulestream.model import fact_queries, queries, reading
 from rulestream.model.store import Store
@@ -17,6 +17,7 @@ from rulestream.service import answers
 
 MOST_ROWS = 100_000
 
+Made = TypeVar("Made")
 Share = Annotated[float, Field(ge=0, le=1)]
 Records = Annotated[list[Any] | dict[str, Any], Body(description="A record as a Kafka message holds it, or a list.")]
 
@@ -56,7 +57,7 @@ class Pattern(Asking):
 
 
 def router(model: Path) -> APIRouter:
-    api, recommenders = APIRouter(), dict[bytes, Recommendations]()
+    api, recommender, page = APIRouter(), _Latest(queries.recommender), _Latest(_page)
 
     @api.get("/api/status")
     def status() -> Response:
@@ -76,12 +77,8 @@ def router(model: Path) -> APIRouter:
     @api.get("/api/recommend")
     def recommend(basket: Annotated[Basket, Query()]) -> Response:
         """Items for a basket, each with its rule."""
-        nonlocal recommenders
         with reading.read(model, "transactions") as store:
-            version = orjson.dumps(store.get("status"))
-            recommender = recommenders.get(version) or queries.recommender(store)
-        recommenders = {version: recommender}
-        return _rows(recommender(basket.item, basket.limit))
+            return _rows(recommender(store)(basket.item, basket.limit))
 
     @api.post("/api/predict")
     def predict(records: Records) -> Response:
@@ -105,12 +102,29 @@ def router(model: Path) -> APIRouter:
     @api.get("/", response_class=HTMLResponse)
     def report() -> str:
         """The page that `rulestream report` writes."""
-        from rulestream.report import page  # loads plotly
-
         with Store(model) as store:
             return page(store)
 
     return api
+
+
+class _Latest(Generic[Made]):
+    """Something made from a model once for each publication, however many ask for it at a time."""
+
+    def __init__(self, make: Callable[[Store], Made]) -> None:
+        self._make, self._lock, self._status = make, Lock(), None
+
+    def __call__(self, store: Store) -> Made:
+        with self._lock:
+            if (status := store.get("status")) != self._status:
+                self._made, self._status = self._make(store), status
+            return self._made
+
+
+def _page(store: Store) -> str:
+    from rulestream.report import page  # loads plotly
+
+    return page(store)
 
 
 def _listed(records: list[Any] | dict[str, Any]) -> list[Any]:

@@ -29,8 +29,7 @@ class FileSource:
         """Called after each block of lines, even where the chunks are held back to be joined."""
         self._lines, self._digest = 0, hashlib.sha256()
         self._blocks = file.blocks()
-        if look_at := getattr(format, "look_at", None):  # a format whose header is optional
-            look_at(file)
+        format.look_at(file)
         self._header, self._header_line = self._find_header()
         self._pending: list[str] = []
         if position and position["lines"]:

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
@@ -12,6 +12,9 @@ from rulestream.errors import UsageError
 from rulestream.stream.names import clean, column_name
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.times import NO_TIME, TimeReader, check_event_time
+
+if TYPE_CHECKING:
+    from rulestream.stream.files import File
 
 Batch = TypeVar("Batch")
 Raw = TypeVar("Raw")
@@ -99,6 +102,9 @@ class Format(ABC, Generic[Batch]):
 
     def recall(self, habits: Mapping[str, Any]) -> None:
         self.read_time.usual = habits.get("dates")
+
+    def look_at(self, file: "File") -> None:
+        """Called before a file is read, for a format whose header is optional."""
 
     @abstractmethod
     def columns(self) -> Sequence[str] | None:

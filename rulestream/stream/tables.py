@@ -12,10 +12,11 @@ from rulestream.stream.numbers import NumberReader, is_number, spell_number
 from rulestream.stream.ranges import parse_cuts
 from rulestream.stream.records import Decoded, Header, Message, Row, decode_each
 from rulestream.stream.settings import InputSettings
-from rulestream.stream.times import format_time
+from rulestream.stream.times import AmbiguousDateError, format_time
 
 MOST_MARKERS = 3
 """A numeric column may hold this many different texts, or one for every ten numbers. They stay items of their own."""
+LONGEST_DATE = 40
 
 _MISSING = re.compile(r"\s*(na|n/a|nan|null|none|nil|\?|-+|\.|#[a-z/0]+[!?]?)?\s*", re.IGNORECASE)
 _DATE = re.compile(r"\d[/.-]\d\d?[/.-]\d{4}|\d{4}[/.-]\d\d?[/.-]\d|\d/\d\d?/\d\d|[A-Za-z]{3}.*\b(19|20)\d\d\b")
@@ -112,7 +113,17 @@ class TableFormat(ColumnFormat):
             return spell_number(value) if column in self.text_columns else float(value)
         text = cell_text(value, column)
         number = NumberReader("point")(text) if column in self.numeric_columns else None
+        if number is None and 6 <= len(text) <= LONGEST_DATE and _DATE.search(text):
+            try:
+                return self._spell_date(text)
+            except AmbiguousDateError:
+                raise
+            except ValueError:
+                return text
         return text if number is None else number
+
+    def _spell_date(self, text: str) -> str:
+        return format_time(self.read_time(text)).removesuffix("T00:00:00Z")
 
     def _dates(self, cells: set[str]) -> dict[str, str | float]:
         """Each cell in one spelling, if all are dates."""
@@ -120,8 +131,6 @@ class TableFormat(ColumnFormat):
             return {}
         self.read_time.settle_order(sorted(cells))
         try:
-            return {
-                cell: cell.strip() and format_time(self.read_time(cell)).removesuffix("T00:00:00Z") for cell in cells
-            }
+            return {cell: cell.strip() and self._spell_date(cell) for cell in cells}
         except ValueError:
             return {}

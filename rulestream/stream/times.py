@@ -46,6 +46,10 @@ def check_event_time(time: int) -> None:
         raise ValueError(f"its time, {format_time(time)}, is more than a day in the future")
 
 
+class AmbiguousDateError(ValueError):
+    """Its day could be its month."""
+
+
 class TimeReader:
     """Reads times as people and programs write them, and never guesses whether 03/04 is in March or April."""
 
@@ -117,7 +121,7 @@ class TimeReader:
             if not self.order:
                 self.unsettled[_fits_both_orders(year_last)] = text
             if self.order not in ("dmy", "mdy") and _fits_both_orders(year_last):
-                raise ValueError(_ambiguous(text))
+                raise AmbiguousDateError(_ambiguous(text))
         with suppress(ValueError, ArithmeticError):
             # What the text leaves out comes from the default, so two defaults expose an incomplete date.
             one, other = (parse(text, default=default, dayfirst=day_first, tzinfos=_zone) for default in _DEFAULTS)

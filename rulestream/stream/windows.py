@@ -22,7 +22,7 @@ class Window:
         if text.lower() == "all":
             return cls()
         digits = text.replace("_", "").replace(",", "")
-        if digits.isdecimal() and int(digits):
+        if digits.isdecimal() and len(digits) < 19 and int(digits):
             return cls(records=int(digits))
         try:
             return cls(span=parse_span(text))

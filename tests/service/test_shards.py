@@ -138,6 +138,22 @@ def test_tables_are_recounted_under_shared_cut_points_and_unlike_models_are_refu
     assert "have both read" in cli.refuses("combine", "whole.db", "copy.db", "old.db")
 
 
+def test_learning_on_a_cluster_gives_the_same_model_and_resumes(cli, dask):
+    # Only the second file shows that zip holds codes, and that days come first.
+    days = [("01000", "2026-01-20")] * 2, [("A1", "25/01/2026"), ("007", "26/01/2026")], [("1000", "03/02/2026")] * 2
+    texts = ("zip,size,day\n" + "".join(f"{zip},{n},{day}\n" for n, (zip, day) in enumerate(rows)) for rows in days)
+    files = [cli.write(f"{number}.csv", text) for number, text in enumerate(texts)]
+    options, spread = ("--format", "table", "--time", "day", "--min-count", 1), ("--scheduler", dask.scheduler.address)
+    cli("learn", "one.db", *files, *options)
+    cli("learn", "many.db", *files[:1], *options, *spread)
+    assert "learned before" in cli("learn", "many.db", *files, *spread).err
+    assert cli.json("itemsets", "many.db") == cli.json("itemsets", "one.db")
+    assert cli.json("status", "many.db")[0]["records"] == 6
+    assert "save it as a file" in cli.refuses(
+        "learn", "many.db", "-", *spread, stdin="zip,day\n1,2026-01-01\n", status=2
+    )
+
+
 def test_tuning_on_a_cluster_gives_the_same_grid(cli, dask):
     rng = random.Random(0)
     rows = [

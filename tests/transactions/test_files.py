@@ -164,7 +164,7 @@ def test_what_is_not_a_whole_date_is_refused(text):
         (b'["a", null]', "[1] should be a valid string"),
         (b'{"items": [], "time": "soon"}', "'soon' is not a date"),
         (b"5", "the record should be an object"),
-        (b"[" * 100_000, "not valid JSON"),
+        (b"[" * 100_000, "nested too deeply"),
         (str(list(range(10_001))).encode(), "at most 10000"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -280,3 +280,14 @@ def test_a_json_file_shows_its_order_of_day_and_month_or_is_refused(read):
 def test_a_column_for_each_item_is_not_taken_for_baskets(read):
     with pytest.raises(RulestreamError, match="--format table"):
         read("b.csv", "tea,rum,gin\n1,0,1\n0,0,1\n", format="baskets")
+
+
+def test_dates_in_a_json_table_have_one_spelling(cli):
+    def items(name, *days):
+        cli("learn", f"{name}.db", cli.write(f"{name}.jsonl", [{"day": day} for day in days]), *options)
+        return {row["items"][0] for row in cli.json("itemsets", f"{name}.db")}
+
+    options = "--format", "table", "--min-count", 1
+    expected = {"day=2026-04-03", "day=2026-04-25", "day=Sale of 2026"}
+    assert items("mixed", "03/04/2026", "25/04/2026", "April 3, 2026", "Sale of 2026") == expected
+    assert "--dates" in cli.refuses("learn", "x.db", cli.write("x.jsonl", [{"day": "03/04/2026"}]), *options, status=2)

@@ -14,7 +14,7 @@ from rulestream.rules.association.rules import Rules
 
 Groups = Mapping[str, Sequence[str]]
 
-_TERM = re.compile(r"(?P<name>.+?)\s*(?:(?P<mark>[?*+])|\{(?P<least>\d+)(?P<comma>,(?P<most>\d*))?\})?")
+_TERM = re.compile(r"(?P<name>.+?)\s*(?:(?P<mark>[?*+])|\{(?P<least>\d{1,9})(?P<comma>,(?P<most>\d{0,9}))?\})?")
 _COMMA = re.compile(r",(?!\d*\})")
 _MARKS = {None: (1, 1), "?": (0, 1), "*": (0, inf), "+": (1, inf)}
 ANY = "any"
