@@ -4,6 +4,8 @@ from itertools import compress, product
 from math import prod
 
 import pytest
+from problog import get_evaluatable
+from problog.program import PrologString
 
 from rulestream import GraphLearner
 from rulestream.errors import UsageError
@@ -157,3 +159,14 @@ def test_a_wide_pattern_over_uncertain_facts_works_out_the_likeliest(monkeypatch
     assert given(learner.query(limit=2)) == pytest.approx({("a9", "p", "b"): 0.531, ("a8", "p", "b"): 0.522})
     with pytest.raises(UsageError, match="at most 20 answers"):
         learner.query()
+
+
+def test_problog_agrees_on_rules_with_constants():
+    triples = [("a", "q", "b"), ("a", "q", "Big one"), ("b", "q", "d"), ("Big one", "q", "c")]
+    text = "0.6::p(X, 'Big one') :- q(X, b). 0.3::p(a, Y) :- q(Z, Y). 0.5::p(X, Y) :- q(X, Z), q(Z, Y)."
+    facts = "q(a, b). q(a, 'Big one'). q(b, d). q('Big one', c). query(p(_, _))."
+    program = "\n".join([*problog_lines(parse(text, shared=True).rules, 1), facts])
+    marginals = get_evaluatable().create_from(PrologString(program)).evaluate()
+    expected = {(str(f.args[0]).strip("'"), "p", str(f.args[1]).strip("'")): p for f, p in marginals.items() if p}
+    assert len(expected) == 4
+    assert given(written(triples, text).query()) == pytest.approx(expected)
