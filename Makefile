@@ -9,7 +9,7 @@ demo: .venv/installed
 
 test: .venv/installed-for-tests
 	-$(BIN)/rulestream wordnet
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check

@@ -3,8 +3,8 @@ from importlib import import_module
 
 from benchmarks.timing import DATA
 
-NAMES = ["refresh", "mining", "steps", "ingestion", "commands", "facts", "tuning", "daemon", "shards"]
-ON_REQUEST = ["joint_tuning", "soak", "gpu"]
+NAMES = ["refresh", "mining", "steps", "ingestion", "commands", "facts", "tuning", "links", "daemon", "shards"]
+ON_REQUEST = ["joint_tuning", "soak", "sweep", "gpu"]
 
 if unknown := set(sys.argv[1:]) - {*NAMES, *ON_REQUEST}:
     sys.exit(f"no benchmark is called {unknown.pop()}; choose from {', '.join(NAMES + ON_REQUEST)}")

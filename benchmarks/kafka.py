@@ -38,9 +38,9 @@ def produce(kafka, topic, values):
 
 
 @contextmanager
-def daemon(kafka, topic, *options):
+def daemon(kafka, topic, format="baskets"):
     with TemporaryDirectory() as folder:
-        arguments = "--kafka", kafka.address, "--topic", topic, "--format", "baskets", *options
+        arguments = "--kafka", kafka.address, "--topic", topic, "--format", format
         server = Server(Path(folder), "run", "m.db", *arguments)
         try:
             yield server.wait(lambda: server.log("started"))

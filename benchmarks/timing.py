@@ -11,6 +11,13 @@ from time import perf_counter
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 COMMAND = Path(sys.executable).with_name("rulestream")
+_MEASURE = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+figures = time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+print(os.waitstatus_to_exitcode(status), *figures, file=sys.stderr)
+"""
 
 
 @cache
@@ -42,6 +49,20 @@ def best(function, *arguments, repeats=5, **options):
 
 def process(*command, **options):
     return subprocess.run(list(map(str, command)), check=True, capture_output=True, **options).stdout
+
+
+def measured(*arguments, output=subprocess.DEVNULL):
+    """The wall time, processor time and peak gigabytes of a command."""
+    # A child starts with its parent's peak memory, so a small process in between asks for it.
+    done = subprocess.run(
+        [sys.executable, "-Sc", _MEASURE, COMMAND, *map(str, arguments)],
+        stdout=output,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    status, *figures = map(float, done.stderr.splitlines()[-1].split())
+    assert status in (0, 3), done.stderr
+    return figures
 
 
 def pyfim(baskets, min_count, rules, repeats=3):

@@ -34,9 +34,7 @@ class Reply(NamedTuple):
 
 def request(url, body=None, headers=None, **query):
     data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-    asked = Request(
-        f"{url}?{urlencode(query, doseq=True)}", data, {"Content-Type": "application/json"} | (headers or {})
-    )
+    asked = Request(f"{url}?{urlencode(query, doseq=True)}", data, headers or {})
     try:
         with urlopen(asked) as response:
             return Reply(response.status, response.read().decode(), response.headers)

@@ -6,20 +6,47 @@ from threading import Lock
 from typing import Annotated, Any, Generic, TypeVar
 
 import orjson
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from rulestream.errors import UsageError
 from rulestream.learners.results import Row
 from rulestream.model import fact_queries, queries, reading
 from rulestream.model.store import Store
 from rulestream.service import answers
+from rulestream.stream.records import MOST_MESSAGE_BYTES
 
 MOST_ROWS = 100_000
 
 Made = TypeVar("Made")
 Share = Annotated[float, Field(ge=0, le=1)]
-Records = Annotated[list[Any] | dict[str, Any], Body(description="A record as a Kafka message holds it, or a list.")]
+
+_BODY = {
+    "requestBody": {
+        "description": "A record as a Kafka message holds it, or a list of them.",
+        "required": True,
+        "content": {"application/json": {"schema": {"type": ["object", "array"]}}},
+    }
+}
+
+
+async def _records(request: Request) -> list[Any]:
+    """Read here, and not by FastAPI, so that the token and the size are checked first."""
+    body, declared = bytearray(), int(request.headers.get("content-length", 0))
+    async for part in request.stream():
+        body += part
+        if max(len(body), declared) > MOST_MESSAGE_BYTES:
+            raise HTTPException(413, f"a request may have {MOST_MESSAGE_BYTES:,} bytes")
+    try:
+        value = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise UsageError(f"the body is not valid JSON: {error}") from None
+    is_several = isinstance(value, list) and all(isinstance(record, list | dict) for record in value)
+    return list(value) if is_several else [value]  # a list of names is one basket
+
+
+Records = Annotated[list[Any], Depends(_records)]
 
 
 class Limited(BaseModel):
@@ -80,17 +107,17 @@ def router(model: Path) -> APIRouter:
         with reading.read(model, "transactions") as store:
             return _rows(recommender(store)(basket.item, basket.limit))
 
-    @api.post("/api/predict")
+    @api.post("/api/predict", openapi_extra=_BODY)
     def predict(records: Records) -> Response:
         """Classify records, each with its deciding rule."""
         with Store(model) as store:
-            return _rows(answers.predict(store, _listed(records)))
+            return _rows(answers.predict(store, records))
 
-    @api.post("/api/infer")
+    @api.post("/api/infer", openapi_extra=_BODY)
     def infer(documents: Records, asking: Annotated[Asking, Query()]) -> Response:
         """The facts that documents leave out. Nothing is learned from them."""
         with Store(model) as store:
-            return _rows(answers.infer(store, _listed(documents), **asking.model_dump()))
+            return _rows(answers.infer(store, documents, **asking.model_dump()))
 
     @api.get("/api/query")
     def query(pattern: Annotated[Pattern, Query()]) -> Response:
@@ -125,12 +152,6 @@ def _page(store: Store) -> str:
     from rulestream.report import page  # loads plotly
 
     return page(store)
-
-
-def _listed(records: list[Any] | dict[str, Any]) -> list[Any]:
-    """A list of names is one basket."""
-    is_several = isinstance(records, list) and all(isinstance(record, list | dict) for record in records)
-    return list(records) if is_several else [records]
 
 
 def _rows(rows: Iterable[Row], headers: dict[str, str] | None = None) -> Response:

@@ -2,7 +2,7 @@
 
 import socket
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -20,7 +20,6 @@ from rulestream.errors import RulestreamError, UsageError
 from rulestream.service import api
 from rulestream.service.access import guard
 from rulestream.service.health import Health
-from rulestream.stream.records import MOST_MESSAGE_BYTES
 from rulestream.stream.secrets import secret
 
 
@@ -61,7 +60,6 @@ def serving(model: Path, options: Serving, health: Health, metrics: CollectorReg
 def application(model: Path, health: Health, metrics: CollectorRegistry, token: str | None, host: str) -> FastAPI:
     app = FastAPIOffline(title="rulestream", version=version("rulestream"), redoc_url=None)
     app.include_router(api.router(model), dependencies=[Depends(guard(token, host))])
-    app.middleware("http")(_limit_size)
     for error in (RulestreamError, sqlite3.Error, RequestValidationError):
         app.add_exception_handler(error, _explain)
 
@@ -83,14 +81,6 @@ def application(model: Path, health: Health, metrics: CollectorRegistry, token: 
         return JSONResponse({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
 
     return app
-
-
-async def _limit_size(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-    if "transfer-encoding" in request.headers:
-        return JSONResponse({"detail": "a request with a body needs a Content-Length"}, 411)
-    if int(request.headers.get("content-length", 0)) > MOST_MESSAGE_BYTES:
-        return JSONResponse({"detail": f"a request may have {MOST_MESSAGE_BYTES:,} bytes"}, 413)
-    return await answer(request)
 
 
 def _explain(_: Request, error: Exception) -> Response:

@@ -76,7 +76,7 @@ def test_facts_answer_as_the_commands_do(cli, served):
         ("shop", "/api/predict", [["a"]], {}, 409, "has no target"),
         ("churn", "/api/predict", [{"calls": 1}, {"size": 1}], {}, 400, "record 1"),
         ("churn", "/api/predict", b"{", {}, 400, "JSON"),
-        ("churn", "/api/predict", b"[" * 5000 + b"]" * 5000, {}, 400, "pars"),
+        ("churn", "/api/predict", b"[" * 5000 + b"]" * 5000, {}, 400, "JSON"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -99,13 +99,14 @@ def test_three_daemons_share_a_topic_and_combine_while_they_run(cli, broker, sha
     for options in ((), ("--all",)):
         assert cli.json("rules", "whole.db", *options) == cli.json("rules", "one.db", *options) != []
     assert cli.json("status", "whole.db")[0]["records"] == 20_000
+    cli("report", "whole.db", "whole.html")
 
     daemons[0].stop()
     run = "run", "--kafka", broker.address, "--topic", topic, "--format", "baskets"
     assert "give --shard 1/3" in cli.refuses(*run, "1.db", status=2)
     assert "--window all, or a span" in cli.refuses(*run, "4.db", "--shard", "1/2", "--window", 9, status=2)
     assert "shard 3/3 is missing" in cli.refuses("combine", "whole.db", "1.db", "2.db")
-    assert "differ in" not in cli.refuses("combine", "1.db", "2.db", "3.db", status=2)
+    assert "records of its own" in cli.refuses("combine", "1.db", "2.db", "3.db", status=2)
     assert "needs their records" in cli.refuses("learn", "whole.db", "all.dat")
     assert "needs their records" in cli.refuses("rules", "whole.db", "--negative")
 
