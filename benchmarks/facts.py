@@ -1,15 +1,13 @@
 """First-order rules: learning beside AMIE's stated time, inference beside ProbLog, and queries as a model grows."""
 
 import json
-import os
-import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from benchmarks.fact_accuracy import learned, load
-from benchmarks.timing import COMMAND, best, header, ms, process, row, timed, times
+from benchmarks.timing import COMMAND, best, header, measured, ms, process, row, timed, times
 from rulestream import FactLearner
 from rulestream.rules.relational.rules import Rule
 from rulestream.rules.relational.syntax import problog_lines
@@ -27,25 +25,17 @@ def write_copies(path, copies):
                 print(json.dumps({"id": f"{document['id']} #{copy}", "facts": facts}), file=file)
 
 
-def learn(model, file):
-    """Returns the peak memory in megabytes."""
-    child = subprocess.Popen([COMMAND, "learn", model, file], stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss // 1024
-
-
 def growth():
     header("Documents", "`learn`", "Peak memory", "`query --subject`", "AMIE, as stated", "Ratio")
     for copies in (1, 10, 100):
         with TemporaryDirectory() as folder:
             model, file = Path(folder, "m.db"), Path(folder, "documents.jsonl")
             write_copies(file, copies)
-            seconds, memory = timed(learn, model, file)
+            seconds, _, gigabytes = measured("learn", model, file)
             asking, found = best(process, COMMAND, "query", model, "--subject", "Manila #0", "--output", "jsonl")
         assert found
         amie = (f"{AMIE_SECONDS} s", times(AMIE_SECONDS / seconds)) if copies == 10 else ("", "")
-        row(f"{copies * len(load('stream')):,}", f"{seconds:.1f} s", f"{memory:,} MB", ms(asking), *amie)
+        row(f"{copies * len(load('stream')):,}", f"{seconds:.1f} s", f"{1024 * gigabytes:,.0f} MB", ms(asking), *amie)
 
 
 def by_problog(rules, documents):

@@ -2,32 +2,20 @@
 
 import gzip
 import json
-import os
 import random
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import numpy as np
 
-from benchmarks.timing import COMMAND, DATA, header, ms, process, row, timed, times
+from benchmarks.timing import COMMAND, DATA, header, measured, ms, process, row, timed, times
 from rulestream import GraphLearner
 
 GRAPHS, SCORE = DATA / "graphs", DATA.parent / "tools/score.py"
 # Stated, not measured here: AnyBURL 23-1 after 100 s (10 s on the two small graphs), and AMIE 3.5, on two cores.
 ANYBURL_MRR = {"umls": 0.951, "codex-s": 0.439, "wn18rr": 0.495, "fb15k-237": 0.314}
 ANYBURL_SECONDS, AMIE_SECONDS = 100, 21
-
-
-def measured(*arguments, output=subprocess.DEVNULL):
-    """The wall time, processor time and peak memory of a command."""
-    started = perf_counter()
-    child = subprocess.Popen([COMMAND, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, arguments
-    return perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
 
 
 def cost(wall, processor, gigabytes):
@@ -84,7 +72,3 @@ def main():
         row("reverb", cost(*measured("learn", folder / "reverb.db", GRAPHS / "reverb.tsv.gz", "--format", "triples")))
     print()
     counting()
-
-
-if __name__ == "__main__":
-    main()

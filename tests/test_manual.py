@@ -44,6 +44,15 @@ def shell(tmp_path, request):
         yield run
 
 
+def assert_shown(printed, shown):
+    """Three dots stand for any lines. The last digits of a fit vary between processors."""
+    parts = (re.sub(r"0\\\.\d+", r"(0\\.\\d+)", re.escape(part)) for part in f"{shown.strip()}\n".split("...\n"))
+    found = re.fullmatch("(?:.*\n)*?".join(parts), f"{printed.strip()}\n")
+    assert found, printed
+    expected = list(map(float, re.findall(r"0\.\d+", shown)))
+    assert list(map(float, found.groups())) == pytest.approx(expected, rel=0.02), printed
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manuals_examples_are_true(shell, shared, page, tmp_path, monkeypatch):
     write_samples(tmp_path)
@@ -57,8 +66,7 @@ def test_the_manuals_examples_are_true(shell, shared, page, tmp_path, monkeypatc
             for line in re.findall(r"^(?!make |pip |python -m benchmarks).+", block, re.MULTILINE):
                 shell(line)
         for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-            printed = shell(line)
-            assert re.fullmatch("(.*\n)*".join(map(re.escape, shown.split("...\n"))), printed), f"{line}\n{printed}"
+            assert_shown(shell(line), shown)
 
 
 def test_the_examples_in_help_run_in_order(shell):

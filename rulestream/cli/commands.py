@@ -25,8 +25,11 @@ COMMANDS = {
         "Infer the facts that documents leave out, without learning from them.",
         "infer news.db today.jsonl --explain",
     ),
-    "query": ("Find inferred facts in the model's own records.", "query news.db --predicate citizen_of --object Peru"),
-    "review": ("Pick the documents most worth reviewing.", "review news.db --limit 5"),
+    "query": (
+        "Find inferred facts in the model's documents or graph.",
+        "query news.db --predicate citizen_of --object Peru",
+    ),
+    "review": ("Pick the documents most worth reviewing, or a graph's synonyms to join.", "review news.db --limit 5"),
     "evaluate": ("Score a model on records that it has not learned.", "evaluate shop.db"),
     "export": ("Write the rules for another tool.", "export news.db --to problog > rules.pl"),
     "import": ("Add first-order rules written by hand or by another tool.", "import mine.db rules.pl"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rulestream.cli.options import Dialect
-from rulestream.cli.output import plural, say
+from rulestream.cli.output import say_left_out
 from rulestream.model.fact_queries import named
 from rulestream.model.settings import Settings
 from rulestream.stream.documents import DocumentFormat
@@ -31,8 +31,7 @@ class DocumentFiles:
             format = self._format(file)
             for chunk in FileSource(file, format):
                 self.rejected += len(chunk.rejects)
-                for source, line, reason, _ in chunk.rejects[:1]:
-                    say(f"Left out {plural(len(chunk.rejects), 'record')} of {source}, as at line {line}: {reason}")
+                say_left_out(chunk.rejects)
                 if isinstance(format, TripleFormat):
                     yield Document("", [fact for fact, _, retracted in chunk.batch if not retracted])
                 else:

@@ -135,6 +135,11 @@ def say_shown(shown: int, total: int, noun: str) -> None:
         say(f"Showing {shown:,} of {plural(total, noun)}; --limit 0 shows all.")
 
 
+def say_left_out(rejects: Sequence[tuple[str, int, str, str]]) -> None:
+    for source, line, reason, _ in rejects[:1]:
+        say(f"Left out {plural(len(rejects), 'record')} of {source}, such as line {line}: {reason}")
+
+
 def as_text(value: Any) -> str:
     match value:
         case None:

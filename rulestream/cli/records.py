@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rulestream.cli.options import Dialect
-from rulestream.cli.output import say
+from rulestream.cli.output import say_left_out
 from rulestream.model.queries import format_to_read
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
@@ -24,8 +24,7 @@ def read_records(
     settings, events, rows = Settings.stored(store), [], 0
     for file in (File(path, dialect.encoding, dialect.delimiter) for path in paths):
         for chunk in FileSource(file, format_to_read(store, to_classify)):
-            for reject in chunk.rejects[:1]:
-                say(f"Left out {len(chunk.rejects):,} of {file.name}, such as line {reject.position}: {reject.reason}")
+            say_left_out(chunk.rejects)
             if chunk.batch.keys is None:
                 numbers = rows + np.arange(len(chunk.batch) + len(chunk.gaps))
                 yield chunk.batch, np.delete(numbers, list(chunk.gaps))

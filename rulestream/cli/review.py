@@ -11,6 +11,7 @@ from rulestream.model.store import Store
 
 def review(model: ModelPath, /, *, listing: Listing = TABLE) -> None:
     with reading.read(model, "facts") as store:
+        reading.need_records(store, "picking documents")
         if fact_reading.is_graph(store):
             return _offer_synonyms(store, listing)
         picked = worth_reviewing(fact_reading.reasoner(store), Shelf(store.sql), listing.most)

@@ -8,7 +8,7 @@ from threading import Event
 from time import monotonic, time
 from typing import Any
 
-from rulestream.errors import RulestreamError, UsageError
+from rulestream.errors import RulestreamError
 from rulestream.learners.association import AssociationLearner
 from rulestream.learners.classes import Advance, Choice, ClassLearner, Lesson
 from rulestream.learners.targets import split_target
@@ -37,7 +37,7 @@ class ClassModel:
     def __init__(self, store: Store, settings: Settings, source: AssociationLearner) -> None:
         self._store, self._settings, self._source = store, settings, source
         options = "method", "max_rules", "beta", "min_recall", "min_local_support", "min_risk", "device"
-        self._learner, self._period = ClassLearner(**settings.given(*options)), _period(settings.tune_every or "10m")
+        self._learner, self._period = ClassLearner(**settings.given(*options)), settings.tuning_period("10m")
         before = Settings.stored(store)
         self._state: State = (store.get("classes") or {}) if before.target == settings.target else {}
         if before != settings:
@@ -175,10 +175,3 @@ def _tuned_part(state: State) -> State:
 
 def _choice(state: State) -> Choice:
     return Choice(Parameters(**state["tuned"]), state["tuning"]["history"]) if "tuned" in state else Choice()
-
-
-def _period(text: str) -> Window:
-    try:
-        return Window.parse("all" if text == "never" else text)
-    except UsageError:
-        raise UsageError(f"--tune-every takes a span such as 1h, a number of records, or never; not {text!r}") from None

@@ -6,7 +6,7 @@ from typing import Protocol
 from rulestream.learners.fact_answers import Answers, Question
 from rulestream.learners.fact_library import Shelf
 from rulestream.learners.fact_spelling import misspelt
-from rulestream.model import fact_reading
+from rulestream.model import fact_reading, reading
 from rulestream.model.store import Store
 from rulestream.stream.facts import Document
 
@@ -35,6 +35,7 @@ class _Documents:
         self._store, self._shelf, self._reasoner = store, Shelf(store.sql), fact_reading.reasoner(store, depth)
 
     def query(self, question: Question) -> Answers:
+        reading.need_records(self._store, "a query")
         return self._reasoner.query(self._shelf, question)
 
     def infer(self, documents: Iterable[Document], question: Question) -> Answers:

@@ -54,6 +54,8 @@ def infer(store: Store, documents: Sequence[Any], **question: Any) -> list[Row]:
     reading.need_kind(store, "facts")
     format = DocumentFormat(replace(Settings.stored(store), window=None, time=None))
     format.needs_ids = False
+    if format.settings.format == "triples" and all("subject" in record for record in documents):
+        documents = [{"facts": documents}]
     return fact_queries.infer(store, _decoded(format, documents), **question)
 
 

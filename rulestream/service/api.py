@@ -123,7 +123,6 @@ def router(model: Path) -> APIRouter:
     def query(pattern: Annotated[Pattern, Query()]) -> Response:
         """Inferred facts from the records in the model."""
         with reading.read(model, "facts") as store:
-            reading.need_records(store, "a query")
             return _rows(fact_queries.query(store, **pattern.model_dump()))
 
     @api.get("/", response_class=HTMLResponse)

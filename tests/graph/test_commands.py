@@ -1,11 +1,8 @@
 """The commands on a triples model, and triples in each form that users have them."""
 
 import json
-import re
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -165,13 +162,3 @@ def test_too_few_triples_name_the_threshold(cli):
     )
     assert "in 40 triples, none reaches --min-count 2" in cli("query", "m.db", "--subject", "a1").err
     assert "--depth is 1" in cli.refuses("learn", "m.db", "--depth", 2, status=2)
-
-
-@pytest.mark.usefixtures("wordnet")
-def test_the_manual_s_walk_through_is_true(cli, shared):
-    (cli.folder / "reverb.tsv.gz").symlink_to(shared / "data/graphs/reverb.tsv.gz")
-    text = (Path(__file__).parents[2] / "docs/graph.md").read_text()
-    examples = re.findall(r"^\$ rulestream (.*)\n((?:[^$`].*\n)*)", text.replace("\n\n$", "\n$"), re.MULTILINE)
-    assert len(examples) == 4
-    for arguments, shown in examples:  # the last digits of a fit vary between processors
-        assert re.sub(r"0\.\d+", "", cli(*shlex.split(arguments)).out).split() == re.sub(r"0\.\d+", "", shown).split()

@@ -123,6 +123,7 @@ def test_documents_combine_with_their_reviews_and_weights(cli, shared, dask):
         cli("learn", f"{model}.db", cli.write(f"{model}.jsonl", documents))
     cli("combine", "whole.db", "0.db", "1.db", "--scheduler", dask.scheduler.address)
     assert cli.json("rules", "whole.db", "--all") == cli.json("rules", "one.db", "--all") != []
+    assert "needs their records" in cli.refuses("query", "whole.db")
     assert cli.json("infer", "whole.db", "0.jsonl") == cli.json("infer", "one.db", "0.jsonl") != []
 
 
