@@ -19,11 +19,12 @@ def combine(
 ) -> None:
     if not shards:
         raise UsageError("name the combined model, and then the model of each shard")
+    paths = list(dict.fromkeys(shards))
     with cluster(scheduler) if scheduler else nullcontext(combining.Alone()) as crew, progress("Combining"):
-        status = combining.combine(model, list(dict.fromkeys(shards)), crew)
+        status = combining.combine(model, paths, crew)
     found = "itemset" if "itemsets" in status else "rule"
     say(
-        f"Combined {plural(len(shards), 'shard')}. The window holds {plural(status['window_records'], 'record')}, "
+        f"Combined {plural(len(paths), 'shard')}. The window holds {plural(status['window_records'], 'record')}, "
         f"with {plural(status[f'{found}s'], found)} at a count of {status['min_count']:,} or more."
     )
     if status.get("limited"):

@@ -14,6 +14,7 @@ from typing import Any
 import orjson
 
 from rulestream.cli.options import Listing
+from rulestream.learners.results import json_ready
 
 Record = Mapping[str, Any]
 
@@ -87,8 +88,7 @@ def _write_jsonl(records: Iterable[Record], columns: Sequence[str]) -> int:
     for record in records:
         line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
         if b"null" in line:  # as orjson writes infinities too
-            spelt = {name: str(value) for name, value in record.items() if value in (math.inf, -math.inf)}
-            line = orjson.dumps({**record, **spelt}, option=orjson.OPT_APPEND_NEWLINE)
+            line = orjson.dumps(json_ready(record), option=orjson.OPT_APPEND_NEWLINE)
         sys.stdout.buffer.write(line)
         written += 1
     return written

@@ -50,7 +50,8 @@ def run(
     with Writer(model) as writer, ExitStack() as stack:
         merged = _settled(writer, writer.settings.updated(settings, discard), bool(wanted.shard))
         assert merged.format
-        share, topics = check_share(writer.store, merged, wanted.shard), writing.checked(wanted.topics, merged.format)
+        share = check_share(writer.store, merged, wanted.shard, wanted.topics)
+        topics = writing.checked(wanted.topics, merged.format)
         format, metrics = FORMATS[merged.format](merged), Metrics(model, health)
         format.recall(writer.habits)
         url = stack.enter_context(serving(model, http, health, metrics.registry))
@@ -60,7 +61,7 @@ def run(
 
         if sink:
             metrics.outputs = Outputs(writer.store, topics, sink)
-            stack.enter_context(repeating(metrics.outputs.send, "output", health))
+            stack.enter_context(metrics.outputs.sending(health))
         metrics.watch = RuleWatch(model, announces="changes" in topics)
         stack.enter_context(repeating(metrics.watch.look, "rules", health))
         group = None if wanted.group == "none" else wanted.group or f"rulestream-{model.stem}"

@@ -1,6 +1,6 @@
 import logging
 import signal
-from threading import Event
+from threading import Event, Thread
 from typing import Annotated
 
 from cyclopts import Group, Parameter
@@ -35,5 +35,6 @@ def serve(
 def until_signalled() -> Event:
     stopping = Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop_signal, lambda *_: stopping.set())
+        # On another thread, because the signal may interrupt this one while it holds the event's lock.
+        signal.signal(stop_signal, lambda *_: Thread(target=stopping.set).start())
     return stopping

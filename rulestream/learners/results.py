@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from html import escape
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,11 @@ USUAL_MEASURES = ("count", "support", "confidence", "lift", "leverage", "importa
 LOWER_IS_BETTER = ("p_value", "imbalance_ratio")
 NEARLY_ALL = 0.9
 """An item in this share of the records tells little, and is pointed out."""
+
+
+def json_ready(row: Mapping[str, Any]) -> Row:
+    """JSON has no infinity, and orjson would write it as null, which here means undefined."""
+    return {name: str(value) if value in (inf, -inf) else value for name, value in row.items()}
 
 
 class Table(ABC):

@@ -18,6 +18,7 @@ from rulestream.model.writer import Writer
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.merging import local_thresholds, merge
 from rulestream.rules.relational.counts import Counts
+from rulestream.stream.ranges import Cuts
 from rulestream.stream.shares import Share
 from rulestream.stream.times import NO_TIME
 from rulestream.stream.windows import Window
@@ -72,11 +73,12 @@ def _combine(writer: Writer, crew: Crew, held: list[Any]) -> dict[str, Any]:
     _check(summaries)
     first = summaries[0]
     cutoff = Window.parse(first.settings.window).cutoff(max(summary.newest for summary in summaries))
-    scope = Scope(max(cutoff, NO_TIME), {name: cuts for s in reversed(summaries) for name, cuts in s.cuts.items()})
+    scope = Scope(max(cutoff, NO_TIME), _shared_cuts(summaries))
 
     def ask(method: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
         return crew.map(partial(_ask, method, scope), held, [summary.totals for summary in summaries], *columns)
 
+    writer.store.path.chmod(first.mode | 0o600)
     writer.start(first.settings, first.attachments)
     if isinstance(writer.model, TransactionModel):
         status = _combine_baskets(writer, writer.model, ask, scope)
@@ -88,6 +90,14 @@ def _combine(writer: Writer, crew: Crew, held: list[Any]) -> dict[str, Any]:
         writer.store.set(name, value)
     writer.store.set_positions({source: at for summary in summaries for source, at in summary.positions.items()})
     return status
+
+
+def _shared_cuts(summaries: list[Summary]) -> dict[str, Cuts]:
+    """Codes on any shard are codes on all. Numbers are cut as by the largest shard that has cut them."""
+    cuts: dict[str, Cuts] = {}
+    for summary in sorted(summaries, key=lambda summary: -summary.totals.get("records", 0)):
+        cuts |= {column: cuts.get(column) or points for column, points in summary.cuts.items()}
+    return cuts | {column: points for summary in summaries for column, points in summary.fixed.items()}
 
 
 def _ask(method: Callable[..., Any], scope: Scope, shard: Any, totals: dict[str, int], *more: Any) -> Any:

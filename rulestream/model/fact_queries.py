@@ -8,7 +8,6 @@ import numpy as np
 
 from rulestream.learners.fact_answers import Answers, Question
 from rulestream.learners.fact_spelling import nearest, unknown
-from rulestream.learners.fact_table import FactRuleTable
 from rulestream.model import fact_reading
 from rulestream.model.fact_desk import desk
 from rulestream.model.settings import Settings
@@ -70,12 +69,6 @@ def choose_rules(
     chosen.keep(confident, f"below --min-confidence {min_confidence}")
     chosen.keep((chosen.rules.weight >= WORTH_READING) | all, f"with a weight below {WORTH_READING}, which --all shows")
     return chosen
-
-
-def rules(store: Store, *, sort: str | None = None, limit: int | None = None, **filters: Any) -> list[Record]:
-    """The filters are those of `choose_rules`. An undefined measure is None."""
-    table = FactRuleTable(choose_rules(store, **filters).rules, sort or "weight")
-    return [{name: v if v == v else None for name, v in row.items()} for row in table.head(limit or None)]
 
 
 def query(store: Store, *, depth: int | None = None, limit: int | None = None, **question: Any) -> list[Record]:

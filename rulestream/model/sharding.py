@@ -9,15 +9,15 @@ from rulestream.stream.shares import Share
 from rulestream.stream.windows import Window
 
 
-def check_share(store: Store, settings: Settings, shard: str | None) -> dict[str, Any]:
-    """What a new shard is to remember. Its share is fixed: another would read some partitions a second time."""
+def check_share(store: Store, settings: Settings, shard: str | None, topics: list[str]) -> dict[str, Any]:
+    """What a shard is to remember. Its share is fixed: another would read some partitions a second time."""
     share = Share.parse(shard)
     if share.shards > 1:
         check_combinable(settings)
     if not store.is_new and (before := Share.parse(store.get("shard"))) != share:
         remedy = f"give --shard {before}" if before.shards > 1 else "leave --shard out"
         raise UsageError(f"{store.path} cannot change its share of the partitions; {remedy}, or start a new model")
-    return {"shard": str(share)} if store.is_new and share.shards > 1 else {}
+    return {"shard": str(share), "topic": sorted(topics)} if share.shards > 1 else {}
 
 
 def check_combinable(settings: Settings) -> None:

@@ -41,6 +41,9 @@ class Summary(NamedTuple):
     totals: dict[str, int]
     newest: int
     cuts: dict[str, Cuts]
+    fixed: dict[str, Cuts]
+    """The cuts that the user gave, and None for the columns that have turned out to hold codes."""
+    mode: int
 
 
 class Scope(NamedTuple):
@@ -107,16 +110,18 @@ def load(path: Path) -> BasketShard | DocumentShard:
     with Store(path) as store:
         reading.need_records(store, "combining")
         check_combinable(settings := Settings.stored(store))
-        attachments = {name: store.get(name) for name in ("hierarchy", "labels")}
+        attachments = {name: store.get(name) for name in ("hierarchy", "labels", "topic")}
         progress = store.get("shard"), store.positions(), store.get("totals")
-        summary = Summary(path, settings, attachments, *progress, newest=NO_TIME, cuts={})
+        summary = Summary(
+            path, settings, attachments, *progress, newest=NO_TIME, cuts={}, fixed={}, mode=path.stat().st_mode
+        )
         return _documents(store, summary) if settings.kind == "facts" else _baskets(store, summary)
 
 
 def _baskets(store: Store, summary: Summary) -> BasketShard:
     learner = restore(store)
     window = learner.baskets
-    summary = summary._replace(newest=window.newest, cuts=window.ranges.cuts)
+    summary = summary._replace(newest=window.newest, cuts=window.ranges.cuts, fixed=window.ranges.fixed)
     return BasketShard(summary, window.contents(), learner.like(Baskets.of([])))
 
 

@@ -127,8 +127,9 @@ class TransactionModel:
 
     def _save(self, arrays: dict[str, Any], status: dict[str, Any]) -> None:
         self._store.publish("itemsets", arrays)
-        self._store.set("mined", status)
-        self._status = status
+        # Events that join open baskets change the counts and none of the other figures.
+        self._status = status | {"revision": self._store.get("mined", {}).get("revision", 0) + 1}
+        self._store.set("mined", self._status)
 
     def _save_progress(self) -> None:
         learner, window = self.learner, self.learner.baskets

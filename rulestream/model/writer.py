@@ -121,7 +121,7 @@ class Writer:
         totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}
         status, before = totals | self.model.publish(wait), self.store.get("status", {})
         # Without `wait`, the rules may still be those of the last call.
-        same = not wait and status["records"] == before.get("records")
+        same = not wait and all(status.get(name) == before.get(name) for name in ("records", "revision"))
         status["published"] = before["published"] if same else format_time(round(time()) * 1000)
         self.store.set("status", status)
         return status

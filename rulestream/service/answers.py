@@ -1,7 +1,6 @@
 """The answers of any kind of model, from an open store."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -57,13 +56,6 @@ def infer(store: Store, documents: Sequence[Any], **question: Any) -> list[Row]:
     if format.settings.format == "triples" and all("subject" in record for record in documents):
         documents = [{"facts": documents}]
     return fact_queries.infer(store, _decoded(format, documents), **question)
-
-
-def json_ready(row: Mapping[str, Any]) -> Row:
-    """JSON has no infinity, and orjson would write it as null, which here means undefined."""
-    return {
-        name: str(value) if isinstance(value, float) and math.isinf(value) else value for name, value in row.items()
-    }
 
 
 def _decoded(format: Format[Any], records: Sequence[Any]) -> Any:

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from rulestream.errors import UsageError
-from rulestream.learners.results import Row
+from rulestream.learners.results import Row, json_ready
 from rulestream.model import fact_queries, queries, reading
 from rulestream.model.store import Store
 from rulestream.service import answers
@@ -154,7 +154,7 @@ def _page(store: Store) -> str:
 
 
 def _rows(rows: Iterable[Row], headers: dict[str, str] | None = None) -> Response:
-    return _json(list(map(answers.json_ready, rows)), headers)
+    return _json(list(map(json_ready, rows)), headers)
 
 
 def _json(value: Any, headers: dict[str, str] | None = None) -> Response:

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from threading import Event, Thread
+from threading import Event, Thread, current_thread
 
 from rulestream.errors import RulestreamError
 from rulestream.service.health import Health, Part
@@ -20,7 +20,8 @@ def repeating(chore: Callable[[], float], part: Part, health: Health) -> Iterato
             rest = chore()
         except Exception as error:  # whatever it is, the operator is told, and ingestion goes on
             expected = isinstance(error, RulestreamError | sqlite3.Error)
-            health.report(part, str(error) if expected else f"a fault in rulestream ({error!r})")
+            if current_thread() is not thread or not done.is_set():  # what an abandoned attempt used has been closed
+                health.report(part, str(error) if expected else f"a fault in rulestream ({error!r})")
             return RETRY_SECONDS
         health.report(part, None)
         return rest
@@ -35,7 +36,7 @@ def repeating(chore: Callable[[], float], part: Part, health: Health) -> Iterato
         yield
     finally:
         done.set()
-    if not health.troubles:
+    if health.troubles.keys().isdisjoint({part, "kafka", "disk"}):
         thread.join()
         while not attempt():
             pass

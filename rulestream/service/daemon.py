@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import inf
 from threading import Event
@@ -41,6 +41,7 @@ class Daemon:
     def __post_init__(self) -> None:
         self._publish_due = self._report_due = 0.0
         self._rejects_logged, self._unpublished = -inf, True
+        self._noted = set[str]()
         self._group_problem: str | None = None
 
     def run(self) -> None:
@@ -55,8 +56,7 @@ class Daemon:
             raise
         self._publish(wait=True)
         self._report_offsets()
-        for note in self.writer.model.notes():
-            log.info("note", extra={"text": note})
+        self._log_notes(self.writer.model.notes())
 
     def _turn(self) -> None:
         self.health.beat()
@@ -66,8 +66,9 @@ class Daemon:
                 self._durably(lambda: self._commit(chunk))
             self.metrics.batch.observe(monotonic() - started)
             self._log_rejects(chunk)
+            self._log_notes(self.source.format.notes)
         self.metrics.lag = self.source.lag()
-        if chunk or (self.source.connected and not any(self.metrics.lag.values())):
+        if chunk or not (any(self.metrics.lag.values()) or self.health.troubles.keys() & {"kafka", "backlog"}):
             self.metrics.progress.set_to_current_time()
         # With nothing to read, publishing holds nothing up.
         if (self._unpublished or self.writer.model.stale) and (chunk is None or monotonic() >= self._publish_due):
@@ -113,7 +114,7 @@ class Daemon:
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode & 0xFF not in _DISK_ERRORS:
                     raise
-                self.health.report("disk", f"cannot write {self.writer.store.path}: {error}; waiting for room")
+                self.health.report("disk", f"cannot write {self.writer.store.path}: {error}; trying again")
                 pause = min(2 * pause or 1, LONGEST_RETRY_SECONDS)
                 if self.stopping.wait(pause):
                     raise
@@ -124,6 +125,11 @@ class Daemon:
             example = {"source": source, "offset": offset, "reason": reason[:200]}
             log.warning("rejected", extra={"total": self.writer.totals["rejected"], **example})
             self._rejects_logged = monotonic()
+
+    def _log_notes(self, notes: Iterable[str]) -> None:
+        for note in sorted(set(notes) - self._noted):
+            log.info("note", extra={"text": note})
+            self._noted.add(note)
 
     def _report_offsets(self) -> None:
         if self.group and self.source.connected:

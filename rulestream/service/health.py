@@ -4,7 +4,7 @@ import logging
 from time import monotonic
 from typing import Literal
 
-Part = Literal["startup", "kafka", "disk", "output", "backlog", "rules"]
+Part = Literal["startup", "kafka", "disk", "backlog", "rules", "facts-topic", "changes-topic", "rejects-topic"]
 
 STUCK_SECONDS = 600
 

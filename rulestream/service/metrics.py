@@ -27,7 +27,7 @@ class Metrics:
     """The daemon sets the attributes, and a scrape reads them from another thread."""
 
     def __init__(self, model: Path, health: Health) -> None:
-        self._model, self._health = model, health
+        self._model, self._health = model.resolve(), health
         self.totals: Mapping[str, int] = {}
         self.status: Mapping[str, Any] = {}
         self.lag: Mapping[tuple[str, int], int] = {}

@@ -1,10 +1,13 @@
 """Results back into Kafka, at least once. A repeat has the same key, so it does no harm."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -12,6 +15,8 @@ from rulestream.errors import UsageError
 from rulestream.model import fact_queries
 from rulestream.model.outbox import Letter, Outbox, Output
 from rulestream.model.store import Store
+from rulestream.service.chores import repeating
+from rulestream.service.health import Health, Part
 from rulestream.stream.facts import Document, Retraction
 from rulestream.stream.kafka_sink import MOST_VALUE_BYTES, KafkaSink
 from rulestream.stream.records import Chunk, printable
@@ -47,7 +52,7 @@ class OutputTopics:
 
 
 class Outputs:
-    """The ingest thread fills the outbox, and another thread empties it."""
+    """The ingest thread fills the outbox, and other threads empty it."""
 
     def __init__(self, store: Store, topics: dict[Output, str], sink: KafkaSink) -> None:
         self._outbox, self._model, self.topics, self._sink = Outbox(store), store.path, topics, sink
@@ -71,21 +76,25 @@ class Outputs:
         self._outbox.put(output, letters, needs)
         self._sizes[output] += sum(letter.size for letter in letters)
 
-    def send(self) -> float:
-        """One round. Returns how long to rest."""
-        busy = [self._send(output, topic) for output, topic in self.topics.items()]
-        return 0 if any(busy) else IDLE_SECONDS
+    @contextmanager
+    def sending(self, health: Health) -> Iterator[None]:
+        """Each output has a thread, so that one that Kafka refuses holds up no other."""
+        with ExitStack() as threads:
+            for output in self.topics:
+                threads.enter_context(repeating(partial(self._send, output), cast(Part, f"{output}-topic"), health))
+            yield
 
-    def _send(self, output: Output, topic: str) -> bool:
+    def _send(self, output: Output) -> float:
+        """One round. Returns how long to rest."""
         with Store(self._model) as store:
             waiting, self._sizes[output] = Outbox(store).ready(output, ROUND_BYTES), Outbox(store).size(output)
             letters = list(waiting.values())
             letters = _answered(store, letters) if output == "facts" and letters else letters
         if waiting:
-            self._sink.send(topic, map(_within_limits, letters))
+            self._sink.send(self.topics[output], map(_within_limits, letters))
             self.sent[output] += len(letters)
             _remove(self._model, output, max(waiting))
-        return bool(waiting)
+        return 0 if waiting else IDLE_SECONDS
 
 
 def _remove(model: Path, output: Output, last: int) -> None:

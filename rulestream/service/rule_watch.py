@@ -7,9 +7,10 @@ from typing import Any
 
 import orjson
 
+from rulestream.learners.results import json_ready
 from rulestream.model.outbox import Letter, Outbox
 from rulestream.model.store import Store
-from rulestream.service.answers import json_ready, rules
+from rulestream.service.answers import rules
 
 MOST_WATCHED = 10_000
 SHIFT = 0.05

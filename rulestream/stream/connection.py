@@ -25,6 +25,8 @@ from rulestream.stream.secrets import secret
 
 CONNECT_SECONDS = 10
 
+_SERVER = re.compile(r"(\w+://)?([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Connection:
@@ -55,6 +57,9 @@ class Connection:
     @cached_property
     def options(self) -> dict[str, Any]:
         """What every kafka-python client takes."""
+        servers = [server.strip() for server in self.kafka.split(",")]
+        if not all(map(_SERVER.fullmatch, servers)):
+            raise UsageError("--kafka takes HOST:PORT, such as 127.0.0.1:9092, or several with commas between")
         password = secret(self.sasl_password, self.sasl_password_file)
         if not self.protocol.startswith("sasl") == bool(self.sasl_username) == bool(password):
             raise UsageError(
@@ -64,7 +69,7 @@ class Connection:
         if not self.protocol.endswith("ssl") and (self.ssl_ca_file or self.ssl_cert_file):
             raise UsageError(f"--security-protocol {self.protocol} uses no certificates; choose ssl or sasl_ssl")
         return {
-            "bootstrap_servers": self.kafka.split(","),
+            "bootstrap_servers": servers,
             "client_id": "rulestream",
             "kafka_client": _creating_no_topics,
             "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,

@@ -1,5 +1,6 @@
 """Kafka topics as a source. The model's offsets are the truth, so partitions are assigned and never rebalanced."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from kafka.errors import (
     for_code,
 )
 
-from rulestream.errors import RulestreamError
+from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.connection import Connection
 from rulestream.stream.records import Chunk, Format, Reject, printable
 from rulestream.stream.shares import Share
@@ -42,14 +43,16 @@ class Subscription:
 
     @property
     def topics(self) -> list[str]:
-        return list(dict.fromkeys(name.strip() for names in self.topic for name in names.split(",")))
+        if topics := list(dict.fromkeys(",".join(self.topic).replace(",", " ").split())):
+            return topics
+        raise UsageError("--topic needs a name")
 
 
 class KafkaSource:
     def __init__(
         self, connection: Connection, wanted: Subscription, format: Format[Any], positions: Mapping[str, Any]
     ) -> None:
-        self._connection, self._wanted, self._format, self._positions = connection, wanted, format, dict(positions)
+        self._connection, self._wanted, self.format, self._positions = connection, wanted, format, dict(positions)
         self._share = Share.parse(wanted.shard)
         self._partitions: list[TopicPartition] = []
         self._topic_ids: dict[str, str] = {}
@@ -85,7 +88,7 @@ class KafkaSource:
         if not moved:
             return None
         self._positions |= moved
-        decoded = self._format.from_messages(messages)
+        decoded = self.format.from_messages(messages)
         spoilt = [messages[index] for index in decoded.problems]
         rejects = [
             Reject(_name(message), message.offset, reason, printable(message.value))
@@ -168,10 +171,11 @@ class KafkaSource:
             partition: self._positions[_name(partition)] for partition in ours if _name(partition) in self._positions
         }
         foreign = [partition for partition, position in read.items() if position["topic_id"] != topic_id]
-        if foreign and not self._wanted.skip_lost:
-            raise RulestreamError(
+        if foreign:
+            self._report_loss(
                 f"the topic {topic!r} is not the one that this model read: it was deleted and created again, "
-                "or this is another cluster; --skip-lost reads it from its start"
+                "or this is another cluster",
+                remedy="reads it from its start",
             )
         if new := [partition for partition in ours if partition in foreign or partition not in self._partitions]:
             from_end = self._wanted.from_ == "latest" and not read and topic not in self._topic_ids
@@ -194,12 +198,16 @@ class KafkaSource:
             first, last = (find([partition]) for find in (self._consumer.beginning_offsets, self._consumer.end_offsets))
             agreed = diverged[partition].offset if diverged.get(partition) else offset
             nearest = min(max(agreed, first[partition]), last[partition])
-            if nearest != offset and not self._wanted.skip_lost:
+            if nearest != offset:
                 cause = "were deleted before they were read" if nearest > offset else "that were read are gone"
-                raise RulestreamError(
-                    f"{abs(nearest - offset):,} offsets of {_name(partition)} {cause}; --skip-lost goes on without them"
-                )
+                loss = f"{abs(nearest - offset):,} offsets of {_name(partition)} {cause}"
+                self._report_loss(loss, remedy="goes on without them")
             self._consumer.seek(partition, nearest)
+
+    def _report_loss(self, loss: str, remedy: str) -> None:
+        if not self._wanted.skip_lost:
+            raise RulestreamError(f"{loss}; --skip-lost {remedy}")
+        logging.getLogger("rulestream").warning("skipped lost messages", extra={"reason": loss})
 
 
 def _name(place: Any) -> str:

@@ -25,7 +25,7 @@ Row = list[str]
 MOST_MESSAGE_BYTES = 32_000_000
 
 _CAUSES = {
-    "too_large": re.compile(r"may have|at most"),
+    "too_large": re.compile(r"may have \d|at most"),
     "not_json": re.compile(r"^not valid JSON"),
     "missing_field": re.compile(r"is missing"),
     "bad_time": re.compile(r"\btime\b|\bdate\b"),

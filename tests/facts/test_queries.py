@@ -4,6 +4,7 @@ import pytest
 
 from rulestream import FactLearner
 from rulestream.errors import UsageError
+from rulestream.learners.fact_table import FactRuleTable
 from rulestream.model import fact_queries
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
@@ -20,7 +21,7 @@ def test_they_equal_the_commands(cli):
     cli("learn", "m.db", cli.write("news.jsonl", [*news(), TODAY]))
     batch = [Retraction("gone"), DocumentFormat(InputSettings()).from_value(TODAY)]
     with Store(cli.folder / "m.db") as store:
-        rules = fact_queries.rules(store, then=["citizen_of"], all=True, limit=3)
+        rules = list(FactRuleTable(fact_queries.choose_rules(store, then=["citizen_of"], all=True).rules).head(3))
         answers = fact_queries.query(store, document="today", explain=True)
         assert fact_queries.infer(store, batch, explain=True) == answers
         assert fact_queries.calibration(store) == []

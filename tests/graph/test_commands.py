@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from rulestream.errors import RulestreamError
+from rulestream.learners.fact_table import FactRuleTable
 from rulestream.model import fact_queries
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
@@ -133,7 +134,7 @@ def test_a_model_restored_after_a_crash_equals_an_uninterrupted_learner(tmp_path
         assert writer.publish()["window_records"] == 330
     expected = learned(messages, window=350)
     with Store(tmp_path / "m.db") as store:
-        assert [(r["rule"], r["weight"]) for r in fact_queries.rules(store, all=True)] == [
+        assert [(r["rule"], r["weight"]) for r in FactRuleTable(fact_queries.choose_rules(store, all=True).rules)] == [
             (r["rule"], r["weight"]) for r in expected.rules()
         ]
         assert fact_queries.query(store) == list(fact_queries.records(expected.query()))

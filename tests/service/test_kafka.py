@@ -82,7 +82,7 @@ def test_lost_messages_stop_it_until_told_to_skip_them(cli, broker, start, loss,
     said = cli("run", "m.db", "--kafka", broker.address, "--topic", topic, "--listen", "127.0.0.1:0", status=1).err
     assert message in said
     assert "--skip-lost" in said
-    start(topic, "--skip-lost").wait_for(3)
+    assert message in start(topic, "--skip-lost").wait_for(3).log("skipped lost messages")[0]["reason"]
     assert listed(cli.json("itemsets", "m.db")) == {("a",): 1, ("b",): 2}
 
 
@@ -138,6 +138,7 @@ def test_each_kind_of_bad_message_is_rejected_with_its_cause(cli, broker, start)
         b'{"things": []}': "missing_field",
         b'{"items": 3}': "bad_value",
         b'{"items": [], "time": "soon"}': "bad_time",
+        b'{"items": [], "time": "03/04/2026"}': "bad_time",
         json.dumps(list(map(str, range(10_001)))).encode(): "too_large",
         b'{"items": [], "more": %s}' % (b"[" * 300 + b"]" * 300): "too_large",
         b'["%s"]' % (b"x" * 32_000_000): "too_large",
@@ -149,6 +150,22 @@ def test_each_kind_of_bad_message_is_rejected_with_its_cause(cli, broker, start)
     assert counted == Counter(bad.values())
     reasons = [reject["reason"] for reject in cli.json("rejects", "m.db")]
     assert all(limit in reason for limit, reason in zip(("10000", "200", "32,000,000"), reasons[-3:], strict=True))
+
+
+def test_events_that_only_join_open_baskets_reach_the_api(broker, start):
+    def send(event, keys):
+        broker.produce(topic, [json.dumps({"key": key, "event": event, "time": 1}).encode() for key in keys])
+
+    def reason():
+        return "".join(row["because"] for row in daemon.get("/api/recommend", item="a").json)
+
+    topic = broker.create_topic()
+    for event, keys in (("a", range(100)), ("b", range(60)), ("c", range(100, 400))):
+        send(event, keys)
+    daemon = start(topic, "--format", "events").wait_for(400)
+    assert "60 of 100" in reason()
+    send("b", range(60, 100))
+    daemon.wait(lambda: "100 of 100" in reason())
 
 
 def test_a_backup_of_a_live_model_resumes_where_it_was_taken(cli, broker, start):

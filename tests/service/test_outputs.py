@@ -28,8 +28,10 @@ def test_rejects_go_to_the_dead_letter_topic_as_they_came(broker, start):
 def test_what_kafka_refuses_is_kept_over_a_crash_and_sent_later(broker, start):
     topic, dead = broker.create_topic(), broker.create_topic(**{"max.message.bytes": "10"})
     broker.produce(topic, [b"bad", b'["a"]'])
-    daemon = start(topic, *BASKETS, "--rejects-topic", dead).wait_for(1)
-    daemon.wait(lambda: daemon.get("/readyz").json["troubles"] == ["output"]).kill()
+    daemon = start(topic, *BASKETS, "--rejects-topic", dead, "--changes-topic", changes := broker.create_topic())
+    daemon.wait_for(1).wait(lambda: daemon.get("/readyz").json["troubles"] == ["rejects-topic"])
+    broker.produce(topic, [b'["a", "b"]', b'["c"]'] * 50)
+    daemon.wait(lambda: broker.read(changes)).kill()
     working = broker.create_topic()
     daemon = start(topic, *BASKETS, "--rejects-topic", working)
     daemon.wait(lambda: broker.read(working))

@@ -74,6 +74,13 @@ def test_secrets_in_the_configuration_end_up_nowhere(cli, broker, start):
     assert not any(secret in text for text in texts for secret in (PASSWORD, TOKEN))
 
 
+def test_an_address_with_a_password_in_it_is_refused_without_quoting_it(cli):
+    run = "run", "m.db", "--format", "baskets", "--topic", "t", "--listen", "127.0.0.1:0", "--kafka"
+    said = cli.refuses(*run, f"{USER}:{PASSWORD}@127.0.0.1:{free_port()}", status=2)
+    assert "HOST:PORT" in said
+    assert PASSWORD not in said
+
+
 def test_a_mistaken_configuration_is_refused_without_quoting_it(cli):
     for text in (f"sasl-pasword = '{PASSWORD}'", f"sasl-password = {PASSWORD}", f"sasl-password = '{PASSWORD}'"):
         config = cli.write("c.toml", f"kafka = '127.0.0.1:{free_port()}'\ntopic = 't'\nlisten = '127.0.0.1:0'\n{text}")

@@ -106,6 +106,8 @@ def test_three_daemons_share_a_topic_and_combine_while_they_run(cli, broker, sha
     assert "give --shard 1/3" in cli.refuses(*run, "1.db", status=2)
     assert "--window all, or a span" in cli.refuses(*run, "4.db", "--shard", "1/2", "--window", 9, status=2)
     assert "shard 3/3 is missing" in cli.refuses("combine", "whole.db", "1.db", "2.db")
+    start(broker.create_topic(3), "--format", "baskets", "--shard", "3/3", model="other.db").wait_until_ready()
+    assert "differ in --topic" in cli.refuses("combine", "whole.db", "1.db", "2.db", "other.db")
     assert "records of its own" in cli.refuses("combine", "1.db", "2.db", "3.db", status=2)
     assert "needs their records" in cli.refuses("learn", "whole.db", "all.dat")
     assert "needs their records" in cli.refuses("rules", "whole.db", "--negative")
@@ -138,6 +140,19 @@ def test_tables_are_recounted_under_shared_cut_points_and_unlike_models_are_refu
     assert "differ in --cuts" in cli.refuses("combine", "whole.db", "one.db", "old.db")
     cli("backup", "old.db", "copy.db")
     assert "have both read" in cli.refuses("combine", "whole.db", "copy.db", "old.db")
+
+
+def test_codes_on_one_shard_are_codes_on_all_and_a_tiny_shard_sets_no_cuts(cli):
+    texts = "zip,age\n01234,1\n1001,2\n", "zip,age\n" + "".join(f"{1000 + n % 10},{n}\n" for n in range(200))
+    files, options = [cli.write(f"{n}.csv", text) for n, text in enumerate(texts)], ("--format", "table")
+    for file in files:
+        cli("learn", f"{file}.db", file, *options)
+    (cli.folder / "0.csv.db").chmod(0o600)
+    cli("combine", "whole.db", "0.csv.db", "1.csv.db")
+    singles = listed(cli.json("itemsets", "whole.db", "--max-size", 1))
+    assert singles["zip=1001",] == 21
+    assert sum(count for (name,), count in singles.items() if "age<" in name or "age>" in name) == 202
+    assert (cli.folder / "whole.db").stat().st_mode & 0o777 == 0o600
 
 
 def test_learning_on_a_cluster_gives_the_same_model_and_resumes(cli, dask):
