@@ -56,11 +56,11 @@ def run(
         format.recall(writer.habits)
         url = stack.enter_context(serving(model, http, health, metrics.registry))
         source = stack.enter_context(closing(KafkaSource(connection, wanted, format, writer.positions)))
-        sink = stack.enter_context(closing(KafkaSink(connection, list(topics.values())))) if topics else None
+        sinks = {name: stack.enter_context(closing(KafkaSink(connection, topic))) for name, topic in topics.items()}
         writer.start(merged, attachments(settings) | share)
 
-        if sink:
-            metrics.outputs = Outputs(writer.store, topics, sink)
+        if sinks:
+            metrics.outputs = Outputs(writer.store, sinks)
             stack.enter_context(metrics.outputs.sending(health))
         metrics.watch = RuleWatch(model, announces="changes" in topics)
         stack.enter_context(repeating(metrics.watch.look, "rules", health))

@@ -54,11 +54,11 @@ class OutputTopics:
 class Outputs:
     """The ingest thread fills the outbox, and other threads empty it."""
 
-    def __init__(self, store: Store, topics: dict[Output, str], sink: KafkaSink) -> None:
-        self._outbox, self._model, self.topics, self._sink = Outbox(store), store.path, topics, sink
+    def __init__(self, store: Store, sinks: dict[Output, KafkaSink]) -> None:
+        self._outbox, self._model, self._sinks = Outbox(store), store.path, sinks
         self._outbox.create()
-        self.sent = Counter(dict.fromkeys(topics, 0))
-        self._sizes = dict.fromkeys(topics, 0)
+        self.sent = Counter(dict.fromkeys(sinks, 0))
+        self._sizes = dict.fromkeys(sinks, 0)
 
     @property
     def waiting_bytes(self) -> int:
@@ -66,9 +66,9 @@ class Outputs:
 
     def note(self, chunk: Chunk, records: int) -> None:
         """Call it inside the transaction that commits the chunk, after which the model holds `records`."""
-        if "rejects" in self.topics:
+        if "rejects" in self._sinks:
             self._put("rejects", _dead_letters(chunk), needs=0)
-        if "facts" in self.topics:
+        if "facts" in self._sinks:
             # A young model's rules change fast, so a document waits for rules that have seen half the stream so far.
             self._put("facts", _documents(chunk), needs=-(-records // 2))
 
@@ -80,7 +80,7 @@ class Outputs:
     def sending(self, health: Health) -> Iterator[None]:
         """Each output has a thread, so that one that Kafka refuses holds up no other."""
         with ExitStack() as threads:
-            for output in self.topics:
+            for output in self._sinks:
                 threads.enter_context(repeating(partial(self._send, output), cast(Part, f"{output}-topic"), health))
             yield
 
@@ -91,7 +91,7 @@ class Outputs:
             letters = list(waiting.values())
             letters = _answered(store, letters) if output == "facts" and letters else letters
         if waiting:
-            self._sink.send(self.topics[output], map(_within_limits, letters))
+            self._sinks[output].send(map(_within_limits, letters))
             self.sent[output] += len(letters)
             _remove(self._model, output, max(waiting))
         return 0 if waiting else IDLE_SECONDS

@@ -1,9 +1,10 @@
-"""Writing to Kafka topics."""
+"""Writing to a Kafka topic."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer
-from kafka.errors import KafkaTimeoutError, UnknownTopicOrPartitionError, for_code
+from kafka.errors import KafkaError, KafkaTimeoutError, UnknownTopicOrPartitionError, for_code
 
 from rulestream.errors import RulestreamError
 from rulestream.stream.connection import Connection
@@ -14,42 +15,48 @@ MOST_VALUE_BYTES = 900_000
 
 
 class KafkaSink:
-    """The topics must exist: their partitions, retention and compaction are the operator's to choose."""
+    """The topic must exist: its partitions, retention and compaction are the operator's to choose."""
 
-    def __init__(self, connection: Connection, topics: list[str]) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, topic: str) -> None:
+        self._connection, self._topic = connection, topic
+        self._producer: Any = None
         with connection.explained():
-            self._check(topics)
-            self._producer = KafkaProducer(
-                **connection.options,
-                linger_ms=20,
-                delivery_timeout_ms=DELIVERY_SECONDS * 1000,
-                max_block_ms=DELIVERY_SECONDS * 1000,
-                metrics_enabled=False,
-            )
+            self._connect()
 
-    def send(self, topic: str, messages: Iterable[tuple[bytes, bytes | None, Mapping[str, str]]]) -> None:
+    def send(self, messages: Iterable[tuple[bytes, bytes | None, Mapping[str, str]]]) -> None:
         """A message is a key, a value and headers. Returns once every replica in sync has them all."""
         with self._connection.explained():
+            producer = self._producer or self._connect()
             try:
                 receipts = [
-                    self._producer.send(topic, value, key, [(name, text.encode()) for name, text in headers.items()])
+                    producer.send(self._topic, value, key, [(name, text.encode()) for name, text in headers.items()])
                     for key, value, headers in messages
                 ]
                 for receipt in receipts:
                     receipt.get()
-            except KafkaTimeoutError:
-                self._check([topic])
-                raise RulestreamError(f"Kafka took nothing for {topic!r} within {DELIVERY_SECONDS} s") from None
+            except KafkaError as error:
+                self.close()  # after one refusal, kafka-python's producer fails whatever it is given
+                if isinstance(error, KafkaTimeoutError):
+                    raise RulestreamError(f"Kafka took nothing for {self._topic!r} in {DELIVERY_SECONDS} s") from None
+                raise
 
     def close(self) -> None:
-        self._producer.close(timeout=1)
+        if producer := self._producer:
+            self._producer = None
+            producer.close(timeout=1)
 
-    def _check(self, topics: list[str]) -> None:
+    def _connect(self) -> Any:
         with KafkaAdminClient(**self._connection.options) as admin:
-            descriptions = admin.describe_topics(topics)
-        for topic, code in ((found["name"], found["error_code"]) for found in descriptions):
-            if code == UnknownTopicOrPartitionError.errno:
-                raise RulestreamError(f"the broker at {self._connection.kafka} has no topic {topic!r} to write to")
-            if code:
-                raise for_code(code)(topic)
+            code = admin.describe_topics([self._topic])[0]["error_code"]
+        if code == UnknownTopicOrPartitionError.errno:
+            raise RulestreamError(f"the broker at {self._connection.kafka} has no topic {self._topic!r} to write to")
+        if code:
+            raise for_code(code)(self._topic)
+        self._producer = KafkaProducer(
+            **self._connection.options,
+            linger_ms=20,
+            delivery_timeout_ms=DELIVERY_SECONDS * 1000,
+            max_block_ms=DELIVERY_SECONDS * 1000,
+            metrics_enabled=False,
+        )
+        return self._producer

@@ -1,6 +1,7 @@
 """The `triples` format: facts of one shared graph, from JSON, from delimited rows or from N-Triples."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 from rulestream.errors import UsageError
@@ -27,9 +28,13 @@ _TRUTHS = {"": False, "0": False, "false": False, "no": False, "1": True, "true"
 
 
 def heading_of(rows: Sequence[Row]) -> tuple[Header, tuple[str, ...]] | None:
-    """The first row that names the three parts of a fact, and its names for them."""
-    found = ((header, names) for header in map(Header, rows) for names in HEADINGS)
-    return next(((header, names) for header, names in found if None not in map(header.find, names)), None)
+    """The first row, near the top, that names the three parts of a fact, and its names for them."""
+    for header, names in product(map(Header, rows[:10]), HEADINGS):
+        places = list(map(header.find, names))
+        # Single letters are common as codes, so they are names only at the start of a short row.
+        if None not in places and (len(names[0]) > 1 or (places == [0, 1, 2] and len(header.names) <= 6)):
+            return header, names
+    return None
 
 
 def other_columns(header: Header, names: tuple[str, ...], settings: InputSettings) -> list[str]:

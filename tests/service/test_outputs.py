@@ -38,6 +38,16 @@ def test_what_kafka_refuses_is_kept_over_a_crash_and_sent_later(broker, start):
     assert [message.value for message in broker.read(working)] == [b"bad"]
 
 
+def test_sending_resumes_once_the_topic_is_mended(broker, start):
+    topic, dead = broker.create_topic(), broker.create_topic(**{"max.message.bytes": "10"})
+    broker.produce(topic, [b"bad"])
+    daemon = start(topic, *BASKETS, "--rejects-topic", dead)
+    daemon.wait(lambda: daemon.log("trouble"))
+    broker.create_again(dead)
+    daemon.wait(lambda: daemon.log("recovered")).stop()
+    assert [message.value for message in broker.read(dead)] == [b"bad"]
+
+
 def test_rule_changes_keep_a_copy_of_the_rules_current_across_restarts(cli, broker, start):
     topic, changes, sent = broker.create_topic(), broker.create_topic(), 0
     phases = [

@@ -291,3 +291,9 @@ def test_dates_in_a_json_table_have_one_spelling(cli):
     expected = {"day=2026-04-03", "day=2026-04-25", "day=Sale of 2026"}
     assert items("mixed", "03/04/2026", "25/04/2026", "April 3, 2026", "Sale of 2026") == expected
     assert "--dates" in cli.refuses("learn", "x.db", cli.write("x.jsonl", [{"day": "03/04/2026"}]), *options, status=2)
+
+
+def test_codes_and_items_that_sound_like_the_parts_of_a_fact_make_no_header(cli):
+    cli("learn", "t.db", cli.write("t.csv", "kind,cap,stalk,ring\ne,s,p,o\np,x,p,o\n"), "--target", "kind=p")
+    cli("learn", "b.db", cli.write("b.dat", "tea\nrum gin\n" * 10 + "head relation tail\n"))
+    assert [cli.json("status", model)[0]["settings"]["format"] for model in ("t.db", "b.db")] == ["table", "baskets"]
