@@ -4,8 +4,10 @@ import gzip
 import json
 import os
 import shlex
+import sys
 from contextlib import chdir
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -157,7 +159,10 @@ def main():
         for copies in (1, 1, 10):  # the first pass compiles
             with TemporaryDirectory() as folder, chdir(folder):
                 write_inputs(copies)
-                results[copies] = [*by_command(), *by_http(), *by_python(), *by_kafka(broker)]
+                results[copies] = []
+                for name, seconds, gigabytes in chain(by_command(), by_http(), by_python(), by_kafka(broker)):
+                    print(f"{copies}x {name}: {ms(seconds)}", file=sys.stderr)
+                    results[copies].append((name, seconds, gigabytes))
     header("Job", "1x", "10x", "Growth", "Memory at 1x", "at 10x")
     for (name, small, *less), (_, large, *more) in zip(results[1], results[10], strict=True):
         memory = (f"{1024 * gigabytes:,.0f} MB" if gigabytes else "" for gigabytes in (*less, *more))

@@ -90,9 +90,5 @@ def test_output_suits_a_terminal_without_colour_and_a_pipe_that_closes(shell, tm
     shell("rulestream learn m.db baskets.csv --min-count 1")
     assert b"\x1b[" in on_a_terminal(TERM="xterm")
     assert b"\x1b[" not in on_a_terminal(TERM="xterm", NO_COLOR="1")
-    assert (
-        shell(
-            "set -o pipefail; rulestream rules m.db --all --min-confidence 0 --output jsonl 2>errors | head -c 1; cat errors"
-        )
-        == "{"
-    )
+    many = "rulestream rules m.db --all --min-confidence 0 --output jsonl"
+    assert shell(f"set -o pipefail; {many} 2>errors | head -c 1; cat errors") == "{"
