@@ -1,6 +1,6 @@
 """The baskets in a window: their names, their expiry, and the items that hierarchies and ranges add to them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -110,7 +110,7 @@ class BasketWindow:
     def informative(self, itemsets: Itemsets) -> Itemsets:
         return itemsets.keep(self.hierarchy.informative(itemsets)) if self.hierarchy else itemsets
 
-    def count(self, sets: list[list[str]]) -> Ints:
+    def count(self, sets: Sequence[Collection[str]]) -> Ints:
         """How many baskets hold each set of names."""
         known, offsets = len(self.log.item_counts), offsets_of(np.array([len(names) for names in sets], np.int64))
         items = np.array([self.names.get(name, known) for names in sets for name in names], np.int32)

@@ -21,8 +21,10 @@ def compare(before: BasketWindow, now: BasketWindow, view: View) -> list[dict[st
         raise RulestreamError(f"there is nothing to compare: {len(before):,} records before and {len(now):,} since")
     seen_before, seen_now = _in_view(before, view), _in_view(now, view)
     rules = sorted(seen_before | seen_now)
-    unions, lefts = [[*left, *right] for left, right in rules], [list(left) for left, _ in rules]
-    (both_0, left_0), (both_1, left_1) = ((window.count(unions), window.count(lefts)) for window in (before, now))
+    sets: dict[frozenset[str], int] = {}  # rules share most of their sides, which are counted once
+    places = np.array([sets.setdefault(frozenset(side), len(sets)) for a, b in rules for side in (a + b, a)], np.int64)
+    counts = (window.count(list(sets))[places].reshape(-1, 2).T for window in (before, now))
+    (both_0, left_0), (both_1, left_1) = counts
     level = view.significance / max(2 * len(rules), 1)
     confidence_p, confidence_rose = _differs(both_0, left_0, both_1, left_1)
     support_p, support_rose = _differs(both_0, np.full(len(rules), len(before)), both_1, np.full(len(rules), len(now)))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations, pairwise, product
 from typing import NamedTuple
 from urllib.parse import quote
@@ -109,10 +110,12 @@ def _argument(name: str) -> str:
     return _quoted(name) if isinstance(name, Constant) else name
 
 
+@lru_cache(maxsize=2**16)
 def _readable(name: str) -> str:
     return name if re.fullmatch(r"\w+", name) else _quoted(name)
 
 
+@lru_cache(maxsize=2**16)
 def _quoted(name: str) -> str:
     if re.fullmatch(r"[a-z]\w*", name, re.ASCII):
         return name
