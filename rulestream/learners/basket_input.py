@@ -1,7 +1,6 @@
 """Whatever a Python user has, as a batch of baskets: lists, a data frame or a sparse matrix."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -73,9 +72,9 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Bas
     if item and keys:
         if any(None in values for values in keys):
             raise UsageError("some rows have no key, and so no basket; drop them or fill them in")
-        events = Baskets.of([(value,) for value in _values(take(item))], stamps)
-        whose = ["\x1f".join(map(str, parts)) for parts in zip(*keys, strict=True)]
-        return replace(events, keys=whose, opened=stamps)
+        names, texts = Vocabulary(), [map(str, values) for values in keys]
+        items, whose = names.encode(_values(take(item))), list(map("\x1f".join, zip(*texts, strict=True)))
+        return Baskets(names.names, items, np.arange(len(items) + 1), stamps, keys=whose, opened=stamps)
     with_lists = [name for name, column in columns.items() if _holds(column, list, tuple, set, np.ndarray)]
     if item or with_lists:
         if not item and len(with_lists) > 1:

@@ -100,6 +100,8 @@ class Reasoner:
         answers.only_stated += int(fits.sum()) - len(wanted)
         answers.best_below = probability[~enough].max(initial=answers.best_below)
         best = wanted[enough][np.argsort(-probability[enough], kind="stable")[: question.limit]]
+        if question.limit and len(answers) == question.limit:  # proofs are dear, so none for what cannot get in
+            best = best[rounded[best] > answers[-1].probability]
 
         found = facts.where(best)
         columns = (
