@@ -16,9 +16,7 @@ def predict(model: ModelPath, /, *files: Files, dialect: Dialect = UTF8, listing
 
         def predictions() -> Iterator[Record]:
             for batch, rows in read_records(files, store, dialect, to_classify=True):
-                answers = classifier.predictions(class_reading.examples_under(settings, batch))
-                for place, (row, answer) in enumerate(zip(rows.tolist(), answers, strict=True)):
-                    yield {"row": row, **({"key": batch.keys[place].split("\x1f")} if batch.keys else {}), **answer}
+                yield from class_reading.predictions(classifier, settings, batch, rows.tolist())
 
         keyed, verdict = settings.format in ("long", "events"), "class" if len(classifier.cards) > 1 else "positive"
         show(predictions(), ["row", *["key"] * keyed, "probability", verdict, "because"], listing)

@@ -13,8 +13,7 @@ from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
 from rulestream.stream.file_source import FileSource
 from rulestream.stream.files import File
-from rulestream.stream.sessions import NO_GAP, gather
-from rulestream.stream.times import parse_span
+from rulestream.stream.sessions import gap_of, gather
 
 
 def read_records(
@@ -32,7 +31,7 @@ def read_records(
             elif len(chunk.batch):
                 events.append(chunk.batch)
     if events:
-        baskets = gather(Baskets.join(events), parse_span(settings.pause) if settings.pause else NO_GAP)
+        baskets = gather(Baskets.join(events), gap_of(settings.pause))
         yield baskets, np.arange(len(baskets))
 
 

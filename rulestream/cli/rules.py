@@ -12,8 +12,6 @@ from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.rules.association.view import View
 
-_FOR_FACTS = {"all", "if_", "then", "min_confidence", "min_count"}
-
 
 def rules(
     model: ModelPath,
@@ -38,13 +36,14 @@ def rules(
     with Store(model) as store:
         if Settings.stored(store).kind == "facts":
             from rulestream.cli.facts import show_rules
+            from rulestream.model import fact_queries
 
             _refuse(
                 "a facts model",
                 negative=negative,
                 top=top,
                 summary=summary,
-                **dict.fromkeys(choice.given().keys() - _FOR_FACTS, 1),
+                **dict.fromkeys(choice.given().keys() - fact_queries.FILTERS, 1),
             )
             filters = {"if_": choice.if_ or [], "then": choice.then or []}
             return show_rules(

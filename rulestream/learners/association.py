@@ -22,8 +22,8 @@ from rulestream.rules.association.view import View
 from rulestream.stream.batches import Baskets
 from rulestream.stream.hierarchy import Hierarchy
 from rulestream.stream.ranges import Cuts, Ranges
-from rulestream.stream.sessions import NO_GAP, Sessions, gather
-from rulestream.stream.times import NO_TIME, check_event_time, parse_span
+from rulestream.stream.sessions import NO_GAP, Sessions, gap_of, gather
+from rulestream.stream.times import NO_TIME, check_event_time
 from rulestream.stream.windows import Window, is_recent
 
 LOWEST_COUNT = 5
@@ -61,7 +61,7 @@ class AssociationLearner:
         groups = Hierarchy(hierarchy, ignore_case) if hierarchy else None
         self.baskets = BasketWindow(limits, Window.parse(window), Ranges(bins, binning, cuts), groups, ignore_case)
         self.records = self.late = self.next_serial = 0
-        self._gap, self._sessions = parse_span(gap) if gap else NO_GAP, Sessions()
+        self._gap, self._sessions = gap_of(gap), Sessions()
         self._itemsets: Itemsets | None = None
         self._recommender: Recommendations | None = None
 

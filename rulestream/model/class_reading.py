@@ -1,9 +1,10 @@
 """What a model with a target tells a reader."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from rulestream.errors import RulestreamError
 from rulestream.learners.classifier import Classifier
+from rulestream.learners.results import Row
 from rulestream.learners.targets import examples_of, target_column
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
@@ -20,6 +21,13 @@ def classifier(store: Store) -> Classifier:
     if "cards" not in state:
         raise RulestreamError(f"{store.path} has no class rules: {state.get('problem', 'they have yet to be fitted')}")
     return Classifier.from_json(state["cards"])
+
+
+def predictions(classifier: Classifier, settings: Settings, records: Baskets, rows: Iterable[int]) -> Iterator[Row]:
+    """Each record's answer, under its row number and any key."""
+    answers = classifier.predictions(examples_under(settings, records))
+    for place, (row, answer) in enumerate(zip(rows, answers, strict=True)):
+        yield {"row": row, **({"key": records.keys[place].split("\x1f")} if records.keys else {}), **answer}
 
 
 def examples_under(settings: Settings, records: Baskets, codes: Iterable[str] = ()) -> Examples:

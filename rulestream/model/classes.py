@@ -3,7 +3,6 @@
 import logging
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import replace
-from math import inf
 from threading import Event
 from time import monotonic, time
 from typing import Any
@@ -113,9 +112,7 @@ class ClassModel:
         if not (last := self._state.get("last_tuned")):
             return True
         records, seconds = self._source.next_serial - last["serial"], time() - last["time"]
-        return bool(records >= (self._period.records or inf)) or (
-            records > 0 and seconds * 1000 >= (self._period.span or inf)
-        )
+        return bool(records > 0 and self._period.has_passed(records, seconds))
 
     def _lesson(self, window: Baskets) -> Lesson:
         assert self._settings.target

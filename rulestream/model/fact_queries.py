@@ -21,6 +21,8 @@ from rulestream.stream.names import clean
 Record = dict[str, Any]
 
 WORTH_READING = 0.1
+FILTERS = {"all", "if_", "then", "min_confidence", "min_count"}
+"""Those that first-order rules share with association rules."""
 
 
 @dataclass

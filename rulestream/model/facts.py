@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -98,10 +97,9 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
     def _take_turn_to_tune(self) -> bool:
         """The first turn comes a period after the start."""
         now = self._store.get("totals", {}).get("records", 0), monotonic()
-        records, seconds = (one - other for one, other in zip(now, self._last_turn, strict=True))
-        if is_due := records >= (self._period.records or inf) or 1000 * seconds >= (self._period.span or inf):
+        if is_due := self._period.has_passed(now[0] - self._last_turn[0], now[1] - self._last_turn[1]):
             self._last_turn = now
-        return bool(is_due)
+        return is_due
 
     def _save(self, fitted: tuple[Weighing, Program]) -> dict[str, Any]:
         weighing, program = fitted

@@ -123,11 +123,15 @@ class Store:
         self.sql.execute("REPLACE INTO published VALUES (?, ?)", [name, pack(values)])
 
 
+def need_folder(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise RulestreamError(f"cannot create {path}: there is no folder {path.parent}")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` if all goes well."""
-    if not path.parent.is_dir():
-        raise RulestreamError(f"cannot create {path}: there is no folder {path.parent}")
+    need_folder(path)
     with TemporaryDirectory(prefix=".rulestream-", dir=path.parent) as folder:
         yield (draft := Path(folder, path.name))
         draft.replace(path)

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from rulestream.errors import RulestreamError
 from rulestream.model import reading
 from rulestream.model.settings import Settings
-from rulestream.model.store import Store
+from rulestream.model.store import Store, need_folder
 from rulestream.stream.records import Chunk
 from rulestream.stream.times import format_time
 
@@ -50,8 +50,7 @@ class Writer:
     """Holds the lock from its creation. Nothing changes, and no new file stays, until `start` has succeeded."""
 
     def __init__(self, path: Path) -> None:
-        if not path.parent.is_dir():
-            raise RulestreamError(f"cannot create {path}: there is no folder {path.parent}")
+        need_folder(path)
         with ExitStack() as stack:
             try:
                 stack.enter_context(FileLock(f"{path.resolve()}.lock", blocking=False))

@@ -14,8 +14,7 @@ from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.stream.documents import DocumentFormat
 from rulestream.stream.records import Format, Message
-from rulestream.stream.sessions import NO_GAP, gather
-from rulestream.stream.times import parse_span
+from rulestream.stream.sessions import gap_of, gather
 
 
 def rules(
@@ -25,7 +24,7 @@ def rules(
     settings = Settings.stored(store)
     table: Table | FactRuleTable
     if settings.kind == "facts":
-        for name in filters.keys() - {"all", "if_", "then", "min_confidence", "min_count"}:
+        for name in filters.keys() - fact_queries.FILTERS:
             raise UsageError(f"{name} does not apply to a facts model")
         table = FactRuleTable(fact_queries.choose_rules(store, **filters).rules, sort or "weight")
     elif settings.target and not associations:
@@ -41,12 +40,8 @@ def predict(store: Store, records: Sequence[Any]) -> list[Row]:
     classifier, settings = class_reading.classifier(store), Settings.stored(store)
     batch = _decoded(queries.format_to_read(store, to_classify=True), records)
     if batch.keys:
-        batch = gather(batch, parse_span(settings.pause) if settings.pause else NO_GAP)
-    answers = classifier.predictions(class_reading.examples_under(settings, batch)) if len(batch) else ()
-    return [
-        {"row": row, **({"key": batch.keys[row].split("\x1f")} if batch.keys else {}), **answer}
-        for row, answer in enumerate(answers)
-    ]
+        batch = gather(batch, gap_of(settings.pause))
+    return list(class_reading.predictions(classifier, settings, batch, range(len(batch)))) if len(batch) else []
 
 
 def infer(store: Store, documents: Sequence[Any], **question: Any) -> list[Row]:

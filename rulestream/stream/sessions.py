@@ -11,9 +11,14 @@ import numpy as np
 from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
 from rulestream.stream.names import Vocabulary
+from rulestream.stream.times import parse_span
 
 NO_GAP = 2**63 - 1
 """The gap of a long table, whose keys have one basket each."""
+
+
+def gap_of(pause: str | None) -> int:
+    return parse_span(pause) if pause else NO_GAP
 
 
 class Session(NamedTuple):

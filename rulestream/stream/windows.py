@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from math import inf
 from typing import Self
 
 import numpy as np
@@ -32,6 +33,10 @@ class Window:
     def cutoff(self, newest: int) -> int:
         """The earliest event time inside the window, when `newest` is the latest seen."""
         return NO_TIME if self.span is None else newest - self.span + 1
+
+    def has_passed(self, records: int, seconds: float) -> bool:
+        """As a period: whether so many records, or so long a time, make a whole one."""
+        return records >= (self.records or inf) or 1000 * seconds >= (self.span or inf)
 
     def covers(self, other: "Window") -> bool:
         """Whether every record that `other` keeps is sure to be kept by this window too."""
