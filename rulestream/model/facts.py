@@ -30,6 +30,7 @@ LONG_INPUT = 1000
 
 class FactModel(Refitted[tuple[Weighing, Program]]):
     learner: FactLearner
+    late = 0
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store)
@@ -52,6 +53,9 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
         )
         self._last_turn = store.get("totals", {}).get("records", 0), monotonic()
         self.add([])
+
+    def refusals(self, batch: list[Change]) -> dict[int, str]:
+        return {}
 
     def add(self, batch: list[Change]) -> int:
         self.learner.apply(batch)

@@ -27,6 +27,7 @@ _LOG_SHARE = 0.25
 
 class GraphModel(Refitted[GraphWeighing]):
     learner: GraphLearner
+    late = 0
     _logged: int
 
     def __init__(self, store: Store, settings: Settings) -> None:
@@ -42,6 +43,9 @@ class GraphModel(Refitted[GraphWeighing]):
         is_fitted = self._status.get("records") == store.get("totals", {}).get("records", 0)
         is_fitted &= not store.get("status", {}).get("refitting", True)
         self._changed = not is_fitted or settings != Settings.stored(store) or bool(settings.labels)
+
+    def refusals(self, batch: list[Statement]) -> dict[int, str]:
+        return {}
 
     def add(self, batch: list[Statement]) -> int:
         self.learner.apply(batch)
