@@ -57,6 +57,7 @@ class KafkaSource:
         self._partitions: list[TopicPartition] = []
         self._topic_ids: dict[str, str] = {}
         self._missed: set[str] = set()
+        self._leaderless: list[str] = []
         self._checked = monotonic()
         self.connected = True
         """Whether the cluster answered when it was last asked."""
@@ -73,6 +74,12 @@ class KafkaSource:
             clients.callback(self._consumer.close, autocommit=False, timeout_ms=1000)
             self._follow_topics()
             self.close = clients.pop_all().close
+
+    @property
+    def troubles(self) -> dict[str, str | None]:
+        """For each part of the daemon's health that the source knows, what is wrong with it."""
+        leaderless = f"no leader for {', '.join(self._leaderless)}" if self._leaderless else None
+        return {"kafka": None if self.connected else "no broker answers", "partitions": leaderless}
 
     def poll(self) -> Chunk | None:
         """What arrives within a moment, or None if no partition has moved."""
@@ -149,7 +156,14 @@ class KafkaSource:
 
     def _follow_topics(self) -> None:
         """Take on any new partition, and make sure that each topic is still the one that the model has read."""
-        for description in self._admin.describe_topics(self._wanted.topics):
+        descriptions = self._admin.describe_topics(self._wanted.topics)
+        self._leaderless = sorted(
+            _name(TopicPartition(topic["name"], partition["partition_index"]))
+            for topic in descriptions
+            for partition in topic["partitions"]
+            if partition["leader_id"] < 0 and partition["partition_index"] in self._share.of(len(topic["partitions"]))
+        )
+        for description in descriptions:
             if self._exists(description):
                 self._follow(description["name"], str(description.get("topic_id")), len(description["partitions"]))
 
