@@ -143,7 +143,7 @@ RECORDS = st.dictionaries(
 def test_json_messages(name, values, cut):
     messages = [Message(json.dumps(value).encode()[: cut if cut == -3 else None]) for value in values]
     decoded = format_of(name).from_messages(messages)
-    assert len(decoded.batch) + len(decoded.problems) + decoded.skipped == len(messages)
+    assert len(decoded.batch) + len(decoded.problems) + len(decoded.skipped) == len(messages)
     assert all(reason.encode() for reason in decoded.problems.values())
     learned(decoded.batch)
 
@@ -154,7 +154,7 @@ def test_where(column, test, value, cell):
         format = format_of("table", where=[column + test + value])
         if set(format.columns()) <= {"k", "t"}:
             decoded = format.from_rows([[cell, "2026-03-04"]], Header(["k", "t"]))
-            assert len(decoded.batch) + len(decoded.problems) + decoded.skipped == 1
+            assert len(decoded.batch) + len(decoded.problems) + len(decoded.skipped) == 1
 
 
 @given(spelt("age=", "age=", "none", *NUMBERS[:8], most=5))

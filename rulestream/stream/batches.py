@@ -54,6 +54,11 @@ class Baskets:
             None if self.opened is None else self.opened[rows],
         )
 
+    def only(self, rows: Sequence[int]) -> "Baskets":
+        """These baskets, without the names and the columns that only the others had."""
+        kept = self[np.array(rows, np.int64)].with_used_names()
+        return replace(kept, numbers={name: cells for name, cells in kept.numbers.items() if not np.isnan(cells).all()})
+
     def as_lists(self) -> list[list[str]]:
         items, ends = self.items.tolist(), self.offsets.tolist()
         return [[self.names[item] for item in items[a:b] if item >= 0] for a, b in pairwise(ends)]

@@ -94,7 +94,15 @@ class DocumentFormat(Format[list[Change]]):
             return Document(id, [fact], self.reviewed, time)
 
         decoded = decode_each(rows, decode)
-        return Decoded(self.join([decoded.batch]), decoded.problems)
+        places = decoded.behind(range(len(rows)))
+        starts = [places[index] for index in self.starts([decoded.batch])]
+        return Decoded(self.join([decoded.batch]), decoded.problems, starts=starts)
+
+    def starts(self, batches: Sequence[Sequence[Change]]) -> list[int]:
+        first: dict[str, int] = {}
+        for index, part in enumerate(chain.from_iterable(batches)):
+            first.setdefault(part.id, index)
+        return list(first.values())
 
     def join(self, batches: Sequence[Sequence[Change]]) -> list[Change]:
         whole: dict[str, Document] = {}

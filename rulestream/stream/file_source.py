@@ -7,11 +7,13 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.delimited import find_header, is_blank
 from rulestream.stream.files import NOT_TEXT, File
 from rulestream.stream.margins import ends_with_totals, starts_with_title, starts_with_units
-from rulestream.stream.records import Chunk, Decoded, Format, Header, Message, Reject, printable
+from rulestream.stream.records import Chunk, Decoded, Format, Header, Lines, Message
 
 _MARKS = frozenset(["", "0", "1", "true", "false"])
 
@@ -60,10 +62,23 @@ class FileSource:
             return
         if self.file.is_json or not self.format.grouped:
             yield from self._chunks()
-        elif parts := list(self._chunks()):
-            batch = self.format.join([part.batch for part in parts])
-            rejects = [reject for part in parts for reject in part.rejects]
-            yield replace(parts[-1], batch=batch, rejects=rejects, skipped=sum(part.skipped for part in parts))
+        elif parts := list(map(self._without_text, self._chunks())):
+            batches = [part.batch for part in parts]
+            places: Any = np.concatenate([part.places for part in parts])
+            starts = self.format.starts(batches)
+            yield replace(
+                parts[-1],
+                batch=self.format.join(batches),
+                rejects=[reject for part in parts for reject in part.rejects],
+                skipped=sum(part.skipped for part in parts),
+                places=places if starts is None else places[starts],
+            )
+
+    def _without_text(self, chunk: Chunk) -> Chunk:
+        """A file that is committed whole is not held in memory as text too."""
+        assert isinstance(chunk.origin, Lines)
+        places: Any = np.array(chunk.places, np.int64) + chunk.origin.before
+        return replace(chunk, origin=Lines(self.file.name), places=places)
 
     def _chunks(self) -> Iterator[Chunk]:
         lines = self._pending or next(self._blocks, [])
@@ -138,14 +153,13 @@ class FileSource:
             self._decode_json(lines) if self.file.is_json else self._decode_rows(lines, more)
         )
         problems |= {starts[index]: reason for index, reason in decoded.problems.items()}
-        rejects = [
-            Reject(self.file.name, self._lines + line + 1, reason, printable(_bytes(lines[line][:-1])))
-            for line, reason in sorted(problems.items())
-        ]
+        origin, places = Lines(self.file.name, self._lines, _bytes("".join(lines))), decoded.behind(starts)
+        rejects = [origin.reject(line, reason) for line, reason in sorted(problems.items())]
         gaps = (
             [place for place, line in enumerate(sorted({*starts, *problems})) if line in problems] if problems else []
         )
-        return Chunk(decoded.batch, {}, rejects, decoded.skipped, gaps, self.format.habits), used
+        skipped, habits = len(decoded.skipped), self.format.habits
+        return Chunk(decoded.batch, {}, rejects, skipped, gaps, habits, origin=origin, places=places), used
 
     def _decode_json(self, lines: list[str]) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
         starts = [index for index, line in enumerate(lines) if not line.isspace()]

@@ -20,7 +20,7 @@ from kafka.errors import (
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.connection import Connection
-from rulestream.stream.records import Chunk, Format, Reject, printable
+from rulestream.stream.records import Chunk, Format
 from rulestream.stream.shares import Share
 
 METADATA_SECONDS = 5
@@ -95,13 +95,7 @@ class KafkaSource:
         if not moved:
             return None
         self._positions |= moved
-        decoded = self.format.from_messages(messages)
-        spoilt = [messages[index] for index in decoded.problems]
-        rejects = [
-            Reject(_name(message), message.offset, reason, printable(message.value))
-            for message, reason in zip(spoilt, decoded.problems.values(), strict=True)
-        ]
-        return Chunk(decoded.batch, moved, rejects, decoded.skipped, spoilt=spoilt)
+        return Chunk.of_messages(self.format, messages, moved, _name)
 
     def lag(self) -> dict[TopicPartition, int]:
         """For each partition that has answered, how many offsets lie beyond those read."""

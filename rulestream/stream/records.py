@@ -3,8 +3,9 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import ValidationError
 
@@ -56,11 +57,54 @@ class Reject(NamedTuple):
 
 @dataclass
 class Decoded(Generic[Batch]):
-    """The good records as one batch, the reason for each bad one by its index, and how many were passed over."""
+    """The good records as one batch, the reason for each bad one by its index, and the indices passed over."""
 
     batch: Batch
     problems: dict[int, str]
-    skipped: int = 0
+    skipped: Sequence[int] = ()
+    starts: Sequence[int] | None = None
+    """The index of each record's first row, where rows are joined, or are left out without being counted."""
+
+    def behind(self, raws: Sequence[Raw]) -> Sequence[Raw]:
+        """Given a value for each row or message that was decoded, the one for each record of the batch."""
+        if self.starts is not None:
+            return [raws[index] for index in self.starts]
+        dropped = {*self.problems, *self.skipped}
+        return [raw for index, raw in enumerate(raws) if index not in dropped] if dropped else raws
+
+
+class Origin:
+    """Where a chunk's records came from. Without a source, a record's place is its index."""
+
+    def reject(self, place: Any, reason: str) -> Reject:
+        return Reject("batch", place, reason, "")
+
+
+@dataclass
+class Lines(Origin):
+    """A block of a file, which follows so many lines. A record's place is the index of its first line."""
+
+    name: str
+    before: int = 0
+    text: bytes = b""
+
+    def reject(self, place: int, reason: str) -> Reject:
+        raw = self._lines[place] if self.text else None
+        return Reject(self.name, self.before + int(place) + 1, reason, printable(raw))
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self.text.split(b"\n")
+
+
+@dataclass
+class Partitions(Origin):
+    """Kafka partitions. A record's place is its message."""
+
+    name_of: Callable[[Any], str]
+
+    def reject(self, place: Any, reason: str) -> Reject:
+        return Reject(self.name_of(place), place.offset, reason, printable(place.value))
 
 
 @dataclass
@@ -72,10 +116,42 @@ class Chunk:
     rejects: list[Reject] = field(default_factory=list)
     skipped: int = 0
     gaps: Sequence[int] = ()
-    """The places that a file's rejects had among the chunk's records."""
+    """The indices that a file's undecodable records had among the chunk's records."""
     habits: dict[str, Any] = field(default_factory=dict)
     spoilt: Sequence[Message] = ()
     """The Kafka messages behind the rejects."""
+    origin: Origin = field(default_factory=Origin)
+    places: Sequence[Any] = ()
+    """Where in the origin each record of the batch lies."""
+
+    @classmethod
+    def of_messages(
+        cls, format: "Format[Any]", messages: Sequence[Any], positions: dict[str, Any], name_of: Callable[[Any], str]
+    ) -> Self:
+        """Decode Kafka's messages. `name_of` gives the source that a message came from."""
+        decoded, origin = format.from_messages(messages), Partitions(name_of)
+        spoilt = [messages[index] for index in decoded.problems]
+        rejects = list(map(origin.reject, spoilt, decoded.problems.values()))
+        places = decoded.behind(messages)
+        return cls(decoded.batch, positions, rejects, len(decoded.skipped), spoilt=spoilt, origin=origin, places=places)
+
+    def without(self, refusals: Mapping[int, str]) -> Self:
+        """The chunk with these records, given by their indices in the batch, turned into rejects for these reasons."""
+        if not refusals:
+            return self
+        places: Sequence[Any] = self.places if len(self.places) else range(len(self.batch))
+        kept = [index for index in range(len(self.batch)) if index not in refusals]
+        batch = [self.batch[index] for index in kept] if isinstance(self.batch, list) else self.batch.only(kept)
+        rejects = [*self.rejects, *(self.origin.reject(places[index], why) for index, why in refusals.items())]
+        order = sorted(range(len(rejects)), key=rejects.__getitem__)
+        spoilt = [*self.spoilt, *(places[index] for index in refusals)] if isinstance(self.origin, Partitions) else []
+        return replace(
+            self,
+            batch=batch,
+            rejects=[rejects[index] for index in order],
+            spoilt=spoilt and [spoilt[index] for index in order],
+            places=[places[index] for index in kept],
+        )
 
 
 class Format(ABC, Generic[Batch]):
@@ -120,6 +196,10 @@ class Format(ABC, Generic[Batch]):
         """One batch from the consecutive parts of a file. Only `grouped` formats are asked."""
         raise NotImplementedError
 
+    def starts(self, batches: Sequence[Batch]) -> Sequence[int] | None:
+        """Where `join` makes one record of several, the index of each one's first part."""
+        return None
+
     def event_time(self, stated: object, timestamp: int | None = None) -> int:
         """The time that a record states, else that of its Kafka message."""
         time = self.read_time(stated)
@@ -157,7 +237,8 @@ class Header:
 
 def decode_each(raws: Iterable[Raw], decode: Callable[[Raw], Record | None]) -> Decoded[list[Record]]:
     """Decode one record at a time, so that a bad one costs only itself. `decode` gives None to pass one over."""
-    decoded: Decoded[list[Record]] = Decoded([], {})
+    skipped = list[int]()
+    decoded: Decoded[list[Record]] = Decoded([], {}, skipped)
     keep = decoded.batch.append
     for index, raw in enumerate(raws):
         try:
@@ -170,7 +251,7 @@ def decode_each(raws: Iterable[Raw], decode: Callable[[Raw], Record | None]) -> 
             decoded.problems[index] = reason_for(error)
             continue
         if record is None:
-            decoded.skipped += 1
+            skipped.append(index)
         else:
             keep(record)
     return decoded

@@ -96,7 +96,8 @@ class TripleFormat(Format[list[Statement]]):
     def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[list[Statement]]:
         if self._is_ntriples:
             decoded = decode_each(map("\t".join, rows), self._from_line)
-            return Decoded(decoded.batch, decoded.problems)  # comments are no records
+            starts = decoded.behind(range(len(rows)))
+            return Decoded(decoded.batch, decoded.problems, starts=starts)  # comments are no records
         is_headed, header = bool(self._names), header if self._names else _UNHEADED
         columns = FactColumns(header, self._names or FACT_FIELDS[:3])
         timed, retracted = (find_column(header, name) for name in (self.settings.time or "time", "retracted"))

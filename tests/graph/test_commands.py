@@ -87,7 +87,7 @@ def test_bad_rows_and_messages_cost_only_themselves(cli):
     assert [(fact[:3], retracted) for fact, _, retracted in decoded.batch] == [
         (("a", "p", "7"), r) for r in (False, True, True)
     ]
-    assert (list(decoded.problems), decoded.skipped) == ([2, 3, 4], 1)
+    assert (list(decoded.problems), len(decoded.skipped)) == ([2, 3, 4], 1)
 
 
 def test_learn_query_evaluate_and_export(cli, shared):
