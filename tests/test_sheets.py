@@ -210,7 +210,7 @@ def test_a_damaged_or_misnamed_file_is_named(tmp_path, suffix):
 def test_parquet_without_its_extra_names_the_remedy(tmp_path, monkeypatch):
     path = save(tmp_path / "o.parquet", ORDERS)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(RulestreamError, match=r"pip install 'rulestream\[parquet\]'"):
+    with pytest.raises(RulestreamError, match=r'pip install "\.\[parquet\]" in a clone'):
         File(path)
 
 

@@ -71,7 +71,7 @@ def open_parquet(path: str) -> Sheet:
     try:
         from pyarrow import parquet, types
     except ImportError:
-        raise RulestreamError(f"{path} is Parquet, which needs: pip install 'rulestream[parquet]'") from None
+        raise RulestreamError(f'{path} is Parquet: pip install ".[parquet]" in a clone of rulestream') from None
     with xopen(path, "rb", threads=0) as file:
         schema = parquet.read_schema(file)
     fields = [field for field in schema if not field.name.startswith("__index_level_")]  # pandas's row labels

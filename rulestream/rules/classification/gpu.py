@@ -33,7 +33,7 @@ class Cuda:
             self._module = cupy.RawModule(code=SOURCE)
             self._module.compile()
         except ImportError:
-            raise RulestreamError("a GPU needs CuPy: install rulestream's gpu extra, or use --device cpu") from None
+            raise RulestreamError('a GPU needs CuPy: pip install ".[gpu]" in a clone, or use --device cpu') from None
         except Exception as error:  # CuPy has an error for each missing part: driver, card and compiler
             raise RulestreamError(f"no usable GPU was found ({error}); use --device cpu") from None
         self.arrays = cupy
