@@ -96,11 +96,11 @@ class AssociationLearner:
         """Learn a batch, and return it as `restore` wants it: with events gathered into whole baskets."""
         if not len(batch):
             return batch
+        self.late += int(np.count_nonzero(batch.times < self.baskets.clock.advance(batch.times)))
         batch = batch if batch.keys is None else gather(batch, self._gap)
-        serials, cutoff = self.next_serial + np.arange(len(batch)), self.baskets.window.cutoff(self.baskets.newest)
+        serials = self.next_serial + np.arange(len(batch))
         batch, replaced = self._count(batch, serials, self._gap)
         self.records += len(batch) - replaced
-        self.late += int(np.count_nonzero(batch.times < cutoff)) if self.baskets.window.span else 0
         self.next_serial += len(batch)
         self.baskets.tidy()
         return batch

@@ -13,8 +13,7 @@ from rulestream.stream.batches import Baskets
 from rulestream.stream.hierarchy import Hierarchy
 from rulestream.stream.names import Vocabulary, clean
 from rulestream.stream.ranges import Ranges
-from rulestream.stream.times import NO_TIME
-from rulestream.stream.windows import Window
+from rulestream.stream.windows import Clock, Window
 
 SERIAL, TIME = "Serial", "Time"  # a table's own columns are in lower case
 
@@ -27,7 +26,7 @@ class BasketWindow:
     ) -> None:
         self.limits, self.window, self.ranges, self.hierarchy = limits, window, ranges, hierarchy
         self.ignore_case = ignore_case
-        self.newest = NO_TIME
+        self.clock = Clock(window.span)
         self.unfitted = 0
         """Table rows that have come since the cut points were last checked."""
         self._reset()
@@ -44,7 +43,6 @@ class BasketWindow:
 
     def add(self, batch: Baskets, serials: Ints, replaced: list[int]) -> Ints:
         """Count a batch in, and out what it replaces or pushes from the window. Returns the serials that expired."""
-        self.newest = int(batch.times.max(initial=self.newest))
         if unseen := batch.numbers.keys() - self.ranges.cuts.keys():
             self.ranges.refit({column: batch.numbers[column] for column in unseen})
         added = self._append(batch, serials)
@@ -135,7 +133,7 @@ class BasketWindow:
             return oldest[~np.isin(oldest, gone)][: max(0, len(oldest) - len(gone))] if len(gone) else oldest
         if self.window.span is None:
             return gone[:0]
-        old = log.alive[log.head : log.size] & (log.column(TIME)[log.head :] < self.window.cutoff(self.newest))
+        old = log.alive[log.head : log.size] & (log.column(TIME)[log.head :] < self.clock.cutoff)
         return np.setdiff1d(log.head + np.flatnonzero(old), gone, assume_unique=True)
 
     def _append(self, batch: Baskets, serials: Ints) -> Ints:

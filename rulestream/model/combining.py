@@ -20,8 +20,7 @@ from rulestream.rules.association.merging import local_thresholds, merge
 from rulestream.rules.relational.counts import Counts
 from rulestream.stream.ranges import Cuts
 from rulestream.stream.shares import Share
-from rulestream.stream.times import NO_TIME
-from rulestream.stream.windows import Window
+from rulestream.stream.windows import Clock, Window
 
 ATTEMPTS = 3
 _MAY_DIFFER = {"hierarchy", "labels", "device", "tune_every"}  # the first two are paths, and their contents must agree
@@ -72,8 +71,7 @@ def _combine(writer: Writer, crew: Crew, held: list[Any]) -> dict[str, Any]:
     summaries: list[Summary] = crew.map(getattr, held, repeat("summary", len(held)))
     _check(summaries)
     first = summaries[0]
-    cutoff = Window.parse(first.settings.window).cutoff(max(summary.newest for summary in summaries))
-    scope = Scope(max(cutoff, NO_TIME), _shared_cuts(summaries))
+    scope = Scope(Clock.merge([summary.clock for summary in summaries]).cutoff, _shared_cuts(summaries))
 
     def ask(method: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
         return crew.map(partial(_ask, method, scope), held, [summary.totals for summary in summaries], *columns)

@@ -27,6 +27,7 @@ from rulestream.stream.batches import Baskets
 from rulestream.stream.facts import Change, Document
 from rulestream.stream.ranges import Cuts
 from rulestream.stream.times import NO_TIME
+from rulestream.stream.windows import Clock, Window
 
 CANDIDATES_PER_ITEMSET = 4
 """A shard's lower threshold lets more itemsets through than the whole will keep."""
@@ -39,7 +40,7 @@ class Summary(NamedTuple):
     share: str | None
     positions: dict[str, Any]
     totals: dict[str, int]
-    newest: int
+    clock: Clock
     cuts: dict[str, Cuts]
     fixed: dict[str, Cuts]
     """The cuts that the user gave, and None for the columns that have turned out to hold codes."""
@@ -113,7 +114,7 @@ def load(path: Path) -> BasketShard | DocumentShard:
         attachments = {name: store.get(name) for name in ("hierarchy", "labels", "topic")}
         progress = store.get("shard"), store.positions(), store.get("totals")
         summary = Summary(
-            path, settings, attachments, *progress, newest=NO_TIME, cuts={}, fixed={}, mode=path.stat().st_mode
+            path, settings, attachments, *progress, clock=Clock(None), cuts={}, fixed={}, mode=path.stat().st_mode
         )
         return _documents(store, summary) if settings.kind == "facts" else _baskets(store, summary)
 
@@ -121,7 +122,7 @@ def load(path: Path) -> BasketShard | DocumentShard:
 def _baskets(store: Store, summary: Summary) -> BasketShard:
     learner = restore(store)
     window = learner.baskets
-    summary = summary._replace(newest=window.newest, cuts=window.ranges.cuts, fixed=window.ranges.fixed)
+    summary = summary._replace(clock=window.clock, cuts=window.ranges.cuts, fixed=window.ranges.fixed)
     return BasketShard(summary, window.contents(), learner.like(Baskets.of([])))
 
 
@@ -133,5 +134,7 @@ def _documents(store: Store, summary: Summary) -> DocumentShard:
     judged: list[Change] = [Document(id, before) for id, before, _ in reviews]
     judged += [Document(id, after, reviewed=True) for id, _, after in reviews if after is not None]
     judged += shelf.verdicts(id for id, *_ in reviews)
-    summary = summary._replace(newest=max((time for *_, time in documents), default=NO_TIME))
+    newest = max((time for *_, time in documents), default=NO_TIME)
+    state = store.get("clock") or {"now": newest}  # format 1 has no clock
+    summary = summary._replace(clock=Clock(Window.parse(summary.settings.window).span, **state))
     return DocumentShard(summary, documents, judged, fact_reading.rules(store, "imported"))

@@ -20,6 +20,7 @@ from rulestream.stream.batches import Baskets
 from rulestream.stream.names import case_twins
 from rulestream.stream.ranges import Cuts, parse_cuts
 from rulestream.stream.times import NO_TIME
+from rulestream.stream.windows import Clock
 
 MOST_LINKED = 500_000
 """Up to this many itemsets, their lattice is published too, which spares readers the loading of numba."""
@@ -38,6 +39,7 @@ class Progress:
     late: int = 0
     cuts: dict[str, Cuts] = field(default_factory=dict)
     unfitted: int = 0
+    clock: dict[str, Any] | None = None
 
 
 class TransactionModel:
@@ -65,6 +67,13 @@ class TransactionModel:
     @property
     def stale(self) -> bool:
         return (self._job.done() if self._job else self._changed) or bool(self.classes and self.classes.stale)
+
+    @property
+    def late(self) -> int:
+        return self.learner.late
+
+    def refusals(self, batch: Baskets) -> dict[int, str]:
+        return {}
 
     def add(self, batch: Baskets) -> int:
         records, serial = self.learner.records, self.learner.next_serial
@@ -133,9 +142,12 @@ class TransactionModel:
 
     def _save_progress(self) -> None:
         learner, window = self.learner, self.learner.baskets
-        oldest, cutoff = window.oldest_serial(), max(window.window.cutoff(window.newest), NO_TIME)
+        oldest, cutoff = window.oldest_serial(), window.clock.cutoff
         first = learner.next_serial if oldest is None else oldest
-        progress = Progress(first, learner.next_serial, cutoff, learner.late, window.ranges.cuts, window.unfitted)
+        clock = window.clock.state() if window.clock.span else None
+        progress = Progress(
+            first, learner.next_serial, cutoff, learner.late, window.ranges.cuts, window.unfitted, clock
+        )
         self._store.set("progress", asdict(progress))
         basket_rows.drop_expired(self._store, first, cutoff)
 
@@ -181,9 +193,14 @@ def _restore(store: Store, settings: Settings, progress: Progress) -> Associatio
     )
     window = learner.baskets
     window.ranges.cuts = progress.cuts | window.ranges.fixed
+    if span := window.window.span:
+        known = progress.cutoff + span - 1 if progress.cutoff > NO_TIME else NO_TIME  # format 1 has only the cutoff
+        window.clock = Clock(span, **progress.clock or {"now": known})
     for batch, serials in basket_rows.read(store, progress.first_serial, progress.cutoff):
         if settings.needs_times and (batch.times == NO_TIME).any():
             raise UsageError("the model's records have no times, which a window of event time needs")
+        if not progress.clock:
+            window.clock.advance(batch.times)
         learner.restore(batch, serials)
     learner.next_serial, learner.late = progress.next_serial, progress.late
     if progress.cuts:

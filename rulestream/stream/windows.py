@@ -1,15 +1,24 @@
-"""Which records count: all of them, the last so many, or those within a span of the newest event time."""
+"""Which records count: all of them, the last so many, or those within a span of the stream's own clock."""
 
-from dataclasses import dataclass
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 from math import inf
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.stream.times import NO_TIME, TimeReader, parse_span
+
+VOTERS = 41
+"""So many of the latest records decide whether time has jumped."""
+QUORUM = 5
+"""It takes so many records to start a clock, and at least so many to make it jump."""
+_BLOCK = 1024
 
 
 @dataclass(frozen=True)
@@ -45,8 +54,85 @@ class Window:
         return self.span is None or (other.span is not None and other.span <= self.span)
 
 
+@dataclass
+class Clock:
+    """The event time that a span reaches back from: the newest seen, leaving out strays. It never goes back.
+
+    A short step is followed at once. Short is a hundredth of the span, or a few of the stream's usual pauses. A longer
+    one is followed when, among the latest records, those beyond it outnumber those inside the window.
+    It depends on the times and their order alone, and `Clock(span, **clock.state())` goes on as `clock` would.
+    """
+
+    span: int | None
+    now: int = NO_TIME
+    latest: list[int] = field(default_factory=list)
+    """The times of the last records to arrive."""
+    steps: list[int] = field(default_factory=lambda: [0, 0])
+    """Its last two moves, which show the pace where many records share each time, as with dates."""
+
+    @property
+    def cutoff(self) -> int:
+        """The earliest event time inside the window."""
+        return NO_TIME if self.span is None else max(self.now - self.span + 1, NO_TIME)
+
+    def state(self) -> dict[str, Any]:
+        return {"now": self.now, "latest": list(self.latest), "steps": list(self.steps)}
+
+    def advance(self, times: Ints | Sequence[int]) -> Ints:
+        """Take records in order of arrival, and return the cutoff after each. One that is before its own is late."""
+        if self.span is None:
+            return np.full(len(times), NO_TIME)
+        stamps, nows = np.asarray(times, np.int64), np.empty(len(times), np.int64)
+        for first in range(0, len(stamps), _BLOCK):
+            nows[first : first + _BLOCK] = self._follow(stamps[first : first + _BLOCK], self.span // 100)
+        return np.maximum(nows - self.span + 1, NO_TIME)
+
+    @classmethod
+    def merge(cls, clocks: Sequence[Self]) -> Self:
+        """The clock of a whole stream, from those of its shards."""
+        first = max(clocks, key=lambda clock: clock.now)
+        whole = cls(first.span, first.now, [time for clock in clocks for time in clock.latest], first.steps)
+        whole.now = whole._vote()
+        return whole
+
+    def _follow(self, times: Ints, short: int) -> Ints:
+        newest = np.maximum.accumulate(np.append(self.now, times))
+        steps, nows = np.diff(newest), newest[1:]
+        if max(self.latest, default=NO_TIME) <= self.now and steps.max() <= short:
+            self.now, self.steps = int(nows[-1]), (self.steps + steps[steps > 0][-2:].tolist())[-2:]
+            self.latest = (self.latest + times[-VOTERS:].tolist())[-VOTERS:]
+            return nows
+        for place, time in enumerate(times.tolist()):
+            self.latest = [*self.latest[1 - VOTERS :], time]
+            if (now := max(self.latest)) > self.now + short:
+                now = self._vote()
+            if now > self.now:
+                self.now, self.steps = now, [self.steps[1], now - self.now if self.now > NO_TIME else 0]
+            nows[place] = self.now
+        return nows
+
+    def _vote(self) -> int:
+        """How far the latest records carry the clock."""
+        now, times = self.now, sorted(self.latest)
+        if self.span is None or not times:
+            return now
+        if now == NO_TIME and len(times) < QUORUM:  # fewer will do if they fill the window at an even pace
+            gaps = np.diff(times)
+            return times[-1] if len(gaps) > 1 and gaps.sum() >= self.span and gaps.max() <= 4 * gaps.min() else now
+        passed = bisect_right(times, now)
+        trusted = times[: max(passed, (len(times) + 1) // 2)][-VOTERS // 2 :]
+        pauses = sorted(later - earlier for earlier, later in pairwise(trusted)) or [0]
+        short = max(self.span // 100, 4 * pauses[(len(pauses) - 1) * 7 // 8], min(self.steps))
+        for place in range(passed, len(times)):
+            ahead, inside = len(times) - place, place - bisect_left(times, now - self.span + 1)
+            if times[place] > now + short and ahead < max(QUORUM, inside + 1):
+                break
+            now = times[place]
+        return now
+
+
 def is_recent(times: Ints, since: str | int | datetime) -> Bools:
-    """Which records are among the last so many, within a span of the newest, or from a time on."""
+    """Which records are among the last so many, within a span of their clock, or from a time on."""
     try:
         window = Window.parse(str(since))
     except UsageError:
@@ -59,7 +145,9 @@ def is_recent(times: Ints, since: str | int | datetime) -> Bools:
     else:
         if window.span is None:
             return np.arange(len(times)) >= len(times) - (window.records or len(times))
-        start = window.cutoff(int(times.max(initial=0)))
+        clock = Clock(window.span, int(times.max(initial=0)) if len(times) < QUORUM else NO_TIME)
+        clock.advance(times)
+        start = clock.cutoff
     if (times == NO_TIME).any():
         raise UsageError("the records have no times; give --since a number of records")
     return times >= start
