@@ -31,7 +31,7 @@ def _confidence(cell: str) -> float | None:
     if not cell:
         return None
     # No confidence reaches a thousand, so a comma in one can only be a decimal mark.
-    number = NumberReader()(cell.replace(",", "."))
-    if number is None or not 0 <= (confidence := number / 100 if cell.endswith("%") else number) <= 1:
+    confidence = NumberReader()(cell.replace(",", "."))
+    if confidence is None or not 0 <= confidence <= 1:
         raise ValueError(f"its confidence should be from 0 to 1, not {cell!r}")
     return confidence

@@ -1,7 +1,8 @@
-"""Numbers as spreadsheets write them: 1234.5, 1,234.50, 1.234,5, $12 or 15%. A code such as 007 is no number."""
+"""Numbers as spreadsheets write them: 1234.5, 1,234.50, 1.234,5, $12, or 15% for 0.15. A code like 007 is none."""
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from math import isfinite
 from typing import Literal, get_args
 from unicodedata import normalize
@@ -67,7 +68,10 @@ class NumberReader:
         if not _PATTERNS[mark].fullmatch(cell):
             return None
         number = float("".join(cell.translate(_PLAIN[mark]).split()))
-        return number if isfinite(number) else None
+        if not isfinite(number):
+            return None
+        # Dividing by 100 can miss the float that a workbook holds: 1.1 / 100 is not 0.011.
+        return float(Decimal(repr(number)).scaleb(-2)) if cell.endswith("%") else number
 
 
 def is_number(cell: str) -> bool:

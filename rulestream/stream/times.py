@@ -6,9 +6,10 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from itertools import chain
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 from rulestream.errors import UsageError
+from rulestream.stream.zones import split_zone
 
 DateOrder = Literal["dmy", "mdy", "excel", "seconds"]
 """How doubtful times are written: day or month first, or a bare number as Excel's days or as seconds."""
@@ -23,7 +24,11 @@ _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 3)
 _UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": DAY, "w": 7 * DAY}
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d|w)")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")
+_COMPACT_DATE = re.compile(r"(19|20)\d{6}(\d{4}|\d{6}|\d{9})?")
+_FINE_MILLISECONDS = range(788_918_400_000, 4_102_444_800_000)
+"""Micro- and nanoseconds are taken for such from 1995 to 2099, which keeps out the ticks of Windows and .NET."""
+_LOG_DATE = re.compile(r"^\[?(\d\d/[A-Za-z]{3}/\d{4}):([^]]*)\]?$")  # as web servers write it
+_LONGEST = 200
 _YEAR_LAST = re.compile(r"\b(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)\b")
 
 
@@ -59,6 +64,7 @@ class TimeReader:
         """The order of earlier files, which serves where this one leaves doubt."""
         self.unsettled: dict[bool, str] = {}
         """Dates read while no order was known: one that fits both orders, and one that does not."""
+        self._counts_seconds = order == "seconds"
 
     def refuse_serials(self, texts: Iterable[str]) -> None:
         """A spreadsheet's date that has lost its format is a number of days, which would pass for seconds."""
@@ -99,20 +105,51 @@ class TimeReader:
             except (OverflowError, ValueError):
                 raise ValueError(f"the date {value.date()} is out of range in its zone") from None
             return (in_utc - _EPOCH) // timedelta(milliseconds=1)
-        if isinstance(value, bool) or not isinstance(value, Real) or value < -1e10 or not value < 2e13:
-            raise ValueError(f"the time {value!r:.40} is not a date, nor seconds or milliseconds since 1970")
-        number = float(value)
-        if self.order == "excel" and 0 < number < 200_000:
-            return round((number - _EXCEL_EPOCH) * DAY / 1000) * 1000
-        return round(number if abs(number) > 2e10 else number * 1000)
+        if isinstance(value, bool) or not isinstance(value, Real) or value < -1e10 or not value < 1e19:
+            raise ValueError(_no_count(value))
+        return self._from_number(value)
+
+    def _from_number(self, value: Any) -> int:
+        if 1e9 <= value < 2e10 or 1e12 <= value < 1e13:  # the usual case, which can be nothing else
+            return round(float(value) * (1000 if value < 2e10 else 1))
+        if self.order == "excel" and 0 < value < 200_000:
+            return round((float(value) - _EXCEL_EPOCH) * DAY / 1000) * 1000
+        if value >= 1e7 and value == int(value) and not self._counts_seconds:
+            digits = str(int(value))
+            if _COMPACT_DATE.fullmatch(digits):
+                if not (compact := _compact_date(digits)):
+                    raise ValueError(f"{digits} is not a date; if it counts seconds, say so with --dates seconds")
+                return self(compact)
+            # A clock that started at zero shows itself before it reaches the numbers that look like dates.
+            self._counts_seconds = value < 1.9e7 and not _compact_date(digits)
+        if value < 2e13:
+            return round(float(value) * (1000 if value <= 2e10 else 1))
+        for time in (int(value) // 1000, int(value) // 1_000_000):
+            if time in _FINE_MILLISECONDS:
+                return time
+        raise ValueError(_no_count(value))
 
     def _parse(self, text: str) -> float | datetime | None:
         if not text:
             return None
-        if _NUMBER.fullmatch(text) and not _COMPACT_DATE.fullmatch(text):
-            return float(text)
+        if len(text) > _LONGEST:
+            raise ValueError(_no_date(text))
+        if _NUMBER.fullmatch(text):
+            return float(text) if "." in text else int(text)
+        if text[10:11] != "+":  # which would pass for the T
+            with suppress(ValueError):
+                return datetime.fromisoformat(text)
+        try:
+            local, zone = split_zone(_LOG_DATE.sub(r"\1 \2", " ".join(text.split())))
+        except ValueError:
+            raise ValueError(_no_date(text)) from None
+        if not (time := self._parse_local(local)):
+            raise ValueError(_no_date(text))
+        return time.replace(tzinfo=time.tzinfo or zone)
+
+    def _parse_local(self, text: str) -> datetime | None:
         with suppress(ValueError):
-            return datetime.fromisoformat(f"{text[:8]}T{text[8:]}" if text.isdecimal() and text[8:] else text)
+            return datetime.fromisoformat(text)
         from dateutil.parser import parse  # slow to load, and ISO 8601 needs none of it
 
         day_first = False
@@ -127,7 +164,22 @@ class TimeReader:
             one, other = (parse(text, default=default, dayfirst=day_first, tzinfos=_zone) for default in _DEFAULTS)
             if one == other:
                 return one
-        raise ValueError(f"{text!r} is not a date; write it like 2026-03-04 17:30:00")
+        return None
+
+
+def _compact_date(digits: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(f"{digits[:8]}T{digits[8:14].ljust(6, '0')}.{digits[14:] or 0}")
+    except ValueError:
+        return None
+
+
+def _no_date(text: str) -> str:
+    return f"{text[:_LONGEST]!r} is not a date; write it like 2026-03-04 17:30:00"
+
+
+def _no_count(value: object) -> str:
+    return f"the time {value!r:.40} is not a date, nor a count of seconds, or of their parts, since 1970"
 
 
 def _fits_both_orders(match: re.Match[str]) -> bool:
@@ -139,7 +191,7 @@ def _ambiguous(text: str) -> str:
     return f"the date {text} may have the day or the month first; say which with --dates dmy or --dates mdy"
 
 
-def _zone(name: str | None, offset: int | None) -> int:
+def _zone(name: str | None, offset: int | None) -> int | None:
     if name and offset is None:
         raise ValueError("abbreviations such as CST name several zones")
-    return offset or 0
+    return offset
