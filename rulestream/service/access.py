@@ -1,30 +1,42 @@
 """Who may use the API: anyone on this machine, or else whoever has the token."""
 
-from collections.abc import Callable
+from base64 import b64decode
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from ipaddress import ip_address
 from secrets import compare_digest
 from typing import Annotated
+from unicodedata import category, normalize
 
 from fastapi import Depends, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBasic, HTTPBasicCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-Login = Annotated[HTTPBasicCredentials | None, Depends(HTTPBasic(auto_error=False))]
+from rulestream.errors import UsageError
+
+Guard = Callable[..., Awaitable[None]]
+Documented = Annotated[object, Depends(HTTPBearer(auto_error=False))]
+"""Gives /docs its field for the token. FastAPI's own reading of the header is right only for ASCII."""
 
 NEEDS_TOKEN = "beyond loopback the API needs a token; set RULESTREAM_TOKEN or --token-file"
+# Basic makes a browser ask for the token, as the password of any user.
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="rulestream", charset="UTF-8"'}
 
 
-def guard(token: str | None, address: str) -> Callable[..., None]:
-    def has_token(bearer: Bearer, login: Login) -> None:
-        offered = bearer.credentials if bearer else login.password if login else ""
-        if not compare_digest(offered.encode(), (token or "").encode()):
-            # Basic makes a browser ask for the token, as the password of any user.
-            raise HTTPException(401, "send the token as 'Authorization: Bearer TOKEN'", {"WWW-Authenticate": "Basic"})
+def guard(token: str | None, address: str) -> Guard:
+    if token and (token != token.strip(" ") or "Cc" in map(category, token)):
+        raise UsageError(
+            "the token has a line break, a control character or a space at one end, which HTTP cannot send"
+        )
+    spellings = _spellings(token or "")
 
-    def is_local(request: Request) -> None:
+    async def has_token(request: Request, _: Documented) -> None:
+        offered = _offered(request.headers.get("authorization", "").encode("latin-1"))
+        if not any(compare_digest(offered, spelling) for spelling in spellings):
+            raise HTTPException(401, "send the token as 'Authorization: Bearer TOKEN'", _CHALLENGE)
+
+    async def is_local(request: Request) -> None:
         # A web page can point a name of its own at 127.0.0.1, so the name that was asked for must be local too.
-        if not (is_loopback(address) and is_loopback(request.url.hostname or "")):
+        if not (is_loopback(address) and is_loopback(_host(request))):
             raise HTTPException(403, NEEDS_TOKEN)
 
     return has_token if token else is_local
@@ -34,3 +46,29 @@ def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback
     return host == "localhost"
+
+
+def _host(request: Request) -> str:
+    with suppress(ValueError):
+        return request.url.hostname or ""
+    return ""
+
+
+def _spellings(token: str) -> set[bytes]:
+    """curl and browsers send UTF-8, and Python's clients Latin-1. A browser may also compose the accents."""
+    spellings = set()
+    for text in (token, normalize("NFC", token)):
+        spellings.add(text.encode())
+        with suppress(UnicodeEncodeError):
+            spellings.add(text.encode("latin-1"))
+    return spellings
+
+
+def _offered(authorization: bytes) -> bytes:
+    scheme, _, credentials = authorization.partition(b" ")
+    if scheme.lower() == b"bearer":
+        return credentials.strip()
+    if scheme.lower() == b"basic":
+        with suppress(ValueError):
+            return b64decode(credentials).partition(b":")[2]
+    return b""

@@ -48,7 +48,9 @@ def infer(store: Store, documents: Sequence[Any], **question: Any) -> list[Row]:
     reading.need_kind(store, "facts")
     format = DocumentFormat(replace(Settings.stored(store), window=None, time=None))
     format.needs_ids = False
-    if format.settings.format == "triples" and all("subject" in record for record in documents):
+    if format.settings.format == "triples" and all(
+        isinstance(record, dict) and "subject" in record for record in documents
+    ):
         documents = [{"facts": documents}]
     return fact_queries.infer(store, _decoded(format, documents), **question)
 

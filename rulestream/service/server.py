@@ -1,8 +1,8 @@
 """The HTTP server, on a thread of its own: the API, the metrics and the probes."""
 
+import asyncio
 import socket
-import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -17,9 +17,11 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.service import api
-from rulestream.service.access import guard
+from rulestream.service import api, replies
+from rulestream.service.access import Guard, guard
+from rulestream.service.clients import BACKLOG, Connection
 from rulestream.service.health import Health
+from rulestream.service.workers import Workers
 from rulestream.stream.secrets import secret
 
 
@@ -31,23 +33,45 @@ class Serving:
     """What the API and the report ask for; beyond loopback they need one. Give it as RULESTREAM_TOKEN or in a file."""
     token_file: Path | None = None
     """A file that holds the token."""
+    request_megabytes: int | None = None
+    """The memory that requests may use between them. Default: 1,400 to 2,000, by the model's size."""
+    request_seconds: float = 120
+    """How long a request may wait for its turn, and then how long it may take."""
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, workers: Workers) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                http=Connection,
+                ws="none",
+                backlog=BACKLOG,
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                server_header=False,
+                timeout_graceful_shutdown=3,
+            )
+        )
+        self._workers = workers
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(1, self._workers.close)  # in time for their clients to be told
+        await super().shutdown(sockets)
+        self._workers.close()
 
 
 @contextmanager
 def serving(model: Path, options: Serving, health: Health, metrics: CollectorRegistry) -> Iterator[str]:
     """Yields the server's URL."""
     token = secret(options.token, options.token_file)
+    if not all(limit is None or limit > 0 for limit in (options.request_megabytes, options.request_seconds)):
+        raise UsageError("--request-megabytes and --request-seconds must be above 0")
+    workers = Workers(model, options.request_megabytes, options.request_seconds)
     with _bound(options.listen) as listener:
         host, port = listener.getsockname()[:2]
-        config = uvicorn.Config(
-            application(model, health, metrics, token, host),
-            log_config=None,
-            access_log=False,
-            lifespan="off",
-            server_header=False,
-            timeout_graceful_shutdown=2,
-        )
-        server = uvicorn.Server(config)
+        server = _Server(_application(model, workers, health, metrics, guard(token, host)), workers)
         thread = Thread(target=server.run, args=[[listener]], name="http", daemon=True)
         thread.start()
         try:
@@ -57,13 +81,13 @@ def serving(model: Path, options: Serving, health: Health, metrics: CollectorReg
             thread.join(5)
 
 
-def application(model: Path, health: Health, metrics: CollectorRegistry, token: str | None, host: str) -> FastAPI:
+def _application(model: Path, workers: Workers, health: Health, metrics: CollectorRegistry, admit: Guard) -> FastAPI:
     app = FastAPIOffline(title="rulestream", version=version("rulestream"), redoc_url=None)
-    app.include_router(api.router(model), dependencies=[Depends(guard(token, host))])
-    for error in (RulestreamError, sqlite3.Error, RequestValidationError):
+    app.include_router(api.router(model, workers), dependencies=[Depends(admit)])
+    for error in (RulestreamError, RequestValidationError):
         app.add_exception_handler(error, _explain)
 
-    # These are async, so that they are answered even while slow queries occupy every worker thread.
+    # These are async, so that they wait for no thread.
     @app.get("/metrics")
     async def prometheus() -> Response:
         """For Prometheus."""
@@ -77,18 +101,17 @@ def application(model: Path, health: Health, metrics: CollectorRegistry, token: 
     @app.get("/readyz")
     async def ready() -> JSONResponse:
         """503 while some part is in trouble. The log says more."""
-        troubles = sorted(health.troubles)
+        troubles: Sequence[str] = sorted(health.troubles) or ([] if model.is_file() else ["model"])
         return JSONResponse({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
 
     return app
 
 
-def _explain(_: Request, error: Exception) -> Response:
+async def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        return JSONResponse({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}, 400)
-    status = 400 if isinstance(error, UsageError) else 409 if isinstance(error, RulestreamError) else 503
-    return JSONResponse({"detail": str(error)}, status)
+        error = UsageError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+    return Response(*replies.refusal(error))
 
 
 def _bound(listen: str) -> socket.socket:

@@ -1,5 +1,6 @@
 """A password or token, given outright or in a file."""
 
+import re
 from pathlib import Path
 
 from rulestream.errors import UsageError
@@ -7,6 +8,8 @@ from rulestream.errors import UsageError
 
 def secret(given: str | None, file: Path | None) -> str | None:
     if not file:
+        if given and re.search("[\ud800-\udfff]", given):  # how Python keeps the bytes that it could not decode
+            raise UsageError("a password or token must be UTF-8 text")
         return given or None
     try:
         text = file.read_text("utf-8-sig").strip("\r\n")

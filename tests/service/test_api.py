@@ -1,5 +1,6 @@
 """The HTTP API gives what the commands give, to those who may have it."""
 
+import asyncio
 import json
 from pathlib import Path
 
@@ -103,9 +104,9 @@ def test_a_token_guards_the_api_and_the_report_but_not_the_probes(served):
 def test_without_a_token_only_loopback_is_served(served):
     assert served["shop"].get("/api/status", headers={"Host": "rebound.example"}).status == 403
     request = Request({"type": "http", "path": "/", "headers": [(b"host", b"localhost:9464")]})
-    guard(None, "::1")(request)
+    asyncio.run(guard(None, "::1")(request))
     with pytest.raises(HTTPException, match="needs a token"):
-        guard(None, "0.0.0.0")(request)
+        asyncio.run(guard(None, "0.0.0.0")(request))
 
 
 def test_the_openapi_page_needs_no_other_site_and_lists_what_the_manual_does(served):
