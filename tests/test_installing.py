@@ -1,6 +1,10 @@
 """Installing as the project says to, and running where it was installed."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -31,3 +35,50 @@ def test_every_extra_that_a_user_is_told_to_install_exists():
     named = {extra for text in texts().values() for extra in re.findall(r'"\.\[(\w+)\]"', text)}
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     assert {"parquet"} <= named <= declared.keys()
+
+
+KERNEL = """
+from rulestream.rules.jit import borrowing_kernel, kernel
+
+@borrowing_kernel
+def twice(number):
+    return 2 * number
+
+@kernel
+def answer(number):
+    return twice(number) + 2
+
+print(answer(20), sum(answer.stats.cache_hits.values()))
+"""
+
+
+@pytest.fixture
+def run_kernel(tmp_path):
+    """Gives the kernel's answer and whether the cache had it. Every folder that numba may try is in `tmp_path`."""
+    (tmp_path / "program.py").write_text(KERNEL)
+    env = os.environ | {name: str(tmp_path / "cache") for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")}
+
+    def run(*prefix):
+        done = subprocess.run([*prefix, sys.executable, tmp_path / "program.py"], env=env, capture_output=True)
+        assert (done.returncode, done.stderr.decode()) == (0, "")
+        return tuple(map(int, done.stdout.split()))
+
+    return run
+
+
+def test_kernels_run_where_no_folder_can_be_written(run_kernel, tmp_path):
+    unprivileged = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
+    if unprivileged and not shutil.which("setpriv"):
+        pytest.skip("root can write anywhere, and setpriv is not installed")
+    tmp_path.chmod(0o555)
+    assert run_kernel(*unprivileged) == (42, 0)
+    assert [path.name for path in tmp_path.iterdir()] == ["program.py"]
+
+
+def test_kernels_run_with_a_cache_that_is_full_or_damaged_and_use_it_again_afterwards(run_kernel, tmp_path):
+    assert run_kernel("sh", "-c", 'ulimit -f 4; exec "$@"', "sh") == (42, 0)  # room for an index, but for no kernel
+    assert not list(tmp_path.rglob("*.nb[ic]"))
+    assert run_kernel() == (42, 0)
+    for index in tmp_path.rglob("*.nbi"):
+        index.write_bytes(b"")
+    assert [run_kernel() for _ in range(3)] == [(42, 0), (42, 0), (42, 1)]

@@ -1,10 +1,13 @@
 """How kernels are compiled. Importing this loads numba, so code that only reads results must not."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,11 +20,32 @@ natural = cast(Callable[[Any], int], np.uint64)
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. The GIL is released, so Kafka's heartbeats and the metrics go on."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function)
 
 
 def borrowing_kernel(function: Function) -> Function:
     """A kernel that neither allocates nor returns arrays, and so need not count references to those it is lent."""
-    return cast(
-        Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)(function)
-    )
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        dispatcher._cache = _OptionalCache(function)
+    return cast(Function, dispatcher)
+
+
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """What `cache=True` gives, except that a full disk or a damaged file costs only the time to compile."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with suppress(Exception):
+            return super().load_overload(*arguments)
+
+    def save_overload(self, *arguments: Any) -> None:
+        try:
+            super().save_overload(*arguments)
+        except Exception:
+            # The index is damaged, or names a file that was not written and may still hold an older kernel.
+            with suppress(OSError):
+                Path(self._cache_file._index_path).unlink()
