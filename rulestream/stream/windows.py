@@ -58,7 +58,7 @@ class Window:
 class Clock:
     """The event time that a span reaches back from: the newest seen, leaving out strays. It never goes back.
 
-    A short step is followed at once. Short is a hundredth of the span, or a few of the stream's usual pauses. A longer
+    A short step is followed at once. Short is a tenth of the span, or a few of the stream's usual pauses. A longer
     one is followed when, among the latest records, those beyond it outnumber those inside the window.
     It depends on the times and their order alone, and `Clock(span, **clock.state())` goes on as `clock` would.
     """
@@ -84,7 +84,7 @@ class Clock:
             return np.full(len(times), NO_TIME)
         stamps, nows = np.asarray(times, np.int64), np.empty(len(times), np.int64)
         for first in range(0, len(stamps), _BLOCK):
-            nows[first : first + _BLOCK] = self._follow(stamps[first : first + _BLOCK], self.span // 100)
+            nows[first : first + _BLOCK] = self._follow(stamps[first : first + _BLOCK], self.span // 10)
         return np.maximum(nows - self.span + 1, NO_TIME)
 
     @classmethod
@@ -122,7 +122,7 @@ class Clock:
         passed = bisect_right(times, now)
         trusted = times[: max(passed, (len(times) + 1) // 2)][-VOTERS // 2 :]
         pauses = sorted(later - earlier for earlier, later in pairwise(trusted)) or [0]
-        short = max(self.span // 100, 4 * pauses[(len(pauses) - 1) * 7 // 8], min(self.steps))
+        short = max(self.span // 10, 4 * pauses[(len(pauses) - 1) * 7 // 8], min(self.steps))
         for place in range(passed, len(times)):
             ahead, inside = len(times) - place, place - bisect_left(times, now - self.span + 1)
             if times[place] > now + short and ahead < max(QUORUM, inside + 1):

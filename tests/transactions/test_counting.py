@@ -12,6 +12,7 @@ from rulestream import AssociationLearner
 from rulestream.learners.results import ItemsetTable
 from rulestream.rules.association import follower, mining, updating
 from rulestream.rules.association.counter import ItemsetCounter
+from rulestream.stream.windows import VOTERS
 from tests.conftest import read_lines
 from tests.transactions.oracle import count_itemsets, drifting_baskets, listed, threshold
 
@@ -43,6 +44,7 @@ def test_every_batch_leaves_exact_counts_under_drift(window, seed, strategy):
     learner, done, steps = AssociationLearner(**limits, max_length=max_length, window=window), 0, 0
     while done < len(baskets):
         step = rng.choice([1, 2, 7, 20, 20, 45]) if rng.random() < 0.98 else 350
+        step = max(step, VOTERS - done)  # any of the first few times might be a stray
         learner.update(baskets[done : done + step], time=times[done : done + step])
         done, steps = done + step, steps + 1
         kept = in_window(baskets[:done], times, window)
