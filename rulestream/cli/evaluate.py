@@ -45,7 +45,7 @@ def _classes(store: Store, settings: Settings, target: str, files: tuple[str, ..
     examples = class_reading.examples_under(settings, read_all(files, store, dialect))
     if settings.format == "table" and target_column(target) not in examples.labels:
         raise RulestreamError(f"no record has a value for {target_column(target)}, so there is nothing to score")
-    return classifier.evaluate(*split_target(examples, target))
+    return classifier.evaluate(*split_target(examples, target, classifier.cards))
 
 
 def _recommendations(store: Store, files: tuple[str, ...], dialect: Dialect, top: int) -> list[Row]:

@@ -1,7 +1,12 @@
 import logging
 import sqlite3
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from threading import Event
+from time import time
 from typing import Annotated
 
 from cyclopts import Group, Parameter
@@ -10,10 +15,10 @@ from rulestream.cli.configuration import NO_SETTINGS, ConfigFile, Discard, Given
 from rulestream.cli.options import ModelPath
 from rulestream.cli.serve import LOOPBACK, GivenServing, Logging, until_signalled
 from rulestream.errors import RulestreamError, UsageError
+from rulestream.model.background import describe
 from rulestream.model.settings import Settings
 from rulestream.model.sharding import check_share
-from rulestream.model.writer import Writer
-from rulestream.service.chores import repeating
+from rulestream.model.writer import LockedError, Writer
 from rulestream.service.daemon import Daemon
 from rulestream.service.health import Health
 from rulestream.service.logs import log_to_stderr
@@ -27,6 +32,7 @@ from rulestream.stream.kafka import KafkaSource, Subscription
 from rulestream.stream.kafka_sink import KafkaSink
 
 DAEMON_WINDOW = "1000000"
+STANDBY_SECONDS = 0.1
 NO_OUTPUTS = OutputTopics()
 
 log = logging.getLogger("rulestream")
@@ -42,38 +48,65 @@ def run(
     http: GivenServing = LOOPBACK,
     settings: GivenSettings = NO_SETTINGS,
     log_format: Logging = "auto",
+    standby: Annotated[bool, Parameter(help="If another process is writing the model, wait and take over.")] = False,
     discard: Discard = False,
     config: ConfigFile = None,
 ) -> int:
     stopping, health = until_signalled(), Health()
     log_to_stderr(log_format)
-    with Writer(model) as writer, ExitStack() as stack:
+    metrics = Metrics(model, health)
+    with ExitStack() as stack:
+        serve = cache(lambda: stack.enter_context(serving(model, http, health, metrics.registry)))
+        if not (writer := _writer(model, standby, stopping, metrics, serve)):
+            log.info("stopped", extra={"standby": True})
+            return 0
+        # The lock goes last, so that a standby finds the port free.
+        resources = stack.pop_all()
+        stack.enter_context(writer)
+        stack.enter_context(resources)
+
         merged = _settled(writer, writer.settings.updated(settings, discard), bool(wanted.shard))
         assert merged.format
         share = check_share(writer.store, merged, wanted.shard, wanted.topics)
         topics = writing.checked(wanted.topics, merged.format)
-        format, metrics = FORMATS[merged.format](merged), Metrics(model, health)
+        format = FORMATS[merged.format](merged)
         format.recall(writer.habits)
-        url = stack.enter_context(serving(model, http, health, metrics.registry))
+        url = serve()
         source = stack.enter_context(closing(KafkaSource(connection, wanted, format, writer.positions)))
         sinks = {name: stack.enter_context(closing(KafkaSink(connection, topic))) for name, topic in topics.items()}
         writer.start(merged, attachments(settings) | share)
 
-        if sinks:
-            metrics.outputs = Outputs(writer.store, sinks)
-            stack.enter_context(metrics.outputs.sending(health))
-        metrics.watch = RuleWatch(model, announces="changes" in topics)
-        stack.enter_context(repeating(metrics.watch.look, "rules", health))
+        metrics.outputs, metrics.watch = Outputs(writer.store, sinks), RuleWatch(model, announces="changes" in topics)
         group = None if wanted.group == "none" else wanted.group or f"rulestream-{model.stem}"
         started = {"format": merged.format, "topics": wanted.topics, "window": merged.window or "all", "url": url}
         log.info("started", extra=started)
         try:
-            Daemon(source, writer, metrics.outputs, group, health, metrics, stopping).run()
-        except (RulestreamError, sqlite3.Error) as error:
-            log.critical("failed", extra={"reason": str(error)})
+            Daemon(source, writer, metrics.outputs, metrics.watch, group, health, metrics, stopping).run()
+        except (RulestreamError, sqlite3.Error, MemoryError) as error:
+            log.critical("failed", extra={"reason": describe(error)})
             return 1
     log.info("stopped", extra={"records": writer.totals["records"]})
     return 0
+
+
+def _writer(model: Path, standby: bool, stopping: Event, metrics: Metrics, serve: Callable[[], str]) -> Writer | None:
+    """None if a standby is stopped before its turn."""
+    while True:
+        try:
+            writer = Writer(model)
+        except LockedError:
+            if not standby:
+                raise
+        else:
+            metrics.standby, metrics.progress = False, time()
+            return writer
+        if not metrics.standby:
+            metrics.standby, url = True, None
+            with suppress(RulestreamError):  # the writer may have the same --listen, which is ours once it ends
+                url = serve()
+            log.info("standing by", extra={"url": url})
+        if stopping.wait(STANDBY_SECONDS):
+            return None
 
 
 def _settled(writer: Writer, settings: Settings, sharded: bool) -> Settings:

@@ -33,8 +33,16 @@ def serve(
 
 
 def until_signalled() -> Event:
+    """SIGHUP stops it too, unless `nohup` has had that ignored."""
     stopping = Event()
-    for stop_signal in (signal.SIGTERM, signal.SIGINT):
-        # On another thread, because the signal may interrupt this one while it holds the event's lock.
-        signal.signal(stop_signal, lambda *_: Thread(target=stopping.set).start())
+
+    def stop(name: str) -> None:
+        logging.getLogger("rulestream").info("stopping", extra={"signal": name})
+        stopping.set()
+
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
+            # On another thread, because the signal may interrupt this one while it holds a lock that `stop` needs.
+            signal.signal(number, lambda number, _: Thread(target=stop, args=[signal.Signals(number).name]).start())
     return stopping

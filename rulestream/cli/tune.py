@@ -28,7 +28,7 @@ def tune(
         pass
     with Writer(model) as writer, cluster(scheduler) if scheduler else nullcontext() as workers:
         SPREAD.set(workers.stream if workers else None)
-        with writer.store.transaction(), progress_bar("Tuning") as advance:  # if it fails, the settings stay too
+        with writer.transaction(), progress_bar("Tuning") as advance:  # if it fails, the settings stay too
             writer.start(writer.settings.updated(Settings(target=target, beta=beta, min_recall=min_recall)))
             cells = writer.model.tune(device, advance)
             writer.publish()

@@ -105,6 +105,9 @@ class BasketWindow:
         job, names = self._follower.job(), self.names.names
         return lambda: self.informative(job(names))
 
+    def drop_follower(self) -> None:
+        self._follower = None
+
     def informative(self, itemsets: Itemsets) -> Itemsets:
         return itemsets.keep(self.hierarchy.informative(itemsets)) if self.hierarchy else itemsets
 

@@ -13,6 +13,8 @@ from rulestream.stream.names import Vocabulary, clean, column_name
 from rulestream.stream.numbers import NumberReader, spell_number
 
 MOST_CLASSES = 30
+STRAY_ROWS = 10
+"""A label on fewer rows, and on under a tenth as many as the commonest, is taken for a mistake."""
 
 
 def examples_of(batch: Baskets, table: bool, ignore_case: bool = False, as_labels: Collection[str] = ()) -> Examples:
@@ -49,10 +51,31 @@ def target_column(target: str) -> str:
     return column_name(target.partition("=")[0])
 
 
-def split_target(examples: Examples, target: str) -> tuple[Examples, dict[str, Bools]]:
+def without_stray_labels(examples: Examples, target: str) -> tuple[Examples, list[str]]:
+    """Blank the values of a target column that are too rare to be classes, and name them, the commonest first."""
+    column = target_column(target)
+    if "=" in target or column not in examples.labels:
+        return examples, []
+    codes, names = examples.labels[column]
+    merged = np.append(Vocabulary(ignore_case=True).encode(names), -1)
+    counts = np.bincount(merged[codes[codes >= 0]], minlength=len(names))
+    if np.count_nonzero(counts) < 3:
+        return examples, []
+    second, first = np.sort(counts)[-2:]
+    least = min(STRAY_ROWS, first / 10, second)
+    if np.count_nonzero(counts >= least) > MOST_CLASSES and counts[counts < first / 100].sum() < counts.sum() / 10:
+        least = min(first / 100, second)
+    rows = counts[merged[:-1]]
+    strays = sorted(np.flatnonzero((rows > 0) & (rows < least)), key=lambda code: (-rows[code], names[code]))
+    labels = examples.labels | {column: Labels(np.where(np.isin(codes, strays), -1, codes), names)}
+    return replace(examples, labels=labels), [names[code] for code in strays]
+
+
+def split_target(examples: Examples, target: str, classes: Collection[str] = ()) -> tuple[Examples, dict[str, Bools]]:
     """The rows whose class is known, without the target, and which rows are in each class.
 
-    For `column=value` or an item there is one class. For a column there is one for each of its values.
+    For `column=value` or an item there is one class. For a column there is one for each of its values, or for
+    those among `classes` if they are given.
     """
     column, value = target_column(target), clean(target.partition("=")[2])
     if column not in examples.labels:
@@ -72,7 +95,10 @@ def split_target(examples: Examples, target: str) -> tuple[Examples, dict[str, B
     spelling = {lower[name]: name for name in sorted(names, reverse=True)}
     if value.lower() not in lower and (number := NumberReader("point")(value)) is not None:
         value = spell_number(number)
-    wanted = [lower[value]] if value else sorted(spelling, key=spelling.__getitem__)
+    wanted = [lower[value]] if value else sorted(np.unique(codes).tolist(), key=spelling.__getitem__)
+    if classes and not value:
+        chosen = {name.lower() for name in classes}
+        wanted = [code for code in wanted if f"{column}={spelling[code]}".lower() in chosen]
     if len(wanted) > MOST_CLASSES:
         raise RulestreamError(f"{column} has {len(wanted):,} values, and a target may have {MOST_CLASSES} classes")
     rest = replace(examples, labels={name: labels for name, labels in examples.labels.items() if name != column})

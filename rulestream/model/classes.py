@@ -1,8 +1,9 @@
-"""The class rules of a transactions model with a target. In the daemon they are fitted and tuned on another thread."""
+"""The class rules of a transactions model with a target. In the daemon they are fitted and tuned on other threads."""
 
-import logging
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import CancelledError
 from dataclasses import replace
+from functools import partial
 from threading import Event
 from time import monotonic, time
 from typing import Any
@@ -10,26 +11,27 @@ from typing import Any
 from rulestream.errors import RulestreamError
 from rulestream.learners.association import AssociationLearner
 from rulestream.learners.classes import Advance, Choice, ClassLearner, Lesson
-from rulestream.learners.targets import split_target
+from rulestream.learners.targets import split_target, without_stray_labels
+from rulestream.model.background import BackgroundJob
 from rulestream.model.class_reading import examples_under
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.classification.tuning import Cell
-from rulestream.stream.batches import Baskets
 from rulestream.stream.times import format_time
 from rulestream.stream.windows import Window
 
 State = dict[str, Any]
 """What readers see: the cards, the types of the columns, the parameters and how they did."""
+Snapshot = Callable[[], tuple[Lesson, list[str]]]
+"""Gives the window of some moment as examples, with the stray labels that were left out. It may run on any thread."""
 
 TUNE_FROM = 200
 """The daemon tunes for the first time once the window has this many records."""
 REST = 3
 """After fitting, the daemon waits this many times as long before it fits again."""
-
-log = logging.getLogger("rulestream")
+NAMED_STRAYS = 30
 
 
 class ClassModel:
@@ -41,42 +43,52 @@ class ClassModel:
         self._state: State = (store.get("classes") or {}) if before.target == settings.target else {}
         if before != settings:
             self._state.pop("serial", None)
-        self._pool = ThreadPoolExecutor(1, "classes")
-        self._job: Future[State] | None = None
-        self._cancelled, self._rest_until = Event(), monotonic() + 1
+        self._tuned = _tuned_part(self._state)
+        """The last tuning. Readers see it once a fit has used it."""
+        self._fitting, self._tuning = (
+            BackgroundJob[State]("fitting"),
+            BackgroundJob[State]("tuning", may_take_long=True),
+        )
+        self.jobs = self._fitting, self._tuning
+        self._fitting.rest(1)
+        self._cancelled = Event()
 
     @property
     def stale(self) -> bool:
-        if self._job:
-            return self._job.done()
-        return monotonic() >= self._rest_until and (self._behind() or self._tuning_due())
+        return self._fitting.needs_attention(self._behind()) or self._tuning.needs_attention(self._tuning_due())
 
     def publish(self, wait: bool) -> dict[str, Any]:
-        if self._job and (wait or self._job.done()):
-            self._collect(self._job)
+        if wait:
+            self._cancelled.set()
+        self._tuned = self._tuning.collect(wait) or self._tuned
+        self._cancelled.clear()
+        self._state = self._fitting.collect(wait) or self._state
         if wait and self._behind():
-            self._state = self._fitted(self._source.baskets.contents(), self._source.next_serial, tune=False)
-        elif not wait and self.stale:
-            snapshot = self._source.baskets.contents(), self._source.next_serial
-            self._job = self._pool.submit(self._fitted, *snapshot, tune=self._tuning_due())
+            self._state = self._fit_later()()
+            self._fitting.clear()
+        elif not wait and self._fitting.may_start(self._behind()):
+            self._fitting.start(self._fit_later())
+        if not wait and self._tuning.may_start(self._tuning_due()):
+            self._tuning.start(partial(self._retune, self._snapshot(), self._tuned, self._records()))
         self._store.set("classes", self._state)
         return {
             "target": self._settings.target,
             "rules": sum(len(card["rules"]) for card in self._state.get("cards", {}).values()),
             **{name: self._state.get(name) for name in ("tuned", "tuning", "held_out")},
+            **{name: value for name in ("stray_labels", "problem") if (value := self._state.get(name))},
         }
 
     def tune(self, device: Device, advance: Advance) -> list[Cell]:
         """Tune on the whole window, and take the best cell at the next `publish`."""
-        started, lesson = monotonic(), self._lesson(self._source.baskets.contents())
+        started, (lesson, _) = monotonic(), self._snapshot()()
         cells = replace(self._learner, device=device).tune(lesson, advance)
         best = Choice(cells[0].parameters, grid=cells)
-        self._state = self._tuning(best, cells[0].score, started, self._source.next_serial)
+        self._tuned = self._outcome(best, cells[0].score, self._tuned, started, self._records())
         return cells
 
     def notes(self) -> list[str]:
-        if problem := self._state.get("problem"):
-            return [f"There are no class rules: {problem}."]
+        if "cards" not in self._state:
+            return [f"There are no class rules: {self._state.get('problem', 'they have yet to be fitted')}."]
         scores = ", ".join(
             f"{name} {self._state['held_out'][name]:.3f}" for name in ("f1", "sensitivity", "specificity")
         )
@@ -84,77 +96,85 @@ class ClassModel:
             "" if self._state.get("tuned") or self._learner.method == "rare" else " `rulestream tune` may do better."
         )
         rules = sum(len(card["rules"]) for card in self._state["cards"].values())
-        return [f"Class rules for {self._settings.target}: {rules}. On held-out records: {scores}.{advice}"]
+        notes = [f"Class rules for {self._settings.target}: {rules}. On held-out records: {scores}.{advice}"]
+        if strays := self._state.get("stray_labels"):
+            notes.append(f"Rows with a label too rare to be a class were left out: {', '.join(map(repr, strays))}.")
+        if problem := self._state.get("problem"):
+            notes.append(f"These rules are from before the last records, as {problem}.")
+        return notes
 
-    def _collect(self, job: Future[State]) -> None:
-        self._cancelled.set()
-        try:
-            self._state = job.result()
-        except CancelledError:
-            pass
-        except Exception as error:  # the daemon's first duty is to go on ingesting
-            log.error("Fitting class rules failed, and is put off for a minute: %s", error)
-            self._rest_until = monotonic() + 60
-        self._job = None
-        self._cancelled.clear()
+    def _records(self) -> int:
+        return int(self._store.get("totals", {}).get("records", 0))
 
     def _behind(self) -> bool:
-        return self._state.get("serial") != self._source.next_serial
+        return self._state.get("serial") != self._source.next_serial or _tuned_part(self._state) != self._tuned
 
     def _tuning_due(self) -> bool:
         if (
             self._learner.method == "rare"
             or self._period == Window()
             or self._state.get("problem")
+            or "cards" not in self._state
             or len(self._source.baskets) < TUNE_FROM
         ):
             return False
-        if not (last := self._state.get("last_tuned")):
+        if not (last := self._tuned.get("last_tuned")):
             return True
-        records, seconds = self._source.next_serial - last["serial"], time() - last["time"]
+        records, seconds = self._records() - last.get("records", 0), time() - last["time"]
         return bool(records > 0 and self._period.has_passed(records, seconds))
 
-    def _lesson(self, window: Baskets) -> Lesson:
-        assert self._settings.target
-        codes = [column for column, cuts in list(self._source.baskets.ranges.fixed.items()) if cuts is None]
-        return Lesson(*split_target(examples_under(self._settings, window, codes), self._settings.target))
+    def _snapshot(self) -> Snapshot:
+        window, target = self._source.baskets.contents(), self._settings.target or ""
+        codes = [column for column, cuts in self._source.baskets.ranges.fixed.items() if cuts is None]
 
-    def _fitted(self, window: Baskets, serial: int, tune: bool) -> State:
+        def lesson() -> tuple[Lesson, list[str]]:
+            examples, strays = without_stray_labels(examples_under(self._settings, window, codes), target)
+            return Lesson(*split_target(examples, target)), strays
+
+        return lesson
+
+    def _fit_later(self) -> Callable[[], State]:
+        return partial(self._fit, self._snapshot(), self._state, self._tuned | {"serial": self._source.next_serial})
+
+    def _fit(self, snapshot: Snapshot, before: State, state: State) -> State:
         """A new state. This changes neither the store nor the live window, so it may run on any thread."""
-        started, state = monotonic(), self._state
+        started = monotonic()
+        self._fitting.rest(1)
         try:
-            lesson = self._lesson(window)
+            lesson, strays = snapshot()
+            if lesson.lack:
+                return state | {"problem": lesson.lack}
             self._learner.budget(lesson)
-        except RulestreamError as error:
-            return self._without_rules(str(error), serial)
-        if tune and (outcome := self._learner.retune(lesson, _choice(state), self._check_cancelled)):
-            state = self._tuning(*outcome, started, serial)
-        fitting = monotonic()
+        except RulestreamError as error:  # too many classes, which says nothing against the rules so far
+            return before | state | {"problem": str(error)}
         classifier, held_out = self._learner.fit(lesson, _choice(state))
-        self._rest_until = monotonic() + max(1, REST * (monotonic() - fitting))
+        self._fitting.rest(max(1, REST * (monotonic() - started)))
         types = {"numeric": list(lesson.examples.numbers), "text": list(lesson.examples.labels)}
         results = {"cards": classifier.to_json(), "held_out": held_out, "curves": classifier.curves}
-        return _tuned_part(state) | types | results | {"serial": serial}
+        return state | types | results | {"stray_labels": [label[:100] for label in strays[:NAMED_STRAYS]]}
 
-    def _without_rules(self, problem: str, serial: int) -> State:
-        self._rest_until = monotonic() + 1
-        return _tuned_part(self._state) | {"problem": problem, "serial": serial}
+    def _retune(self, snapshot: Snapshot, before: State, records: int) -> State:
+        started, (lesson, _) = monotonic(), snapshot()
+        if outcome := self._learner.retune(lesson, _choice(before), self._check_cancelled):
+            return self._outcome(*outcome, before, started, records)
+        self._tuning.rest(max(1, REST * (monotonic() - started)))
+        return before
 
-    def _tuning(self, choice: Choice, score: float, started: float, serial: int) -> State:
+    def _outcome(self, choice: Choice, score: float, before: State, started: float, records: int) -> State:
         tuning = {
             "objective": str(self._learner.objective),
             "score": score,
-            "changed": choice != _choice(self._state),
+            "changed": choice != _choice(before),
             "history": choice.history,
             "seconds": round(monotonic() - started, 3),
             "at": format_time(round(time()) * 1000),
-            "runs": (self._state.get("tuning") or {}).get("runs", 0) + 1,
+            "runs": (before.get("tuning") or {}).get("runs", 0) + 1,
         }
         return {
             "tuned": choice.parameters._asdict(),
             "tuning": tuning,
             "grid": [cell.as_row() for cell in choice.grid],
-            "last_tuned": {"serial": serial, "time": time()},
+            "last_tuned": {"records": records, "time": time()},
         }
 
     def _check_cancelled(self, _: float) -> None:

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
 from rulestream.inference.program import Program
 from rulestream.learners.fact_options import FactOptions
 from rulestream.model import fact_reading
+from rulestream.model.background import BackgroundJob
 from rulestream.model.store import Store
 from rulestream.ontology import wordnet
 from rulestream.ontology.similarity import Lexicon
@@ -22,8 +22,8 @@ class Refitted(ABC, Generic[Fitted]):
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._fitter = ThreadPoolExecutor(1, "fit")
-        self._fit: Future[Fitted] | None = None
+        self._fitting = BackgroundJob[Fitted]("fitting")
+        self.jobs = [self._fitting]
         self._fit_records = 0
         self._status: dict[str, Any] = store.get("fit", {})
         self._just_started = self._changed = True
@@ -42,21 +42,22 @@ class Refitted(ABC, Generic[Fitted]):
 
     @property
     def stale(self) -> bool:
-        return self._fit.done() if self._fit else self._changed
+        return self._fitting.needs_attention(self._changed)
 
     def publish(self, wait: bool) -> dict[str, Any]:
-        records = self._store.get("totals", {}).get("records", 0)
-        if self._fit and (wait or self._fit.done()):
-            self._keep(self._fit.result(), self._fit_records)
-            self._fit = None
-        if self._changed and (wait or not len(self.learner)):
+        records, fitting = self._store.get("totals", {}).get("records", 0), self._fitting
+        if (fitted := fitting.collect(wait)) is not None:
+            self._keep(fitted, self._fit_records)
+        self._changed |= bool(fitting.failure and not fitting.running)
+        if self._changed and (wait or not (len(self.learner) or fitting.running)):
             self._keep(self._job(is_awaited=True)(), records)
+            fitting.clear()
             self._changed = False
-        elif self._changed and not self._fit and not self._just_started:  # `learn` is about to change it anyway
-            self._fit, self._changed = self._fitter.submit(self._job(is_awaited=False)), False
-            self._fit_records = records
+        elif fitting.may_start(self._changed) and not self._just_started:  # `learn` is about to change it anyway
+            fitting.start(self._job(is_awaited=False))
+            self._fit_records, self._changed = records, False
         self._just_started = False
-        return {"window_records": len(self.learner), **self._status, "refitting": self._changed or bool(self._fit)}
+        return {"window_records": len(self.learner), **self._status, "refitting": self._changed or fitting.running}
 
     def _keep(self, fitted: Fitted, records: int) -> None:
         self._status = {"records": records, **self._save(fitted)}  # the records that these rules have seen

@@ -59,9 +59,9 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
 
     def add(self, batch: list[Change]) -> int:
         self.learner.apply(batch)
-        if len(batch) >= LONG_INPUT and not self._fit:
+        if len(batch) >= LONG_INPUT and not self._fitting.running:
             self.learner.lexicon.look_ahead([*self.learner.counts.schema.predicates, *self.learner.counts.schema.types])
-        self._store.sql.execute("DELETE FROM published WHERE name = 'counts'")
+        self._store.withdraw("counts")
         self._changed = True
         return len(batch)
 

@@ -5,13 +5,14 @@ from typing import Literal, NamedTuple
 
 import orjson
 
+from rulestream.model.blobs import seal, unseal
 from rulestream.model.store import Store
 
 Output = Literal["facts", "changes", "rejects"]
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS outbox (
-    id INTEGER PRIMARY KEY, output TEXT, needs INTEGER, key BLOB, value BLOB, headers BLOB);
+    id INTEGER PRIMARY KEY AUTOINCREMENT, output TEXT, needs INTEGER, key BLOB, value BLOB, headers BLOB);
 CREATE INDEX IF NOT EXISTS outbox_by_output ON outbox (output, id)
 """
 _ROW_BYTES = 100
@@ -32,22 +33,24 @@ class Outbox:
         self._store = store
 
     def create(self) -> None:
-        with self._store.transaction():
-            self._store.create(_SCHEMA)
+        self._store.create(_SCHEMA)
 
     def put(self, output: Output, letters: Iterable[Letter], needs: int = 0) -> None:
         """They wait until the published rules have seen `needs` records."""
-        rows = ((output, needs, key, value, orjson.dumps(headers)) for key, value, headers in letters)
+        rows = (
+            (output, needs, key, None if value is None else seal(value), orjson.dumps(headers))
+            for key, value, headers in letters
+        )
         self._store.sql.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", rows)
 
-    def ready(self, output: Output, most_bytes: int) -> dict[int, Letter]:
-        """The oldest letters by their numbers, up to the first that must wait."""
+    def ready(self, output: Output, after: int, most_bytes: int) -> dict[int, Letter]:
+        """The letters after that number, by their numbers, up to the first that must wait."""
         seen, letters = self._store.get("status")["records"], dict[int, Letter]()
-        query = "SELECT id, needs, key, value, headers FROM outbox WHERE output = ? ORDER BY id"
-        for number, needs, key, value, headers in self._store.sql.execute(query, [output]):
+        query = "SELECT id, needs, key, value, headers FROM outbox WHERE output = ? AND id > ? ORDER BY id"
+        for number, needs, key, value, headers in self._store.sql.execute(query, [output, after]):
             if needs > seen or most_bytes <= 0:
                 break
-            letters[number] = Letter(key, value, orjson.loads(headers))
+            letters[number] = Letter(key, None if value is None else bytes(unseal(value)), orjson.loads(headers))
             most_bytes -= letters[number].size
         return letters
 
@@ -55,6 +58,5 @@ class Outbox:
         self._store.sql.execute("DELETE FROM outbox WHERE output = ? AND id <= ?", [output, last])
 
     def size(self, output: Output) -> int:
-        """As `Letter.size` measures it."""
         query = "SELECT total(? + length(key) + ifnull(length(value), 0)) FROM outbox WHERE output = ?"
         return int(self._store.sql.execute(query, [_ROW_BYTES, output]).fetchone()[0])

@@ -1,6 +1,5 @@
 """The model's SQLite file. One process writes it, and any number read it meanwhile."""
 
-import io
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -9,13 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-import numpy as np
-import orjson
-
 from rulestream.errors import RulestreamError
+from rulestream.model import wal
+from rulestream.model.blobs import DamagedError, pack_json, unpack_json
+from rulestream.model.blobs import pack as pack
+from rulestream.model.blobs import unpack as unpack
+from rulestream.model.migrations import FORMAT_VERSION, migrate
 
 APPLICATION_ID = 0x52554C45  # "RULE"
-FORMAT_VERSION = 1
+PART_BYTES = 64_000_000
+"""SQLite holds no value over a gigabyte, so what is published is stored in parts."""
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -23,14 +25,17 @@ PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE state (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE positions (source TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE rejects (id INTEGER PRIMARY KEY, source TEXT, position INTEGER, reason TEXT, raw TEXT);
-CREATE TABLE published (name TEXT PRIMARY KEY, arrays BLOB NOT NULL)
+CREATE TABLE published (name TEXT PRIMARY KEY, arrays BLOB NOT NULL);
+{wal.SCHEMA}
 """
+_PARTS = "name BETWEEN ?1 AND ?1 || '/999999'"
 
 
 class Store:
     """The tables that every model has. Each kind of model adds its own through `sql`.
 
-    A reading store sees the file as it was when opened, whatever is committed afterwards.
+    A reading store sees the file as it was when opened, whatever is committed afterwards. It reads an earlier format
+    as it is, and a writing store migrates it in its first transaction.
     """
 
     def __init__(self, path: Path, write: bool = False) -> None:
@@ -38,12 +43,13 @@ class Store:
         if path.is_dir() or not (write or path.exists()):
             raise RulestreamError(f"there is no model at {path}; `rulestream learn` or `rulestream run` creates one")
         self.sql = sqlite3.connect(
-            f"{path.resolve().as_uri()}?{_mode(path, write)}", 30, isolation_level=None, uri=True
+            f"{path.resolve().as_uri()}?{_mode(path, write)}", wal.BUSY_SECONDS, isolation_level=None, uri=True
         )
+        self.log = wal.WriteAheadLog(self.sql)
         try:
             self._open(write)
         except BaseException:
-            self.sql.close()
+            self.close()
             raise
 
     def _open(self, write: bool) -> None:
@@ -67,17 +73,36 @@ class Store:
             raise RulestreamError(
                 f"{self.path} has model format {version}, newer than our {FORMAT_VERSION}; upgrade rulestream"
             )
+        if not self.is_new:
+            wal.check_own_log(self.sql, version)
         if write:
             if self.is_new:
                 self.sql.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
             # A power cut may lose the last commits, but each goes with its position, so they are read again.
             self.sql.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000")
+            self.sql.execute("PRAGMA secure_delete = ON")
+
+    @property
+    def version(self) -> int:
+        """The file's format, or 0 while it is new."""
+        return int(self.sql.execute("PRAGMA user_version").fetchone()[0])
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.release()  # a connection outlives `close`, with its transaction, for as long as any cursor does
         self.sql.close()
+
+    def release(self) -> None:
+        """Give up the snapshot before waiting for anyone, since the log cannot be emptied while it is held.
+
+        Each later read sees the latest commit.
+        """
+        self.sql.rollback()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -85,9 +110,20 @@ class Store:
         if self.sql.in_transaction:
             yield
             return
+        if is_old := 0 < self.version < FORMAT_VERSION:
+            self.check_structure()
+            self.sql.execute("VACUUM")  # format 1 left what it deleted in free pages
         with self.sql:
             self.sql.execute("BEGIN IMMEDIATE")
+            if is_old:
+                migrate(self.sql, self.version)
             yield
+            self.log.stamp()
+
+    def check_structure(self) -> None:
+        (finding,) = self.sql.execute("PRAGMA integrity_check(1)").fetchone()
+        if finding != "ok":
+            raise DamagedError(finding.splitlines()[-1])
 
     def create(self, schema: str = _SCHEMA) -> None:
         """Run a script inside the open transaction, which `executescript` would commit."""
@@ -100,27 +136,37 @@ class Store:
             file.touch(self.path.stat().st_mode & 0o666 | 0o600)  # no more readable than the model
             with closing(sqlite3.connect(file)) as copy:
                 self.sql.backup(copy)
+                copy.execute("VACUUM")  # drops every trace of what was deleted
+                for _ in range(2 if self.version > 1 else 0):  # so that the model's log cannot pass for the copy's
+                    wal.renew_anchor(copy)
 
     def get(self, name: str, default: Any = None) -> Any:
         row = self.sql.execute("SELECT json FROM state WHERE name = ?", [name]).fetchone()
-        return orjson.loads(row[0]) if row else default
+        return unpack_json(row[0], name) if row else default
 
     def set(self, name: str, value: Any) -> None:
-        self.sql.execute("REPLACE INTO state VALUES (?, ?)", [name, orjson.dumps(value).decode()])
+        self.sql.execute("REPLACE INTO state VALUES (?, ?)", [name, pack_json(value, name)])
 
     def positions(self) -> dict[str, Any]:
-        return {source: orjson.loads(json) for source, json in self.sql.execute("SELECT * FROM positions")}
+        return {source: unpack_json(json, source) for source, json in self.sql.execute("SELECT * FROM positions")}
 
     def set_positions(self, positions: Mapping[str, Any]) -> None:
-        rows = [(source, orjson.dumps(position).decode()) for source, position in positions.items()]
+        rows = [(source, pack_json(position, source)) for source, position in positions.items()]
         self.sql.executemany("REPLACE INTO positions VALUES (?, ?)", rows)
 
     def published(self, name: str) -> dict[str, Any] | None:
-        row = self.sql.execute("SELECT arrays FROM published WHERE name = ?", [name]).fetchone()
-        return unpack(row[0]) if row else None
+        parts = self.sql.execute(f"SELECT arrays FROM published WHERE {_PARTS} ORDER BY name", [name]).fetchall()
+        return unpack(b"".join(part for (part,) in parts)) if parts else None
 
     def publish(self, name: str, values: Mapping[str, Any]) -> None:
-        self.sql.execute("REPLACE INTO published VALUES (?, ?)", [name, pack(values)])
+        self.withdraw(name)
+        blob = memoryview(pack(values))
+        for number, start in enumerate(range(0, len(blob), PART_BYTES)):
+            part = f"{name}/{number:06}" if number else name
+            self.sql.execute("INSERT INTO published VALUES (?, ?)", [part, blob[start : start + PART_BYTES]])
+
+    def withdraw(self, name: str) -> None:
+        self.sql.execute(f"DELETE FROM published WHERE {_PARTS}", [name])
 
 
 def need_folder(path: Path) -> None:
@@ -143,20 +189,3 @@ def _mode(path: Path, write: bool) -> str:
     # A reader that may write tidies away the -wal and -shm files; in a read-only folder it cannot even make them.
     sealed = not os.access(path.resolve().parent, os.W_OK) and not Path(f"{path.resolve()}-wal").exists()
     return "immutable=1" if sealed else "mode=rw"
-
-
-def pack(values: Mapping[str, Any]) -> bytes:
-    """One blob: a line of JSON with the plain values, then each array in numpy's .npy format."""
-    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-    plain = {name: value for name, value in values.items() if name not in arrays}
-    blob = io.BytesIO()
-    blob.write(orjson.dumps([plain, list(arrays)], option=orjson.OPT_APPEND_NEWLINE))
-    for array in arrays.values():
-        np.save(blob, array, allow_pickle=False)
-    return blob.getvalue()
-
-
-def unpack(data: bytes) -> dict[str, Any]:
-    blob = io.BytesIO(data)
-    plain, arrays = orjson.loads(blob.readline())
-    return dict(plain, **{name: np.load(blob) for name in arrays})

@@ -1,7 +1,6 @@
 """A transactions model: the baskets in the window, and the itemset counts that readers derive rules from."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -10,6 +9,7 @@ from rulestream.learners.association import AssociationLearner
 from rulestream.learners.classes import Advance
 from rulestream.learners.results import NEARLY_ALL
 from rulestream.model import basket_rows, reading
+from rulestream.model.background import BackgroundJob
 from rulestream.model.classes import ClassModel, forget_classes
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
@@ -59,14 +59,14 @@ class TransactionModel:
         self.classes = ClassModel(store, settings, self.learner) if settings.target else None
         if not self.classes:
             forget_classes(store)
-        self._miner = ThreadPoolExecutor(1, "mining")
-        self._job: Future[Publication] | None = None
+        self._mining = BackgroundJob[Publication]("mining")
+        self.jobs = [self._mining, *(self.classes.jobs if self.classes else ())]
         self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
         self._changed = True
 
     @property
     def stale(self) -> bool:
-        return (self._job.done() if self._job else self._changed) or bool(self.classes and self.classes.stale)
+        return self._mining.needs_attention(self._changed) or bool(self.classes and self.classes.stale)
 
     @property
     def late(self) -> int:
@@ -85,14 +85,16 @@ class TransactionModel:
 
     def publish(self, wait: bool) -> dict[str, Any]:
         if wait or not self._status:
-            self._job = None
+            self._mining.clear()
             self._save(*self._publisher(lambda: self.learner.counts)())
             self._changed = False
-        if self._job and self._job.done():
-            self._save(*self._job.result())
-            self._job = None
-        if self._changed and not self._job:
-            self._job = self._miner.submit(self._publisher(self.learner.baskets.itemsets_later()))
+        if mined := self._mining.collect():
+            self._save(*mined)
+        if self._mining.failure and not self._mining.running:  # which may have left the follower half updated
+            self.learner.baskets.drop_follower()
+            self._changed = True
+        if self._mining.may_start(self._changed):
+            self._mining.start(self._publisher(self.learner.baskets.itemsets_later()))
             self._changed = False
         return self._status | (self.classes.publish(wait) if self.classes else {})
 

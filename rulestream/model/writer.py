@@ -1,8 +1,8 @@
 """The one process that writes a model, and the order in which things are committed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from time import time
@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from rulestream.errors import RulestreamError
 from rulestream.model import reading
+from rulestream.model.background import BackgroundJob
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store, need_folder
 from rulestream.stream.records import Chunk
@@ -27,11 +28,23 @@ KEPT_REJECTS = 100_000
 class Model(Protocol):
     """A kind of learner joined to the store. Every call comes inside a transaction that the writer commits."""
 
-    stale: bool
-    """Whether `publish` has something new to say even though no record has arrived."""
+    @property
+    def stale(self) -> bool:
+        """Whether `publish` has something new to say even though no record has arrived."""
+
+    @property
+    def jobs(self) -> Sequence[BackgroundJob[Any]]:
+        """What works behind the ingest loop."""
+
+    @property
+    def late(self) -> int:
+        """How many records were already older than the window when they came, in the model's life."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         """Create the kind's tables if the store is new; else restore the learner, under settings that may differ."""
+
+    def refusals(self, batch: Any) -> dict[int, str]:
+        """Why the model cannot take some of these records, by their indices. It changes nothing."""
 
     def add(self, batch: Any) -> int:
         """Learn and store a batch, drop what leaves the window, and return the number of new records."""
@@ -46,20 +59,39 @@ class Model(Protocol):
         """Remarks for the user on what was learned."""
 
 
+class LockedError(RulestreamError):
+    """Another process is writing the model."""
+
+
+class FileLostError(RulestreamError):
+    """What is written no longer reaches the model's path."""
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    need_folder(path)
+    lock = FileLock(f"{path.resolve()}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise LockedError(f"another process is writing {path}; a model has one writer at a time") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class Writer:
     """Holds the lock from its creation. Nothing changes, and no new file stays, until `start` has succeeded."""
 
     def __init__(self, path: Path) -> None:
-        need_folder(path)
         with ExitStack() as stack:
-            try:
-                stack.enter_context(FileLock(f"{path.resolve()}.lock", blocking=False))
-            except Timeout:
-                raise RulestreamError(f"another process is writing {path}; a model has one writer at a time") from None
+            stack.enter_context(locked(path))
             if not path.exists():
                 stack.callback(lambda: path.unlink(missing_ok=True) if self._unused else None)
             self._unused = True
             self.store = stack.enter_context(Store(path, write=True))
+            self._files = _identities(path)
             self._recall()
             self._resources = stack.pop_all()
 
@@ -80,7 +112,7 @@ class Writer:
         if not self.store.is_new:
             reading.need_records(self.store, "learning")
         kind: type[Model] = import_module(f"rulestream.model.{settings.kind}").MODEL
-        with self._transaction():
+        with self.transaction():
             if self.store.is_new:
                 self.store.create()
             for name, contents in (attachments or {}).items():
@@ -96,12 +128,16 @@ class Writer:
         self._recall()
         self.start(self.settings)
 
-    def commit(self, chunk: Chunk) -> None:
-        """Records, rejects and positions go in one transaction, so after any crash each record counts once."""
-        with self._transaction():
+    def commit(self, chunk: Chunk) -> Chunk:
+        """Records, rejects and positions go in one transaction, so after any crash each record counts once.
+
+        Returns the chunk as it was committed, with rejects for the records that the model refused.
+        """
+        with self.transaction():
             if chunk.habits:
                 self.habits = chunk.habits
                 self.store.set("habits", self.habits)
+            chunk = chunk.without(self.model.refusals(chunk.batch)) if len(chunk.batch) else chunk
             records = self.model.add(chunk.batch) if len(chunk.batch) else 0
             self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)
             if chunk.rejects:
@@ -109,11 +145,12 @@ class Writer:
                 self.store.sql.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?)", chunk.rejects)
                 self.store.sql.execute("DELETE FROM rejects WHERE id <= ?", [self.totals["rejected"] - KEPT_REJECTS])
             self.store.set_positions(chunk.positions)
-        self.positions |= chunk.positions
+            self.positions |= chunk.positions
+        return chunk
 
     def publish(self, wait: bool = True) -> dict[str, Any]:
         """Bring what readers see up to date, and return the model's status."""
-        with self._transaction():
+        with self.transaction():
             return self._publish(wait)
 
     def _publish(self, wait: bool) -> dict[str, Any]:
@@ -126,7 +163,29 @@ class Writer:
         return status
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
+        """One inside another is part of it."""
         with self.store.transaction():
             yield
             self.store.set("totals", self.totals)
+        if not self.store.sql.in_transaction:
+            self.tend_file()
+
+    def tend_file(self) -> None:
+        """Empty the log now and then, and stop if the model is no longer where its readers look for it."""
+        files = _identities(self.store.path)
+        if lost := [name for name, identity in self._files.items() if files.get(name) != identity]:
+            self.store.log.empty(patience=5)  # wherever the file is now, it then holds every commit
+            raise FileLostError(f"{lost[0]} was deleted, moved or replaced while it was being written")
+        self._files = files
+        self.store.log.empty_if_due()
+
+
+def _identities(path: Path) -> dict[str, tuple[int, int]]:
+    """The device and inode of each of a model's files."""
+    identities = {}
+    for suffix in ("", "-wal", "-shm", ".lock"):
+        with suppress(FileNotFoundError):
+            found = Path(f"{path.resolve()}{suffix}").stat()
+            identities[f"{path}{suffix}"] = found.st_dev, found.st_ino
+    return identities

@@ -17,22 +17,21 @@ from rulestream.stream.records import Format, Message
 from rulestream.stream.sessions import gap_of, gather
 
 
-def rules(
-    store: Store, limit: int, sort: str | None = None, associations: bool = False, **filters: Any
-) -> tuple[int, list[Row]]:
+def rules(store: Store, limit: int, **options: Any) -> tuple[int, list[Row]]:
     """How many rules pass the filters, and the best of them."""
+    table = rule_table(store, **options)
+    return len(table), table[:limit] if isinstance(table, list) else list(table.head(limit))
+
+
+def rule_table(store: Store, sort: str | None = None, associations: bool = False, **filters: Any) -> Table | list[Row]:
     settings = Settings.stored(store)
-    table: Table | FactRuleTable
     if settings.kind == "facts":
         for name in filters.keys() - fact_queries.FILTERS:
             raise UsageError(f"{name} does not apply to a facts model")
-        table = FactRuleTable(fact_queries.choose_rules(store, **filters).rules, sort or "weight")
-    elif settings.target and not associations:
-        rows = queries.class_rules(class_reading.classifier(store), sort, **filters)
-        return len(rows), rows[:limit]
-    else:
-        table = queries.association_rules(store, sort, **filters)
-    return len(table), list(table.head(limit))
+        return FactRuleTable(fact_queries.choose_rules(store, **filters).rules, sort or "weight")
+    if settings.target and not associations:
+        return queries.class_rules(class_reading.classifier(store), sort, **filters)
+    return queries.association_rules(store, sort, **filters)
 
 
 def predict(store: Store, records: Sequence[Any]) -> list[Row]:

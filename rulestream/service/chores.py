@@ -1,11 +1,10 @@
 """Work that goes on beside ingestion, each kind on a thread of its own."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread, current_thread
 
-from rulestream.errors import RulestreamError
+from rulestream.model.background import describe
 from rulestream.service.health import Health, Part
 
 RETRY_SECONDS = 2
@@ -19,9 +18,8 @@ def repeating(chore: Callable[[], float], part: Part, health: Health) -> Iterato
         try:
             rest = chore()
         except Exception as error:  # whatever it is, the operator is told, and ingestion goes on
-            expected = isinstance(error, RulestreamError | sqlite3.Error)
             if current_thread() is not thread or not done.is_set():  # what an abandoned attempt used has been closed
-                health.report(part, str(error) if expected else f"a fault in rulestream ({error!r})")
+                health.report(part, describe(error))
             return RETRY_SECONDS
         health.report(part, None)
         return rest

@@ -1,27 +1,37 @@
-"""The ingest loop: commit what arrives, publish the rules as often as is cheap, and wait out what may pass."""
+"""The ingest loop: commit what arrives, publish the rules as often as is cheap, and wait out what may pass.
+
+It is the model's only writer. Other threads read the file, and hand it what they have to store.
+"""
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from math import inf
 from threading import Event
-from time import monotonic
+from time import monotonic, time
+from typing import TypeVar, cast
 
 from rulestream.errors import RulestreamError
-from rulestream.model.writer import Writer
-from rulestream.service.health import Health
+from rulestream.model.background import LONGEST_RETRY_SECONDS, describe
+from rulestream.model.writer import FileLostError, Writer
+from rulestream.service.chores import repeating
+from rulestream.service.health import Health, Part
 from rulestream.service.metrics import Metrics
+from rulestream.service.monitor import Monitor
 from rulestream.service.outputs import MOST_WAITING_BYTES, Outputs
+from rulestream.service.rule_watch import RuleWatch
 from rulestream.stream.kafka import CHUNK_SECONDS, KafkaSource
 from rulestream.stream.records import Chunk
+
+Result = TypeVar("Result")
 
 PUBLISH_SECONDS = 0.4
 PUBLISH_SHARE = 0.1
 """The most of its time that a busy daemon spends on publishing."""
 REPORT_SECONDS = 5
-"""How often offsets go to Kafka, and rejects to the log."""
-LONGEST_RETRY_SECONDS = 30
+"""How often offsets go to Kafka."""
+LONGEST_DISK_RETRY_SECONDS = 30
 
 _DISK_ERRORS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
 
@@ -32,104 +42,157 @@ log = logging.getLogger("rulestream")
 class Daemon:
     source: KafkaSource
     writer: Writer
-    outputs: Outputs | None
+    outputs: Outputs
+    watch: RuleWatch
     group: str | None
     health: Health
     metrics: Metrics
     stopping: Event
 
     def __post_init__(self) -> None:
-        self._publish_due = self._report_due = 0.0
-        self._rejects_logged, self._unpublished = -inf, True
-        self._noted = set[str]()
+        self._monitor = Monitor(self.health)
+        self._publish_due = self._report_due = self._retry_pause = 0.0
+        self._unpublished = True
+        self._publish_failure: str | None = None
         self._group_problem: str | None = None
 
     def run(self) -> None:
         """Until `stopping` is set. Whatever was committed is published on the way out, also after a Kafka error."""
-        self._durably(self._publish)
-        self.health.report("startup", None)
-        try:
-            while not self.stopping.is_set():
-                self._turn()
-        except RulestreamError:
-            self.writer.publish()
-            raise
-        self._publish(wait=True)
-        self._report_offsets()
-        self._log_notes(self.writer.model.notes())
+        with self.outputs.sending(self.health), ExitStack() as watching:
+            self._publish()
+            watching.enter_context(repeating(self.watch.look, "rules", self.health))
+            self.health.report("startup", None)
+            try:
+                while not self.stopping.is_set():
+                    self._turn()
+            except RulestreamError:
+                with suppress(RulestreamError):  # the first error is the one to tell
+                    self._publish(wait=True)
+                raise
+            self._publish(wait=True)
+            self._report_offsets()
+            self._update_outbox()
+            watching.close()  # it looks a last time
+            self._update_outbox()
+        self._update_outbox()
+        self._monitor.note([] if self._publish_failure else self.writer.model.notes())
 
     def _turn(self) -> None:
         self.health.beat()
         started, chunk = monotonic(), self._poll()
         if chunk:
             with self.metrics.commit.time():
-                self._durably(lambda: self._commit(chunk))
+                self._commit(chunk)
             self.metrics.batch.observe(monotonic() - started)
-            self._log_rejects(chunk)
-            self._log_notes(self.source.format.notes)
+            self._monitor.note(self.source.format.notes)
         self.metrics.lag = self.source.lag()
-        if chunk or not (any(self.metrics.lag.values()) or self.health.troubles.keys() & {"kafka", "backlog"}):
-            self.metrics.progress.set_to_current_time()
+        stuck = any(self.metrics.lag.values()) or self.health.troubles.keys() & {"kafka", "partitions", "backlog"}
+        if chunk or not stuck:
+            self.metrics.progress = time()
         # With nothing to read, publishing holds nothing up.
-        if (self._unpublished or self.writer.model.stale) and (chunk is None or monotonic() >= self._publish_due):
-            self._durably(self._publish)
+        may_publish = monotonic() >= self._publish_due or (chunk is None and not self._publish_failure)
+        if may_publish and (self._unpublished or self.writer.model.stale):
+            self._publish()
+        self._update_outbox()
+        self._durably(self.writer.tend_file)
+        self._check_health()
         if monotonic() >= self._report_due:
             self._report_offsets()
 
     def _poll(self) -> Chunk | None:
-        backed_up = bool(self.outputs and self.outputs.waiting_bytes > MOST_WAITING_BYTES)
+        backed_up = self.outputs.waiting_bytes > MOST_WAITING_BYTES
         self.health.report("backlog", "reading waits until Kafka has taken the outbox" if backed_up else None)
         if backed_up:
             self.stopping.wait(CHUNK_SECONDS)
             return None
         chunk = self.source.poll()
-        self.health.report("kafka", None if self.source.connected else "no broker answers")
+        for part, trouble in self.source.troubles.items():
+            self.health.report(cast(Part, part), trouble)
         return chunk
 
     def _commit(self, chunk: Chunk) -> None:
-        if chunk.positions.items() <= self.writer.positions.items():  # an attempt that seemed to fail went through
-            return
-        with self.writer.store.transaction():
-            self.writer.commit(chunk)
-            if self.outputs:
-                self.outputs.note(chunk, self.writer.totals["records"])
-        self.metrics.totals, self._unpublished = dict(self.writer.totals), True
+        committed, late = chunk, self.writer.model.late
+
+        def commit() -> None:
+            nonlocal committed
+            if chunk.positions.items() <= self.writer.positions.items():  # an attempt that seemed to fail went through
+                return
+            with self.writer.transaction():
+                committed = self.writer.commit(chunk)
+                self.outputs.note(committed, self.writer.totals["records"])
+
+        self._durably(commit)
+        self.metrics.totals = totals = self._totals()
+        self._monitor.committed(committed, totals["late"] - late, totals)
+        self._unpublished = True
 
     def _publish(self, wait: bool = False) -> None:
+        """Whatever goes wrong here, the records are safe and the last results are served."""
         started = monotonic()
-        self.metrics.totals, self.metrics.status = dict(self.writer.totals), self.writer.publish(wait)
-        seconds, self._unpublished = monotonic() - started, False
-        self.metrics.publish.observe(seconds)
-        self._publish_due = started + max(PUBLISH_SECONDS, seconds / PUBLISH_SHARE)
+        try:
+            status = self._durably(lambda: self.writer.publish(wait))
+        except (sqlite3.Error, FileLostError):
+            raise
+        except Exception as error:
+            self._publish_failure = f"publishing failed: {describe(error)}"
+            self._retry_pause = min(2 * self._retry_pause or 1, LONGEST_RETRY_SECONDS)
+            status = self.writer.store.get("status")
+        else:
+            self._publish_failure, self._retry_pause, self._unpublished = None, 0, False
+        if self._publish_failure and not wait:
+            self._durably(self.writer.recover)
+        self.metrics.totals, self.metrics.status = self._totals(), status
+        self.metrics.publish.observe(seconds := monotonic() - started)
+        self._publish_due = started + max(PUBLISH_SECONDS, seconds / PUBLISH_SHARE, self._retry_pause)
+        self._monitor.published(status)
+        self._check_health()
 
-    def _durably(self, write: Callable[[], None]) -> None:
+    def _totals(self) -> dict[str, int]:
+        return {**self.writer.totals, "late": self.writer.model.late}
+
+    def _update_outbox(self) -> None:
+        """Store what the senders have delivered, and what the watcher of rules has to announce."""
+        delivered, announcement = self.outputs.delivered(), self.watch.announcement
+        if not (delivered or announcement):
+            return
+
+        def update() -> None:
+            with self.writer.transaction():
+                self.outputs.remove(delivered)
+                if announcement:
+                    self.outputs.put("changes", announcement.letters)
+                    self.writer.store.set("announced", announcement.strengths)
+
+        self._durably(update)
+        self.outputs.removed |= delivered
+        if announcement:
+            self.watch.announcement = None
+
+    def _check_health(self) -> None:
+        status = self.metrics.status
+        outdated = status.get("problem") if status.get("rules") else None
+        self._monitor.check_fitting(self.writer.model.jobs, self._publish_failure or outdated)
+        self._monitor.check_drops()
+        self._monitor.check_lag(sum(self.metrics.lag.values()))
+        self._monitor.check_log(self.writer.store.log.age)
+
+    def _durably(self, write: Callable[[], Result]) -> Result:
         """Write, and if the disk will not have it, try again from what the file holds, until it does."""
         pause = 0
         while True:
             try:
                 if pause:
                     self.writer.recover()
-                write()
-                return self.health.report("disk", None)
+                result = write()
+                self.health.report("disk", None)
+                return result
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode & 0xFF not in _DISK_ERRORS:
                     raise
                 self.health.report("disk", f"cannot write {self.writer.store.path}: {error}; trying again")
-                pause = min(2 * pause or 1, LONGEST_RETRY_SECONDS)
+                pause = min(2 * pause or 1, LONGEST_DISK_RETRY_SECONDS)
                 if self.stopping.wait(pause):
                     raise
-
-    def _log_rejects(self, chunk: Chunk) -> None:
-        if chunk.rejects and monotonic() >= self._rejects_logged + REPORT_SECONDS:
-            source, offset, reason, _ = chunk.rejects[0]
-            example = {"source": source, "offset": offset, "reason": reason[:200]}
-            log.warning("rejected", extra={"total": self.writer.totals["rejected"], **example})
-            self._rejects_logged = monotonic()
-
-    def _log_notes(self, notes: Iterable[str]) -> None:
-        for note in sorted(set(notes) - self._noted):
-            log.info("note", extra={"text": note})
-            self._noted.add(note)
 
     def _report_offsets(self) -> None:
         if self.group and self.source.connected:

@@ -4,7 +4,23 @@ import logging
 from time import monotonic
 from typing import Literal
 
-Part = Literal["startup", "kafka", "disk", "backlog", "rules", "facts-topic", "changes-topic", "rejects-topic"]
+Part = Literal[
+    "startup",
+    "kafka",
+    "partitions",
+    "lag",
+    "rejects",
+    "late",
+    "disk",
+    "reader",
+    "fitting",
+    "stale",
+    "rules",
+    "backlog",
+    "facts-topic",
+    "changes-topic",
+    "rejects-topic",
+]
 
 STUCK_SECONDS = 600
 

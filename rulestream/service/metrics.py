@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
+from time import time
 from typing import Any, get_args
 
-from prometheus_client import CollectorRegistry, Gauge, Histogram, Info, ProcessCollector, disable_created_metrics
+from prometheus_client import CollectorRegistry, Histogram, Info, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from rulestream.service.health import Health, Part
@@ -31,6 +32,8 @@ class Metrics:
         self.totals: Mapping[str, int] = {}
         self.status: Mapping[str, Any] = {}
         self.lag: Mapping[tuple[str, int], int] = {}
+        self.progress = time()
+        self.standby = False
         self.watch: RuleWatch | None = None
         self.outputs: Outputs | None = None
 
@@ -40,8 +43,6 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         ours: dict[str, Any] = {"namespace": "rulestream", "registry": self.registry}
         Info("build", "The version that is running.", **ours).info({"version": version("rulestream")})
-        self.progress = Gauge("progress_timestamp_seconds", "When a batch was last stored, or none was due.", **ours)
-        self.progress.set_to_current_time()
         self.batch, self.commit, self.publish = (
             Histogram(f"{step}_duration_seconds", meaning, buckets=_SECONDS, **ours)
             for step, meaning in (
@@ -54,6 +55,10 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         troubles = {(part,): part in self._health.troubles for part in get_args(Part)}
         yield _family(GaugeMetricFamily, "trouble", "1 while this part is in trouble.", troubles, "part")
+        yield _gauge("standby", "1 while it waits for another writer of the model to end.", self.standby)
+        if self.standby:
+            return
+        yield _gauge("progress_timestamp_seconds", "When a batch was last stored, or none was due.", self.progress)
         yield _family(GaugeMetricFamily, "lag_offsets", "Offsets beyond those read.", self.lag, "topic", "partition")
         yield _gauge("model_size_bytes", "The model's file, with its write-ahead log.", _size(self._model))
         if self.status:
@@ -61,7 +66,7 @@ class Metrics:
             yield from _tuning(self.status)
         if self.watch and self.watch.count is not None:
             yield _gauge("rules", "Rules that `rulestream rules` shows by default.", self.watch.count)
-        if self.outputs:
+        if self.outputs and self.outputs.sent:
             sent = {(output,): count for output, count in self.outputs.sent.items()}
             yield _family(CounterMetricFamily, "sent_messages", "Messages that Kafka has taken.", sent, "output")
             yield _gauge("outbox_size_bytes", "What waits to be sent to Kafka.", self.outputs.waiting_bytes)
@@ -71,8 +76,7 @@ class Metrics:
         yield _counter("records", "Records learned, over the model's life.", totals.get("records", 0))
         yield _family(CounterMetricFamily, "rejected", "Records rejected, over the model's life.", rejected, "reason")
         yield _counter("skipped", "Null values, and rows that failed --where.", totals.get("skipped", 0))
-        if "late" in status:
-            yield _counter("late_records", "Records older than the window when they came.", status["late"])
+        yield _counter("late_records", "Records older than the window when they came.", totals.get("late", 0))
         pending = max(0, totals.get("records", 0) - status["records"])
         yield _gauge("pending_records", "Records that the published rules have yet to see.", pending)
         published = datetime.fromisoformat(status["published"]).timestamp()

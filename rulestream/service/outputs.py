@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
-from pathlib import Path
+from itertools import accumulate, takewhile
 from typing import Any, cast
 
 import orjson
@@ -52,27 +52,41 @@ class OutputTopics:
 
 
 class Outputs:
-    """The ingest thread fills the outbox, and other threads empty it."""
+    """The ingest thread fills the outbox, other threads send it, and the ingest thread removes what they have sent."""
 
     def __init__(self, store: Store, sinks: dict[Output, KafkaSink]) -> None:
         self._outbox, self._model, self._sinks = Outbox(store), store.path, sinks
-        self._outbox.create()
+        if sinks:
+            with store.transaction():
+                self._outbox.create()
         self.sent = Counter(dict.fromkeys(sinks, 0))
-        self._sizes = dict.fromkeys(sinks, 0)
+        self._sizes = {output: self._outbox.size(output) for output in sinks}
+        self._delivered = dict.fromkeys(sinks, 0)
+        self.removed = dict.fromkeys(sinks, 0)
+        """For each output, the number of the last letter whose removal has been committed."""
 
     @property
     def waiting_bytes(self) -> int:
         return sum(self._sizes.values())
 
+    def delivered(self) -> dict[Output, int]:
+        """The number of the last letter that Kafka has taken, for each output that has some to remove."""
+        return {output: last for output, last in self._delivered.items() if last > self.removed[output]}
+
+    def remove(self, delivered: dict[Output, int]) -> None:
+        for output, last in delivered.items():
+            self._outbox.remove(output, last)
+            self._sizes[output] = self._outbox.size(output)
+
     def note(self, chunk: Chunk, records: int) -> None:
         """Call it inside the transaction that commits the chunk, after which the model holds `records`."""
         if "rejects" in self._sinks:
-            self._put("rejects", _dead_letters(chunk), needs=0)
+            self.put("rejects", list(map(_within_limits, _dead_letters(chunk))))
         if "facts" in self._sinks:
             # A young model's rules change fast, so a document waits for rules that have seen half the stream so far.
-            self._put("facts", _documents(chunk), needs=-(-records // 2))
+            self.put("facts", _documents(chunk), needs=-(-records // 2))
 
-    def _put(self, output: Output, letters: list[Letter], needs: int) -> None:
+    def put(self, output: Output, letters: list[Letter], needs: int = 0) -> None:
         self._outbox.put(output, letters, needs)
         self._sizes[output] += sum(letter.size for letter in letters)
 
@@ -87,19 +101,14 @@ class Outputs:
     def _send(self, output: Output) -> float:
         """One round. Returns how long to rest."""
         with Store(self._model) as store:
-            waiting, self._sizes[output] = Outbox(store).ready(output, ROUND_BYTES), Outbox(store).size(output)
+            waiting = Outbox(store).ready(output, self._delivered[output], ROUND_BYTES)
             letters = list(waiting.values())
             letters = _answered(store, letters) if output == "facts" and letters else letters
         if waiting:
             self._sinks[output].send(map(_within_limits, letters))
             self.sent[output] += len(letters)
-            _remove(self._model, output, max(waiting))
+            self._delivered[output] = max(waiting)
         return 0 if waiting else IDLE_SECONDS
-
-
-def _remove(model: Path, output: Output, last: int) -> None:
-    with Store(model, write=True) as store:
-        Outbox(store).remove(output, last)
 
 
 def _dead_letters(chunk: Chunk) -> list[Letter]:
@@ -128,18 +137,21 @@ def _answered(store: Store, letters: list[Letter]) -> list[Letter]:
     facts = defaultdict[str, list[dict[str, Any]]](list)
     for fact in fact_queries.infer(store, [Document(id, orjson.loads(text)) for id, text in latest.items() if text]):
         facts[fact.pop("document")].append(fact)
-    return [
-        Letter(
-            id.encode(),
-            text and orjson.dumps({"document": id, "facts": facts[id][:MOST_FACTS], "total": len(facts[id])}),
-        )
-        for id, text in latest.items()
-    ]
+    return [Letter(id.encode(), text and _answer(id, facts[id])) for id, text in latest.items()]
+
+
+def _answer(id: str, facts: list[dict[str, Any]]) -> bytes:
+    """As many of the most probable facts as fit in a message."""
+    room = MOST_VALUE_BYTES - len(orjson.dumps({"document": id, "facts": [], "total": len(facts)}))
+    sizes = accumulate(len(orjson.dumps(fact)) + 1 for fact in facts[:MOST_FACTS])
+    fitting = sum(1 for _ in takewhile(lambda size: size <= room, sizes))
+    return orjson.dumps({"document": id, "facts": facts[:fitting], "total": len(facts)})
 
 
 def _within_limits(letter: Letter) -> Letter:
     """A message that Kafka refuses for its size would hold up all those behind it."""
     key, value, headers = letter
     if value and len(value) > MOST_VALUE_BYTES:
-        value, headers = value[:MOST_VALUE_BYTES], {**headers, "truncated": str(len(value))}
+        headers = {**headers, "truncated": str(len(value))}
+        value = orjson.dumps({"truncated": len(value), "start": printable(value)})
     return Letter(key if len(key) <= MOST_KEY_BYTES else sha256(key).hexdigest().encode(), value, headers)

@@ -1,0 +1,83 @@
+"""What the ingest loop tells its operator: dropped records, and results that are not keeping up."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from math import inf
+from time import monotonic
+from typing import Any
+
+from rulestream.model.background import BackgroundJob
+from rulestream.service.drops import Drops
+from rulestream.service.health import Health
+from rulestream.stream.records import Chunk
+
+LOG_SECONDS = 5
+"""How often at most the log tells of rejects, and of late records."""
+BEHIND_SECONDS = 600
+SMALL_LAG = 10_000
+
+log = logging.getLogger("rulestream")
+
+
+class Monitor:
+    def __init__(self, health: Health) -> None:
+        self._health = health
+        self._rejects, self._late = Drops(), Drops()
+        self._logged: dict[str, float] = {}
+        self._noted = set[str]()
+        self._least_lag, self._least_lag_time = inf, monotonic()
+
+    def committed(self, chunk: Chunk, late: int, totals: Mapping[str, int]) -> None:
+        """`late` of the chunk's records were older than the window."""
+        records = len(chunk.batch) + len(chunk.rejects)
+        self._rejects.note(records, len(chunk.rejects))
+        self._late.note(records, late)
+        if chunk.rejects:
+            source, offset, reason, _ = chunk.rejects[0]
+            self._warn("rejected", total=totals["rejected"], source=source, offset=offset, reason=reason[:200])
+        if late:
+            self._warn("late", total=totals["late"])
+
+    def published(self, status: Mapping[str, Any]) -> None:
+        if strays := status.get("stray_labels"):
+            self.note([f"Rows with a label too rare to be a class were left out: {', '.join(map(repr, strays))}."])
+        if problem := status.get("problem"):
+            self.note([f"No class rules could be fitted: {problem}."])
+
+    def check_drops(self) -> None:
+        rejects = "many messages are being rejected; `rulestream rejects` shows why"
+        self._health.report("rejects", rejects if self._rejects.flooded() else None)
+        late = "many records are older than the window when they come, and are dropped; check their times, or --window"
+        self._health.report("late", late if self._late.flooded() else None)
+
+    def check_fitting(self, jobs: Iterable[BackgroundJob[Any]], failure: str | None) -> None:
+        failures, overdue = [failure], None
+        for job in jobs:
+            failures.append(job.failure)
+            overdue = f"{job.name} has run for over ten minutes, and the rules wait for it" if job.overdue else overdue
+        failure = next(filter(None, failures), None)
+        self._health.report("fitting", failure and f"{failure}; serving the last good rules, and trying again")
+        self._health.report("stale", overdue)
+
+    def check_lag(self, lag: int) -> None:
+        """A backlog is no trouble for as long as it shrinks."""
+        if lag <= max(self._least_lag, SMALL_LAG):
+            self._least_lag, self._least_lag_time = lag, monotonic()
+        behind = monotonic() - self._least_lag_time > BEHIND_SECONDS
+        self._health.report(
+            "lag", "messages have come faster than they are learned for ten minutes" if behind else None
+        )
+
+    def check_log(self, age: float) -> None:
+        held = "a reader has held the model for over ten minutes, so its -wal file cannot be emptied"
+        self._health.report("reader", held if age > BEHIND_SECONDS else None)
+
+    def note(self, notes: Iterable[str]) -> None:
+        for note in sorted(set(notes) - self._noted):
+            log.info("note", extra={"text": note})
+            self._noted.add(note)
+
+    def _warn(self, event: str, **fields: object) -> None:
+        if monotonic() >= self._logged.get(event, -inf) + LOG_SECONDS:
+            log.warning(event, extra=fields)
+            self._logged[event] = monotonic()
