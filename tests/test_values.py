@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rulestream import RulestreamError
 from rulestream.stream.numbers import NumberReader
 from rulestream.stream.times import TimeReader, format_time
 from tests.test_sheets import chunks
@@ -125,3 +126,15 @@ def test_a_percentage_has_one_value_in_a_workbook_and_in_csv(tmp_path, where, ro
 
 def test_a_percentage_with_a_decimal_comma():
     assert NumberReader("comma")("1,1\xa0%") == 0.011
+
+
+@pytest.mark.parametrize("format", ["documents", "triples"])
+def test_dates_of_facts_that_lost_their_format_are_not_taken_for_seconds(tmp_path, format):
+    (path := tmp_path / "f.csv").write_text("document,subject,predicate,object,time\nd,a,p,b,46085\n")
+    with pytest.raises(RulestreamError, match="--dates excel"):
+        chunks(path, format=format, time="time")
+
+
+def test_nan_in_json_is_an_empty_cell(tmp_path):
+    (path := tmp_path / "t.jsonl").write_text(json.dumps({"plan": "basic", "price": float("nan")}))
+    assert chunks(path, format="table")[0].batch.as_lists() == [["plan=basic"]]

@@ -32,11 +32,12 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 def cell_text(value: Any, column: str) -> str:
+    """A NaN, which Python's JSON writer gives for a gap in a frame, is as empty as a null."""
     if isinstance(value, str):
         return value
     if isinstance(value, list | dict):
         raise ValueError(f"{column} should be text or a number, not a list or an object")
-    return "" if value is None else str(value).lower()
+    return "" if value is None or value != value else str(value).lower()
 
 
 class Condition:
@@ -111,7 +112,6 @@ class ColumnFormat(Format[Baskets]):
         """Settle how these rows write dates and numbers, and return what fits a row to the header and tests it."""
         tests = [(condition.holds, header[condition.column]) for condition in self.conditions]
         if self.time_column:
-            self.read_time.refuse_serials(_cells(rows, [header[self.time_column]]))
             self.read_time.settle_order(_cells(rows, [header[self.time_column]]))
         self.read_number.settle_mark(_cells(rows, [*numeric, *(place for _, place in tests)]), header.delimiter)
 

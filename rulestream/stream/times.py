@@ -66,11 +66,11 @@ class TimeReader:
         """Dates read while no order was known: one that fits both orders, and one that does not."""
         self._counts_seconds = order == "seconds"
 
-    def refuse_serials(self, texts: Iterable[str]) -> None:
+    def _refuse_serials(self, texts: Iterable[str]) -> None:
         """A spreadsheet's date that has lost its format is a number of days, which would pass for seconds."""
         stated = filter(str.strip, texts)
         first = next(stated, "")
-        if self.order not in ("excel", "seconds") and all(map(_EXCEL_DAYS.fullmatch, chain([first], stated))):
+        if all(map(_EXCEL_DAYS.fullmatch, chain([first], stated))):
             raise UsageError(
                 f"the time {first.strip()} may be days as Excel counts them, or seconds; "
                 "say which with --dates excel or --dates seconds"
@@ -78,10 +78,13 @@ class TimeReader:
 
     def settle_order(self, texts: Iterable[str]) -> None:
         """Take the order of day and month from the first of these dates that leaves no doubt."""
+        if self.order in ("excel", "seconds"):
+            return
+        self._refuse_serials(distinct := dict.fromkeys(texts))
         if self.order:
             return
         doubtful = None
-        for match in filter(None, map(_YEAR_LAST.search, dict.fromkeys(texts))):
+        for match in filter(None, map(_YEAR_LAST.search, distinct)):
             first, second = int(match[1]), int(match[3])
             if min(first, second) <= 12 < max(first, second) <= 31:
                 self.order = "dmy" if first > 12 else "mdy"
