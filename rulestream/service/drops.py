@@ -31,8 +31,8 @@ class Drops:
 
     def flooded(self) -> bool:
         while self._batches and self._is_old(self._batches[0]):
-            _, records, dropped = self._batches.popleft()
-            self._records, self._dropped = self._records - records, self._dropped - dropped
+            old = self._batches.popleft()
+            self._records, self._dropped = self._records - old.records, self._dropped - old.dropped
         records, dropped = min(self._records, RECENT_RECORDS), float(self._dropped)
         if excess := self._records - records:  # only a part of the oldest batch is among the latest records
             dropped -= self._batches[0].dropped * excess / self._batches[0].records
