@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 from urllib.error import HTTPError, URLError
@@ -20,6 +21,7 @@ from tests.broker import free_port
 
 COMMAND = Path(sys.executable).with_name("rulestream")
 BASKETS = "--format", "baskets", "--min-count", "1"
+_SERVERS = count()
 
 
 class Reply(NamedTuple):
@@ -45,9 +47,9 @@ def request(url, body=None, headers=None, **query):
 
 
 class Server:
-    def __init__(self, folder, command, model, *options, env=None):
-        self.listen, self.model = f"127.0.0.1:{free_port()}", folder / model
-        self.log_file = folder / f"{model}.log"
+    def __init__(self, folder, command, model, *options, env=None, listen=None):
+        self.listen, self.model = listen or f"127.0.0.1:{free_port()}", folder / model
+        self.log_file = folder / f"{model}-{next(_SERVERS)}.log"
         with self.log_file.open("w") as log:
             arguments = COMMAND, command, model, "--listen", self.listen, *map(str, options)
             self.process = subprocess.Popen(arguments, cwd=folder, stderr=log, env=os.environ | (env or {}))
@@ -96,6 +98,6 @@ class Server:
 
 
 class Daemon(Server):
-    def __init__(self, cli, broker, topic, *options, model="m.db", kafka=None, env=None):
+    def __init__(self, cli, broker, topic, *options, model="m.db", kafka=None, **more):
         arguments = "--kafka", kafka or broker.address, "--topic", topic, *(options or BASKETS)
-        super().__init__(cli.folder, "run", model, *arguments, env=env)
+        super().__init__(cli.folder, "run", model, *arguments, **more)

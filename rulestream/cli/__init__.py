@@ -69,7 +69,7 @@ def main() -> NoReturn:
     except (RulestreamError, OSError) as error:
         status = _fail(error)
     except sqlite3.Error as error:
-        status = _fail(f"the model's file cannot be used: {error}")
+        status = _fail(_explain(error))
     except MemoryError:
         status = _fail("out of memory; narrow --window, raise --min-support or lower --max-itemsets")
     except Exception as error:
@@ -78,6 +78,12 @@ def main() -> NoReturn:
         status = _fail(f"a fault in rulestream ({error!r}); RULESTREAM_DEBUG=1 shows where")
     gc.freeze()  # or the exit walks every object of every library
     sys.exit(status or 0)
+
+
+def _explain(error: sqlite3.Error) -> str:
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT:
+        return f"the model's file is damaged: {error}; `rulestream restore` puts a backup in its place"
+    return f"the model's file cannot be used: {error}"
 
 
 def _fail(error: object, status: int = 1) -> int:

@@ -15,6 +15,7 @@ FILTERS = {"all", "if_", "then", *(f"min_{measure}" for measure in queries.BOUND
 
 def show_class_rules(store: Store, choice: Choice, listing: Listing, sort: str | None, measures: Sequence[str]) -> None:
     classifier = class_reading.classifier(store)
+    store.release()
     extra = [measure_named(name, "weight") for name in (*measures, *[sort] * bool(sort)) if name]
     rows = queries.class_rules(classifier, sort, measures, **choice.given())
     additive = all(card.additive for card in classifier.cards.values())

@@ -35,6 +35,8 @@ COMMANDS = {
     "import": ("Add first-order rules written by hand or by another tool.", "import mine.db rules.pl"),
     "report": ("Write the rules and their charts as one HTML page.", "report shop.db shop.html"),
     "backup": ("Copy a model, even while it is being written.", "backup shop.db shop-backup.db"),
+    "verify": ("Check the whole of a model's file for damage.", "verify shop-backup.db"),
+    "restore": ("Put a backup in a model's place.", "restore shop-backup.db shop.db"),
     "combine": ("Join the models of shards into the rules of their whole stream.", "combine all.db shop.db orders.db"),
     "wordnet": ("Set up WordNet, the prior of first-order rule weights.", "wordnet"),
     "completion": ("Print a script that makes a shell complete commands and options.", "completion bash > complete.sh"),

@@ -39,6 +39,7 @@ def evaluate(
 
 def _classes(store: Store, settings: Settings, target: str, files: tuple[str, ...], dialect: Dialect) -> list[Row]:
     classifier, state = class_reading.classifier(store), store.get("classes")
+    store.release()
     if not files:
         say("These figures are from the window's own held-out records; name a file to score on others.")
         return [{"class": target, **state["held_out"]}]
@@ -52,6 +53,7 @@ def _recommendations(store: Store, files: tuple[str, ...], dialect: Dialect, top
     from rulestream.model.transactions import restore  # loads numba
 
     learner = restore(store)
+    store.release()
     if files:
         return learner.evaluate(read_all(files, store, dialect), top)
     learner, later = learner.split(max(1, round(HELD_OUT * len(learner.baskets))))

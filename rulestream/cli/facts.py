@@ -20,6 +20,7 @@ from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
 
 def show_rules(store: Store, listing: Listing, *, sort: str | None, measures: list[str], **filters: Any) -> None:
     chosen = choose_rules(store, **filters)
+    store.release()
     for remark in chosen.remarks:
         say(remark)
     table = FactRuleTable(chosen.rules, sort or "weight")
@@ -46,9 +47,11 @@ def _score_graph(store: Store, files: list[str], dialect: Dialect) -> dict[str, 
         raise UsageError(
             "name a file of triples to score, then any of other true triples, which are not held against it"
         )
+    graph = reasoner(store)
+    store.release()
     read = (DocumentFiles(paths, Settings.stored(store), dialect) for paths in (files[:1], files[1:]))
     test, known = ([fact for part in parts for fact in part.facts] for parts in read)
-    return filtered_scores(reasoner(store), test, known)
+    return filtered_scores(graph, test, known)
 
 
 def _score_documents(store: Store, files: list[str], dialect: Dialect) -> dict[str, Any]:
@@ -57,6 +60,7 @@ def _score_documents(store: Store, files: list[str], dialect: Dialect) -> dict[s
     if len(files) != 2:
         raise UsageError("a facts model is scored on two files: documents as extracted, then the same ones complete")
     reasoner, settings = fact_reading.reasoner(store), Settings.stored(store)
+    store.release()
     before, after = ({d.id: d for d in DocumentFiles([path], settings, dialect)} for path in files)
     result = scores(reasoner, list(before.values()), list(after.values()))
     if not result["missing"]:
@@ -69,6 +73,7 @@ def export(store: Store, to: str) -> None:
     used = program.rules[program.rules.weight > 0]
     rules = [used.rule(row) for row in np.argsort(-used.weight, kind="stable")]
     room = program.room | store.get("graph", {}).get("room", {})
+    store.release()
     lines = problog_lines(rules, program.depth, room) if to == "problog" else anyburl_lines(rules)
     sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
     if to == "anyburl" and program.depth > 1:

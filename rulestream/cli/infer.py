@@ -14,6 +14,7 @@ def infer(
         raise UsageError("name a file of documents, or - for standard input; `query` answers from the model's own")
     with reading.read(model, "facts") as store:
         reasoner = desk(store, asking.depth)
+        store.release()
         documents = DocumentFiles(files, Settings.stored(store), dialect)
         answers = reasoner.infer(documents, asking.question(listing))
         show_answers(answers, asking, listing, store)

@@ -13,6 +13,7 @@ def predict(model: ModelPath, /, *files: Files, dialect: Dialect = UTF8, listing
         raise UsageError("name a file of records to classify, or - for standard input")
     with reading.read(model, "transactions") as store:
         classifier, settings = class_reading.classifier(store), Settings.stored(store)
+        store.release()
 
         def predictions() -> Iterator[Record]:
             for batch, rows in read_records(files, store, dialect, to_classify=True):

@@ -33,6 +33,7 @@ def query(
     with reading.read(model, "facts") as store:
         reasoner = desk(store, asking.depth)
         if batch:
+            store.release()
             questions = {line: asking.question(listing, **given | pattern) for line, pattern in _patterns(batch)}
             answered = (records(reasoner.query(question), query=line) for line, question in questions.items())
             if not show_facts(chain.from_iterable(answered), asking, listing, store, "query"):
@@ -40,6 +41,7 @@ def query(
             return
         question = asking.question(listing, **given)
         answers = reasoner.query(question)
+        store.release()
         show_answers(answers, asking, listing, store)
         remarks = [] if answers else list(reasoner.misspelt(question))
         for remark in remarks:

@@ -7,6 +7,7 @@ from rulestream.model.store import Store
 def rejects(model: ModelPath, /, *, listing: Listing = TABLE) -> None:
     with Store(model) as store:
         total = store.get("totals").get("rejected", 0)
+        store.release()
         records = reading.rejects(store)
         if listing.output == "table":
             records = (record | {"raw": record["raw"][:80]} for record in records)

@@ -24,6 +24,7 @@ def review(model: ModelPath, /, *, listing: Listing = TABLE) -> None:
 
 def _offer_synonyms(store: Store, listing: Listing) -> None:
     pairs = worth_joining(graph_reading.graph(store))
+    store.release()
     say_shown(show(pairs, ["join", "shared_pairs", "facts", "other_facts"], listing), len(pairs), "pair")
     if pairs:
         say(f"Give those that you agree with to `learn`, as in --join {shlex.quote(pairs[0]['join'])}")

@@ -18,6 +18,7 @@ from rulestream.errors import RulestreamError, UsageError
 from rulestream.model.background import describe
 from rulestream.model.settings import Settings
 from rulestream.model.sharding import check_share
+from rulestream.model.store import NoModelError, Store
 from rulestream.model.writer import LockedError, Writer
 from rulestream.service.daemon import Daemon
 from rulestream.service.health import Health
@@ -57,9 +58,21 @@ def run(
     metrics = Metrics(model, health)
     with ExitStack() as stack:
         serve = cache(lambda: stack.enter_context(serving(model, http, health, metrics.registry)))
-        if not (writer := _writer(model, standby, stopping, metrics, serve)):
+
+        def stand_by() -> None:
+            # What would fail at the takeover is better refused now, while the writer still runs.
+            with suppress(NoModelError), Store(model) as store:
+                writing.checked(wanted.topics, Settings.stored(store).updated(settings, discard).format or "")
+            connection.options  # noqa: B018
+            metrics.standby, url = True, None
+            with suppress(RulestreamError):  # the writer may have the same --listen, which is ours once it ends
+                url = serve()
+            log.info("standing by", extra={"url": url})
+
+        if not (writer := _take_over(model, stand_by, stopping) if standby else Writer(model)):
             log.info("stopped", extra={"standby": True})
             return 0
+        metrics.standby, metrics.progress = False, time()
         # The lock goes last, so that a standby finds the port free.
         resources = stack.pop_all()
         stack.enter_context(writer)
@@ -89,24 +102,15 @@ def run(
     return 0
 
 
-def _writer(model: Path, standby: bool, stopping: Event, metrics: Metrics, serve: Callable[[], str]) -> Writer | None:
-    """None if a standby is stopped before its turn."""
-    while True:
-        try:
-            writer = Writer(model)
-        except LockedError:
-            if not standby:
-                raise
-        else:
-            metrics.standby, metrics.progress = False, time()
-            return writer
-        if not metrics.standby:
-            metrics.standby, url = True, None
-            with suppress(RulestreamError):  # the writer may have the same --listen, which is ours once it ends
-                url = serve()
-            log.info("standing by", extra={"url": url})
-        if stopping.wait(STANDBY_SECONDS):
-            return None
+def _take_over(model: Path, stand_by: Callable[[], None], stopping: Event) -> Writer | None:
+    """The model's writer, once there is no other. None if the daemon is stopped before that."""
+    with suppress(LockedError):
+        return Writer(model)
+    stand_by()
+    while not stopping.wait(STANDBY_SECONDS):
+        with suppress(LockedError):
+            return Writer(model)
+    return None
 
 
 def _settled(writer: Writer, settings: Settings, sharded: bool) -> Settings:

@@ -57,6 +57,11 @@ class Outbox:
     def remove(self, output: Output, last: int) -> None:
         self._store.sql.execute("DELETE FROM outbox WHERE output = ? AND id <= ?", [output, last])
 
+    def verify(self) -> None:
+        if self._store.version > 1 and self._store.sql.execute("PRAGMA table_info(outbox)").fetchall():
+            for (value,) in self._store.sql.execute("SELECT value FROM outbox WHERE value NOTNULL"):
+                unseal(value)
+
     def size(self, output: Output) -> int:
         query = "SELECT total(? + length(key) + ifnull(length(value), 0)) FROM outbox WHERE output = ?"
         return int(self._store.sql.execute(query, [_ROW_BYTES, output]).fetchone()[0])

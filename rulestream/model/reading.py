@@ -46,8 +46,12 @@ def status(store: Store) -> dict[str, Any]:
 
 
 def rejects(store: Store) -> Iterator[dict[str, Any]]:
-    cursor = store.sql.execute("SELECT source, position, reason, raw FROM rejects ORDER BY id")
-    return (dict(zip(("source", "position", "reason", "raw"), row, strict=True)) for row in cursor)
+    """Those that there are now, a page at a time, so that no query stays open while they are shown."""
+    query = "SELECT id, source, position, reason, raw FROM rejects WHERE id > ? AND id <= ? ORDER BY id LIMIT 1000"
+    shown, (last,) = 0, store.sql.execute("SELECT max(id) FROM rejects").fetchone()
+    while page := store.sql.execute(query, [shown, last]).fetchall():
+        shown = page[-1][0]
+        yield from (dict(zip(("source", "position", "reason", "raw"), row[1:], strict=True)) for row in page)
 
 
 def itemsets(store: Store) -> Itemsets:

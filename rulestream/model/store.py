@@ -31,6 +31,10 @@ CREATE TABLE published (name TEXT PRIMARY KEY, arrays BLOB NOT NULL);
 _PARTS = "name BETWEEN ?1 AND ?1 || '/999999'"
 
 
+class NoModelError(RulestreamError):
+    """There is no model yet."""
+
+
 class Store:
     """The tables that every model has. Each kind of model adds its own through `sql`.
 
@@ -41,7 +45,7 @@ class Store:
     def __init__(self, path: Path, write: bool = False) -> None:
         self.path = path
         if path.is_dir() or not (write or path.exists()):
-            raise RulestreamError(f"there is no model at {path}; `rulestream learn` or `rulestream run` creates one")
+            raise NoModelError(f"there is no model at {path}; `rulestream learn` or `rulestream run` creates one")
         self.sql = sqlite3.connect(
             f"{path.resolve().as_uri()}?{_mode(path, write)}", wal.BUSY_SECONDS, isolation_level=None, uri=True
         )
@@ -63,10 +67,12 @@ class Store:
             if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
                 raise
             tables, application, version = 1, None, None
+        except UnicodeDecodeError:  # of SQLite's message, which quotes the damage
+            raise DamagedError("its schema cannot be read") from None
         # SQLite takes a file of one byte for an empty database.
         self.is_new = not tables and self.path.stat().st_size != 1
         if self.is_new and not write:
-            raise RulestreamError(f"{self.path} has learned nothing yet")
+            raise NoModelError(f"{self.path} has learned nothing yet")
         if not self.is_new and application != APPLICATION_ID:
             raise RulestreamError(f"{self.path} is not a rulestream model; the model comes first, before any file")
         if version > FORMAT_VERSION:

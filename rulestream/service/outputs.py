@@ -153,5 +153,6 @@ def _within_limits(letter: Letter) -> Letter:
     key, value, headers = letter
     if value and len(value) > MOST_VALUE_BYTES:
         headers = {**headers, "truncated": str(len(value))}
-        value = orjson.dumps({"truncated": len(value), "start": printable(value)})
+        summary = orjson.dumps({"truncated": len(value), "start": printable(value)})  # JSON stays JSON
+        value = value[:MOST_VALUE_BYTES] if headers.get("cause") == "not_json" else summary
     return Letter(key if len(key) <= MOST_KEY_BYTES else sha256(key).hexdigest().encode(), value, headers)

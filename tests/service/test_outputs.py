@@ -2,7 +2,12 @@
 
 import json
 
+from rulestream.model.settings import Settings
+from rulestream.model.writer import Writer
 from rulestream.samples import facts
+from rulestream.service import rule_watch
+from rulestream.stream.batches import Baskets
+from rulestream.stream.records import Chunk
 from tests.daemon import BASKETS
 
 
@@ -89,3 +94,45 @@ def test_topics_that_cannot_work_are_refused_at_the_start(cli, broker):
     assert "read what it writes" in cli.refuses(*run, "--rejects-topic", topic, status=2)
     assert "applies to --format documents" in cli.refuses(*run, "--facts-topic", "x", status=2)
     assert "no topic 'nil' to write to" in cli.refuses(*run, "--changes-topic", "nil")
+
+
+def test_values_too_large_for_kafka_are_still_json(broker, start):
+    def story(id, people):
+        stated = [{"subject": f"{n}{'x' * 900}", "predicate": "born_in", "object": id} for n in range(people)]
+        return {"id": id, "facts": stated}
+
+    def whole(id):
+        return {"id": id, "facts": [{"subject": "a", "predicate": name, "object": id} for name in ("born_in", "from")]}
+
+    topic, inferred, dead = (broker.create_topic() for _ in range(3))
+    broker.produce(topic, [json.dumps(whole(f"d{n}") if n % 4 else story(f"d{n}", 1)).encode() for n in range(40)])
+    daemon = start(topic, "--format", "documents", "--facts-topic", inferred, "--rejects-topic", dead).wait_for(40)
+    large = [story("large", 1500), {"id": "bad", "facts": ["y" * 1_000_000]}]
+    broker.produce(
+        topic, [json.dumps(value).encode() for value in large], compression_type="zstd", max_request_size=2**22
+    )
+    daemon.wait(lambda: broker.read(dead) and "large" in latest(broker, inferred)).stop()
+    answer = latest(broker, inferred)["large"]
+    assert answer["total"] == 1500 > len(answer["facts"]) > 800
+    assert latest(broker, dead)[f"{topic}/0/41"]["start"].startswith('{"id": "bad"')
+
+
+def test_a_rule_that_only_falls_in_rank_has_not_faded(tmp_path, monkeypatch):
+    def changes(baskets):
+        writer.commit(Chunk(Baskets.of(baskets), {}))
+        writer.publish()
+        watch.look()
+        letters, strengths = watch.announcement
+        with writer.transaction():
+            writer.store.set("announced", strengths)
+        watch.announcement = None
+        return {"".join(r["if"] + r["then"]): r["change"] for r in (json.loads(letter.value) for letter in letters)}
+
+    monkeypatch.setattr(rule_watch, "MOST_WATCHED", 2)
+    with Writer(tmp_path / "m.db") as writer:
+        writer.start(Settings(format="baskets", window="600"))
+        watch = rule_watch.RuleWatch(tmp_path / "m.db", announces=True)
+        assert changes(["ab"] * 50 + ["z"] * 150) == {"ab": "emerged", "ba": "emerged"}
+        assert changes(["cd"] * 200 + ["ef"] * 80) == {"cd": "emerged", "dc": "emerged"}
+        assert changes(["a"] * 50) == {"ab": "shifted"}
+        assert changes(["z"] * 120) == {"ab": "faded", "ba": "faded"}
