@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kills", type=int, default=6, help="how often the fault test kills each daemon")
+    parser.addoption("--kills", type=int, default=12, help="how many daemons test_kills.py kills in all")
 
 
 @pytest.hookimpl(wrapper=True)

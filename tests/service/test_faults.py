@@ -1,4 +1,4 @@
-"""Kills, a broker restart and a full disk change nothing. `--kills 100` runs the long form."""
+"""A broker restart, a full disk and slow mining change nothing."""
 
 import json
 import random
@@ -6,7 +6,6 @@ import resource
 import threading
 import time
 
-import pytest
 from kafka import KafkaProducer
 
 from rulestream.model.settings import Settings
@@ -37,9 +36,8 @@ class Load(threading.Thread):
         self.producer.close()
 
 
-@pytest.mark.timeout(3000)
-def test_the_model_equals_that_of_an_undisturbed_run(cli, broker, shared, start, pytestconfig):
-    topics, rng = {"all": broker.create_topic(3), "5000": broker.create_topic(1)}, random.Random(0)
+def test_the_model_equals_that_of_an_undisturbed_run(cli, broker, shared, start):
+    topics = {"all": broker.create_topic(3), "5000": broker.create_topic(1)}
     dead_letters, load = (
         broker.create_topic(),
         Load(broker, topics.values(), read_lines(shared / "data/baskets/retail.dat.gz")),
@@ -55,14 +53,6 @@ def test_the_model_equals_that_of_an_undisturbed_run(cli, broker, shared, start,
             assert (daemon.get("/readyz").status, daemon.get("/healthz").status) == (503, 200)
 
     load.start()
-    for _ in range(pytestconfig.getoption("kills")):
-        daemons = start_both("hurt", "--rejects-topic", dead_letters)
-        if rng.random() < 0.85:  # else it is killed as it starts
-            for daemon in daemons:
-                daemon.wait_for(daemon.state("totals").get("records", 0) + 1, "totals")
-        for daemon in daemons:
-            time.sleep(rng.random() * 0.7)
-            daemon.kill()
     daemons = [daemon.wait_until_ready() for daemon in start_both("hurt", "--rejects-topic", dead_letters)]
 
     # Past this limit on the size of a file, a write fails as it does on a full disk.
