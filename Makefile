@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka bench
+.PHONY: demo test lint lowest kafka bench
 
 demo: .venv/installed
 	-$(BIN)/rulestream wordnet
@@ -17,6 +17,12 @@ lint: .venv/installed-for-tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The oldest releases that pyproject.toml allows.
+lowest: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
+lowest: .venv-lowest/installed
+	.venv-lowest/bin/rulestream demo
+	.venv-lowest/bin/python -m tests.lowest
+
 kafka: .venv/installed
 	$(BIN)/python -m tests.broker
 
@@ -24,6 +30,12 @@ kafka: .venv/installed
 bench: .venv-bench/installed
 	-.venv-bench/bin/rulestream wordnet
 	.venv-bench/bin/python -m benchmarks $(ONLY)
+
+.venv-lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet uv
+	$(@D)/bin/uv pip install --quiet --python $(@D) --resolution lowest-direct --editable ".[dask,parquet,sklearn]"
+	touch $@
 
 .venv/installed-for-tests: EXTRAS = [test]
 .venv-bench/installed: EXTRAS = [bench]
