@@ -126,6 +126,20 @@ def test_a_request_may_have_so_many_records_and_no_more(here):
     assert (refused.status, refused.json) == (413, {"detail": "it has 100,001 records, and a request may have 100,000"})
 
 
+def test_a_daemon_goes_on_learning_through_large_and_half_sent_requests(broker, start):
+    topic, messages = broker.create_topic(), [json.dumps(row).encode() for row in ROWS]
+    broker.produce(topic, messages)
+    daemon = start(topic, "--format", "table", "--target", "churn=yes", model="live.db").wait_for(400)
+    with ExitStack() as stack:
+        for number in range(300):
+            stack.enter_context(socket.create_connection(daemon.listen.split(":"))).sendall(HALF_SENT[number % 3])
+        assert daemon.get("/api/predict", b"[" + b'{"calls":1},' * 2_600_000 + b"{}]").status == 413
+        broker.produce(topic, messages)
+        daemon.wait_for(800)
+        assert [daemon.get(path).status for path in PROBES] == [200] * 3
+        daemon.stop()
+
+
 def test_a_request_that_needs_too_much_memory_is_stopped_and_the_server_goes_on(cli):
     with command(cli, "churn.db", "--request-megabytes", 200) as server:
         refused = server.get("/api/predict", empty_lists(10_000_000))
