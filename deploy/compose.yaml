@@ -24,6 +24,7 @@ services:
       test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:9092", --list]
       interval: 10s
       retries: 12
+    restart: unless-stopped
 
   topics:
     image: apache/kafka:4.1.0
@@ -34,6 +35,7 @@ services:
       - for topic in orders orders-rejected orders-rules; do
         /opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:9092 --create --if-not-exists --topic $$topic;
         done
+    restart: on-failure
 
   rulestream:
     build: {context: .., dockerfile: deploy/Dockerfile}
@@ -54,6 +56,7 @@ services:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    restart: unless-stopped
 
   grafana:
     image: grafana/grafana:12.1.0
@@ -65,5 +68,6 @@ services:
     volumes:
       - ./grafana/datasource.yaml:/etc/grafana/provisioning/datasources/prometheus.yaml:ro
       - ./grafana/dashboard.json:/var/lib/dashboards/rulestream.json:ro
+    restart: unless-stopped
 
 volumes: {kafka: {}, model: {}, prometheus: {}}

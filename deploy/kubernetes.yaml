@@ -13,11 +13,13 @@ data:
 ---
 apiVersion: v1
 kind: Service
-metadata: {name: rulestream}
+metadata:
+  name: rulestream
+  labels: {app.kubernetes.io/name: rulestream}
 spec:
   selector: {app.kubernetes.io/name: rulestream}
   ports: [{name: http, port: 9464}]
-  # The API goes on answering from the model while Kafka or the disk is in trouble.
+  # A daemon in trouble is not ready, but its API still answers, and its metrics say what the trouble is.
   publishNotReadyAddresses: true
 ---
 apiVersion: apps/v1
@@ -25,6 +27,7 @@ kind: StatefulSet
 metadata: {name: rulestream}
 spec:
   serviceName: rulestream
+  podManagementPolicy: Parallel  # or a pod that is not ready would hold up the update that mends it
   replicas: 1  # a second would read the same partitions; each shard is a StatefulSet with its own `shard`
   selector:
     matchLabels: {app.kubernetes.io/name: rulestream}
@@ -44,13 +47,19 @@ spec:
         - name: rulestream
           image: registry.example/rulestream:0.1.0
           args: [run, /data/model.db, --config, /etc/rulestream/rulestream.toml]
+          env:
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            # A group of its own for each daemon. This overrides `group` in the options.
+            - {name: RULESTREAM_GROUP, value: "rulestream-$(POD_NAMESPACE)-$(POD_NAME)"}
           ports: [{name: http, containerPort: 9464}]
-          startupProbe: {httpGet: {path: /healthz, port: http}, failureThreshold: 30}
+          # Half an hour, as nothing answers while a model is migrated.
+          startupProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 180}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 10, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 10}
           resources:
             requests: {cpu: "1", memory: 1Gi}
-            limits: {memory: 4Gi}
+            limits: {memory: 4Gi}  # of which HTTP requests may take half
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
