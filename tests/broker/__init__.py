@@ -1,4 +1,4 @@
-"""A real single-node Apache Kafka on loopback, from Maven's jars."""
+"""A real Apache Kafka on loopback, of one broker or two, from Maven's jars."""
 
 import hashlib
 import shutil
@@ -15,13 +15,13 @@ from platformdirs import user_cache_path
 
 POM = Path(__file__).with_name("pom.xml")
 PROPERTIES = """
-process.roles=broker,controller
-node.id=1
+process.roles={roles}
+node.id={node}
 listeners={listeners}
-advertised.listeners={listeners}
+advertised.listeners={advertised}
 controller.listener.names=CONTROLLER
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL
-controller.quorum.bootstrap.servers=127.0.0.1:{controller}
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,LINKED:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL
+controller.quorum.bootstrap.servers={controller}
 log.dirs={folder}/data
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
@@ -73,33 +73,49 @@ def fetch_jars():
 
 
 def issue_certificates(folder):
-    """Write authority.pem, and broker.pem and client.pem that it has signed."""
-    import trustme
-    from cryptography.hazmat.primitives import serialization as pem
+    """Write authority.pem, and broker.pem and client.pem that it has signed, as most guides to Kafka do."""
 
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(folder / "authority.pem")
+    def openssl(command):
+        return subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True).stdout
+
+    if not shutil.which("openssl"):
+        raise BrokerUnavailableError("a secure broker needs openssl")
+    new_key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    openssl(f"req -x509 {new_key} -keyout authority.key -out authority.pem -subj /CN=authority")
+    (folder / "names").write_text("subjectAltName=IP:127.0.0.1")
     for name in ("broker", "client"):
-        issued = authority.issue_cert("127.0.0.1")
-        key = pem.load_pem_private_key(issued.private_key_pem.bytes(), None)
-        in_javas_format = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
-        (folder / f"{name}.pem").write_bytes(in_javas_format + issued.cert_chain_pems[0].bytes())
+        openssl(f"req {new_key} -keyout {name}.key -out {name}.csr -subj /CN={name}")
+        signed = openssl(
+            f"x509 -req -in {name}.csr -CA authority.pem -CAkey authority.key -set_serial 1 -extfile names"
+        )
+        (folder / f"{name}.pem").write_bytes((folder / f"{name}.key").read_bytes() + signed)
 
 
 class Broker:
-    """A `secure` one also listens for SASL over TLS, and for TLS with a client's certificate."""
+    """A `secure` one also listens for SASL over TLS, and for TLS with a client's certificate.
 
-    def __init__(self, folder, port=None, secure=False):
-        protocols = ["PLAINTEXT", "CONTROLLER", *["SASL_SSL", "SSL"] * secure]
+    A client that comes by a `link` is sent to the other brokers by their links too. A broker that `joins` another is
+    the second of its cluster, and can be stopped while the first goes on.
+    """
+
+    def __init__(self, folder, port=None, secure=False, link=None, joins=None):
+        protocols = ["PLAINTEXT", *["CONTROLLER"] * (not joins), *["SASL_SSL", "SSL"] * secure]
         ports = {protocol: free_port() for protocol in protocols} | ({"PLAINTEXT": port} if port else {})
         self.addresses = {protocol: f"127.0.0.1:{number}" for protocol, number in ports.items()}
         self.address, self.folder, self.log = self.addresses["PLAINTEXT"], folder, folder / "broker.log"
+        self.node, self.link = 2 if joins else 1, link
         self._java = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-cp", f"{fetch_jars()}/*"]
         self._properties = folder / "server.properties"
         listeners = ",".join(f"{protocol}://{address}" for protocol, address in self.addresses.items())
-        text = PROPERTIES + SECURITY * secure
-        self._properties.write_text(text.format(listeners=listeners, controller=ports["CONTROLLER"], folder=folder))
-        formatter = ["kafka.tools.StorageTool", "format", "--standalone", "-t", "cnVsZXN0cmVhbS1rYWZrYQ"]
+        settings = {
+            "roles": "broker" if joins else "broker,controller",
+            "listeners": listeners + (f",LINKED://127.0.0.1:{link.far_port}" if link else ""),
+            "advertised": listeners + (f",LINKED://{link.address}" if link else ""),
+            "controller": (joins or self).addresses["CONTROLLER"],
+        }
+        self._properties.write_text((PROPERTIES + SECURITY * secure).format(**settings, node=self.node, folder=folder))
+        formatter = ["kafka.tools.StorageTool", "format", "-t", "cnVsZXN0cmVhbS1rYWZrYQ"]
+        formatter.append("--no-initial-controllers" if joins else "--standalone")
         if secure:
             issue_certificates(folder)
             formatter += ["--add-scram", f"SCRAM-SHA-512=[name={USER},password={PASSWORD}]"]
@@ -111,7 +127,9 @@ class Broker:
         deadline = time.monotonic() + 90
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                self.admin = KafkaAdminClient(bootstrap_servers=self.address, bootstrap_timeout_ms=2000)
+                self.admin = KafkaAdminClient(
+                    bootstrap_servers=self.address, bootstrap_timeout_ms=2000, metadata_max_age_ms=1000
+                )
                 return self
             except KafkaError:
                 time.sleep(0.2)
@@ -131,11 +149,17 @@ class Broker:
         finally:
             self.__enter__()
 
-    def create_topic(self, partitions=1, name=None, **configs):
+    def create_topic(self, partitions=1, name=None, replicas=None, **configs):
+        """`replicas` gives the brokers of each partition, the leader first."""
         name = name or f"topic-{uuid.uuid4().hex[:8]}"
-        topics = {name: {"num_partitions": partitions, "replication_factor": 1, "configs": configs}}
-        self.admin.create_topics(topics, wait_for_metadata=True)
+        shape = {"num_partitions": partitions, "replication_factor": 1}
+        shape = {"assignments": dict(enumerate(replicas))} if replicas else shape
+        self.admin.create_topics({name: shape | {"configs": configs}}, wait_for_metadata=True)
         return name
+
+    def segment(self, topic, partition=0):
+        """The file that holds the start of a partition."""
+        return min((self.folder / "data" / f"{topic}-{partition}").glob("*.log"))
 
     def create_again(self, topic):
         self.admin.delete_topics([topic])
@@ -143,11 +167,11 @@ class Broker:
             time.sleep(0.02)
         self.create_topic(name=topic)
 
-    def produce(self, topic, values, partitions=1, keys=None, **options):
-        """Deal the values out to the partitions in turn."""
-        producer = KafkaProducer(bootstrap_servers=self.address, linger_ms=20, **options)
+    def produce(self, topic, values, partitions=1, keys=None, partition=None, **options):
+        """Deal the values out to the partitions in turn, or send them all to one `partition`."""
+        producer = KafkaProducer(bootstrap_servers=self.address, **{"linger_ms": 20} | options)
         sent = [
-            producer.send(topic, value, key=keys and keys[index], partition=index % partitions)
+            producer.send(topic, value, key=keys and keys[index], partition=partition or index % partitions)
             for index, value in enumerate(values)
         ]
         producer.flush()
