@@ -1,9 +1,7 @@
 """Reaching a Kafka cluster, and saying why that failed. None of this is ever stored in a model."""
 
-import logging
 import re
 import ssl
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,14 +16,16 @@ from kafka.errors import (
     SaslAuthenticationFailedError,
     UnsupportedSaslMechanismError,
 )
-from kafka.net.compat import KafkaNetClient
 
 from rulestream.errors import RulestreamError, UsageError
+from rulestream.stream.kafka_client import FAILURES, net_client
 from rulestream.stream.secrets import secret
 
 CONNECT_SECONDS = 10
 
 _SERVER = re.compile(r"(\w+://)?([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?")
+_UNKNOWN_AUTHORITY = {2, 18, 19, 20, 21}
+"""OpenSSL's codes for a chain that ends in no trusted certificate."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,8 @@ class Connection:
         if not all(map(_SERVER.fullmatch, servers)):
             raise UsageError("--kafka takes HOST:PORT, such as 127.0.0.1:9092, or several with commas between")
         password = secret(self.sasl_password, self.sasl_password_file)
-        if not self.protocol.startswith("sasl") == bool(self.sasl_username) == bool(password):
+        login = self.protocol.startswith("sasl"), self.sasl_username, password
+        if any(login) and not all(login):
             raise UsageError(
                 "SASL needs all three of --sasl-username, a password (RULESTREAM_SASL_PASSWORD or "
                 "--sasl-password-file) and a --security-protocol of sasl_ssl or sasl_plaintext"
@@ -71,7 +72,7 @@ class Connection:
         return {
             "bootstrap_servers": servers,
             "client_id": "rulestream",
-            "kafka_client": _creating_no_topics,
+            "kafka_client": net_client,
             "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
             "request_timeout_ms": CONNECT_SECONDS * 1000,
             "reconnect_backoff_max_ms": 2000,
@@ -84,11 +85,11 @@ class Connection:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        _FAILURES.clear()
+        FAILURES.clear()
         try:
             yield
         except KafkaTimeoutError:
-            raise RulestreamError(next(filter(None, map(self._refusal, list(_FAILURES))), self._silence())) from None
+            raise RulestreamError(next(filter(None, map(self._refusal, list(FAILURES))), self._silence())) from None
         except KafkaError as error:
             raise RulestreamError(self._refusal(error) or f"Kafka at {self.kafka} failed: {error}") from None
 
@@ -101,14 +102,16 @@ class Connection:
         if isinstance(error, AuthorizationError):
             return f"{where} denies access: {error}"
         if isinstance(handshake, ssl.SSLCertVerificationError):
-            return (
-                f"the certificate of {where} cannot be trusted ({handshake.verify_message.rstrip('.')}); "
-                "--ssl-ca-file names the authority that signed it"
-            )
+            distrust = f"the certificate of {where} cannot be trusted ({handshake.verify_message.rstrip('.')})"
+            if handshake.verify_code not in _UNKNOWN_AUTHORITY:
+                return distrust
+            if self.ssl_ca_file:
+                return f"{distrust}; no authority in {self.ssl_ca_file} signed it"
+            return f"{distrust}; --ssl-ca-file names the authority that signed it"
         return None
 
     def _silence(self) -> str:
-        if not any(re.search("disconnected|reset|Handshake", str(failure)) for failure in list(_FAILURES)):
+        if not any(re.search("disconnected|reset|Handshake", str(failure)) for failure in list(FAILURES)):
             return f"no Kafka broker answered at {self.kafka} within {CONNECT_SECONDS} s"
         suspects = "the password, --sasl-mechanism" if self.sasl_username else "--ssl-cert-file"
         return f"Kafka at {self.kafka} hangs up on us; check {suspects} and --security-protocol (now {self.protocol})"
@@ -117,26 +120,10 @@ class Connection:
         reading = self.ssl_ca_file
         try:
             context = ssl.create_default_context(cafile=self.ssl_ca_file)
+            # Python 3.13 turns this on. It demands extensions that `openssl req -x509` leaves out.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
             if reading := self.ssl_cert_file:
                 context.load_cert_chain(reading, self.ssl_key_file, password="")  # or OpenSSL waits at a prompt
         except OSError as error:
             raise UsageError(f"cannot use {reading} as a certificate in PEM: {error.strerror}") from None
         return context
-
-
-def _creating_no_topics(**options: Any) -> Any:
-    """kafka-python 3.0.13 drops `allow_auto_create_topics`, and so would bring a deleted topic back, empty."""
-    client = KafkaNetClient(**options)
-    client.cluster.config["allow_auto_create_topics"] = False
-    return client
-
-
-class _FailureLog(logging.Handler):
-    """kafka-python retries a failed connection until it times out, and tells only its log why."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        _FAILURES.extend(part for part in record.args or () if isinstance(part, BaseException))
-
-
-_FAILURES = deque[BaseException](maxlen=100)
-logging.getLogger("kafka.net.manager").addHandler(_FailureLog(logging.WARNING))

@@ -1,11 +1,15 @@
 """TLS, SASL, and keeping secrets."""
 
 import re
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from kafka import KafkaAdminClient
 
-from tests.broker import PASSWORD, USER, free_port
+from rulestream import RulestreamError
+from rulestream.stream.connection import Connection
+from tests.broker import PASSWORD, USER, free_port, issue_certificates
 from tests.daemon import BASKETS
 
 TOKEN = "a-token-that-must-not-leak"
@@ -85,3 +89,27 @@ def test_a_mistaken_configuration_is_refused_without_quoting_it(cli):
     for text in (f"sasl-pasword = '{PASSWORD}'", f"sasl-password = {PASSWORD}", f"sasl-password = '{PASSWORD}'"):
         config = cli.write("c.toml", f"kafka = '127.0.0.1:{free_port()}'\ntopic = 't'\nlisten = '127.0.0.1:0'\n{text}")
         assert PASSWORD not in cli.refuses("run", "m.db", "--format", "baskets", "--config", config, status=2)
+
+
+def test_a_plain_authority_is_accepted_under_strict_defaults_and_still_checked(broker, tmp_path, monkeypatch):
+    def as_in_python_3_13(**options):
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    def connect(authority, host="127.0.0.1"):
+        kafka = broker.addresses["SSL"].replace("127.0.0.1", host)
+        way = Connection(
+            kafka=kafka, ssl_ca_file=authority / "authority.pem", ssl_cert_file=broker.folder / "client.pem"
+        )
+        with way.explained():
+            KafkaAdminClient(**way.options | {"bootstrap_timeout_ms": 3000}).close()
+
+    usual = ssl.create_default_context
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    connect(broker.folder)
+    issue_certificates(tmp_path)
+    with pytest.raises(RulestreamError, match=r"cannot be trusted.*no authority in .*authority\.pem signed it"):
+        connect(tmp_path)
+    with pytest.raises(RulestreamError, match=r"cannot be trusted \(Hostname mismatch[^;]*$"):
+        connect(broker.folder, "localhost")
