@@ -22,7 +22,7 @@ ENVIRONMENT = os.environ | {"PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['P
 @pytest.fixture
 def shell(tmp_path, request):
     """Runs a line as a reader would. Only the addresses change, and a server goes on in the background."""
-    addresses = {}
+    addresses, running = {}, {}
 
     def run(line):
         if "127.0.0.1:19092" in line and "127.0.0.1:19092" not in addresses:
@@ -31,9 +31,12 @@ def shell(tmp_path, request):
             addresses["--topic orders"] = f"--topic {broker.create_topic(3)}"
         for printed, ours in addresses.items():
             line = line.replace(printed, ours)
+        if (seek := re.match(r"rulestream seek (\S+)", line)) and (daemon := running.pop(seek[1], None)):
+            daemon.wait(lambda: daemon.state("positions")).stop()
         if re.match("rulestream (run|serve) ", line):
             server = Server(tmp_path, *shlex.split(re.sub(r"--listen \S+", "", line), comments=True)[1:])
             servers.callback(server.stop)
+            running[server.model.name] = server
             addresses["127.0.0.1:9464"] = server.wait_until_ready().listen
             return ""
         done = subprocess.run(["bash", "-c", line], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)

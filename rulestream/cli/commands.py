@@ -37,6 +37,10 @@ COMMANDS = {
     "backup": ("Copy a model, even while it is being written.", "backup shop.db shop-backup.db"),
     "verify": ("Check the whole of a model's file for damage.", "verify shop-backup.db"),
     "restore": ("Put a backup in a model's place.", "restore shop-backup.db shop.db"),
+    "seek": (
+        "Move the position from which a stopped daemon will read a partition.",
+        "seek orders.db --topic orders --partition 0 --offset 0",
+    ),
     "combine": ("Join the models of shards into the rules of their whole stream.", "combine all.db shop.db orders.db"),
     "wordnet": ("Set up WordNet, the prior of first-order rule weights.", "wordnet"),
     "completion": ("Print a script that makes a shell complete commands and options.", "completion bash > complete.sh"),
