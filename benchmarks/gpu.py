@@ -7,33 +7,48 @@ import numpy as np
 from benchmarks.timing import best, header, row, times
 from rulestream.errors import RulestreamError
 from rulestream.rules.classification.conditions import draw
-from rulestream.rules.classification.cpu import THREADS, CpuBackend
-from rulestream.rules.classification.gpu import Cuda, GpuBackend
+from rulestream.rules.classification.cpu import CpuBackend
+from rulestream.rules.classification.cuda import Cuda
+from rulestream.rules.classification.gpu import GpuBackend
+from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import cover, fits_of
-from rulestream.rules.classification.tuning import FOLDS, GRID, stratified_trainings
+from rulestream.rules.classification.threads import THREADS
+from rulestream.rules.classification.tuning import FOLDS, GRID, stratified_trainings, tune
 from tests.classes.planted import planted
 
-RULES = 5
+RULES = 30
 
 
-def compare(card, rows):
-    examples, positive = planted(0, rows)
+def search(card, examples, positive):
+    """Every fit goes on to 30 rules. The GPU's time includes sending it the bitmaps."""
     bitmaps, fits = draw(examples, positive, stratified_trainings(positive))[0], fits_of(FOLDS, GRID)
-    cpu, expected = best(lambda: cover(CpuBackend(bitmaps, fits), fits, RULES), repeats=2)
-    gpu, found = best(lambda: cover(GpuBackend(bitmaps, fits, card), fits, RULES), repeats=2)
-    if not all(map(np.array_equal, expected, found)):
-        sys.exit(f"the back ends give different rules on {rows:,} rows")
-    return cpu, gpu
+    cpu, expected = best(lambda: cover(CpuBackend(bitmaps, fits), fits, RULES), repeats=3)
+    gpu, found = best(lambda: cover(GpuBackend(bitmaps, fits, card), fits, RULES), repeats=3)
+    return figures(cpu, gpu, all(map(np.array_equal, expected, found)))
 
 
-def main():
+def tuning(examples, positive):
+    """All that `tune` does with a table, in which a fit stops once a rule no longer helps."""
+    (cpu, expected), (gpu, found) = (
+        best(tune, [(examples, positive)], RULES, Objective(), device, repeats=3) for device in ("cpu", "gpu")
+    )
+    return figures(cpu, gpu, expected == found)
+
+
+def figures(cpu, gpu, identical):
+    if not identical:
+        sys.exit("the back ends give different rules")
+    return f"{cpu:.2f} s", f"{gpu:.2f} s", times(cpu / gpu)
+
+
+def main(sizes=(10_000, 100_000, 1_000_000, 4_000_000)):
     try:
         card = Cuda()
     except RulestreamError as error:
         sys.exit(str(error))
-    compare(card, 3000)  # compiles both
-    name = card.arrays.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    header("Rows", f"CPU, {THREADS} threads", f"{name}, with transfers", "Ratio", "Rules")
-    for rows in (100_000, 1_000_000, 10_000_000):
-        cpu, gpu = compare(card, rows)
-        row(f"{rows:,}", f"{cpu:.2f} s", f"{gpu:.2f} s", times(cpu / gpu), "identical")
+    search(card, *planted(0, 3000))  # compiles both
+    print(f"{card.arrays.cuda.runtime.getDeviceProperties(0)['name'].decode()}, and {THREADS} threads\n")
+    header("Rows", "Search, CPU", "GPU", "Ratio", "Tuning, CPU", "GPU", "Ratio")
+    for rows in sizes:
+        table = planted(0, rows)
+        row(f"{rows:,}", *search(card, *table), *tuning(*table))

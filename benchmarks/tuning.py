@@ -10,7 +10,7 @@ from benchmarks.timing import DATA, best, header, row, timed, times
 from rulestream.learners.classes import Choice, ClassLearner, Lesson
 from rulestream.learners.targets import examples_of, split_target
 from rulestream.model.settings import Settings
-from rulestream.rules.classification.cpu import THREADS
+from rulestream.rules.classification.threads import THREADS
 from rulestream.rules.classification.tuning import GRID, stratified_trainings
 from rulestream.stream.batches import Baskets
 from rulestream.stream.file_source import FileSource

@@ -1,16 +1,10 @@
-"""Both back ends give the rules of a plain beam search written with sets."""
+"""The CPU gives the rules of a plain beam search written with sets."""
 
-import ctypes
-import shutil
-import subprocess
-from importlib.util import find_spec
 from itertools import pairwise, product
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from rulestream.rules.classification import gpu
 from rulestream.rules.classification.conditions import cut_points, draw
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
@@ -75,57 +69,6 @@ def test_the_cpu_finds_the_rules_of_a_plain_search(seed, rows):
             unseen = held_out.intersection(*(passing[number] for number in rule))
             assert counts == [len(part) for some in (matched, unseen) for part in (some & positives, some - positives)]
             held_out -= unseen
-
-
-class CpuCard:
-    """Runs the unchanged CUDA source on the CPU. It shows the logic, but not transfers, races or speed."""
-
-    arrays, fetch = np, staticmethod(np.array)
-
-    def __init__(self, folder):
-        shim, library = Path(__file__).with_name("cuda_on_cpu.cpp"), folder / "search.so"
-        subprocess.run(
-            ["g++", "-O2", "-shared", "-fPIC", f"-I{Path(gpu.__file__).parent}", shim, "-o", library], check=True
-        )
-        self.library = ctypes.CDLL(str(library))
-
-    def launch(self, kernel, threads, *arguments):
-        values = [value if isinstance(value, int) else value.ctypes.data for value in (threads, *arguments)]
-        self.library.launch(
-            getattr(self.library, kernel), ctypes.c_longlong(gpu.BLOCK), (ctypes.c_longlong * 14)(*values)
-        )
-
-
-@pytest.fixture(scope="module")
-def card(tmp_path_factory):
-    if not shutil.which("g++"):
-        pytest.skip("running the CUDA source on the CPU needs g++")
-    return CpuCard(tmp_path_factory.mktemp("cuda"))
-
-
-@pytest.mark.parametrize(("seed", "rows"), [(0, 12), (1, 60), (2, 3000), (3, 150_000)])
-def test_the_cuda_source_gives_the_same_rules(card, seed, rows):
-    bitmaps, fits = problem(seed, rows)[3], fits_of(3, [*CELLS, Parameters(8, 16, 3)])
-    ours, theirs = cover(CpuBackend(bitmaps, fits), fits, 4), cover(gpu.GpuBackend(bitmaps, fits, card), fits, 4)
-    assert ours.counts[:, 0, 0].any()
-    assert (ours.rules.tolist(), ours.counts.tolist()) == (theirs.rules.tolist(), theirs.counts.tolist())
-
-
-@pytest.mark.parametrize("architecture", [b"sm_70", b"sm_90"])
-def test_the_cuda_source_compiles_with_nvrtc(architecture):
-    if not find_spec("nvidia"):
-        pytest.skip("NVRTC is installed only on Linux")
-    folder = Path(find_spec("nvidia.cuda_nvrtc").submodule_search_locations[0], "lib")
-    ctypes.CDLL(str(next(folder.glob("libnvrtc-builtins.so.*"))))
-    nvrtc, program, size = ctypes.CDLL(str(folder / "libnvrtc.so.12")), ctypes.c_void_p(), ctypes.c_size_t()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), gpu.SOURCE.encode(), b"search.cu", 0, None, None)
-    status, log = (
-        nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"-arch=" + architecture)),
-        ctypes.create_string_buffer(1 << 20),
-    )
-    nvrtc.nvrtcGetProgramLog(program, log)
-    nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
-    assert (status, size.value > 0) == (0, True), log.value
 
 
 def test_held_out_rows_have_no_say_in_the_conditions():

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.rules.arrays import Bools, Floats
+from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.bits import words_for
 from rulestream.rules.classification.examples import Condition, Examples
+from rulestream.rules.classification.threads import in_parallel
 from rulestream.rules.cuts import roundest
+from rulestream.rules.jit import borrowing_kernel, wide
 
 CUTS = 64
 MOST_VALUES = 200
@@ -51,12 +53,14 @@ class Bitmaps(NamedTuple):
         return matches
 
 
-def chains_for(examples: Examples, positive: Bools, training: Bools, cuts: int) -> Iterator[Chain]:
-    """Only the training rows decide which conditions there are."""
-    for column, values in examples.numbers.items():
-        if points := cut_points(values[training], positive[training], cuts):
-            yield [Condition(column, "<=", point) for point in points]
-            yield [Condition(column, ">", point) for point in reversed(points)]
+def threshold_chains(column: str, values: Floats, positive: Bools, cuts: int) -> list[Chain]:
+    points = cut_points(values, positive, cuts)
+    at_most, above = ([Condition(column, test, point) for point in points] for test in ("<=", ">"))
+    return [at_most, above[::-1]] if points else []
+
+
+def other_chains(examples: Examples, positive: Bools, training: Bools) -> Iterator[Chain]:
+    """Tests of values, gaps and items, each a chain of its own."""
     for column, (codes, names) in examples.labels.items():
         counts = np.bincount(codes[training] + 1, minlength=len(names) + 1)[1:]
         common = sorted(np.flatnonzero(counts > 1), key=lambda code: (-counts[code], names[code]))[:MOST_VALUES]
@@ -67,7 +71,7 @@ def chains_for(examples: Examples, positive: Bools, training: Bools, cuts: int) 
         if (examples.passing(Condition(column, "missing")) & training).any():
             yield [Condition(column, "missing")]
     # The items that the classes differ most in, measured in rows.
-    excess = np.where(training, positive - positive[training].mean(), 0)
+    excess = np.where(training, positive - positive[training].mean(), 0) if examples.items else np.empty(0)
     telling = sorted(
         (-abs(excess[rows].sum()), item) for item, rows in examples.items.items() if training[rows].sum() > 1
     )
@@ -77,10 +81,28 @@ def chains_for(examples: Examples, positive: Bools, training: Bools, cuts: int) 
             yield [Condition(item, "lacks")]
 
 
+def chains_for(examples: Examples, positive: Bools, trainings: Sequence[Bools], cuts: int) -> list[list[Chain]]:
+    """By fold. Only its training rows decide which conditions a fold has."""
+
+    def sample(training: Bools) -> Ints:
+        rows = np.flatnonzero(training)
+        return rows[:: len(rows) // CUT_SAMPLE + 1]
+
+    def find(task: tuple[int, str | None]) -> list[Chain]:
+        fold, column = task
+        if column is None:
+            return list(other_chains(examples, positive, trainings[fold]))
+        return threshold_chains(column, examples.numbers[column][samples[fold]], positive[samples[fold]], cuts)
+
+    samples, chains = in_parallel(sample, trainings), [list[Chain]() for _ in trainings]
+    tasks = [(fold, column) for column in [*examples.numbers, None] for fold in range(len(trainings))]
+    for (fold, _), found in zip(tasks, in_parallel(find, tasks), strict=True):
+        chains[fold] += found
+    return chains
+
+
 def cut_points(values: Floats, positive: Bools, cuts: int) -> list[float]:
     """Round numbers between neighbouring values, at even steps through the values, the positives and all rows."""
-    step = len(values) // CUT_SAMPLE + 1
-    values, positive = values[::step], positive[::step]
     known = np.isfinite(values)
     distinct = np.unique(values[known])
     places = np.arange(max(len(distinct) - 1, 0))
@@ -105,16 +127,38 @@ def draw(
             packed = np.packbits(part, axis=-1, bitorder="little")
             target.view(np.uint8)[..., start : start + packed.shape[-1]] = packed
 
-    chains = [list(chains_for(examples, positive, training, cuts)) for training in trainings]
+    def fill(task: tuple[Chain, Any]) -> None:
+        chain, target = task
+        if chain[0].test in ("<=", ">"):
+            values, points = examples.numbers[chain[0].column], np.array([test.value for test in chain], np.float64)
+            _compare(values[:positives], chain[0].test == ">", points, target, 0)
+            _compare(values[positives:], chain[0].test == ">", points, target, split)
+        else:
+            pack(examples.passing(chain[0]), target[0])
+
+    chains = chains_for(examples, positive, trainings, cuts)
     conditions = [[condition for chain in fold for condition in chain] for fold in chains]
     passing = np.zeros((len(chains), max(map(len, conditions)) + 1, words), np.int64)
     starts = np.zeros((len(chains), max(map(len, chains)) + 2), np.int32)
     masks = np.zeros((len(chains) + 1, words), np.int64)
     pack(np.array([*trainings, np.ones(examples.size, np.bool_)]), masks)
+    tasks = []
     for fold, its_chains in enumerate(chains):
         starts[fold, 1 : len(its_chains) + 1] = [len(chain) for chain in its_chains]
         starts[fold] = np.cumsum(starts[fold])
-        for start, chain in zip(starts[fold].tolist(), its_chains, strict=False):
-            pack(examples.passing_each(chain), passing[fold, start : start + len(chain)])
+        tasks += [(chain, passing[fold, start:]) for start, chain in zip(starts[fold], its_chains, strict=False)]
+    in_parallel(fill, tasks)
     passing[:, -1] = masks[-1]
     return Bitmaps(passing, starts, masks[:-1], masks[-1], split), conditions
+
+
+@borrowing_kernel
+def _compare(values: Any, above: bool, points: Any, bitmaps: Any, first_word: int) -> None:
+    """For each point, mark the values above it, or else those up to it. A block of values stays in the cache."""
+    for block in range(0, len(values), 4096):
+        for number, point in enumerate(points):
+            for start in range(block, min(block + 4096, len(values)), 64):
+                word, some = 0, values[start : start + 64]
+                for bit in range(len(some)):
+                    word |= wide(some[bit] > point if above else some[bit] <= point) << bit
+                bitmaps[number, first_word + start // 64] = word

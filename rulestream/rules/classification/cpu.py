@@ -1,8 +1,5 @@
 """The search's counting on the CPU: vector popcounts, bounds that spare most of them, and a thread for each core."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,9 +8,8 @@ from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.bits import intersect, overlap
 from rulestream.rules.classification.conditions import Bitmaps
 from rulestream.rules.classification.search import CONDITION, NEGATIVES, NONE, PARENT, POSITIVES, Fits
+from rulestream.rules.classification.threads import THREADS, in_parallel
 from rulestream.rules.jit import borrowing_kernel, wide
-
-THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class CpuBackend:
@@ -31,21 +27,13 @@ class CpuBackend:
             _extend(self._bitmaps, self._fits, self._left, *step, self._work[thread], scores, spans, found)
 
         threads = min(THREADS, len(fits))
-        others = [_pool().submit(work, thread) for thread in range(1, threads)]
-        work(0)
-        for other in others:
-            other.result()
+        in_parallel(work, range(threads))
         return found
 
     def cover(self, fits: Ints, rules: Ints, take: bool = True) -> Ints:
         counts = np.empty((len(fits), 4), np.int64)
         _cover(self._bitmaps, self._fits, self._left, fits, rules, take, self._work[0], counts)
         return counts
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(THREADS, "search")
 
 
 @borrowing_kernel

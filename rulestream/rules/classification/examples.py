@@ -1,6 +1,6 @@
 """The rows that class rules are learned from, and the conditions that rules put on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -67,19 +67,13 @@ class Examples:
                 return held if test == "has" else ~held
             case "missing":
                 return np.asarray(np.isnan(self._numbers(column)) & (self._codes(column) < 0))
-            case "<=" | ">":
-                return np.asarray(self.passing_each([condition])[0])
+            case "<=":
+                return np.asarray(self._numbers(column) <= np.float64(value))
+            case ">":
+                return np.asarray(self._numbers(column) > np.float64(value))
         values = self.labels[column].values if column in self.labels else []
         equal = self._codes(column) == (values.index(value) if value in values else -2)
         return np.asarray(equal if test == "=" else ~equal & ~self.passing(Condition(column, "missing")))
-
-    def passing_each(self, chain: Sequence[Condition]) -> Bools:
-        """A row of answers for each of some conditions that differ only in their values."""
-        column, test, _ = chain[0]
-        if test not in ("<=", ">"):
-            return np.array([self.passing(condition) for condition in chain])
-        points = np.array([condition.value for condition in chain], np.float64)[:, None]
-        return np.asarray(self._numbers(column) <= points if test == "<=" else self._numbers(column) > points)
 
     def undecided(self, condition: Condition) -> Bools:
         """The rows that lack what the condition tests."""

@@ -7,7 +7,7 @@ import numpy as np
 from rulestream.rules.arrays import Bools, Floats
 from rulestream.rules.bits import overlaps, unpack
 from rulestream.rules.classification.conditions import Bitmaps, draw
-from rulestream.rules.classification.devices import Device, backend_for
+from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective, performance
 from rulestream.rules.classification.scorecard import ClassRule, Scorecard, sigmoid
@@ -24,13 +24,12 @@ def fit(
     parameters: Parameters,
     most_rules: int,
     objective: Objective,
-    device: Device = "cpu",
 ) -> tuple[Scorecard, dict[str, float | None]]:
     """The scorecard of all the rows, and how the same method did on held-out rows."""
     trainings = [*stratified_trainings(positive), np.ones(examples.size, np.bool_)]
     bitmaps, conditions = draw(examples, positive, trainings)
     held_out = np.zeros(64 * len(bitmaps.rows))
-    for fold, pool in enumerate(_candidates(bitmaps, parameters, most_rules, device)):
+    for fold, pool in enumerate(_candidates(bitmaps, parameters, most_rules)):
         matches = bitmaps.matching(fold, pool)
         lengths = np.array([len(rule) for rule in pool], np.int64)
         chosen, weights = weigh(matches, lengths, bitmaps.training[fold], bitmaps.positive_words, most_rules)
@@ -55,11 +54,11 @@ def fit(
     return card, performance(card.flags(probabilities), truth, probabilities)
 
 
-def _candidates(bitmaps: Bitmaps, parameters: Parameters, most_rules: int, device: Device) -> Iterator[list[Rule]]:
+def _candidates(bitmaps: Bitmaps, parameters: Parameters, most_rules: int) -> Iterator[list[Rule]]:
     """For each fold: the rules that covering finds for and against the class, around m, and their simpler forms."""
     folds = len(bitmaps.training)
     fits = fits_of(folds, [parameters._replace(m=parameters.m * factor) for factor in (1 / 4, 1, 4)])
-    found = [cover(backend_for(device, side, fits), fits, most_rules).rules for side in (bitmaps, bitmaps.flipped())]
+    found = [cover(CpuBackend(side, fits), fits, most_rules).rules for side in (bitmaps, bitmaps.flipped())]
     for fold, lists in enumerate(
         zip(*(rules.reshape(folds, -1, parameters.length).tolist() for rules in found), strict=True)
     ):

@@ -88,6 +88,12 @@ def cover(
     return Lists(rules, counts)
 
 
+def first_rules(backend: Backend, fits: Fits, chosen: Ints) -> Ints:
+    """The conditions and counts of the first rule of each of these fits. It takes no rows away."""
+    totals = backend.cover(chosen, np.full((len(chosen), 1), NONE, np.int32), take=False)
+    return np.hstack(_best_rules(backend, fits, chosen, totals))
+
+
 def _best_rules(backend: Backend, fits: Fits, active: Ints, left: Ints) -> tuple[Ints, Ints]:
     """Each fit's best rule on the rows left, with its positives and negatives; NONE if no rule beats the base rate."""
     m, lengths = fits.m[active], fits.length[active]

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.classification.conditions import draw
-from rulestream.rules.classification.devices import Device, backend_for
+from rulestream.rules.classification.devices import Device, on_device
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters, cover, fits_of
@@ -84,7 +84,7 @@ def _cross_validate(
     trainings = stratified_trainings(positive)
     bitmaps, _ = draw(examples, positive, trainings)
     fits = fits_of(len(trainings), grid)
-    lists = cover(backend_for(device, bitmaps, fits), fits, most_rules, improves, advance)
+    lists = on_device(device, bitmaps, fits, lambda backend: cover(backend, fits, most_rules, improves, advance))
     counts = lists.counts.reshape(len(trainings), len(grid), most_rules, 4)
     hits, alarms = counts[..., 2:].sum(axis=(0, 2)).T
     return objective(hits, alarms, positive.sum(), (~positive).sum()), (counts[..., 0] > 0).sum(axis=2).mean(axis=0)

@@ -1,0 +1,28 @@
+"""A thread for each core, for work that releases the GIL."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """The tasks are dealt out in turn, and the calling thread takes the first share."""
+
+    def share(thread: int) -> list[Result]:
+        return [work(task) for task in tasks[thread::THREADS]]
+
+    others = [_pool().submit(share, thread) for thread in range(1, min(THREADS, len(tasks)))]
+    shares = [share(0), *(other.result() for other in others)]
+    return [shares[number % THREADS][number // THREADS] for number in range(len(tasks))]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(THREADS, "search")
