@@ -132,6 +132,7 @@ class KafkaSource:
         before = dict(self._assignment.positions)
         messages = list(chain.from_iterable(self._assignment.advance(reading)))
         self._assignment.recover(reading.astray, sure=self.connected and not self._missed)
+        self._assignment.doubt(everything=not (self.connected or reading.messages))
         if not messages:
             return None
         chunk = Chunk.of_messages(self.format, messages, {}, name_of)

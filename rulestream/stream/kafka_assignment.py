@@ -118,6 +118,12 @@ class Assignment:
                     self.positions[partition] = replace(self.positions[partition], epoch=None)
                 self._resume(partition)
 
+    def doubt(self, everything: bool) -> None:
+        """A broker that is away may come back with another log, so its partitions resume as they do at a start."""
+        for partition, leader in self.leaders.items():
+            if everything or leader < 0:
+                self._resume(partition)
+
     def _take_on(self, topic: str, topic_id: str, ours: list[TopicPartition]) -> None:
         stored = {partition: self._stored.pop(name_of(partition), None) for partition in ours}
         read = {partition: Position(**fields) for partition, fields in stored.items() if fields}

@@ -6,6 +6,7 @@ import pytest
 
 from rulestream.stream import kafka, kafka_assignment
 from tests.broker.conftest import Reader, baskets
+from tests.daemon import Daemon
 
 WELL = {"kafka": None, "partitions": None}
 
@@ -16,7 +17,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(kafka_assignment, "LOCATE_SECONDS", 0.5)
 
 
-def test_a_partition_without_a_leader_is_a_trouble_and_the_others_are_read(cluster):
+def test_a_partition_without_a_leader_is_a_trouble_and_the_others_are_read(cli, cluster, request):
     first, second = cluster
     topic = first.create_topic(replicas=[[1], [2]])
     first.produce(topic, baskets("old", range(4)), partitions=2)
@@ -33,8 +34,12 @@ def test_a_partition_without_a_leader_is_a_trouble_and_the_others_are_read(clust
             assert running.source.lag() == {(topic, 0): 0}
             for reader, count in ((restarted, 5), (new, 3), (latest, 1)):
                 assert reader.catch_up(count).source.troubles == trouble
+            daemon = Daemon(cli, first, topic)
+            request.addfinalizer(daemon.kill)
+            assert daemon.wait_for(3).get("/readyz").json["troubles"] == ["partitions"]
         first.produce(topic, [b'["after"]'], partition=1)
         running.until(lambda: len(running.learned) == 6 and running.source.troubles == WELL)
+    daemon.wait_for(6).wait_until_ready().stop()
     for reader in (restarted, new):
         assert sorted(reader.catch_up(6).learned) == sorted(running.learned)
     assert latest.catch_up(2).learned == [b'["meanwhile"]', b'["after"]']
