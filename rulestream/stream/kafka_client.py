@@ -122,7 +122,7 @@ class Admin(KafkaAdminClient):
         """The library keeps to a group's first coordinator for ever, and waits long for a silent one."""
         self._manager.cluster._coordinators.clear()
         altering = self._manager.call_soon(self._async_alter_group_offsets, group, offsets)
-        return self._manager.run(self._manager.wait_for, altering, 1000)
+        return self._manager.run(self._manager.wait_for, altering, BRIEF_SECONDS * 1000)
 
 
 class Producer:
