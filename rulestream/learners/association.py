@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
+from math import inf
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -19,10 +21,10 @@ from rulestream.rules.association.absences import with_expected
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.view import View
-from rulestream.stream.batches import Baskets
+from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.hierarchy import Hierarchy
 from rulestream.stream.ranges import Cuts, Ranges
-from rulestream.stream.sessions import NO_GAP, Sessions, gap_of, gather
+from rulestream.stream.sessions import NO_GAP, Growth, Sessions, gap_of
 from rulestream.stream.times import NO_TIME, check_event_time
 from rulestream.stream.windows import Window, is_recent
 
@@ -61,7 +63,8 @@ class AssociationLearner:
         groups = Hierarchy(hierarchy, ignore_case) if hierarchy else None
         self.baskets = BasketWindow(limits, Window.parse(window), Ranges(bins, binning, cuts), groups, ignore_case)
         self.records = self.late = self.next_serial = 0
-        self._gap, self._sessions = gap_of(gap), Sessions()
+        self._gap = gap_of(gap)
+        self._sessions, self._settled = Sessions(self._gap, self.baskets.window.span), True
         self._itemsets: Itemsets | None = None
         self._recommender: Recommendations | None = None
 
@@ -89,37 +92,84 @@ class AssociationLearner:
                 check_event_time(int(batch.times.max()))
             except ValueError as error:
                 raise UsageError(f"a record cannot be learned: {error}") from None
+        if refusals := self.refusals(batch):
+            row = min(refusals)
+            raise UsageError(f"row {row} cannot be learned: {refusals[row]}")
         self.add(batch)
+        self.settle()
         return self
+
+    def refusals(self, batch: Baskets) -> dict[int, str]:
+        """The events that would make a basket too large, each with the reason."""
+        if batch.keys is None or not self._sessions.could_exceed(batch, MOST_ITEMS):
+            return {}
+        return self._growth(batch, MOST_ITEMS).refusals
 
     def add(self, batch: Baskets) -> Baskets:
         """Learn a batch, and return it as `restore` wants it: with events gathered into whole baskets."""
         if not len(batch):
             return batch
-        self.late += int(np.count_nonzero(batch.times < self.baskets.clock.advance(batch.times)))
-        batch = batch if batch.keys is None else gather(batch, self._gap)
-        serials = self.next_serial + np.arange(len(batch))
-        batch, replaced = self._count(batch, serials, self._gap)
-        self.records += len(batch) - replaced
+        if batch.keys is None:
+            self.records += len(batch)
+            for late, expired in self.baskets.extend(batch, self.next_serial):
+                self.late += late
+                self._forget(expired)
+        else:
+            growth = self._growth(batch)
+            batch, self.baskets.clock = growth.baskets(), growth.clock
+            self.records, self.late = self.records + growth.records, self.late + growth.late
+            serials, gone = self.next_serial + np.arange(len(batch)), sorted(growth.gone)
+            self._sessions.forget(gone)
+            self._sessions.forget_before(self.held_from)
+            self._sessions.hold(batch, serials)
+            self._forget(self.baskets.add(batch, serials, gone))
         self.next_serial += len(batch)
-        self.baskets.tidy()
+        self._itemsets, self._recommender, self._settled = None, None, False
         return batch
 
-    def restore(self, batch: Baskets, serials: Ints) -> None:
-        """Take back baskets that `add` returned, in the same order."""
-        self._count(batch, serials, gap=0)
-
-    def _count(self, batch: Baskets, serials: Ints, gap: int) -> tuple[Baskets, int]:
-        batch, replaced = (batch, []) if batch.keys is None else self._sessions.absorb(batch, serials, gap)
-        expired = self.baskets.add(batch, serials, replaced)
-        if len(self._sessions):
-            self._sessions.forget(expired.tolist())
+    def restore(self, batches: Iterable[tuple[Baskets, Ints]]) -> None:
+        """Take back baskets that `add` returned, with their serials, in the same order."""
+        for batch, serials in batches:
+            replaced = [] if batch.keys is None else self._sessions.hold(batch, serials)
+            self.baskets.add(batch, serials, replaced, expire=False)
+        self._forget(self.baskets.add(Baskets.of([]), np.arange(0)))
         self._itemsets = self._recommender = None
-        return batch, len(replaced)
+
+    def settle(self) -> bool:
+        """Bring the cut points up to date, and say whether any changed."""
+        if moved := self.baskets.settle():
+            self._itemsets = self._recommender = None
+        self._settled = True
+        return moved
+
+    @property
+    def held_from(self) -> int:
+        """The earliest time of a basket that is in the window, or that an event may bring back into it."""
+        return max(self.baskets.clock.cutoff - self._sessions.grace, NO_TIME)
+
+    def held(self, most: int | None = None) -> Ints:
+        """The serials of those baskets, or of the first so many."""
+        serials = self.baskets.serials(most)
+        if self._sessions.grace:
+            return np.union1d(serials, np.fromiter(islice(self._sessions.by_serial, most), np.int64))[:most]
+        return serials
+
+    def _growth(self, events: Baskets, most: float = inf) -> Growth:
+        window = self.baskets
+        room = (window.window.records or inf) - len(window)
+        return Growth(self._sessions, window.clock, room, window.oldest_first(), events, most)
+
+    def _forget(self, expired: Ints) -> None:
+        if self.baskets.window.span:
+            self._sessions.forget_before(self.held_from)
+        elif self._sessions.by_serial:
+            self._sessions.forget(expired.tolist())
 
     @property
     def counts(self) -> Itemsets:
         """The frequent itemsets, as arrays."""
+        if not self._settled:
+            self.settle()
         if self._itemsets is None:
             self._itemsets = self.baskets.itemsets()
         return self._itemsets
@@ -173,7 +223,8 @@ class AssociationLearner:
         other.baskets = BasketWindow(
             limits or ours.limits, Window(), deepcopy(ours.ranges), ours.hierarchy, ours.ignore_case
         )
-        other.restore(batch, np.arange(len(batch)))
+        ours.guess_cuts(batch.numbers, other.baskets.ranges)
+        other.restore([(batch, np.arange(len(batch)))])
         other.records = other.next_serial = len(batch)
         return other
 

@@ -74,7 +74,7 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Bas
             raise UsageError("some rows have no key, and so no basket; drop them or fill them in")
         names, texts = Vocabulary(), [map(str, values) for values in keys]
         items, whose = names.encode(_values(take(item))), list(map("\x1f".join, zip(*texts, strict=True)))
-        return Baskets(names.names, items, np.arange(len(items) + 1), stamps, keys=whose, opened=stamps)
+        return Baskets(names.names, items, np.arange(len(items) + 1), stamps, keys=whose, opened=stamps, whole=True)
     with_lists = [name for name, column in columns.items() if _holds(column, list, tuple, set, np.ndarray)]
     if item or with_lists:
         if not item and len(with_lists) > 1:

@@ -1,25 +1,35 @@
 """The baskets in a window: their names, their expiry, and the items that hierarchies and ranges add to them."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from rulestream.rules.arrays import Floats, Ints, offsets_of
+from rulestream.learners.basket_cells import CellLog
+from rulestream.rules.arrays import Ints, offsets_of, spans
 from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.rules.association.follower import Follower
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.stream.batches import Baskets
+from rulestream.stream.cells import Numbers
 from rulestream.stream.hierarchy import Hierarchy
 from rulestream.stream.names import Vocabulary, clean
-from rulestream.stream.ranges import Ranges
+from rulestream.stream.ranges import Cuts, Ranges
 from rulestream.stream.windows import Clock, Window
 
-SERIAL, TIME = "Serial", "Time"  # a table's own columns are in lower case
+SERIAL, TIME, FIRST_CELL, CELLS = "serial", "time", "first cell", "cells"
+
+FIRST_CHECK = 10_000
+"""Cut points are first checked so many rows after the first number, and then whenever a tenth of the window is new."""
+FEWEST_BETWEEN_CHECKS = 500
 
 
 class BasketWindow:
-    """Each basket has a serial number, which rises with arrival and stays the same while the log is renumbered."""
+    """Each basket has a serial number, which rises with arrival and stays the same while the log is renumbered.
+
+    Checks of the cut points fall on set serials, so that batches and restarts make no difference. A column with a cell
+    from before the last check keeps its cut points until the next. The others are cut afresh by `settle`.
+    """
 
     def __init__(
         self, limits: Limits, window: Window, ranges: Ranges, hierarchy: Hierarchy | None, ignore_case: bool
@@ -27,66 +37,112 @@ class BasketWindow:
         self.limits, self.window, self.ranges, self.hierarchy = limits, window, ranges, hierarchy
         self.ignore_case = ignore_case
         self.clock = Clock(window.span)
-        self.unfitted = 0
-        """Table rows that have come since the cut points were last checked."""
+        self.checked = 0
+        """The first serial after the last check."""
+        self.check_due: int | None = None
         self._reset()
 
     def _reset(self) -> None:
         self.names, self.counter = Vocabulary(self.ignore_case), ItemsetCounter(self.limits)
-        self.log = self.counter.log
+        self.log, self.cells = self.counter.log, CellLog()
         self._follower: Follower | None = None
-        self._derived: set[int] = set()
+        self._groups: set[int] = set()
+        self._ranges: set[int] = set()
         self._names_when_reset = 0
 
     def __len__(self) -> int:
         return self.log.live
 
-    def add(self, batch: Baskets, serials: Ints, replaced: list[int]) -> Ints:
+    def extend(self, batch: Baskets, serial: int) -> Iterator[tuple[int, Ints]]:
+        """Learn baskets from this serial on. For each step, how many came late, and the serials that expired."""
+        if self.check_due is None and len(batch.numbers.data):
+            self.check_due = serial + int(batch.numbers.rows[0]) + FIRST_CHECK
+        done = 0
+        while done < len(batch):
+            end = len(batch) if self.check_due is None else min(len(batch), max(self.check_due - serial, done + 1))
+            part = batch if end - done == len(batch) else batch.only(np.arange(done, end))
+            late = int(np.count_nonzero(part.times < self.clock.advance(part.times)))
+            self.guess_cuts(part.numbers, self.ranges)
+            yield late, self.add(part, serial + np.arange(done, end))
+            done = end
+            if self.check_due is not None and serial + done >= self.check_due:
+                self._check_cuts(serial + done)
+
+    def add(self, batch: Baskets, serials: Ints, replaced: Sequence[int] = (), expire: bool = True) -> Ints:
         """Count a batch in, and out what it replaces or pushes from the window. Returns the serials that expired."""
-        if unseen := batch.numbers.keys() - self.ranges.cuts.keys():
-            self.ranges.refit({column: batch.numbers[column] for column in unseen})
-        added = self._append(batch, serials)
-        gone = np.searchsorted(self.log.column(SERIAL), replaced)
-        expired = self._expired(gone)
+        added, gone = self._append(batch, serials), self._find(replaced)
+        expired = self._expired(gone) if expire else gone[:0]
         expired_serials = self.log.column(SERIAL)[expired]
         removed = np.concatenate([gone, expired])
         if self._follower and not self._follower.keeps_up(self.log, added, removed):
             self._follower = None
+        if self.cells.live:
+            self.cells.remove(*self._cells_of(removed), self.log.column(SERIAL)[removed] < self.checked)
         self.counter.update(added, removed)
-        self.unfitted += len(batch) if batch.numbers else 0
+        self._reclaim()
         return expired_serials
+
+    def guess_cuts(self, numbers: Numbers, ranges: Ranges) -> None:
+        """Give `ranges` cut points for the columns that are new here, which spares making an item of each value."""
+        sizes = numbers.sizes.items()
+        new = (c for c, size in sizes if size > ranges.bins and c not in ranges.cuts and not self.cells.size_of(c))
+        ranges.cuts |= ranges.fit(numbers, new)
 
     def keep_values(self, columns: Iterable[str]) -> None:
         """Stop cutting these columns into ranges: their numbers have turned out to be codes."""
         codes = dict.fromkeys(set(columns) - self.ranges.fixed.keys())
-        moved = not codes.keys().isdisjoint(self.ranges.cuts)
         self.ranges.fixed |= codes
-        self.ranges.cuts |= codes
-        if moved:
-            self._recount()
+        self._cut_at(self.ranges.cuts)
 
-    def tidy(self) -> None:
-        """Recount if cut points have drifted, or if most of the names have left the window."""
-        moved = False
-        if self.unfitted > len(self) / 10:
-            self.unfitted, moved = 0, self.ranges.refit(self._numbers(self.log.oldest(len(self))))
-        if moved or len(self.names) > 2 * np.count_nonzero(self.log.item_counts) + self._names_when_reset + 10_000:
+    def settle(self) -> bool:
+        """Cut the unchecked columns afresh, and drop the cuts of those that have left. Says whether any changed."""
+        cuts = {column: points for column, points in self.ranges.cuts.items() if self.cells.is_checked(column)}
+        if fresh := self.cells.unchecked(self.ranges.bins) - self.ranges.fixed.keys():
+            cuts |= self.ranges.fit(self._numbers(self.log.oldest(len(self))), fresh)
+        return self._cut_at(cuts)
+
+    def _check_cuts(self, serial: int) -> None:
+        columns, numbers = self.cells.columns(self.ranges.bins), self._numbers(self.log.oldest(len(self)))
+        cuts = self.ranges.fit(numbers, columns, steady=set(filter(self.cells.is_checked, columns)))
+        self.checked, self.check_due = serial, serial + max(len(self) // 10, FEWEST_BETWEEN_CHECKS)
+        self.cells.mark_checked()
+        self._cut_at(cuts)
+
+    def _cut_at(self, cuts: dict[str, Cuts]) -> bool:
+        before, cuts = self.ranges.cuts, cuts | self.ranges.fixed
+        self.ranges.cuts = cuts
+        moved = [column for column in before.keys() | cuts.keys() if before.get(column) != cuts.get(column)]
+        if any(map(self.cells.size_of, moved)):
             self._recount()
+        return bool(moved)
+
+    def _reclaim(self) -> None:
+        """Free the names and the cells that have left the window, once they are the majority."""
+        if len(self.names) > 2 * np.count_nonzero(self.log.item_counts) + self._names_when_reset + 10_000:
+            self._recount()
+        elif self.cells.used > 2 * self.cells.live + 10_000:
+            live = self.log.oldest(len(self))
+            numbers, self.cells = self._numbers(live), CellLog()
+            if numbers:
+                checked = self.log.column(SERIAL)[live] < self.checked
+                self.log.column(FIRST_CELL)[live] = self.cells.append(numbers, checked)
 
     def _recount(self) -> None:
-        live = self.log.oldest(len(self))
-        contents, serials = self.contents(live), self.log.column(SERIAL)[live]
+        contents, serials = self.contents(), self.serials()
         self._reset()
         self.counter.update(self._append(contents, serials), serials[:0])
         self._names_when_reset = len(self.names) - int(np.count_nonzero(self.log.item_counts))
 
-    def contents(self, baskets: Ints | None = None) -> Baskets:
-        """Baskets as they came, without the items that were derived from them; by default, the whole window."""
-        baskets = self.log.oldest(len(self)) if baskets is None else baskets
-        items, offsets = self.log.take(baskets)
-        items[np.isin(items, list(self._derived))] = -1
+    def contents(self) -> Baskets:
+        """The baskets as they came, without the items that were derived from them."""
+        baskets = self.log.oldest(len(self))
+        (items, offsets), numbers = self.log.take(baskets), self._numbers(baskets)
+        if numbers:  # by place, since the text "1" and the number 1 are the same item
+            from_cells = spans(offsets[:-1], np.minimum(np.diff(numbers.offsets), np.diff(offsets)))
+            items[from_cells] = -1
+        items[np.isin(items, list(self._groups))] = -1
         times = self.log.column(TIME)[baskets] if len(baskets) else baskets
-        return Baskets(self.names.names, items, offsets, times, self._numbers(baskets)).with_used_names()
+        return Baskets(self.names.names, items, offsets, times, numbers).with_used_names()
 
     def as_lists(self) -> list[list[str]]:
         """Each basket's items and ranges, without its groups."""
@@ -121,13 +177,33 @@ class BasketWindow:
         return self.log.count(np.minimum(items, known - 1), offsets) * possible
 
     def is_range(self, name: str) -> bool:
-        return self.names.get(name) in self._derived and not (self.hierarchy and name in self.hierarchy.groups)
+        return self.names.get(name) in self._ranges and self.ranges.fixed.get(name.partition("=")[0], ()) is not None
 
-    def oldest_serial(self) -> int | None:
-        return int(self.log.column(SERIAL)[self.log.head]) if len(self) else None
+    def serials(self, most: int | None = None) -> Ints:
+        """Those of the oldest so many baskets; by default, of all."""
+        baskets = self.log.oldest(len(self) if most is None else most)
+        return self.log.column(SERIAL)[baskets] if len(baskets) else baskets
 
-    def _numbers(self, baskets: Ints) -> dict[str, Floats]:
-        return {name: values[baskets] for name, values in self.log.columns.items() if name not in (SERIAL, TIME)}
+    def oldest_first(self) -> Iterator[int]:
+        """The same, one at a time."""
+        done = 0
+        while done < len(self):
+            serials = self.serials(2 * done + 256)
+            yield from serials[done:].tolist()
+            done = len(serials)
+
+    def _find(self, serials: Sequence[int]) -> Ints:
+        """The baskets with these serials, of those that are in the window."""
+        known, wanted = self.log.column(SERIAL), np.array(serials, np.int64)
+        baskets = np.searchsorted(known, wanted)
+        baskets, wanted = baskets[baskets < len(known)], wanted[baskets < len(known)]
+        return np.compress((known[baskets] == wanted) & self.log.alive[baskets], baskets)
+
+    def _cells_of(self, baskets: Ints) -> tuple[Ints, Ints]:
+        return self.log.column(FIRST_CELL)[baskets], self.log.column(CELLS)[baskets]
+
+    def _numbers(self, baskets: Ints) -> Numbers:
+        return self.cells.take(*self._cells_of(baskets)) if self.cells.live else Numbers()
 
     def _expired(self, gone: Ints) -> Ints:
         log = self.log
@@ -141,18 +217,18 @@ class BasketWindow:
 
     def _append(self, batch: Baskets, serials: Ints) -> Ints:
         items, offsets = self._with_groups(batch) if self.hierarchy else (batch.encoded_in(self.names), batch.offsets)
-        if batch.numbers:
-            ranges = np.column_stack([self.ranges.encode(*column, self.names) for column in batch.numbers.items()])
-            cut = [bool(self.ranges.cuts[column]) or column not in self.ranges.fixed for column in batch.numbers]
-            self._derived.update(np.unique(ranges[:, cut]).tolist())
-            items = np.insert(items, np.repeat(offsets[1:], ranges.shape[1]), ranges.ravel())
-            offsets = offsets + ranges.shape[1] * np.arange(len(offsets))
-        return self.log.append(items, offsets, {SERIAL: serials, TIME: batch.times} | batch.numbers)
+        columns = {SERIAL: serials, TIME: batch.times}
+        if numbers := batch.numbers:  # a row's ranges come before its other items
+            ranges = self.ranges.encode(numbers, self.names)
+            self._ranges.update(np.unique(ranges).tolist())
+            items, offsets = np.insert(items, offsets[numbers.rows], ranges), offsets + numbers.offsets
+            columns |= {FIRST_CELL: self.cells.append(numbers, serials < self.checked), CELLS: np.diff(numbers.offsets)}
+        return self.log.append(items, offsets, columns)
 
     def _with_groups(self, batch: Baskets) -> tuple[Ints, Ints]:
         assert self.hierarchy
         own = [self.hierarchy.item_name(clean(name, self.ignore_case)) for name in batch.names]
         families = Baskets.of([*([name, *self.hierarchy.above(name)] for name in own), []], names=self.names)
-        self._derived.update(np.delete(families.items, families.offsets[:-2]).tolist())
+        self._groups.update(np.delete(families.items, families.offsets[:-2]).tolist())
         expanded = families[np.where(batch.items < 0, len(own), batch.items)]
         return expanded.items, expanded.offsets[batch.offsets]

@@ -122,7 +122,8 @@ def load(path: Path) -> BasketShard | DocumentShard:
 def _baskets(store: Store, summary: Summary) -> BasketShard:
     learner = restore(store)
     window = learner.baskets
-    summary = summary._replace(clock=window.clock, cuts=window.ranges.cuts, fixed=window.ranges.fixed)
+    cuts = dict.fromkeys(window.cells.columns()) | window.ranges.cuts
+    summary = summary._replace(clock=window.clock, cuts=cuts, fixed=window.ranges.fixed)
     return BasketShard(summary, window.contents(), learner.like(Baskets.of([])))
 
 

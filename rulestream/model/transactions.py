@@ -1,8 +1,9 @@
 """A transactions model: the baskets in the window, and the itemset counts that readers derive rules from."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from time import monotonic
+from typing import Any, Self
 
 from rulestream.errors import UsageError
 from rulestream.learners.association import AssociationLearner
@@ -13,6 +14,7 @@ from rulestream.model.background import BackgroundJob
 from rulestream.model.classes import ClassModel, forget_classes
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
+from rulestream.rules.arrays import Ints
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.tuning import Cell
@@ -25,6 +27,9 @@ from rulestream.stream.windows import Clock
 MOST_LINKED = 500_000
 """Up to this many itemsets, their lattice is published too, which spares readers the loading of numba."""
 
+REST = 20
+"""After tidying, the daemon waits this many times as long before it tidies again."""
+
 Publication = tuple[dict[str, Any], dict[str, Any]]
 """The arrays for readers, and the fields for `status`."""
 
@@ -36,10 +41,19 @@ class Progress:
     first_serial: int = 0
     next_serial: int = 0
     cutoff: int = NO_TIME
+    held_from: int = NO_TIME
+    clock: dict[str, Any] | None = None
     late: int = 0
     cuts: dict[str, Cuts] = field(default_factory=dict)
-    unfitted: int = 0
-    clock: dict[str, Any] | None = None
+    checked: int = 0
+    check_due: int | None = None
+
+    @classmethod
+    def stored(cls, store: Store) -> Self:
+        fields = store.get("progress", {})
+        if fields.pop("unfitted", None) is not None:  # format 1, whose cut points stand until a check
+            fields |= {"held_from": fields["cutoff"], "checked": fields["next_serial"]}
+        return cls(**fields)
 
 
 class TransactionModel:
@@ -49,41 +63,44 @@ class TransactionModel:
         self._store = store
         if store.is_new:
             store.create(basket_rows.SCHEMA)
-        before, progress = Settings.stored(store), Progress(**store.get("progress", {}))
+        before, progress = Settings.stored(store), Progress.stored(store)
         if settings.given("bins", "binning", "cuts") != before.given("bins", "binning", "cuts"):
-            progress = replace(progress, cuts={})
-        if settings.window != before.window:
-            progress = self._purge(progress)
+            progress = replace(progress, cuts={}, checked=0)
+        if settings.window != before.window:  # a wider one brings nothing back
+            progress = replace(progress, held_from=progress.cutoff, cutoff=NO_TIME)
         self.learner = _restore(store, settings, progress)
-        self._save_progress()
+        self._changed, self._untidy, self._rest_until = True, True, 0.0
+        self._tidy()
         self.classes = ClassModel(store, settings, self.learner) if settings.target else None
         if not self.classes:
             forget_classes(store)
         self._mining = BackgroundJob[Publication]("mining")
         self.jobs = [self._mining, *(self.classes.jobs if self.classes else ())]
         self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
-        self._changed = True
 
     @property
     def stale(self) -> bool:
-        return self._mining.needs_attention(self._changed) or bool(self.classes and self.classes.stale)
+        mining = self._mining.needs_attention(self._changed)
+        return mining or self._tidying_due or bool(self.classes and self.classes.stale)
 
     @property
     def late(self) -> int:
         return self.learner.late
 
     def refusals(self, batch: Baskets) -> dict[int, str]:
-        return {}
+        return self.learner.refusals(batch)
 
     def add(self, batch: Baskets) -> int:
         records, serial = self.learner.records, self.learner.next_serial
         self.learner.baskets.keep_values(self._store.get("habits", {}).get("text", ()))
         basket_rows.append(self._store, self.learner.add(batch), serial)
         self._save_progress()
-        self._changed = True
+        self._changed = self._untidy = True
         return self.learner.records - records
 
     def publish(self, wait: bool) -> dict[str, Any]:
+        if self._tidying_due or (wait and self._untidy):
+            self._tidy()
         if wait or not self._status:
             self._mining.clear()
             self._save(*self._publisher(lambda: self.learner.counts)())
@@ -118,9 +135,7 @@ class TransactionModel:
             notes.append(f"Some items differ only by case, such as {examples}; --ignore-case merges them.")
         if len(window) and window.hierarchy and window.hierarchy.items.isdisjoint(window.names.names):
             notes.append("No item in the window is in the first column of the hierarchy.")
-        if len(window) and (
-            unknown := {c for c, cuts in window.ranges.fixed.items() if cuts} - window.log.columns.keys()
-        ):
+        if len(window) and (unknown := {c for c, cuts in window.ranges.fixed.items() if cuts} - window.cells.columns()):
             notes.append(f"--cuts names {', '.join(map(repr, sorted(unknown)))}, but no such column holds numbers.")
         shares = {name: itemsets.counts[single] / itemsets.records for name, single in itemsets.singles.items()}
         notes += [
@@ -144,24 +159,31 @@ class TransactionModel:
 
     def _save_progress(self) -> None:
         learner, window = self.learner, self.learner.baskets
-        oldest, cutoff = window.oldest_serial(), window.clock.cutoff
-        first = learner.next_serial if oldest is None else oldest
-        clock = window.clock.state() if window.clock.span else None
         progress = Progress(
-            first, learner.next_serial, cutoff, learner.late, window.ranges.cuts, window.unfitted, clock
+            first_serial=int(next(iter(learner.held(1)), learner.next_serial)),
+            next_serial=learner.next_serial,
+            cutoff=window.clock.cutoff,
+            held_from=learner.held_from,
+            clock=window.clock.state() if window.clock.span else None,
+            late=learner.late,
+            cuts={column: points for column, points in window.ranges.cuts.items() if column not in window.ranges.fixed},
+            checked=window.checked,
+            check_due=window.check_due,
         )
-        self._store.set("progress", asdict(progress))
-        basket_rows.drop_expired(self._store, first, cutoff)
+        self._store.set("progress", vars(progress))
+        basket_rows.drop_expired(self._store, progress.first_serial, progress.held_from)
 
-    def _purge(self, progress: Progress) -> Progress:
-        """Remove the expired baskets that share a row with live ones, so that a wider window does not revive them."""
-        batches = [batch for batch, _ in basket_rows.read(self._store, progress.first_serial, progress.cutoff)]
-        basket_rows.drop_expired(self._store, progress.next_serial, NO_TIME)
-        serial = 0
-        for batch in batches:
-            basket_rows.append(self._store, batch, serial)
-            serial += len(batch)
-        return replace(progress, first_serial=0, next_serial=serial, cutoff=NO_TIME)
+    def _tidy(self) -> None:
+        """Settle the cut points, and erase what has left the window from the rows that it shares with live baskets."""
+        started = monotonic()
+        self._changed |= self.learner.settle()
+        self._save_progress()
+        basket_rows.keep_only(self._store, self.learner.held())
+        self._untidy, self._rest_until = False, monotonic() + REST * (monotonic() - started)
+
+    @property
+    def _tidying_due(self) -> bool:
+        return self._untidy and monotonic() >= self._rest_until
 
 
 MODEL = TransactionModel
@@ -182,7 +204,7 @@ def publication(itemsets: Itemsets, cuts: dict[str, Cuts], **figures: int) -> Pu
 def restore(store: Store) -> AssociationLearner:
     """The learner of the stored window, for a reader that needs more than the published counts."""
     reading.need_records(store, "this")
-    return _restore(store, Settings.stored(store), Progress(**store.get("progress")))
+    return _restore(store, Settings.stored(store), Progress.stored(store))
 
 
 def _restore(store: Store, settings: Settings, progress: Progress) -> AssociationLearner:
@@ -194,18 +216,21 @@ def _restore(store: Store, settings: Settings, progress: Progress) -> Associatio
         hierarchy=store.get("hierarchy"),
     )
     window = learner.baskets
-    window.ranges.cuts = progress.cuts | window.ranges.fixed
+    window.ranges.cuts = {column: points for column, points in progress.cuts.items() if points} | window.ranges.fixed
+    window.checked, window.check_due = progress.checked, progress.check_due
     if span := window.window.span:
         known = progress.cutoff + span - 1 if progress.cutoff > NO_TIME else NO_TIME  # format 1 has only the cutoff
         window.clock = Clock(span, **progress.clock or {"now": known})
-    for batch, serials in basket_rows.read(store, progress.first_serial, progress.cutoff):
-        if settings.needs_times and (batch.times == NO_TIME).any():
-            raise UsageError("the model's records have no times, which a window of event time needs")
-        if not progress.clock:
-            window.clock.advance(batch.times)
-        learner.restore(batch, serials)
+
+    def stored() -> Iterator[tuple[Baskets, Ints]]:
+        for batch, serials in basket_rows.read(store, progress.first_serial, progress.held_from):
+            if settings.needs_times and (batch.times == NO_TIME).any():
+                raise UsageError("the model's records have no times, which a window of event time needs")
+            if not progress.clock and progress.cutoff == NO_TIME:
+                window.clock.advance(batch.times)
+            yield batch, serials
+
+    learner.restore(stored())
     learner.next_serial, learner.late = progress.next_serial, progress.late
-    if progress.cuts:
-        window.unfitted = progress.unfitted
-    window.tidy()
+    learner.settle()
     return learner

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Ints, offsets_of, spans
+from rulestream.stream.cells import Numbers, narrow
 from rulestream.stream.names import Vocabulary, column_name
 from rulestream.stream.times import NO_TIME
 
@@ -22,12 +23,14 @@ class Baskets:
     items: Ints
     offsets: Ints
     times: Ints
-    numbers: dict[str, Floats] = field(default_factory=dict)
+    numbers: Numbers = field(default_factory=Numbers)
     """The numeric columns of table rows, which become items once they are cut into ranges."""
     keys: list[str] | None = None
     """Where baskets grow over time, whose each one is."""
     opened: Ints | None = None
     """With `keys`, the time of each basket's first event; `times` is that of its last."""
+    whole: bool = False
+    """With `keys`, whether these are all the rows of a table, in which those of one basket may lie anywhere."""
 
     @classmethod
     def of(
@@ -43,21 +46,21 @@ class Baskets:
         return len(self.times)
 
     def __getitem__(self, rows: Ints) -> "Baskets":
-        sizes = np.diff(self.offsets)[rows]
+        sizes = self.offsets[rows + 1] - self.offsets[rows]
         return Baskets(
             self.names,
             self.items[spans(self.offsets[rows], sizes)],
             offsets_of(sizes),
             self.times[rows],
-            {column: values[rows] for column, values in self.numbers.items()},
+            self.numbers.take(rows),
             None if self.keys is None else [self.keys[row] for row in rows.tolist()],
             None if self.opened is None else self.opened[rows],
+            self.whole,
         )
 
-    def only(self, rows: Sequence[int]) -> "Baskets":
+    def only(self, rows: Sequence[int] | Ints) -> "Baskets":
         """These baskets, without the names and the columns that only the others had."""
-        kept = self[np.array(rows, np.int64)].with_used_names()
-        return replace(kept, numbers={name: cells for name, cells in kept.numbers.items() if not np.isnan(cells).all()})
+        return self[np.asarray(rows, np.int64)].with_used_names()
 
     def as_lists(self) -> list[list[str]]:
         items, ends = self.items.tolist(), self.offsets.tolist()
@@ -80,6 +83,7 @@ class Baskets:
             self,
             names=[self.names[item] for item in np.flatnonzero(used[:-1]).tolist()],
             items=numbers.take(self.items),
+            numbers=self.numbers.with_used_columns(),
         )
 
     @classmethod
@@ -87,28 +91,25 @@ class Baskets:
         """One batch from several, which must all have keys or all lack them."""
         if len(parts) == 1:
             return parts[0]
-        names, columns = Vocabulary(), dict.fromkeys(column for part in parts for column in part.numbers)
+        names = Vocabulary()
         opened = [part.opened for part in parts if part.opened is not None]
         return cls(
             names.names,
             np.concatenate([part.encoded_in(names) for part in parts]),
             offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
             np.concatenate([part.times for part in parts]),
-            {c: np.concatenate([part.numbers.get(c, np.full(len(part), np.nan)) for part in parts]) for c in columns},
+            Numbers.join([part.numbers for part in parts], list(map(len, parts))),
             [key for part in parts for key in part.keys or ()] if opened else None,
             np.concatenate(opened) if opened else None,
         )
 
     def to_arrays(self) -> dict[str, Any]:
         """Plain values for storing, in the narrowest types that hold them."""
-        sizes = np.diff(self.offsets)
-        return {
+        return self.numbers.to_arrays() | {
             "names": self.names,
             "items": self.items.astype(np.min_scalar_type(-len(self.names) - 1)),
-            "sizes": sizes.astype(np.min_scalar_type(sizes.max(initial=0))),
+            "sizes": narrow(np.diff(self.offsets)),
             "times": self.times if (self.times != NO_TIME).any() else None,
-            "columns": list(self.numbers),
-            "numbers": np.array(list(self.numbers.values())),
             "keys": self.keys,
             "opened": self.opened,
         }
@@ -116,7 +117,7 @@ class Baskets:
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Self:
         times = np.full(len(arrays["sizes"]), NO_TIME) if arrays["times"] is None else arrays["times"]
-        numbers = dict(zip(arrays["columns"], arrays["numbers"], strict=True))
+        numbers = Numbers.from_arrays(arrays)
         items, offsets = arrays["items"].astype(np.int32), offsets_of(arrays["sizes"])
         return cls(arrays["names"], items, offsets, times, numbers, arrays["keys"], arrays["opened"])
 
@@ -136,4 +137,20 @@ def table_batch(columns: Mapping[str, Sequence[object] | Floats], times: Sequenc
         codes = values.encode(cells)
         items[:, place] = np.append(names.encode(f"{column}={value}" for value in values.names), -1)[codes]
     held = items >= 0
-    return Baskets(names.names, items[held], offsets_of(held.sum(axis=1)), np.asarray(times, np.int64), numbers)
+    offsets = offsets_of(held.sum(axis=1))
+    return Baskets(names.names, items[held], offsets, np.asarray(times, np.int64), Numbers.of(numbers))
+
+
+def row_batch(rows: Sequence[Mapping[str, str | float]], times: Sequence[int]) -> Baskets:
+    """The same from rows that may each have columns of their own, whose names are clean."""
+    columns, texts = Vocabulary(), Vocabulary()
+    places, cells = columns.encode(chain.from_iterable(rows)), [cell for row in rows for cell in row.values()]
+    ends = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    codes = texts.encode(["" if type(cell) is float else cell for cell in cells])
+    values = np.array([cell if type(cell) is float else np.nan for cell in cells])
+    is_text, is_number = codes >= 0, ~np.isnan(values)
+    pairs, items = np.unique(places[is_text].astype(np.int64) << 32 | codes[is_text], return_inverse=True)
+    names = [f"{columns.names[pair >> 32]}={texts.names[pair & 0xFFFFFFFF]}" for pair in pairs.tolist()]
+    numbers = Numbers(columns.names, places[is_number], values[is_number], offsets_of(is_number.view(np.int8))[ends])
+    offsets = offsets_of(is_text.view(np.int8))[ends]
+    return Baskets(names, items.astype(np.int32), offsets, np.asarray(times, np.int64), numbers.with_used_columns())

@@ -58,7 +58,7 @@ class LongFormat(ColumnFormat):
         return _batched(decode_each(rows, decode))
 
     def join(self, batches: Sequence[Baskets]) -> Baskets:
-        return Baskets.join(batches)
+        return replace(Baskets.join(batches), whole=True)
 
     def _key(self, *parts: str) -> str:
         names = [clean(part) for part in parts]

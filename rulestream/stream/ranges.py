@@ -1,6 +1,6 @@
 """Numbers into readable ranges, such as `age<30`, `30<=age<45` and `age>=45`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Floats, Ints
+from rulestream.stream.cells import Numbers
 from rulestream.stream.names import Vocabulary, column_name
 from rulestream.stream.numbers import spell_number
 
@@ -37,43 +38,49 @@ class Ranges:
     ) -> None:
         if not 2 <= bins <= 1000 or binning not in ("quantile", "width"):
             raise UsageError("--bins must be from 2 to 1,000, and --binning quantile or width")
-        self._bins, self._binning = bins, binning
+        self.bins, self._binning = bins, binning
         self.fixed = {column_name(name): points and sorted(set(points)) for name, points in (cuts or {}).items()}
         self.cuts: dict[str, Cuts] = dict(self.fixed)
+        """A column that is not here keeps its values."""
 
-    def refit(self, columns: Mapping[str, Floats]) -> bool:
-        """Follow the numbers now in the window, and say whether any cut point moved."""
-        before = dict(self.cuts)
-        for column in sorted(columns.keys() - self.fixed.keys()):
-            values = np.sort(columns[column][np.isfinite(columns[column])])
-            fresh = self._fit(values) if len(values) else self.cuts.get(column)
-            if column not in self.cuts or _differ(self.cuts[column], fresh, values):
-                self.cuts[column] = fresh
-        return self.cuts != before
+    def fit(self, numbers: Numbers, columns: Iterable[str], steady: Container[str] = ()) -> dict[str, Cuts]:
+        """Cut points for those of the columns that need some. The `steady` keep theirs, unless these have drifted."""
+        cuts: dict[str, Cuts] = {}
+        for column in sorted(set(columns) - self.fixed.keys()):
+            values = numbers.data[numbers.cells(column)]
+            values = np.sort(values[np.isfinite(values)])
+            old, fresh = self.cuts.get(column), self._fit(values)
+            if points := old if column in steady and not _differ(old, fresh, values) else fresh:
+                cuts[column] = points
+        return cuts
 
-    def encode(self, column: str, values: Floats, names: Vocabulary) -> Ints:
-        """Each value's item, or -1 where it is missing."""
-        items, known = np.full(len(values), -1, np.int32), ~np.isnan(values)
-        if points := self.cuts[column]:
-            ends = list(map(spell_number, points))
-            between = (f"{low}<={column}<{high}" for low, high in pairwise(ends))
-            labels = [f"{column}<{ends[0]}", *between, f"{column}>={ends[-1]}"]
-            places = np.searchsorted(points, values[known], side="right")
-        else:
-            distinct, places = np.unique(values[known], return_inverse=True)
-            labels = [f"{column}={spell_number(value)}" for value in distinct]
-        items[known] = names.encode(labels)[places]
+    def encode(self, numbers: Numbers, names: Vocabulary) -> Ints:
+        """Each cell's item."""
+        items = np.empty(len(numbers.data), np.int32)
+        for column in numbers:
+            cells = numbers.cells(column)
+            values = numbers.data[cells]
+            if points := self.cuts.get(column):
+                ends = list(map(spell_number, points))
+                between = (f"{low}<={column}<{high}" for low, high in pairwise(ends))
+                labels = [f"{column}<{ends[0]}", *between, f"{column}>={ends[-1]}"]
+                items[cells] = names.encode(labels)[np.searchsorted(points, values, side="right")]
+            elif len(cells) <= self.bins:  # too few to be worth sorting
+                items[cells] = [names[f"{column}={spell_number(value)}"] for value in values.tolist()]
+            else:
+                distinct, places = np.unique(values, return_inverse=True)
+                items[cells] = names.encode(f"{column}={spell_number(value)}" for value in distinct.tolist())[places]
         return items
 
     def _fit(self, values: Floats) -> Cuts:
-        if np.count_nonzero(np.diff(values)) < self._bins:
+        if np.count_nonzero(np.diff(values)) < self.bins:
             return None
         if self._binning == "width":
-            room = (values[-1] - values[0]) / self._bins / 50
-            even = np.linspace(values[0], values[-1], self._bins + 1)[1:-1]
+            room = (values[-1] - values[0]) / self.bins / 50
+            even = np.linspace(values[0], values[-1], self.bins + 1)[1:-1]
             return [_roundest(point, point - room, point + room) for point in even]
         # A cut lies just above a quantile, so that a value shared by many rows stays in one range.
-        quantiles = values[np.arange(1, self._bins) * (len(values) - 1) // self._bins]
+        quantiles = values[np.arange(1, self.bins) * (len(values) - 1) // self.bins]
         top = np.searchsorted(values, values[-1])
         ranks, room = np.unique(np.minimum(np.searchsorted(values, quantiles, side="right"), top)), len(values) // 200
         low, high = values[np.maximum(ranks - 1 - room, 0)], values[np.minimum(ranks + room, top)]

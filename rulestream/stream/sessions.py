@@ -1,10 +1,16 @@
-"""Events into baskets. A basket counts from its first event, and each later one replaces it with a larger basket."""
+"""Events into baskets. A basket counts from its first event, and each later one replaces it with a larger basket.
+
+Events are taken one at a time, so the baskets are the same however the stream is cut into batches.
+"""
 
 from bisect import bisect_left
-from collections.abc import Iterable
-from dataclasses import replace
+from collections import Counter, OrderedDict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from heapq import heappop, heappush
+from math import inf
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,62 +18,214 @@ from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
 from rulestream.stream.names import Vocabulary
 from rulestream.stream.times import parse_span
+from rulestream.stream.windows import Clock
 
 NO_GAP = 2**63 - 1
 """The gap of a long table, whose keys have one basket each."""
+
+_LAST = attrgetter("last")
 
 
 def gap_of(pause: str | None) -> int:
     return parse_span(pause) if pause else NO_GAP
 
 
-class Session(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Session:
+    key: str
     opened: int
     last: int
-    serial: int
     items: tuple[str, ...]
+    serial: int
 
 
 class Sessions:
-    """The baskets of each key that are in the window. Any of them may grow, so events may come in any order."""
+    """The baskets that may still grow, by key. Events may come in any order."""
 
-    def __init__(self) -> None:
-        self._of_key: dict[str, list[Session]] = {}
-        self._by_serial: dict[int, tuple[str, int]] = {}
+    def __init__(self, gap: int, span: int | None) -> None:
+        self.span = span
+        self.gap = min(gap, span - 1) if span else gap
+        """A pause as long as the window ends a basket too, whether or not other keys have moved the clock meanwhile."""
+        self.grace = 0 if gap == NO_GAP or not span else self.gap
+        """A basket is held so long after it leaves the window, as an event inside the window may yet extend it."""
+        self.of_key: dict[str, list[Session]] = {}
+        self.by_serial: dict[int, Session] = {}
+        """In order of serial."""
+        self._by_time: list[tuple[int, int]] = []
 
-    def absorb(self, batch: Baskets, serials: Ints, gap: int) -> tuple[Baskets, list[int]]:
-        """The baskets, each joined with those of its key within `gap` of it, and the serials of those it replaces."""
-        assert batch.keys is not None
-        assert batch.opened is not None
-        merged, replaced = [], []
-        rows = zip(
-            batch.keys, batch.opened.tolist(), batch.times.tolist(), serials.tolist(), batch.as_lists(), strict=True
+    def could_exceed(self, events: Baskets, most: int) -> bool:
+        """False if it is plain that no basket would have more than so many items."""
+        longest = int(np.diff(events.offsets).max(initial=0))
+        return any(
+            count * longest + sum(len(session.items) for session in self.of_key.get(key, ())) > most
+            for key, count in Counter(events.keys).items()
         )
-        for key, opened, last, serial, items in rows:
-            sessions = self._of_key.setdefault(key, [])
-            first = end = bisect_left(sessions, opened - gap, key=attrgetter("last"))
-            while end < len(sessions) and sessions[end].opened <= last + gap:
-                end += 1
-            for earlier in sessions[first:end]:
-                opened, last, items = min(opened, earlier.opened), max(last, earlier.last), [*earlier.items, *items]
-                replaced.append(earlier.serial)
-                del self._by_serial[earlier.serial]
-            session = Session(opened, last, serial, tuple(dict.fromkeys(items)))
+
+    def hold(self, baskets: Baskets, serials: Ints) -> list[int]:
+        """Take whole baskets, and return the serials of those that they cover, and so replace."""
+        replaced = []
+        for (key, opened, last, items), serial in zip(_records(baskets), serials.tolist(), strict=True):
+            sessions = self.of_key.setdefault(key, [])
+            first, end = _near(sessions, opened, last)
+            replaced += [self.by_serial.pop(earlier.serial).serial for earlier in sessions[first:end]]
+            self.by_serial[serial] = session = Session(key, opened, last, tuple(items), serial)
             sessions[first:end] = [session]
-            self._by_serial[serial] = key, opened
-            merged.append(session)
-        whole = Baskets.of([session.items for session in merged], (session.last for session in merged))
-        return replace(whole, keys=batch.keys, opened=np.array([s.opened for s in merged], np.int64)), replaced
+            if self.span:
+                heappush(self._by_time, (last, serial))
+        return replaced
 
     def forget(self, serials: Iterable[int]) -> None:
-        for key, opened in filter(None, (self._by_serial.pop(serial, None) for serial in serials)):
-            sessions = self._of_key[key]
-            del sessions[bisect_left(sessions, opened, key=attrgetter("opened"))]
+        for session in filter(None, (self.by_serial.pop(serial, None) for serial in serials)):
+            sessions = self.of_key[session.key]
+            del sessions[bisect_left(sessions, session.last, key=_LAST)]
             if not sessions:
-                del self._of_key[key]
+                del self.of_key[session.key]
 
-    def __len__(self) -> int:
-        return len(self._by_serial)
+    def forget_before(self, time: int) -> None:
+        while self._by_time and self._by_time[0][0] < time:
+            self.forget([heappop(self._by_time)[1]])
+        if len(self._by_time) > 2 * len(self.by_serial) + 1000:
+            self._by_time = sorted((session.last, serial) for serial, session in self.by_serial.items())
+
+
+@dataclass(eq=False, slots=True)
+class _Draft:
+    """A basket that the events in hand have started or extended."""
+
+    key: str
+    opened: int
+    last: int
+    items: dict[str, None]
+
+
+_Held = Session | _Draft
+
+
+class Growth:
+    """What some events do to the sessions, worked out without changing them.
+
+    A window of so many records has `room` for more, and then loses its `oldest` serials.
+    """
+
+    def __init__(
+        self, sessions: Sessions, clock: Clock, room: float, oldest: Iterator[int], events: Baskets, most: float = inf
+    ) -> None:
+        self._sessions, self._room, self._oldest, self._most = sessions, room, oldest, most
+        self._of_key: dict[str, list[_Held]] = {}
+        self._drafts = OrderedDict[_Draft, None]()
+        self._item_sets: dict[Session, set[str]] = {}
+        self.clock = deepcopy(clock)
+        self.gone: set[int] = set()
+        """The serials of the baskets that were extended, or pushed from the window."""
+        self.records = self.late = 0
+        self.refusals: dict[int, str] = {}
+        """Why each event that would have given its basket more than the `most` items was left out."""
+        if events.whole:
+            self._take_table(events)
+        else:
+            for row, record in enumerate(_records(events)):
+                if problem := self._take(*record):
+                    self.refusals[row] = problem
+
+    def baskets(self) -> Baskets:
+        """Those that were started or extended and are still held, in the order of their last events."""
+        earliest = self.clock.cutoff - self._sessions.grace
+        drafts = [draft for draft in self._drafts if draft.last >= earliest]
+        baskets = Baskets.of([draft.items for draft in drafts], map(_LAST, drafts))
+        return replace(baskets, keys=[d.key for d in drafts], opened=np.array([d.opened for d in drafts], np.int64))
+
+    def _take_table(self, events: Baskets) -> None:
+        """Gather each basket first. If one is too large, take its rows one by one."""
+        rows = gather(replace(events, items=np.arange(len(events))), self._sessions.gap)
+        for place, record in enumerate(_records(replace(rows, items=events.items[rows.items]))):
+            if self._take(*record):
+                own = rows.items[rows.offsets[place] : rows.offsets[place + 1]]
+                for row, event in zip(own.tolist(), _records(events[own]), strict=True):
+                    if problem := self._take(*event):
+                        self.refusals[row] = problem
+
+    def _take(self, key: str, opened: int, last: int, items: list[str]) -> str | None:
+        """Returns the reason, if the items are left out."""
+        held, gap, earliest = self._held(key), self._sessions.gap, self.clock.cutoff - self._sessions.grace
+        first, end = _near(held, max(opened - gap, earliest), last + gap)
+        near = held[first:end]
+        if self._most < inf and (problem := self._excess(near, items)):
+            return problem
+        if not near or near[-1].last != last:  # the lines of one invoice have one vote on the time
+            self.clock.tick(last)
+        if near:
+            opened, last = min(opened, near[0].opened), max(last, near[-1].last)
+        if len(near) == 1 and isinstance(draft := near[0], _Draft):
+            draft.opened, draft.last = opened, last
+            self._drafts.move_to_end(draft)
+        else:
+            draft = _Draft(key, opened, last, {})
+            for earlier in near:
+                self._drop(earlier)
+                draft.items |= dict.fromkeys(earlier.items)
+            self.records += 1 - len(near)
+            self.late += not near and last < self.clock.cutoff
+            if not near and last < earliest:
+                return None
+            held[first:end], self._drafts[draft] = [draft], None
+            self._room += len(near) - 1
+            if self._room < 0:
+                self._push_out()
+        draft.items |= dict.fromkeys(items)
+        return None
+
+    def _excess(self, near: list[_Held], items: list[str]) -> str | None:
+        size = sum(len(earlier.items) for earlier in near)
+        if size + len(items) <= self._most:
+            return None
+        new = sum(all(item not in self._items_of(earlier) for earlier in near) for item in set(items))
+        if size + new <= self._most or (len(near) == 1 and not new):
+            return None
+        return f"with it the basket has {size + new:,} items, and a basket may have {self._most:,}"
+
+    def _items_of(self, held: _Held) -> Container[str]:
+        if isinstance(held, _Draft):
+            return held.items
+        if held not in self._item_sets:
+            self._item_sets[held] = set(held.items)
+        return self._item_sets[held]
+
+    def _held(self, key: str) -> list[_Held]:
+        if key not in self._of_key:
+            self._of_key[key] = [*self._sessions.of_key.get(key, ())]
+        return self._of_key[key]
+
+    def _drop(self, held: _Held) -> None:
+        if isinstance(held, Session):
+            self.gone.add(held.serial)
+        else:
+            del self._drafts[held]
+
+    def _push_out(self) -> None:
+        self._room += 1
+        oldest: _Held | None
+        if (serial := next((serial for serial in self._oldest if serial not in self.gone), None)) is None:
+            oldest = self._drafts.popitem(last=False)[0]
+        else:
+            self.gone.add(serial)
+            oldest = self._sessions.by_serial.get(serial)  # None for a basket that came whole
+        if oldest:
+            held = self._held(oldest.key)
+            del held[bisect_left(held, oldest.last, key=_LAST)]
+
+
+def _records(baskets: Baskets) -> Iterator[tuple[str, int, int, list[str]]]:
+    assert baskets.keys is not None
+    assert baskets.opened is not None
+    return zip(baskets.keys, baskets.opened.tolist(), baskets.times.tolist(), baskets.as_lists(), strict=True)
+
+
+def _near(sessions: Sequence[_Held], start: int, stop: int) -> tuple[int, int]:
+    """The slice of a key's baskets that reach into the time from `start` to `stop`."""
+    first = end = bisect_left(sessions, start, key=_LAST)
+    while end < len(sessions) and sessions[end].opened <= stop:
+        end += 1
+    return first, end
 
 
 def gather(events: Baskets, gap: int) -> Baskets:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from rulestream.errors import RulestreamError
-from rulestream.stream.batches import Baskets, table_batch
+from rulestream.stream.batches import MOST_ITEMS, Baskets, row_batch, table_batch
 from rulestream.stream.columns import ColumnFormat, Fields, cell_text
 from rulestream.stream.names import column_name
 from rulestream.stream.numbers import NumberReader, is_number, spell_number
@@ -52,6 +52,8 @@ class TableFormat(ColumnFormat):
         def decode(message: Message) -> tuple[Fields, int] | None:
             if (fields := self.passing_fields(message.value)) is None:
                 return None
+            if len(fields) > MOST_ITEMS:
+                raise ValueError(f"it has {len(fields):,} fields, and a row may have {MOST_ITEMS:,}")
             if self._expected and self._expected.isdisjoint(fields):
                 raise ValueError("it has none of the fields that the model learned from")
             time = self.event_time(fields.get(self.time_column or ""), message.timestamp)
@@ -61,15 +63,12 @@ class TableFormat(ColumnFormat):
 
         decoded = decode_each(messages, decode)
         rows = [fields for fields, _ in decoded.batch]
-        columns = {
-            name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)
-        }
-        self._note_quoted_numbers(columns)
-        return Decoded(table_batch(columns, [time for _, time in decoded.batch]), decoded.problems, decoded.skipped)
+        self._note_quoted_numbers(rows[:20])
+        return Decoded(row_batch(rows, [time for _, time in decoded.batch]), decoded.problems, decoded.skipped)
 
-    def _note_quoted_numbers(self, columns: Mapping[str, Sequence[object]]) -> None:
-        for name in columns.keys() - self.text_columns:
-            first = [cell for cell in columns[name][:20] if cell]
+    def _note_quoted_numbers(self, rows: Sequence[Fields]) -> None:
+        for name in {name for row in rows for name in row} - self.text_columns:
+            first = [cell for row in rows if (cell := row.get(name))]
             if first and all(isinstance(cell, str) and is_number(cell) for cell in first):
                 self.notes.add(
                     f"The field {name} holds numbers in quotes, so each is an item of its own; "

@@ -87,6 +87,17 @@ class Clock:
             nows[first : first + _BLOCK] = self._follow(stamps[first : first + _BLOCK], self.span // 10)
         return np.maximum(nows - self.span + 1, NO_TIME)
 
+    def tick(self, time: int) -> None:
+        """Take one record."""
+        if self.span is None:
+            return
+        self.latest.append(time)
+        del self.latest[:-VOTERS]
+        if (now := max(self.latest)) > self.now + self.span // 10:
+            now = self._vote()
+        if now > self.now:
+            self.now, self.steps = now, [self.steps[1], now - self.now if self.now > NO_TIME else 0]
+
     @classmethod
     def merge(cls, clocks: Sequence[Self]) -> Self:
         """The clock of a whole stream, from those of its shards."""
@@ -103,11 +114,7 @@ class Clock:
             self.latest = (self.latest + times[-VOTERS:].tolist())[-VOTERS:]
             return nows
         for place, time in enumerate(times.tolist()):
-            self.latest = [*self.latest[1 - VOTERS :], time]
-            if (now := max(self.latest)) > self.now + short:
-                now = self._vote()
-            if now > self.now:
-                self.now, self.steps = now, [self.steps[1], now - self.now if self.now > NO_TIME else 0]
+            self.tick(time)
             nows[place] = self.now
         return nows
 

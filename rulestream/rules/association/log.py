@@ -43,11 +43,13 @@ class BasketLog:
         self.rows = Rows(np.empty(0, np.int32), np.empty((0, 2), np.int64))
         self.alive = np.empty(0, np.bool_)
         self.columns: dict[str, NDArray[Any]] = {}
-        """What else is known of each basket. A column that a batch lacks is NaN there."""
+        """What else is known of each basket. A column that a batch lacks is zero there."""
         self.item_counts = np.empty(0, np.int32)
         self._signatures = np.empty(0, np.int64)  # a bit for each item of a basket, which rules most searches out
         self._holders = np.empty(0, np.int32)
         self.head = self.size = self.live = self.occurrences = 0
+        self.largest = 0
+        """No basket has more items."""
         self._last_seen = np.empty(0, np.int64)
         self._appended = 0
         self._index: Index | None = None
@@ -74,13 +76,14 @@ class BasketLog:
             self._last_seen,
             self._appended,
         )
+        self.largest = int(np.diff(offsets).max(initial=self.largest))
         self.alive = with_room(self.alive, size)
         self.alive[first:size] = True
         for name in columns.keys() | self.columns.keys():
             if name not in self.columns:
-                self.columns[name] = np.full(first, np.nan) if first else columns[name][:0]
+                self.columns[name] = columns[name][:0]
             self.columns[name] = with_room(self.columns[name], size)
-            self.columns[name][first:size] = columns.get(name, np.nan)
+            self.columns[name][first:size] = columns.get(name, 0)
         self.size, self.live, self._appended = size, self.live + size - first, self._appended + size - first
         self._extend_index(first)
         return np.arange(first, size)
@@ -102,6 +105,9 @@ class BasketLog:
 
     def column(self, name: str) -> NDArray[Any]:
         return self.columns[name][: self.size]
+
+    def sizes(self, baskets: Ints) -> Ints:
+        return np.asarray(self.rows.bounds[baskets, END] - self.rows.bounds[baskets, FIRST])
 
     def take(self, baskets: Ints) -> tuple[Ints, Ints]:
         """The items of some baskets, and their offsets."""

@@ -1,0 +1,226 @@
+"""A model is the same however its stream is batched, stopped or shared out, and holds nothing that has left."""
+
+import json
+import random
+import sqlite3
+import tracemalloc
+from contextlib import closing
+from time import monotonic
+
+import numpy as np
+import pandas
+import pytest
+
+from rulestream import AssociationLearner
+from rulestream.errors import UsageError
+from rulestream.learners import association, basket_window
+from rulestream.learners.results import ItemsetTable
+from rulestream.model import combining, reading, transactions
+from rulestream.model.settings import Settings
+from rulestream.model.store import Store
+from rulestream.model.writer import Writer
+from rulestream.stream.formats import FORMATS
+from rulestream.stream.records import Chunk, Message
+from tests.transactions.oracle import count_itemsets, listed
+
+START = 1_700_000_000
+SETTINGS = {
+    "baskets": {},
+    "long": {"key": ["key"], "item": "event", "time": "time"},
+    "events": {"gap": "20s"},
+    "table": {"time": "time"},
+}
+
+
+def feed(path, batches, stop=True, **settings):
+    """Without a `stop`, the model is left as a kill would leave it."""
+    with Writer(path) as writer:
+        writer.start(writer.settings.updated(Settings(**SETTINGS[settings["format"]] | settings), discard=True))
+        format = FORMATS[writer.settings.format](writer.settings)
+        for records in batches:
+            decoded = format.from_messages([Message(json.dumps(record).encode()) for record in records])
+            assert not decoded.problems
+            writer.commit(Chunk(decoded.batch, {}))
+        if stop:
+            writer.publish()
+    return path
+
+
+def counts(path):
+    with Store(path) as store:
+        return listed(ItemsetTable(reading.itemsets(store)))
+
+
+def everything(path):
+    with Store(path) as store:
+        status, baskets = reading.status(store), transactions.restore(store).baskets.as_lists()
+    figures = {name: status[name] for name in ("records", "rejected", "window_records", "late", "cuts")}
+    return figures, counts(path), list(map(sorted, baskets))
+
+
+def text_of(path):
+    """Whatever the model's tables hold."""
+    with closing(sqlite3.connect(path)) as sql:
+        tables = [name for (name,) in sql.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        return repr([sql.execute(f"SELECT * FROM {table}").fetchall() for table in tables])
+
+
+def record(format, rng, number, time):
+    items = [f"i{int(number / 50 + rng.expovariate(0.4))}" for _ in range(3)]
+    if format == "table":
+        now_and_then = {f"y{number // 150 % 3}": rng.random() * number} if rng.random() < 0.4 else {}
+        return {"time": time, "x": number + 99 * rng.random(), "z": rng.choice([1, "1", 2, "b"]), **now_and_then}
+    key = str(rng.randrange(rng.choice([3, 12, 200])))
+    return {"time": time, "items": items} if format == "baskets" else {"time": time, "key": key, "event": items[0]}
+
+
+def cut(records, rng, sizes):
+    first = 0
+    while first < len(records):
+        yield records[first : (first := first + rng.choice(sizes))]
+
+
+@pytest.mark.parametrize("window", ["all", "70", "2m", "15s"])
+@pytest.mark.parametrize("format", SETTINGS)
+@pytest.mark.parametrize("seed", range(2))
+def test_batches_and_kills_change_nothing(tmp_path, monkeypatch, format, window, seed):
+    monkeypatch.setattr(basket_window, "FIRST_CHECK", 100)
+    monkeypatch.setattr(basket_window, "FEWEST_BETWEEN_CHECKS", 35)
+    monkeypatch.setattr(association, "MOST_ITEMS", 5)
+    rng, settings = random.Random(seed), {"format": format, "window": window, "min_count": 1}
+    slips = rng.choices([0, -8, -40, -200, 9000], [70, 15, 9, 5, 1], k=700)
+    records = [record(format, rng, n, START + n + 500 * (n > 300) + slip) for n, slip in enumerate(slips)]
+    for life in cut(records, rng, [40, 150]):
+        feed(tmp_path / "cut.db", cut(life, rng, [1, 2, 9, 60]), stop=rng.random() < 0.3, **settings)
+    whole = everything(feed(tmp_path / "whole.db", [records], **settings))
+    assert everything(feed(tmp_path / "cut.db", [], **settings)) == whole
+    assert whole[1] == count_itemsets(whole[2], 1, 3) != {}
+
+
+def sessions_of(events, gap, span):
+    """Sort each key's events, cut them at the pauses, and keep what ends inside the window."""
+    sessions, newest = [], max(event["time"] for event in events)
+    for event in sorted(events, key=lambda event: (event["key"], event["time"])):
+        last = sessions[-1][-1] if sessions else None
+        if not last or last["key"] != event["key"] or event["time"] - last["time"] > min(gap, span - 1):
+            sessions.append([])
+        sessions[-1].append(event)
+    return [[event["event"] for event in session] for session in sessions if session[-1]["time"] > newest - span]
+
+
+@pytest.mark.parametrize(("gap", "span"), [(20, 60), (90, 60)])
+@pytest.mark.parametrize("seed", range(4))
+def test_shards_of_events_equal_one_model_even_if_one_lags(tmp_path, gap, span, seed):
+    rng, settings = random.Random(seed), {"format": "events", "gap": f"{gap}s", "window": f"{span}s", "min_count": 1}
+    events = [  # the keys that end in b are the second shard's, and come most of a window behind the others
+        {"key": f"{rng.randrange(25)}{'ab'[lags]}", "time": START + n // 2 - 50 * lags, "event": f"e{rng.randrange(9)}"}
+        for n, lags in enumerate(rng.choices([0, 1], k=600))
+    ]
+    parts = [[event for event in events if event["key"].endswith("b") == lags] for lags in (False, True)]
+    shards = [feed(tmp_path / f"{n}.db", cut(part, rng, [1, 30]), **settings) for n, part in enumerate(parts)]
+    combining.combine(tmp_path / "whole.db", shards, combining.Alone())
+    one = feed(tmp_path / "one.db", cut(events, rng, [1, 5]), **settings)
+    assert counts(tmp_path / "whole.db") == counts(one) == count_itemsets(sessions_of(events, gap, span), 1, 3)
+
+
+def test_an_invoice_with_a_stray_time_has_one_vote(tmp_path):
+    lines = [{"key": "stray", "time": START + 9 * 3600, "event": f"i{n}"} for n in range(100)]
+    usual = [{"key": str(n), "time": START + n, "event": "tea"} for n in range(200)]
+    path = feed(tmp_path / "m.db", [usual[:100] + lines + usual[100:]], format="long", window="1h")
+    assert counts(path) == {("tea",): 200}
+
+
+@pytest.mark.parametrize("format", ["long", "events"])
+def test_a_key_stops_at_the_most_items_across_batches_and_restarts(tmp_path, format):
+    events = [{"key": "k", "time": START, "event": f"e{n}"} for n in range(24_000)]
+    others = [{"key": key, "time": START, "event": "e5"} for key in "klmno"]
+    feed(tmp_path / "m.db", [events[:6000], events[6000:12_000]], format=format)
+    figures, itemsets, baskets = everything(feed(tmp_path / "m.db", [events[12_000:] + others], format=format))
+    assert (figures["rejected"], itemsets, list(map(len, baskets))) == (14_000, {("e5",): 5}, [10_000, 1, 1, 1, 1])
+
+
+def test_a_file_and_a_frame_stop_at_the_most_items_too(cli):
+    cli.write("l.csv", "order,product\n" + "".join(f"1,p{n}\n" for n in range(10_002)) + "2,p0\n")
+    cli("learn", "m.db", "l.csv", "--key", "order", "--item", "product", "--min-count", 2, status=3)
+    rejects = cli.json("rejects", "m.db")
+    assert [reject["position"] for reject in rejects] == [10_002, 10_003]
+    assert "10,001 items, and a basket may have 10,000" in rejects[0]["reason"]
+    assert counts(cli.folder / "m.db") == {("p0",): 2}
+    with pytest.raises(UsageError, match="row 10000"):
+        AssociationLearner().update(pandas.DataFrame({"k": 1, "i": range(10_001)}), key="k", item="i")
+
+
+def test_memory_and_the_file_follow_the_cells(tmp_path):
+    usual = [{"time": START, "x": n % 97, "plan": "ab"[n % 2]} for n in range(20_000)]
+    wide = {"time": START} | {f"wide{n}": n for n in range(5000)}
+    novel = [{"time": START, f"new{n}": n} for n in range(3000)]
+    path = feed(tmp_path / "m.db", [usual], format="table", max_itemsets=1000)
+    tracemalloc.start()
+    feed(path, [[*usual[:500], wide], novel], format="table")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30_000_000  # whole columns would take 1,500,000,000
+    assert path.stat().st_size < 1_500_000
+    assert counts(path)["plan=a",] == 10_250
+
+
+def test_a_row_may_have_so_many_fields():
+    rows = [{f"f{n}": n for n in range(size)} for size in (10_001, 10_000)]
+    decoded = FORMATS["table"](Settings(format="table")).from_messages([Message(json.dumps(r).encode()) for r in rows])
+    assert decoded.problems == {0: "it has 10,001 fields, and a row may have 10,000"}
+    assert sum(decoded.batch.numbers.sizes.values()) == 10_000
+
+
+def test_columns_that_have_left_are_freed():
+    learner = AssociationLearner(window=100)
+    for number in range(300):
+        learner.update(pandas.DataFrame({f"c{number}": np.arange(100)}))
+    assert learner.baskets.ranges.cuts.keys() == learner.baskets.contents().numbers.keys() == {"c299"}
+    assert learner.baskets.cells.used < 11_000
+
+
+def with_secrets(format):
+    def one(number):
+        name, time = "secret" if number < 20 else "plain", START + number
+        return {
+            "baskets": {"time": time, "items": [name]},
+            "table": {"time": time, "who": name, f"{name} number": number},
+        }.get(format, {"time": time, "key": f"{name} key {number // 2}", "event": name})
+
+    return list(map(one, range(300)))
+
+
+@pytest.mark.parametrize("window", ["100", "200s"])
+@pytest.mark.parametrize("format", SETTINGS)
+def test_a_name_that_has_left_is_gone_from_the_model(tmp_path, format, window):
+    records, path = with_secrets(format), tmp_path / "m.db"
+    assert "secret" in text_of(feed(path, [records[:100]], format=format, window=window))
+    assert "secret" not in text_of(feed(path, [records[100:]], format=format, window=window))
+    assert "plain" in text_of(path)
+
+
+def test_a_running_model_erases_names_without_a_stop(tmp_path):
+    settings, records = Settings(format="baskets", window="100"), with_secrets("baskets")
+    with Writer(tmp_path / "m.db") as writer:
+        writer.start(settings)
+        messages = [Message(json.dumps(record).encode()) for record in records]
+        writer.commit(Chunk(FORMATS["baskets"](settings).from_messages(messages).batch, {}))
+        assert "secret" in text_of(tmp_path / "m.db")
+        deadline = monotonic() + 60
+        while "secret" in text_of(tmp_path / "m.db") and monotonic() < deadline:
+            if writer.model.stale:
+                writer.publish(wait=False)
+        assert "secret" not in text_of(tmp_path / "m.db")
+
+
+def test_a_number_and_its_text_count_the_same_everywhere(tmp_path):
+    rows = [{"time": START, "code": code, "plan": "a"} for code in [1, "1"] * 10]
+    rows += [{"time": START, "code": 2, "plan": "b"}] * 20
+    path = feed(tmp_path / "m.db", [rows], format="table")
+    combining.combine(tmp_path / "whole.db", [path], combining.Alone())
+    assert counts(path)["code=1", "plan=a"] == 20
+    assert counts(tmp_path / "whole.db") == counts(path)
+    with Store(path) as store:
+        learner = transactions.restore(store)
+    assert set(learner.rules(top=10, sort="count")["count"]) == {20}
+    assert listed(learner.split(20)[0].itemsets())["code=1",] == 20
