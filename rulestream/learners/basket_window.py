@@ -8,6 +8,7 @@ from rulestream.learners.basket_cells import CellLog
 from rulestream.rules.arrays import Ints, offsets_of, spans
 from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.rules.association.follower import Follower
+from rulestream.rules.association.giants import despite_giants
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.stream.batches import Baskets
@@ -151,7 +152,7 @@ class BasketWindow:
         return [[name for name in basket if name not in groups] for basket in baskets]
 
     def itemsets(self) -> Itemsets:
-        return self.informative(self.counter.itemsets(self.names.names))
+        return self.informative(despite_giants(self.counter, self.names.names))
 
     def itemsets_later(self) -> Callable[[], Itemsets]:
         """A job that gives the itemsets of this moment, on any thread. Each must end before the next is run."""

@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 from itertools import repeat
+from operator import and_, or_
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
+
+import numpy as np
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.model import shards
@@ -15,9 +19,14 @@ from rulestream.model.shards import BasketShard, DocumentShard, Scope, Summary, 
 from rulestream.model.store import Store
 from rulestream.model.transactions import TransactionModel, publication
 from rulestream.model.writer import Writer
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.giants import counted_in, giant_size, log_of, swamp
 from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.merging import local_thresholds, merge
 from rulestream.rules.relational.counts import Counts
+from rulestream.stream.batches import Baskets
+from rulestream.stream.names import Vocabulary
 from rulestream.stream.ranges import Cuts
 from rulestream.stream.shares import Share
 from rulestream.stream.windows import Clock, Window
@@ -51,7 +60,8 @@ class _ShardMovedError(Exception):
 
 
 def combine(target: Path, paths: Sequence[Path], crew: Crew) -> dict[str, Any]:
-    """Returns the status of the combined model."""
+    """Returns the status of the combined model, which does not depend on the order of the shards."""
+    paths = sorted(paths)
     if target.exists():
         with Store(target) as store:
             if not store.get("combined"):
@@ -73,15 +83,15 @@ def _combine(writer: Writer, crew: Crew, held: list[Any]) -> dict[str, Any]:
     first = summaries[0]
     scope = Scope(Clock.merge([summary.clock for summary in summaries]).cutoff, _shared_cuts(summaries))
 
-    def ask(method: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
+    def ask(scope: Scope, method: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
         return crew.map(partial(_ask, method, scope), held, [summary.totals for summary in summaries], *columns)
 
-    writer.store.path.chmod(first.mode | 0o600)
+    writer.store.path.chmod(reduce(and_, (summary.mode for summary in summaries)) | 0o600)
     writer.start(first.settings, first.attachments)
     if isinstance(writer.model, TransactionModel):
         status = _combine_baskets(writer, writer.model, ask, scope)
     else:
-        status = _combine_documents(writer, ask(DocumentShard.tally))
+        status = _combine_documents(writer, ask(scope, DocumentShard.tally))
     totals = sum((Counter(summary.totals) for summary in summaries), Counter[str]())
     status |= {name: totals[name] for name in ("records", "rejected", "skipped")}
     for name, value in (("status", status), ("totals", totals), ("combined", [str(s.path) for s in summaries])):
@@ -104,11 +114,31 @@ def _ask(method: Callable[..., Any], scope: Scope, shard: Any, totals: dict[str,
     return method(shard, scope, *more)
 
 
-def _combine_baskets(writer: Writer, model: TransactionModel, ask: Ask, scope: Scope) -> dict[str, Any]:
-    sizes, limits = ask(BasketShard.size), model.learner.baskets.limits
+def _merged(ask: Ask, scope: Scope, limits: Limits, sizes: list[int]) -> Itemsets:
     threshold = limits.threshold(sum(sizes))
-    candidates = list(map(Itemsets.from_arrays, ask(BasketShard.candidates, local_thresholds(threshold, sizes))))
-    itemsets = merge(candidates, threshold, limits.max_itemsets, partial(ask, BasketShard.count))
+    candidates = map(Itemsets.from_arrays, ask(scope, BasketShard.candidates, local_thresholds(threshold, sizes)))
+    return merge(list(candidates), threshold, limits.max_itemsets, partial(ask, scope, BasketShard.count))
+
+
+def _itemsets(ask: Ask, scope: Scope, limits: Limits) -> Itemsets:
+    """What is a giant basket, and whether such baskets are set aside, is judged on the whole, as by one model."""
+    tallies: list[Ints] = ask(scope, BasketShard.sizes)
+    sizes = [int(tally.sum()) for tally in tallies]
+    most = giant_size(np.concatenate([np.repeat(np.arange(len(tally)), tally) for tally in tallies]))
+    if (ordinary := [int(tally[: most + 1].sum()) for tally in tallies]) == sizes:
+        return _merged(ask, scope, limits, sizes)
+    giants, names = Baskets.join(ask(scope, BasketShard.giants, [most] * len(sizes))), Vocabulary()
+    log = log_of(giants.encoded_in(names), giants.offsets)
+    if not swamp(log, limits, sum(sizes)) and not (itemsets := _merged(ask, scope, limits, sizes)).limited:
+        return itemsets
+    itemsets = _merged(ask, scope._replace(most_items=most), limits, ordinary)
+    itemsets = replace(itemsets, items=np.append(names.encode(itemsets.names), 0)[itemsets.items], names=names.names)
+    item_counts = sum(ask(scope, BasketShard.count, [[[name] for name in names.names]] * len(sizes)))
+    return counted_in(itemsets, log, item_counts)
+
+
+def _combine_baskets(writer: Writer, model: TransactionModel, ask: Ask, scope: Scope) -> dict[str, Any]:
+    itemsets = _itemsets(ask, scope, model.learner.baskets.limits)
     arrays, status = publication(itemsets, scope.cuts)
     writer.store.publish("itemsets", arrays)
     return status | {"published": writer.store.get("status")["published"]}
@@ -123,7 +153,8 @@ def _combine_documents(writer: Writer, tallies: list[Tally]) -> dict[str, Any]:
         learner.library.expire(nothing)
         for document in (document for tally in tallies for document in tally.sample):
             learner.library.put(document)
-        learner.counts, learner.imported = sum((tally.counts for tally in tallies), Counts()), tallies[0].imported
+        learner.counts = sum((tally.counts for tally in tallies), Counts())
+        learner.imported = reduce(or_, (tally.imported for tally in tallies))
         status = writer.publish()
         learner.library.expire(nothing)
     return status | {"window_records": sum(tally.documents for tally in tallies)}

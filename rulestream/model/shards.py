@@ -20,7 +20,7 @@ from rulestream.model.sharding import check_combinable
 from rulestream.model.store import Store
 from rulestream.model.transactions import restore
 from rulestream.rules.arrays import Ints
-from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.giants import larger_than
 from rulestream.rules.relational.counts import Counts
 from rulestream.rules.relational.rules import Rules
 from rulestream.stream.batches import Baskets
@@ -52,6 +52,8 @@ class Scope(NamedTuple):
 
     cutoff: int
     cuts: dict[str, Cuts]
+    most_items: int | None = None
+    """Larger baskets are left out."""
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,21 @@ class BasketShard:
     pattern: AssociationLearner
     """An empty learner with the model's settings."""
 
-    def size(self, scope: Scope) -> int:
-        return int(np.count_nonzero(self.baskets.times >= scope.cutoff))
+    def sizes(self, scope: Scope) -> Ints:
+        """How many baskets have each number of items."""
+        log = self._window(scope).log
+        return np.bincount(log.sizes(log.oldest(log.live)))
+
+    def giants(self, scope: Scope, size: int) -> Baskets:
+        """The baskets with more items than that, with their ranges and groups."""
+        window = self._window(scope)
+        giants = larger_than(window.log, size)
+        return Baskets(window.names.names, *window.log.take(giants), times=giants).with_used_names()
 
     def candidates(self, scope: Scope, threshold: int) -> dict[str, Any]:
         most = min(CANDIDATES_PER_ITEMSET * self.pattern.baskets.limits.max_itemsets, 50_000_000)
-        itemsets: Itemsets = self._window(scope, min_support=0, min_count=threshold, max_itemsets=most).itemsets()
-        return itemsets.to_arrays(with_lattice=False)
+        window = self._window(scope, min_support=0, min_count=threshold, max_itemsets=most)
+        return window.informative(window.counter.itemsets(window.names.names)).to_arrays(with_lattice=False)
 
     def count(self, scope: Scope, sets: list[list[str]]) -> Ints:
         return self._window(scope).count(sets)
@@ -76,7 +86,10 @@ class BasketShard:
         self.pattern.baskets.ranges.cuts = scope.cuts
         inside = np.flatnonzero(self.baskets.times >= scope.cutoff)
         baskets = self.baskets if len(inside) == len(self.baskets) else self.baskets[inside]
-        return self.pattern.like(baskets, replace(self.pattern.baskets.limits, **limits)).baskets
+        window = self.pattern.like(baskets, replace(self.pattern.baskets.limits, **limits)).baskets
+        if scope.most_items is not None:
+            window.log.remove(larger_than(window.log, scope.most_items))
+        return window
 
 
 class Tally(NamedTuple):

@@ -128,6 +128,11 @@ class TransactionModel:
                 f"The itemset limit of {window.limits.max_itemsets:,} (--max-itemsets) raised the minimum count to "
                 f"{itemsets.min_count:,}; a lower --max-length would need fewer."
             )
+        if itemsets.giants:
+            notes.append(
+                f"{itemsets.giants:,} giant baskets would make too many itemsets frequent by themselves, so they count "
+                "only in single items and in what is frequent without them."
+            )
         if self.learner.late:
             notes.append(f"So far {self.learner.late:,} records were already older than the window when they came.")
         if twins := case_twins(window.names.names):
@@ -195,6 +200,7 @@ def publication(itemsets: Itemsets, cuts: dict[str, Cuts], **figures: int) -> Pu
         "window_records": itemsets.records,
         "min_count": itemsets.min_count,
         "limited": itemsets.limited,
+        "giant_baskets": itemsets.giants,
         "items": len(itemsets.singles),
         "itemsets": len(itemsets),
         "cuts": {column: points for column, points in cuts.items() if points},

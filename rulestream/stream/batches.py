@@ -63,8 +63,9 @@ class Baskets:
         return self[np.asarray(rows, np.int64)].with_used_names()
 
     def as_lists(self) -> list[list[str]]:
-        items, ends = self.items.tolist(), self.offsets.tolist()
-        return [[self.names[item] for item in items[a:b] if item >= 0] for a, b in pairwise(ends)]
+        held = self.items >= 0
+        names, ends = list(map(self.names.__getitem__, self.items[held].tolist())), offsets_of(held.view(np.int8))
+        return [names[first:end] for first, end in pairwise(ends[self.offsets].tolist())]
 
     def encoded_in(self, names: Vocabulary) -> Ints:
         """The items, numbered by another vocabulary."""

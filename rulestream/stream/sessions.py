@@ -123,9 +123,7 @@ class Growth:
         if events.whole:
             self._take_table(events)
         else:
-            for row, record in enumerate(_records(events)):
-                if problem := self._take(*record):
-                    self.refusals[row] = problem
+            self._take_stream(events)
 
     def baskets(self) -> Baskets:
         """Those that were started or extended and are still held, in the order of their last events."""
@@ -133,6 +131,26 @@ class Growth:
         drafts = [draft for draft in self._drafts if draft.last >= earliest]
         baskets = Baskets.of([draft.items for draft in drafts], map(_LAST, drafts))
         return replace(baskets, keys=[d.key for d in drafts], opened=np.array([d.opened for d in drafts], np.int64))
+
+    def _take_stream(self, events: Baskets) -> None:
+        """Most events just follow the newest basket of their key, which takes no search."""
+        clock, drafts, of_key, gap, most = self.clock, self._drafts, self._of_key, self._sessions.gap, self._most
+        held_for = (self._sessions.span or inf) + self._sessions.grace
+        for row, (key, opened, last, items) in enumerate(_records(events)):
+            if (
+                (held := of_key.get(key))
+                and type(draft := held[-1]) is _Draft
+                and clock.now - held_for < draft.last <= opened <= draft.last + gap
+                and len(draft.items) + len(items) <= most
+            ):
+                if last > draft.last:
+                    clock.tick(last)
+                    draft.last = last
+                for item in items:
+                    draft.items[item] = None
+                drafts.move_to_end(draft)
+            elif problem := self._take(key, opened, last, items):
+                self.refusals[row] = problem
 
     def _take_table(self, events: Baskets) -> None:
         """Gather each basket first. If one is too large, take its rows one by one."""

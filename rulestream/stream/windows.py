@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
 from math import inf
@@ -70,6 +70,9 @@ class Clock:
     steps: list[int] = field(default_factory=lambda: [0, 0])
     """Its last two moves, which show the pace where many records share each time, as with dates."""
 
+    def __post_init__(self) -> None:
+        self._doubts = max(self.latest, default=NO_TIME) > self.now  # whether any of the latest is ahead of it
+
     @property
     def cutoff(self) -> int:
         """The earliest event time inside the window."""
@@ -93,23 +96,23 @@ class Clock:
             return
         self.latest.append(time)
         del self.latest[:-VOTERS]
-        if (now := max(self.latest)) > self.now + self.span // 10:
-            now = self._vote()
-        if now > self.now:
-            self.now, self.steps = now, [self.steps[1], now - self.now if self.now > NO_TIME else 0]
+        if self._doubts or time > self.now + self.span // 10:
+            time = self._vote()
+            self._doubts = max(self.latest) > time
+        if time > self.now:
+            self.now, self.steps = time, [self.steps[1], time - self.now if self.now > NO_TIME else 0]
 
     @classmethod
     def merge(cls, clocks: Sequence[Self]) -> Self:
         """The clock of a whole stream, from those of its shards."""
         first = max(clocks, key=lambda clock: clock.now)
         whole = cls(first.span, first.now, [time for clock in clocks for time in clock.latest], first.steps)
-        whole.now = whole._vote()
-        return whole
+        return replace(whole, now=whole._vote())
 
     def _follow(self, times: Ints, short: int) -> Ints:
         newest = np.maximum.accumulate(np.append(self.now, times))
         steps, nows = np.diff(newest), newest[1:]
-        if max(self.latest, default=NO_TIME) <= self.now and steps.max() <= short:
+        if not self._doubts and steps.max() <= short:
             self.now, self.steps = int(nows[-1]), (self.steps + steps[steps > 0][-2:].tolist())[-2:]
             self.latest = (self.latest + times[-VOTERS:].tolist())[-VOTERS:]
             return nows

@@ -156,12 +156,12 @@ def test_memory_and_the_file_follow_the_cells(tmp_path):
     novel = [{"time": START, f"new{n}": n} for n in range(3000)]
     path = feed(tmp_path / "m.db", [usual], format="table", max_itemsets=1000)
     tracemalloc.start()
-    feed(path, [[*usual[:500], wide], novel], format="table")
+    feed(path, [[*usual[:500], wide], novel], stop=False, format="table")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 30_000_000  # whole columns would take 1,500,000,000
     assert path.stat().st_size < 1_500_000
-    assert counts(path)["plan=a",] == 10_250
+    assert counts(feed(path, [], format="table"))["plan=a",] == 10_250
 
 
 def test_a_row_may_have_so_many_fields():
@@ -224,3 +224,22 @@ def test_a_number_and_its_text_count_the_same_everywhere(tmp_path):
         learner = transactions.restore(store)
     assert set(learner.rules(top=10, sort="count")["count"]) == {20}
     assert listed(learner.split(20)[0].itemsets())["code=1",] == 20
+
+
+def test_the_order_of_the_shards_does_not_matter(cli):
+    for name, start in (("a", 0), ("b", 100)):
+        feed(cli.folder / f"{name}.db", [[{"x": start + n} for n in range(100)]], format="table")
+    (cli.folder / "b.db").chmod(0o600)
+    for order in ("ab", "ba"):
+        combining.combine(cli.folder / f"{order}.db", [cli.folder / f"{name}.db" for name in order], combining.Alone())
+        assert (cli.folder / f"{order}.db").stat().st_mode & 0o777 == 0o600
+    assert counts(cli.folder / "ab.db") == counts(cli.folder / "ba.db")
+
+
+def test_rules_imported_into_any_shard_are_in_the_whole(cli):
+    for name in "ab":
+        cli("import", f"{name}.db", cli.write(f"{name}.pl", f"0.7::from_{name}(X, Y) :- knows(X, Y).\n"))
+    combining.combine(cli.folder / "whole.db", [cli.folder / "a.db", cli.folder / "b.db"], combining.Alone())
+    rules = cli("export", "whole.db", "--to", "problog").out
+    assert "from_a" in rules
+    assert "from_b" in rules

@@ -5,6 +5,7 @@ from copy import copy, deepcopy
 
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.counter import ItemsetCounter
+from rulestream.rules.association.giants import despite_giants
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.log import BasketLog
@@ -35,6 +36,6 @@ class Follower:
         def catch_up(names: Sequence[str]) -> Itemsets:
             for items, offsets, removed in backlog:
                 counter.update(counter.log.append(items, offsets, {}), removed)
-            return counter.itemsets(names)
+            return despite_giants(counter, names)
 
         return catch_up

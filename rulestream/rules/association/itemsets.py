@@ -35,6 +35,8 @@ class Itemsets:
     min_count: int
     limited: bool = False
     """Whether the itemset limit raised `min_count` above the threshold asked for."""
+    giants: int = 0
+    """How many giant baskets are counted in every itemset, but had no say in which are frequent."""
 
     def __len__(self) -> int:
         return len(self.counts) - 1
@@ -119,7 +121,7 @@ class Itemsets:
         renumbered = np.zeros(self.items.max() + 1, np.int32)
         renumbered[self.items[list(self.singles.values())]] = np.arange(len(self.singles))
         arrays = {"parents": self.parents, "items": renumbered[self.items], "counts": self.counts}
-        facts = {"names": list(self.singles), "min_count": self.min_count, "limited": self.limited}
+        facts = {"names": list(self.singles), "min_count": self.min_count, "limited": self.limited, "giants": self.giants}
         return arrays | facts | (self.lattice._asdict() if with_lattice else {})
 
     @classmethod

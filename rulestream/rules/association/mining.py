@@ -53,8 +53,7 @@ def mine_within(log: BasketLog, limits: Limits, threshold: int, watch: bool, gue
     """
     too_low, attempt, fitting = threshold - 1, max(threshold, guess), None
     while True:
-        cells, length = MOST_CELLS if watch else 0, min(limits.max_length or MAX_DEPTH, MAX_DEPTH)
-        trie = new_trie(2 * limits.max_itemsets + 2, cells, attempt, length)
+        trie = new_trie(2 * limits.max_itemsets + 2, MOST_CELLS if watch else 0, attempt, _depth(limits))
         if _fill(trie, log.rows, log.index()):
             fitting = trie
         else:
@@ -65,6 +64,15 @@ def mine_within(log: BasketLog, limits: Limits, threshold: int, watch: bool, gue
             return fitting
         else:
             attempt = (too_low + int(fitting.state[THRESHOLD])) // 2
+
+
+def has_more(log: BasketLog, limits: Limits, threshold: int, itemsets: int) -> bool:
+    """Whether more than so many itemsets reach the threshold. It stops when it has found them."""
+    return not _fill(new_trie(itemsets + 1, 0, threshold, _depth(limits)), log.rows, log.index())
+
+
+def _depth(limits: Limits) -> int:
+    return min(limits.max_length or MAX_DEPTH, MAX_DEPTH)
 
 
 def _fill(trie: Trie, rows: Rows, index: Index) -> bool:

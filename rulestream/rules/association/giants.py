@@ -1,0 +1,100 @@
+"""Giant baskets. Five equal ones of 300 items make 4.5 million itemsets frequent, none of which tells anything.
+
+Where they would swamp the rest, the frequent itemsets are those of the other baskets, and the giants are counted in.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.counter import ItemsetCounter
+from rulestream.rules.association.itemsets import EMPTY, Itemsets
+from rulestream.rules.association.limits import Limits
+from rulestream.rules.association.log import BasketLog
+from rulestream.rules.association.mining import has_more
+from rulestream.rules.jit import borrowing_kernel
+
+LEAST_SIZE, TIMES_USUAL = 100, 4
+"""A giant has more than so many items, and more than so many times the usual number."""
+FEW = 400
+"""So many giants are few, even in a window that has hardly more baskets."""
+FAIR_SHARE, FAIR_ITEMSETS = 1 / 50, 100_000
+"""By themselves they may make this share of the itemset limit frequent, or so many itemsets if that is more."""
+PAIRS_PER_ITEMSET = 2000
+"""For each of those, mining may have to count so many pairs in them."""
+
+
+def despite_giants(counter: ItemsetCounter, names: Sequence[str]) -> Itemsets:
+    """The counter's itemsets, unless giant baskets swamp the others or make the itemset limit raise the threshold."""
+    log, limits = counter.log, counter.limits
+    if log.largest <= LEAST_SIZE:
+        return counter.itemsets(names)
+    live = log.oldest(log.live)
+    is_giant = (sizes := log.sizes(live)) > giant_size(sizes)
+    if not is_giant.any():
+        return counter.itemsets(names)
+    giants = log_of(*log.take(live[is_giant]))
+    if not swamp(giants, limits, log.live) and not (itemsets := counter.itemsets(names)).limited:
+        return itemsets
+    counter.forget()
+    others = ItemsetCounter(limits, log_of(*log.take(live[~is_giant])))
+    return counted_in(others.itemsets(names), giants, log.item_counts)
+
+
+def giant_size(sizes: Ints) -> int:
+    """Given the size of every basket, the most items that an ordinary one has."""
+    if not len(sizes):
+        return LEAST_SIZE
+    usual = max(len(sizes) // 10, (len(sizes) - FEW) // 2)  # in a large window, close to the median
+    return max(LEAST_SIZE, TIMES_USUAL * int(np.partition(sizes, usual)[usual]))
+
+
+def larger_than(log: BasketLog, size: int) -> Ints:
+    live = log.oldest(log.live)
+    return live[log.sizes(live) > size]
+
+
+def log_of(items: Ints, offsets: Ints) -> BasketLog:
+    log = BasketLog()
+    log.append(items, offsets, {})
+    return log
+
+
+def swamp(giants: BasketLog, limits: Limits, records: int) -> bool:
+    """Whether the giants alone, in a window of so many records, would cost more than their share."""
+    threshold, fair = limits.threshold(records), max(FAIR_ITEMSETS, int(FAIR_SHARE * limits.max_itemsets))
+    items, offsets = giants.take(np.arange(giants.live))
+    frequent = np.add.reduceat(giants.item_counts[items] >= threshold, offsets[:-1], dtype=np.int64)
+    pairs = 0 if limits.max_length == 1 else int((frequent**2).sum()) // 2
+    return pairs > PAIRS_PER_ITEMSET * fair or has_more(giants, limits, threshold, fair)
+
+
+def counted_in(itemsets: Itemsets, giants: BasketLog, item_counts: Ints) -> Itemsets:
+    """Add the giants to the counts of the other baskets' itemsets, and list each item that is frequent in all."""
+    counts = itemsets.counts.copy()
+    for first in range(0, giants.live, 64):
+        items, offsets = giants.take(np.arange(first, min(first + 64, giants.live)))
+        bits, held = np.zeros(len(item_counts), np.int64), np.full(len(counts), -1)
+        np.bitwise_or.at(bits, items, np.repeat(1 << np.arange(len(offsets) - 1), np.diff(offsets)))
+        _intersect(itemsets.parents, itemsets.items, bits, held)
+        counts[1:] += np.bitwise_count(held[1:].view(np.uint64))
+    counts[EMPTY] += giants.live
+    listed = itemsets.items[1:][itemsets.parents[1:] == EMPTY]
+    new = np.setdiff1d(np.flatnonzero(item_counts >= itemsets.min_count), listed)
+    return replace(
+        itemsets,
+        parents=np.concatenate([itemsets.parents, np.full(len(new), EMPTY)], dtype=np.int32),
+        items=np.concatenate([itemsets.items, new], dtype=np.int32),
+        counts=np.concatenate([counts, item_counts[new]], dtype=counts.dtype),
+        giants=giants.live,
+    )
+
+
+@borrowing_kernel
+def _intersect(parents: Any, items: Any, bits: Any, held: Any) -> None:
+    """From a bit for each basket that holds an item, a bit for each that holds an itemset."""
+    for itemset in range(1, len(held)):
+        held[itemset] = held[parents[itemset]] & bits[items[itemset]]
