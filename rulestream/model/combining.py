@@ -133,7 +133,7 @@ def _itemsets(ask: Ask, scope: Scope, limits: Limits) -> Itemsets:
         return itemsets
     itemsets = _merged(ask, scope._replace(most_items=most), limits, ordinary)
     itemsets = replace(itemsets, items=np.append(names.encode(itemsets.names), 0)[itemsets.items], names=names.names)
-    item_counts = sum(ask(scope, BasketShard.count, [[[name] for name in names.names]] * len(sizes)))
+    item_counts = np.sum(ask(scope, BasketShard.count, [[[name] for name in names.names]] * len(sizes)), axis=0)
     return counted_in(itemsets, log, item_counts)
 
 

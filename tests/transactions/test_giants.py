@@ -56,7 +56,9 @@ def test_giants_never_raise_the_threshold():
 
 def test_the_rows_of_a_wide_table_are_no_giants():
     table = pandas.DataFrame({f"c{column}": ["a"] * 6 + [None] for column in range(110)})
-    assert len(AssociationLearner(min_count=6).update(pandas.concat([table.head(6)] * 3 + [table])).itemsets()) > 200_000
+    assert (
+        len(AssociationLearner(min_count=6).update(pandas.concat([table.head(6)] * 3 + [table])).itemsets()) > 200_000
+    )
 
 
 def test_a_hierarchy_can_make_a_giant():
@@ -77,3 +79,11 @@ def test_shards_judge_giants_as_one_model_does(tmp_path, shape):
     shards = [feed(tmp_path / f"{n}.db", [baskets[n::3]], format="baskets") for n in range(3)]
     combining.combine(tmp_path / "whole.db", shards, combining.Alone())
     assert counts(tmp_path / "whole.db") == listed(AssociationLearner().update(baskets).itemsets())
+
+
+def test_real_invoices_with_hundreds_of_items_are_mined_in_full(shared):
+    invoices = pandas.read_csv(
+        shared / "data/baskets/online_retail.csv.gz", usecols=["InvoiceNo", "StockCode"], dtype=str
+    )
+    counts = AssociationLearner(0.002).update(invoices, key="InvoiceNo", item="StockCode").counts
+    assert (counts.records, len(counts), counts.giants) == (25_900, 193_053, 0)

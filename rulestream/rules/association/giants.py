@@ -21,10 +21,10 @@ LEAST_SIZE, TIMES_USUAL = 100, 4
 """A giant has more than so many items, and more than so many times the usual number."""
 FEW = 400
 """So many giants are few, even in a window that has hardly more baskets."""
-FAIR_SHARE, FAIR_ITEMSETS = 1 / 50, 100_000
-"""By themselves they may make this share of the itemset limit frequent, or so many itemsets if that is more."""
-PAIRS_PER_ITEMSET = 2000
-"""For each of those, mining may have to count so many pairs in them."""
+ITEMSETS_IN_ALL, ITEMSETS_EACH = 100_000, 10_000
+"""By themselves giants may make so many itemsets frequent, whichever is more."""
+PAIRS_IN_ALL, PAIRS_EACH = 200_000_000, 1_000_000
+"""And they may hold so many pairs of frequent items, which mining has to count."""
 
 
 def despite_giants(counter: ItemsetCounter, names: Sequence[str]) -> Itemsets:
@@ -65,11 +65,12 @@ def log_of(items: Ints, offsets: Ints) -> BasketLog:
 
 def swamp(giants: BasketLog, limits: Limits, records: int) -> bool:
     """Whether the giants alone, in a window of so many records, would cost more than their share."""
-    threshold, fair = limits.threshold(records), max(FAIR_ITEMSETS, int(FAIR_SHARE * limits.max_itemsets))
+    threshold = limits.threshold(records)
     items, offsets = giants.take(np.arange(giants.live))
     frequent = np.add.reduceat(giants.item_counts[items] >= threshold, offsets[:-1], dtype=np.int64)
     pairs = 0 if limits.max_length == 1 else int((frequent**2).sum()) // 2
-    return pairs > PAIRS_PER_ITEMSET * fair or has_more(giants, limits, threshold, fair)
+    fair = min(max(ITEMSETS_IN_ALL, ITEMSETS_EACH * giants.live), limits.max_itemsets)
+    return pairs > max(PAIRS_IN_ALL, PAIRS_EACH * giants.live) or has_more(giants, limits, threshold, fair)
 
 
 def counted_in(itemsets: Itemsets, giants: BasketLog, item_counts: Ints) -> Itemsets:

@@ -121,7 +121,12 @@ class Itemsets:
         renumbered = np.zeros(self.items.max() + 1, np.int32)
         renumbered[self.items[list(self.singles.values())]] = np.arange(len(self.singles))
         arrays = {"parents": self.parents, "items": renumbered[self.items], "counts": self.counts}
-        facts = {"names": list(self.singles), "min_count": self.min_count, "limited": self.limited, "giants": self.giants}
+        facts = {
+            "names": list(self.singles),
+            "min_count": self.min_count,
+            "limited": self.limited,
+            "giants": self.giants,
+        }
         return arrays | facts | (self.lattice._asdict() if with_lattice else {})
 
     @classmethod
