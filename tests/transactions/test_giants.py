@@ -37,11 +37,12 @@ def test_giants_count_only_in_what_is_frequent_without_them(shape):
     assert (learner.counts.records, learner.counts.min_count) == (1000 + len(giants), 5)
 
 
-def test_the_rules_stay():
-    before = sides(AssociationLearner().update(USUAL).rules())
-    after = sides(AssociationLearner().update(USUAL + [[f"g{item}" for item in range(300)]] * 5).rules())
-    assert set(before) <= set(after)
-    assert 0 < len(after) < 2 * len(before)
+@pytest.mark.parametrize(("number", "first"), [(5, 900), (200, 0)])
+def test_the_rules_in_view_and_the_recommendations_stay(number, first):
+    giant = [f"i{item}" for item in range(first, first + 300)]
+    before, after = AssociationLearner().update(USUAL), AssociationLearner().update(USUAL + [giant] * number)
+    assert sorted(sides(after.rules())) == sorted(sides(before.rules())) != []
+    assert [row["item"] for row in after.recommend(["i20"])] == [row["item"] for row in before.recommend(["i20"])]
 
 
 def test_giants_that_share_little_are_mined_like_the_others():

@@ -42,4 +42,5 @@ def with_expected(itemsets: Itemsets, log: BasketLog, limits: Limits) -> Itemset
         parents=np.concatenate([itemsets.parents, parents[new - len(old)]], dtype=np.int32),
         items=np.concatenate([itemsets.items, itemsets.items[added[new - len(old)]]]),
         counts=np.concatenate([itemsets.counts, found], dtype=np.int32),
+        ordinary=None,
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rulestream.rules.arrays import Ints
+from rulestream.rules.arrays import Ints, with_room
 from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.rules.association.itemsets import EMPTY, Itemsets
 from rulestream.rules.association.limits import Limits
@@ -85,12 +85,13 @@ def counted_in(itemsets: Itemsets, giants: BasketLog, item_counts: Ints) -> Item
     counts[EMPTY] += giants.live
     listed = itemsets.items[1:][itemsets.parents[1:] == EMPTY]
     new = np.setdiff1d(np.flatnonzero(item_counts >= itemsets.min_count), listed)
+    in_giants = with_room(giants.item_counts, len(item_counts))
     return replace(
         itemsets,
         parents=np.concatenate([itemsets.parents, np.full(len(new), EMPTY)], dtype=np.int32),
         items=np.concatenate([itemsets.items, new], dtype=np.int32),
         counts=np.concatenate([counts, item_counts[new]], dtype=counts.dtype),
-        giants=giants.live,
+        ordinary=np.concatenate([itemsets.counts, item_counts[new] - in_giants[new]], dtype=counts.dtype),
     )
 
 

@@ -35,8 +35,8 @@ class Itemsets:
     min_count: int
     limited: bool = False
     """Whether the itemset limit raised `min_count` above the threshold asked for."""
-    giants: int = 0
-    """How many giant baskets are counted in every itemset, but had no say in which are frequent."""
+    ordinary: Ints | None = None
+    """Where giant baskets had no say in which itemsets are frequent, the counts without them."""
 
     def __len__(self) -> int:
         return len(self.counts) - 1
@@ -44,6 +44,17 @@ class Itemsets:
     @property
     def records(self) -> int:
         return int(self.counts[EMPTY])
+
+    @property
+    def giants(self) -> int:
+        return 0 if self.ordinary is None else self.records - int(self.ordinary[EMPTY])
+
+    @cached_property
+    def without_giants(self) -> Self:
+        assert self.ordinary is not None
+        others = replace(self, counts=self.ordinary, ordinary=None)
+        vars(others)["lattice"] = self.lattice
+        return others
 
     @cached_property
     def lattice(self) -> Lattice:
@@ -114,7 +125,8 @@ class Itemsets:
     def keep(self, kept: Bools) -> Self:
         """Only these itemsets, which must include all their own subsets."""
         places = (np.cumsum(kept) - 1).astype(np.int32)
-        return replace(self, parents=places[self.parents[kept]], items=self.items[kept], counts=self.counts[kept])
+        parents, ordinary = places[self.parents[kept]], None if self.ordinary is None else self.ordinary[kept]
+        return replace(self, parents=parents, items=self.items[kept], counts=self.counts[kept], ordinary=ordinary)
 
     def to_arrays(self, with_lattice: bool) -> dict[str, Any]:
         """Plain values for storing, with only the names that are in use."""
@@ -125,7 +137,7 @@ class Itemsets:
             "names": list(self.singles),
             "min_count": self.min_count,
             "limited": self.limited,
-            "giants": self.giants,
+            "ordinary": self.ordinary,
         }
         return arrays | facts | (self.lattice._asdict() if with_lattice else {})
 

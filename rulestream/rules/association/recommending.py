@@ -32,7 +32,8 @@ class Recommender:
         rules = self._rules[applying]
         rules = rules[~held[self.itemsets.items[rules.right]]]
         # Confidence, pulled towards the item's own share, so that five baskets out of five do not beat 90 out of 100.
-        scores = m_estimate(rules.table.both, rules.table.left, rules.table.right / self.itemsets.records, SMOOTHING)
+        table = rules.without_giants().table
+        scores = m_estimate(table.both, table.left, table.right / table.n, SMOOTHING)
         ranks = self.itemsets.ranks
         order = np.lexsort((ranks[rules.left], self.itemsets.sizes[rules.left], ranks[rules.right], -scores))
         best = order[np.sort(np.unique(rules.right[order], return_index=True)[1])]

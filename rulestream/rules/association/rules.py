@@ -1,7 +1,7 @@
 """Association rules as columns of itemset numbers, and how they derive from the itemsets."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Self
@@ -44,6 +44,10 @@ class Rules:
         if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
             rows = np.flatnonzero(rows)
         return Rules(self.itemsets, self.both[rows], self.left[rows], self.right[rows], self.negated[rows])
+
+    def without_giants(self) -> "Rules":
+        """The same rules, counted without any giant baskets that were set aside."""
+        return replace(self, itemsets=self.itemsets.without_giants) if self.itemsets.giants else self
 
     def negation(self) -> "Rules":
         return Rules(self.itemsets, self.both, self.left, self.right, ~self.negated)

@@ -64,7 +64,7 @@ class View:
         rules = Rules.join(itemsets, parts)
         if self._hides("insignificant"):
             # Bonferroni's correction, over every candidate, so that narrowing the view never changes a verdict.
-            passing = rules.significant(self.significance / max(candidates, 1))
+            passing = rules.without_giants().significant(self.significance / max(candidates, 1))
             rules = _passing(rules, passing, "insignificant", removed)
         return rules, +removed
 
@@ -98,10 +98,13 @@ class View:
         for name, within in bounds.items():
             if (bound := getattr(self, name)) is not None:
                 yield f"{_flag(name)} {bound}", _bound_to(within, bound)
+        if itemsets.giants and not self.all:  # giants that hold two rare items would make a confident rule of them
+            confident = _bound_to(bounds["min_confidence"], self.min_confidence)
+            yield f"--min-confidence {self.min_confidence}", lambda rules: confident(rules.without_giants())
         if self._hides("misleading"):
-            yield "misleading", lambda rules: rules.table.positively_correlated()
+            yield "misleading", lambda rules: rules.without_giants().table.positively_correlated()
         if self._hides("redundant"):
-            yield "redundant", Rules.productive
+            yield "redundant", lambda rules: rules.without_giants().productive()
 
     def _shape_tests(self, itemsets: Itemsets) -> Iterator[tuple[str, Test]]:
         if self.if_:
