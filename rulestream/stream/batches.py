@@ -1,6 +1,6 @@
 """A batch of baskets, as arrays. It carries its own names, so it means the same in any model and at any time."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 from typing import Any, Self
@@ -63,9 +63,12 @@ class Baskets:
         return self[np.asarray(rows, np.int64)].with_used_names()
 
     def as_lists(self) -> list[list[str]]:
+        return list(self.each())
+
+    def each(self) -> Iterator[list[str]]:
         held = self.items >= 0
         names, ends = list(map(self.names.__getitem__, self.items[held].tolist())), offsets_of(held.view(np.int8))
-        return [names[first:end] for first, end in pairwise(ends[self.offsets].tolist())]
+        return (names[first:end] for first, end in pairwise(ends[self.offsets].tolist()))
 
     def encoded_in(self, names: Vocabulary) -> Ints:
         """The items, numbered by another vocabulary."""

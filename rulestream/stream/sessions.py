@@ -235,7 +235,7 @@ class Growth:
 def _records(baskets: Baskets) -> Iterator[tuple[str, int, int, list[str]]]:
     assert baskets.keys is not None
     assert baskets.opened is not None
-    return zip(baskets.keys, baskets.opened.tolist(), baskets.times.tolist(), baskets.as_lists(), strict=True)
+    return zip(baskets.keys, baskets.opened.tolist(), baskets.times.tolist(), baskets.each(), strict=True)
 
 
 def _near(sessions: Sequence[_Held], start: int, stop: int) -> tuple[int, int]:

@@ -19,6 +19,8 @@ from rulestream.model import combining, reading, transactions
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.model.writer import Writer
+from rulestream.stream.file_source import FileSource
+from rulestream.stream.files import File
 from rulestream.stream.formats import FORMATS
 from rulestream.stream.records import Chunk, Message
 from tests.transactions.oracle import count_itemsets, listed
@@ -141,10 +143,14 @@ def test_a_key_stops_at_the_most_items_across_batches_and_restarts(tmp_path, for
 
 def test_a_file_and_a_frame_stop_at_the_most_items_too(cli):
     cli.write("l.csv", "order,product\n" + "".join(f"1,p{n}\n" for n in range(10_002)) + "2,p0\n")
-    cli("learn", "m.db", "l.csv", "--key", "order", "--item", "product", "--min-count", 2, status=3)
-    rejects = cli.json("rejects", "m.db")
-    assert [reject["position"] for reject in rejects] == [10_002, 10_003]
-    assert "10,001 items, and a basket may have 10,000" in rejects[0]["reason"]
+    settings = Settings(format="long", key=["order"], item="product", min_count=2)
+    with Writer(cli.folder / "m.db") as writer:
+        writer.start(settings)
+        (chunk,) = FileSource(File(str(cli.folder / "l.csv")), FORMATS["long"](settings))
+        rejects = writer.commit(chunk).rejects
+        writer.publish()
+    assert [reject.position for reject in rejects] == [10_002, 10_003]
+    assert "10,001 items, and a basket may have 10,000" in rejects[0].reason
     assert counts(cli.folder / "m.db") == {("p0",): 2}
     with pytest.raises(UsageError, match="row 10000"):
         AssociationLearner().update(pandas.DataFrame({"k": 1, "i": range(10_001)}), key="k", item="i")
