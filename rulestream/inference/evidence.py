@@ -11,6 +11,7 @@ from rulestream.inference.program import Program
 from rulestream.inference.scores import average_precision
 from rulestream.rules.arrays import Bools, Floats
 from rulestream.rules.relational.graph import Graph
+from rulestream.rules.relational.matching import FIT_GROUNDINGS
 
 _MOST_COMPLETED = 500
 
@@ -39,9 +40,9 @@ class Evidence:
 
         So they count for a little, and for less as reviews add up.
         """
-        network = ground(program, self.stated)
         some = self.complete & (np.cumsum(self.complete) <= _MOST_COMPLETED)
         completed = Cases.of_statements(program, self.true.within(some), ignored=self.stated)
+        network = ground(program, self.stated, most=FIT_GROUNDINGS)
         return Cases.of(network, *self._labels(network)).beside(completed, 10 / (25 + some.sum()))
 
     def score(self, program: Program) -> float:
@@ -50,7 +51,7 @@ class Evidence:
 
     def outcomes(self, program: Program) -> tuple[Floats, Bools]:
         """The probability of each inferred fact that was judged, and whether it is true."""
-        network = ground(program, self.stated)
+        network = ground(program, self.stated, most=FIT_GROUNDINGS)
         judged, true = self._labels(network)
         return network.rough()[judged], true[judged]
 
@@ -58,4 +59,4 @@ class Evidence:
         facts = network.facts
         true, false = (facts.among(known.under(facts.schema)) for known in (self.true, self.false))
         judged = true | false | self.complete[facts.document[facts.subject]]
-        return judged & (network.first_round > 0), true & ~false
+        return judged & (network.first_round > 0) & network.whole, true & ~false

@@ -24,6 +24,7 @@ DEPTH_GAIN = 1.04
 ENOUGH_REVIEWS = 100
 """With fewer, the third that is held out is too small to choose the depth."""
 _HELD_OUT_DOCUMENTS = 300
+_MOST_SAY = 3
 
 
 def fitted(start: Program, sample: Graph, reviews: Evidence, depth: int | None) -> Program:
@@ -52,7 +53,10 @@ def stated_share(rules: Rules) -> float:
     trials = rules.body_count + 9
     centre = (rules.count + 4.5) / trials
     surest = np.argsort(3 * np.sqrt(centre * (1 - centre) / trials) - centre, kind="stable")[:20]
-    return float(np.clip(rules.count[surest].sum() / (rules.body_count[surest].sum() + 2), 0.5, 0.98))
+    count, body_count = rules.count[surest], rules.body_count[surest]
+    # One giant document can give a rule more bodies than the stream gives all the others.
+    say = np.minimum(1, _MOST_SAY * np.median(body_count) / body_count) if len(surest) else 1
+    return float(np.clip((say * count).sum() / ((say * body_count).sum() + 2), 0.5, 0.98))
 
 
 def _from_stream(counted: Program, sample: Graph) -> Floats:

@@ -11,6 +11,7 @@ from rulestream.inference.worlds import MARGIN, sampled_probabilities
 from rulestream.rules.arrays import Bools, Ints
 
 SMALL_NETWORK = 200
+SMALL_FIRST_ROUND = 50_000
 
 
 class Marginals:
@@ -25,8 +26,10 @@ class Marginals:
         doubtful = self.doubtful > 0
         self.exact: Bools = (whole & ~doubtful) | (doubts.alone == 1)
         # After one round a fact rests on its own groundings; after more, on much of its document's.
-        small = np.bincount(doubts.document, doubts.groundings.sizes)[doubts.document] <= SMALL_NETWORK
-        self._unsettled = whole & doubtful & (small | (network.depth == 1))
+        groundings = np.bincount(doubts.document, doubts.groundings.sizes)[doubts.document]
+        self._unsettled = (
+            whole & doubtful & (groundings <= (SMALL_FIRST_ROUND if network.depth == 1 else SMALL_NETWORK))
+        )
 
     def settle(self, facts: Ints, floor: float = 0.0) -> None:
         """Replace estimates with exact values, for those of the facts that may reach `floor` and are small enough."""

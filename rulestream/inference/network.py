@@ -9,6 +9,7 @@ from rulestream.inference.program import Program
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.relational.graph import Graph
 from rulestream.rules.relational.keys import ranks, run_starts
+from rulestream.rules.relational.matching import MOST_GROUNDINGS
 from rulestream.rules.relational.rules import Rules
 
 # A document with more inferred facts than FEW passes only the likely ones on to the next round.
@@ -32,7 +33,7 @@ class Network:
     first_round: Ints
     """For each fact, the round in which it first can hold: 0 if stated."""
     cut: Bools
-    """For each entity, whether unlikely facts of its document were kept from feeding further rules."""
+    """For each entity, whether its document's weakest groundings were left out, or kept from feeding further rules."""
     # One for each grounding, in order of head and rule:
     head: Ints
     rule: Ints
@@ -40,11 +41,18 @@ class Network:
     """A row for each step, padded with NONE."""
     choice: Ints
     """The coin, of the rule's weight, that must come up for the grounding to count."""
+    crowded: Bools
+    """For each document, whether groundings were left out for want of room, of which it has more by itself."""
 
     @cached_property
     def coins(self) -> Ints:
         """The first grounding of each choice."""
         return np.flatnonzero(run_starts(self.choice))
+
+    @property
+    def whole(self) -> Bools:
+        """The facts whose documents were not crowded."""
+        return ~self.crowded[self.facts.document[self.facts.subject]]
 
     def activation(self, probability: Floats) -> Floats:
         """For each choice, the chance that a body holds, were facts independent."""
@@ -59,14 +67,17 @@ class Network:
         return probability
 
 
-def ground(program: Program, graph: Graph, stated_too: bool = False) -> Network:
+def ground(program: Program, graph: Graph, stated_too: bool = False, most: int = MOST_GROUNDINGS) -> Network:
     """Each round matches the rules again, on the facts found so far. Certain facts need no rules, unless asked."""
     facts = graph.under(program.rules.schema)
     usable, first_round = np.ones(len(facts), bool), np.zeros(len(facts), int)
     rules, cut = program.matcher.rules, np.zeros(len(facts.type), bool)
+    crowded = np.zeros(graph.document.max(initial=0) + 1, bool)
     for number in range(1, program.depth + 1):
-        rule, subject, object, body = program.matcher.match(facts, usable)
+        rule, subject, object, body, thinned = program.matcher.match(facts, usable, most)
+        crowded |= thinned
         facts, head = facts.including(subject, rules.head[rule], object)
+        del subject, object
         first_round = np.append(first_round, np.full(len(facts) - len(first_round), number))
 
         useful = np.flatnonzero(((facts.confidence[head] < 1) | stated_too) & (body != head).all(axis=0))
@@ -74,7 +85,8 @@ def ground(program: Program, graph: Graph, stated_too: bool = False) -> Network:
         order = np.argsort(key, kind="stable")
         kept = useful[order]
         choice = np.arange(len(kept)) if program.each_grounding else np.cumsum(run_starts(key[order])) - 1
-        network = Network(rules, number, facts, first_round, cut, head[kept], rule[kept], body[:, kept], choice)
+        head, rule, body = head[kept], rule[kept], body[:, kept]
+        network = Network(rules, number, facts, first_round, cut, head, rule, body, choice, crowded)
         if number == program.depth:
             break
 
@@ -83,7 +95,7 @@ def ground(program: Program, graph: Graph, stated_too: bool = False) -> Network:
         cut = np.isin(facts.document, facts.document[facts.subject[~usable]])
         if np.array_equal(usable, before):
             break
-    return replace(network, depth=program.depth, cut=cut)
+    return replace(network, depth=program.depth, cut=cut | crowded[facts.document])
 
 
 def _worth_feeding(network: Network) -> Bools:

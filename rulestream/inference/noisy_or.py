@@ -15,6 +15,7 @@ from rulestream.inference.program import Program
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.relational.graph import Graph
 from rulestream.rules.relational.keys import distinct
+from rulestream.rules.relational.matching import FIT_GROUNDINGS
 
 ITERATIONS = 50
 LEAK = 1e-4
@@ -51,10 +52,10 @@ class Cases:
     @classmethod
     def of_statements(cls, program: Program, graph: Graph, ignored: Graph | None = None) -> Self:
         """Every fact that the rules give in one round, as true if it is stated."""
-        network = ground(replace(program, depth=1), graph, stated_too=True)
+        network = ground(replace(program, depth=1), graph, stated_too=True, most=FIT_GROUNDINGS)
         facts = network.facts
         judged = ~facts.among(ignored.under(facts.schema)) if ignored else np.ones(len(facts), bool)
-        return cls.of(network, judged, network.first_round == 0)
+        return cls.of(network, judged & network.whole, network.first_round == 0)
 
     def beside(self, other: "Cases", worth: float) -> "Cases":
         """These cases and others, each of which counts for `worth`."""

@@ -1,19 +1,24 @@
 """The documents in the window, with their reviews and verdicts, in SQLite: a model's file, or memory."""
 
 import sqlite3
+from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any
 from zlib import crc32
 
 import orjson
 
-from rulestream.stream.facts import Document, Fact, Verdict
+from rulestream.learners.fact_masks import MASK, lot_of, masked, masked_id
+from rulestream.stream.facts import Document, Fact, Judged, Verdict
 from rulestream.stream.names import clean
 from rulestream.stream.times import NO_TIME
 from rulestream.stream.windows import Window
 
-# `lot` is a hash of the id. The lowest lots are a sample that does not depend on arrival order.
 # `mentions` is in lower case, so that it serves with and without --ignore-case.
 # A review with no `after` keeps a document that left the window, for the sake of its verdicts.
+# `awaited` has the ids of verdicts that came without their document, each with the number of the next to arrive.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS documents (
     number INTEGER PRIMARY KEY, id TEXT UNIQUE, lot INTEGER, time INTEGER, reviewed INTEGER, facts BLOB);
@@ -23,8 +28,13 @@ CREATE TABLE IF NOT EXISTS mentions (entity TEXT, document INTEGER, PRIMARY KEY 
 CREATE TABLE IF NOT EXISTS reviews (id TEXT PRIMARY KEY, lot INTEGER, before BLOB, after BLOB);
 CREATE TABLE IF NOT EXISTS verdicts (
     id TEXT, subject TEXT, predicate TEXT, object TEXT, truth INTEGER, PRIMARY KEY (id, subject, predicate, object)
-) WITHOUT ROWID
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS awaited (id TEXT PRIMARY KEY, number INTEGER) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS awaited_by_number ON awaited (number)
 """
+_COLUMNS = "id, lot, time, reviewed, facts"
+_LONG_BYTES = 100_000
+_NO_LIMIT = 2**62
 
 
 class Shelf:
@@ -42,23 +52,26 @@ class Shelf:
         return self._documents(f"WHERE {' AND '.join(tests) or 'true'} ORDER BY number", *names)
 
     def sample(self, size: int, reviewed: bool = False) -> Iterator[Document]:
-        return self._documents("WHERE reviewed = ? ORDER BY lot, id LIMIT ?", reviewed, size)
+        """Very long documents come last, so that they take no other's place."""
+        clause = f"WHERE reviewed = ? AND (length(facts) > {_LONG_BYTES}) = ? ORDER BY lot, id"
+        return islice(chain.from_iterable(self._documents(clause, reviewed, long) for long in (False, True)), size)
 
-    def judged(self, size: int) -> Iterator[tuple[str, list[Fact], list[Fact] | None]]:
-        """Each document that has a review or a verdict: its id, and its facts before and after any review."""
+    def judged(self, size: int) -> Iterator[Judged]:
+        """Each document that has a review or a verdict. Those that have left the window are masked."""
         rows = self.sql.execute(
-            """SELECT lot, id, before, after FROM reviews WHERE after NOTNULL OR id NOT IN (SELECT id FROM documents)
-            UNION ALL SELECT lot, id, facts, NULL FROM documents
+            """SELECT lot, id, true FROM reviews WHERE after NOTNULL OR id NOT IN (SELECT id FROM documents)
+            UNION ALL SELECT lot, id, false FROM documents
             WHERE id IN (SELECT id FROM verdicts) AND id NOT IN (SELECT id FROM reviews WHERE after NOTNULL)
             ORDER BY lot, id LIMIT ?""",
             [size],
         )
-        return ((id, orjson.loads(before), after and orjson.loads(after)) for _, id, before, after in rows)
+        for _, id, has_review in rows.fetchall():
+            yield self._review(id) if has_review else (id, next(self._documents("WHERE id = ?", id)).facts, None)
 
     def verdicts(self, ids: Iterable[str]) -> Iterator[Verdict]:
         wanted = orjson.dumps(list(ids)).decode()
         rows = self.sql.execute("SELECT * FROM verdicts WHERE id IN (SELECT value FROM json_each(?))", [wanted])
-        return (Verdict(id, subject, predicate, object, bool(truth)) for id, subject, predicate, object, truth in rows)
+        return map(_verdict, rows)
 
     def entities(self) -> Iterator[str]:
         return (name for (name,) in self.sql.execute("SELECT DISTINCT entity FROM mentions"))
@@ -66,15 +79,32 @@ class Shelf:
     def ids(self) -> Iterator[str]:
         return (id for (id,) in self.sql.execute("SELECT id FROM documents"))
 
+    def times(self) -> list[int]:
+        """In order of arrival."""
+        return [time for (time,) in self.sql.execute("SELECT time FROM documents ORDER BY number")]
+
+    def verify(self) -> None:
+        """Read every document, review and verdict, and compare the index of entities with the documents."""
+        expected = 0
+        for number, *row in self.sql.execute(f"SELECT number, {_COLUMNS} FROM documents"):
+            expected += sum(hash((name, number)) for name in _entities(_document(row).facts))
+        if expected != sum(map(hash, self.sql.execute("SELECT * FROM mentions"))):
+            raise _damaged("the index of entities")
+        deque(map(self._review, [id for (id,) in self.sql.execute("SELECT id FROM reviews")]), 0)
+        deque(map(_verdict, self.sql.execute("SELECT * FROM verdicts")), 0)
+
     def _documents(self, clause: str, *values: object) -> Iterator[Document]:
-        rows = self.sql.execute(f"SELECT id, facts, reviewed, time FROM documents {clause}", values)
-        return (Document(id, orjson.loads(facts), bool(reviewed), time) for id, facts, reviewed, time in rows)
+        return map(_document, self.sql.execute(f"SELECT {_COLUMNS} FROM documents {clause}", values))
+
+    def _review(self, id: str) -> Judged:
+        lot, before, after = self.sql.execute("SELECT lot, before, after FROM reviews WHERE id = ?", [id]).fetchone()
+        return id, _facts(before, id, lot), None if after is None else _facts(after, id, lot)
 
 
 class Library(Shelf):
-    """What can be changed. Each method returns the documents that it took out, so that they can be uncounted."""
+    """What can be changed. Each method gives the documents that it takes out, so that they can be uncounted."""
 
-    def __init__(self, sql: sqlite3.Connection) -> None:
+    def __init__(self, sql: sqlite3.Connection, ignore_case: bool) -> None:
         super().__init__(sql)
         sql.execute("PRAGMA cache_size = -131072")  # a batch's mentions land all over their index
         for statement in _SCHEMA.split(";"):
@@ -82,60 +112,179 @@ class Library(Shelf):
         self.size: int = sql.execute("SELECT count(*) FROM documents").fetchone()[0]
         self.unpaired = 0
         """How many reviews have arrived with no earlier version."""
+        self._ignore_case = ignore_case
+        # In format 1, reviews kept their names and verdicts waited for ever.
+        absent = f"id NOT IN (SELECT id FROM documents) AND substr(id, 1, 1) != '{MASK}'"
+        for (id,) in sql.execute(f"SELECT id FROM reviews WHERE {absent}").fetchall():
+            self._mask(self._review(id))
+        for (id,) in sql.execute(f"SELECT DISTINCT id FROM verdicts WHERE {absent}").fetchall():
+            self._await(id)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """What is changed inside it is undone."""
+        before = self.size, self.unpaired
+        self.sql.execute("SAVEPOINT trial")
+        try:
+            yield
+        finally:
+            self.size, self.unpaired = before
+            if self.sql.in_transaction:  # a full disk has rolled it all back
+                self.sql.execute("ROLLBACK TO trial")
+                self.sql.execute("RELEASE trial")
 
     def put(self, document: Document) -> list[Document]:
-        id, lot, facts = document.id, crc32(document.id.encode()), orjson.dumps(document.facts)
-        replaced = self._take("id = ?", id)
+        id, lot, replaced = document.id, lot_of(document.id), list(self._take("id = ?", document.id))
         if document.reviewed:
             for earlier in (earlier for earlier in replaced if not earlier.reviewed):
-                self.sql.execute("REPLACE INTO reviews VALUES (?, ?, ?, NULL)", [id, lot, orjson.dumps(earlier.facts)])
-            self.unpaired += not self.sql.execute("UPDATE reviews SET after = ? WHERE id = ?", [facts, id]).rowcount
-        row = id, lot, document.time, document.reviewed, facts
-        number = self.sql.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
-        self.sql.execute("INSERT INTO mentions SELECT value, ? FROM json_each(?)", [number, _entities(document.facts)])
+                self._forget(masked_id(id))
+                self.sql.execute(
+                    "REPLACE INTO reviews VALUES (?, ?, ?, NULL)", [id, lot, _blob(earlier.facts, id, lot)]
+                )
+            after = _blob(document.facts, id, lot)
+            self.unpaired += not self.sql.execute("UPDATE reviews SET after = ? WHERE id = ?", [after, id]).rowcount
+        row = id, lot, document.time, int(document.reviewed)
+        added = self.sql.execute(
+            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", [*row, _blob(document.facts, *row)]
+        )
+        entities = orjson.dumps(_entities(document.facts)).decode()
+        self.sql.execute("INSERT INTO mentions SELECT value, ? FROM json_each(?)", [added.lastrowid, entities])
         self.size += 1
         return replaced
 
     def judge(self, verdict: Verdict) -> None:
-        self.sql.execute("REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?)", verdict)
+        self._record(verdict)
+        self._await(verdict.id)
 
     def retract(self, id: str) -> list[Document]:
-        for table in ("reviews", "verdicts"):
-            self.sql.execute(f"DELETE FROM {table} WHERE id = ?", [id])
-        return self._take("id = ?", id)
+        self._forget(id)
+        self._forget(masked_id(id))
+        return list(self._take("id = ?", id))
 
-    def expire(self, window: Window) -> list[Document]:
+    def expire(self, window: Window) -> None:
+        deque(self.expiring(window), 0)
+
+    def expiring(self, window: Window, cutoff: int = NO_TIME) -> Iterator[Document]:
+        """Each is taken out as it is given, since a whole window may not fit in memory."""
         if window.span is not None:
-            newest = self.sql.execute("SELECT max(time) FROM documents").fetchone()[0]
-            test, value = "time < ?", window.cutoff(NO_TIME if newest is None else newest)
+            test, value = "time < ?", cutoff
         elif window.records is not None and self.size > window.records:
             test, value = "number IN (SELECT number FROM documents ORDER BY number LIMIT ?)", self.size - window.records
         else:
-            return []
-        self.sql.execute(
-            f"""INSERT OR IGNORE INTO reviews SELECT id, lot, facts, NULL FROM documents
-            WHERE {test} AND EXISTS (SELECT * FROM verdicts WHERE verdicts.id = documents.id)""",
-            [value],
-        )
-        return self._take(test, value)
+            return
+        size = self.size
+        for document in self._take(test, value):
+            self._retire(document)
+            yield document
+        if self.size < size:
+            self._give_up_waiting(cutoff + window.span if window.span else _NO_LIMIT)
 
-    def _take(self, test: str, value: object) -> list[Document]:
-        taken = []
-        rows = self.sql.execute(f"SELECT number, id, facts, reviewed FROM documents WHERE {test}", [value])
-        for number, id, facts, reviewed in rows.fetchall():
-            taken.append(Document(id, orjson.loads(facts), bool(reviewed)))
+    def _take(self, test: str, value: object) -> Iterator[Document]:
+        for (number,) in self.sql.execute(f"SELECT number FROM documents WHERE {test}", [value]).fetchall():
+            [document] = self._documents("WHERE number = ?", number)
             self.sql.execute("DELETE FROM documents WHERE number = ?", [number])
             self.sql.execute(
                 "DELETE FROM mentions WHERE document = ? AND entity IN (SELECT value FROM json_each(?))",
-                [number, _entities(taken[-1].facts)],
+                [number, orjson.dumps(_entities(document.facts)).decode()],
             )
-        self.size -= len(taken)
-        return taken
+            self.size -= 1
+            yield document
+
+    def _retire(self, document: Document) -> None:
+        has_review, has_verdicts = self.sql.execute(
+            """SELECT EXISTS (SELECT * FROM reviews WHERE id = :id AND after NOTNULL),
+            EXISTS (SELECT * FROM verdicts WHERE id = :id)""",
+            {"id": document.id},
+        ).fetchone()
+        if has_review or has_verdicts:
+            self._mask(self._review(document.id) if has_review else (document.id, document.facts, None))
+
+    def _mask(self, judged: Judged) -> None:
+        (id, before, after), verdicts = judged, list(self.verdicts(judged[:1]))
+        versions = [before, after or [], [verdict.fact for verdict in verdicts]]
+        before, added, claims = versions if id.startswith(MASK) else masked(versions, self._ignore_case)
+        self._forget(id)
+        self._forget(id := masked_id(id))
+        lot = lot_of(id)
+        row = id, lot, _blob(before, id, lot), None if after is None else _blob(added, id, lot)
+        self.sql.execute("INSERT INTO reviews VALUES (?, ?, ?, ?)", row)
+        for fact, verdict in zip(claims, verdicts, strict=True):
+            self._record(Verdict(id, *fact[:3], verdict.truth))
+
+    def _record(self, verdict: Verdict) -> None:
+        self.sql.execute("REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?)", [*verdict[:4], _truth(verdict)])
+
+    def _await(self, id: str) -> None:
+        self.sql.execute(
+            """INSERT OR IGNORE INTO awaited SELECT :id, (SELECT coalesce(max(number), 0) + 1 FROM documents)
+            WHERE :id NOT IN (SELECT id FROM documents)""",
+            {"id": id},
+        )
+
+    def _give_up_waiting(self, end: int) -> None:
+        """A verdict whose document never came leaves with the document after it. Times from `end` on are strays."""
+        rows = self.sql.execute(
+            """SELECT id, id IN (SELECT id FROM documents) FROM awaited WHERE EXISTS (SELECT * FROM awaited) AND
+            number < coalesce((SELECT number FROM documents WHERE +time < ? ORDER BY number LIMIT 1), ?)""",
+            [end, _NO_LIMIT],
+        )
+        for id, has_come in rows.fetchall():
+            self.sql.execute("DELETE FROM awaited WHERE id = ?", [id])
+            if not has_come:
+                self._forget(id)
+
+    def _forget(self, id: str) -> None:
+        for table in ("reviews", "verdicts", "awaited"):
+            self.sql.execute(f"DELETE FROM {table} WHERE id = ?", [id])
 
 
-def _entities(facts: list[Fact]) -> str:
+def _blob(facts: list[Fact], *columns: object) -> bytes:
+    """JSON, and then a checksum of it and of the rest of its row."""
+    json = orjson.dumps(facts)
+    return json + _checksum(json, columns)
+
+
+def _facts(blob: bytes, id: str, *columns: object) -> list[Fact]:
+    try:
+        json = memoryview(blob)[:-9]
+        # A row of format 1 is JSON alone, which a damaged row with a checksum never is.
+        facts: list[Fact] = orjson.loads(json if blob[-9:] == _checksum(json, (id, *columns)) else blob)
+    except (TypeError, ValueError):
+        raise _damaged(f"the document {id!r:.100}") from None
+    return facts
+
+
+def _checksum(json: bytes | memoryview, columns: tuple[object, ...]) -> bytes:
+    return b"#%08x" % crc32(json, crc32(orjson.dumps(columns)))
+
+
+def _document(row: Iterable[Any]) -> Document:
+    id, lot, time, reviewed, blob = row
+    return Document(id, _facts(blob, id, lot, time, reviewed), bool(reviewed), time)
+
+
+def _truth(verdict: Verdict) -> int:
+    """The last bit, under a checksum. Format 1 has the bit alone."""
+    return crc32(orjson.dumps(list(verdict))) << 1 | verdict.truth
+
+
+def _verdict(row: tuple[str, str, str, str, int]) -> Verdict:
+    verdict = Verdict(*row[:4], row[4] % 2 == 1)
+    if row[4] not in (0, 1, _truth(verdict)):
+        raise _damaged(f"a verdict on {verdict.id!r:.100}")
+    return verdict
+
+
+def _damaged(part: str) -> sqlite3.DatabaseError:
+    """As SQLite reports the damage that it finds itself."""
+    error = sqlite3.DatabaseError(f"{part} is not as it was written")
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
+def _entities(facts: list[Fact]) -> list[str]:
     spellings = {fact[0] for fact in facts} | {fact[2] for fact in facts}
-    return orjson.dumps(list(set(map(_indexed, spellings)))).decode()
+    return list(set(map(_indexed, spellings)))
 
 
 def _indexed(name: str) -> str:

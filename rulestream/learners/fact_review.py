@@ -11,7 +11,9 @@ from rulestream.inference.scores import SCORED_FROM, average_precision, ranked
 from rulestream.inference.selection import most_telling
 from rulestream.learners.fact_answers import Question, Reasoner
 from rulestream.learners.fact_library import Shelf
+from rulestream.learners.fact_masks import Unmasking
 from rulestream.rules.measures import calibration_error
+from rulestream.rules.relational.matching import FIT_GROUNDINGS
 from rulestream.stream.facts import Document, affordable, graph_of
 
 CANDIDATES = 5000
@@ -19,9 +21,11 @@ CANDIDATES = 5000
 
 def worth_reviewing(reasoner: Reasoner, shelf: Shelf, count: int | None) -> list[dict[str, Any]]:
     candidates = affordable(shelf.sample(CANDIDATES))
-    reviewed = affordable(Document(id, before) for id, before, after in shelf.judged(CANDIDATES) if after is not None)
+    judged = map(Unmasking(reasoner.program.rules.schema, reasoner.ignore_case).review, shelf.judged(CANDIDATES))
+    reviewed = affordable(Document(id, before) for id, before, after in judged if after is not None)
+    program = replace(reasoner.program, depth=1)
     wanted, known = (
-        ground(replace(reasoner.program, depth=1), graph_of([d.facts for d in documents], reasoner.ignore_case))
+        ground(program, graph_of([d.facts for d in documents], reasoner.ignore_case), most=FIT_GROUNDINGS)
         for documents in (candidates, reviewed)
     )
     likely = (wanted.first_round > 0) & (wanted.rough() >= Question.min_probability)

@@ -1,6 +1,9 @@
 """Telling a name that the model does not know from one that has no answers, and finding what was meant."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import compress
+
+import numpy as np
 
 from rulestream.learners.fact_answers import Question
 from rulestream.learners.fact_library import Shelf
@@ -23,7 +26,12 @@ def unknown(kind: str, name: str, alike: list[str]) -> str:
 
 
 def case_remark(names: Iterable[str]) -> list[str]:
-    shown = "; ".join(" and ".join(group) for group in sorted(case_twins(names))[:3])
+    """Only names whose hashes meet are compared, as there may be millions."""
+    names = list(names)
+    hashes = np.fromiter(map(hash, map(str.lower, names)), np.int64, len(names))
+    _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    twins = sorted(case_twins(set(compress(names, sizes[group] > 1))))
+    shown = "; ".join(f"{' and '.join(group):.200}" for group in twins[:3])
     return [f"Some names differ only by letter case ({shown}); --ignore-case merges them."] if shown else []
 
 

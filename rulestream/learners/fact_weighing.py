@@ -14,13 +14,14 @@ from rulestream.inference.evidence import Evidence
 from rulestream.inference.fitting import fitted
 from rulestream.inference.program import Program
 from rulestream.learners.fact_library import Shelf
+from rulestream.learners.fact_masks import Unmasking
 from rulestream.learners.fact_options import FactOptions
 from rulestream.ontology.similarity import SCHEMES, Lexicon, Scheme
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import Counts
 from rulestream.rules.relational.graph import Graph
 from rulestream.rules.relational.rules import Rules
-from rulestream.stream.facts import Document, Fact, Verdict, affordable, graph_of, placed
+from rulestream.stream.facts import Document, Fact, Judged, Verdict, affordable, affordable_reviews, graph_of, placed
 
 if TYPE_CHECKING:
     from rulestream.rules.classification.devices import Device
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 SAMPLE_DOCUMENTS = 2000
 MOST_REVIEWS = 2000
+MOST_RULES = 200_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Weighing:
     lexicon: Lexicon
     imported: Rules
     sample: list[Document]
-    judged: list[tuple[str, list[Fact], list[Fact] | None]]
+    judged: list[Judged]
     verdicts: list[Verdict]
     search: Parameters = field(default_factory=Parameters)
     is_retuned: bool = False
@@ -47,9 +49,10 @@ class Weighing:
         if options.weights != "fitted":
             return cls(options, counts, lexicon, imported, [], [], [])
         sample = affordable(shelf.sample(SAMPLE_DOCUMENTS)) or affordable(shelf.sample(SAMPLE_DOCUMENTS, True))
-        judged = list(shelf.judged(MOST_REVIEWS))
-        judged = judged[: len(affordable(Document(id, before) for id, before, _ in judged))]
-        return cls(options, counts, lexicon, imported, sample, judged, list(shelf.verdicts(id for id, *_ in judged)))
+        names = Unmasking(counts.schema, options.ignore_case)
+        judged = list(map(names.review, affordable_reviews(shelf.judged(MOST_REVIEWS))))
+        verdicts = list(map(names.verdict, shelf.verdicts(id for id, *_ in judged)))
+        return cls(options, counts, lexicon, imported, sample, judged, verdicts)
 
     def program(self) -> Program:
         options = self.options
@@ -78,7 +81,7 @@ class Weighing:
             return self
 
     def _chosen(self) -> Rules:
-        rules = self.counts.rules(self.options.min_count)
+        rules = self.counts.rules(self.options.min_count, MOST_RULES)
         if self.options.conjunctions and self.sample:
             rules = self._conjunctions() | rules
         return rules.oriented(self.counts.stated(), self.options.heads, self.options.top_per_head)

@@ -1,14 +1,17 @@
 """Learn first-order rules from documents, and infer what a document leaves out."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
+from operator import is_
 from typing import TYPE_CHECKING, Any
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.inference.program import Program
 from rulestream.learners.fact_answers import Answers, Question, Reasoner
+from rulestream.learners.fact_counting import MAX_COUNTS, SHARE, Counting, Quota
 from rulestream.learners.fact_library import Library
 from rulestream.learners.fact_options import FactOptions
 from rulestream.learners.fact_spelling import case_remark
@@ -19,14 +22,14 @@ from rulestream.ontology.similarity import SCHEMES, Lexicon
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import Counts
 from rulestream.rules.relational.parsing import Parsed, parse
-from rulestream.rules.relational.paths import PATHS_PER_DOCUMENT, hubs
 from rulestream.rules.relational.rules import Rules
 from rulestream.stream.documents import DocumentFormat
-from rulestream.stream.facts import Change, Document, Retraction, Verdict, graph_of, in_batches
+from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.names import clean
 from rulestream.stream.records import Record, reason_for
 from rulestream.stream.settings import InputSettings
-from rulestream.stream.windows import Window
+from rulestream.stream.times import NO_TIME
+from rulestream.stream.windows import Clock, Window
 
 if TYPE_CHECKING:
     from rulestream.rules.classification.devices import Device
@@ -34,7 +37,8 @@ if TYPE_CHECKING:
 
 Messages = Mapping[str, Any] | Iterable[Mapping[str, Any]]
 
-_PATHS_PER_BATCH = 700_000
+RESERVE = 1.04
+"""A full window stretches by this factor for records that are a whole span ahead, or its clock could never move."""
 
 
 class FactLearner:
@@ -53,19 +57,27 @@ class FactLearner:
         self, *, labels: Mapping[str, str] | None = None, database: sqlite3.Connection | None = None, **options: Any
     ) -> None:
         self.options = FactOptions(**options)
-        self.library = Library(database or sqlite3.connect(":memory:", check_same_thread=False))
+        self.library = Library(
+            database or sqlite3.connect(":memory:", check_same_thread=False), self.options.ignore_case
+        )
         self.lexicon = lexicon_for(self.options, labels)
         self.counts, self.imported = Counts(), Rules.of([])
         self.search = Parameters()
         self.remarks: dict[str, str] = {}
         self._window = Window.parse(self.options.window)
+        self.clock, self.late = Clock(self._window.span), 0
+        self._checked: tuple[list[Document], Counting] | None = None
+        """The documents that `refusals` last counted, which `apply` is likely to get."""
 
     def __len__(self) -> int:
         return self.library.size
 
     def update(self, documents: Messages, reviewed: bool = False) -> None:
-        """Learn from documents and verdicts, shaped like their JSON. If one is malformed, none is learned."""
-        self.apply(_read(documents, InputSettings(window=str(self.options.window or "all")), reviewed=reviewed))
+        """Learn from documents and verdicts, shaped like their JSON. If one is rejected, none is learned."""
+        changes = _read(documents, InputSettings(window=str(self.options.window or "all")), reviewed=reviewed)
+        for place, reason in self.refusals(changes).items():
+            raise UsageError(f"document {place}: {reason}")
+        self.apply(changes)
 
     def retract(self, *ids: str) -> None:
         self.apply([Retraction(clean(str(id))) for id in ids])
@@ -102,34 +114,90 @@ class FactLearner:
         self.__dict__.pop("program", None)
         return cells
 
+    def refusals(self, changes: Sequence[Change]) -> dict[int, str]:
+        """Why some must not be learned, by their places. Each is judged by the window that those before it leave."""
+        documents, room = [change for change in changes if isinstance(change, Document)], MAX_COUNTS - self.counts.size
+        counting = Counting.of(documents, self.options.ignore_case, room // SHARE)
+        if not counting.problem and counting.largest <= (room - counting.counts.size) // SHARE:
+            self._checked = documents, counting
+            return {}
+        refused, quota, clock = {}, Quota(self.counts), deepcopy(self.clock)
+        with self.library.trial():
+            for place, change in enumerate(changes):
+                if isinstance(change, Document):
+                    if reason := self._admit(change, quota, clock):
+                        refused[place] = reason
+                        continue
+                    clock.advance([change.time])
+                if len((left := self.count(self._shelve(change, clock.cutoff))).count):
+                    quota.add(-left)
+        return refused
+
     def apply(self, changes: Sequence[Change]) -> None:
         """One change at a time, so that the window is the same however they were batched."""
-        arrived, left = [], self.library.expire(self._window)
-        for change in changes:
-            if isinstance(change, Verdict):
-                self.library.judge(change)
-            elif isinstance(change, Retraction):
-                left += self.library.retract(change.id)
-            else:
-                arrived.append(change)
-                left += self.library.put(change) + self.library.expire(self._window)
-        self.counts = self.count(arrived, self.counts)
-        if left:
-            self.counts -= self.count(left, Counts())
+        documents, arrived = [change for change in changes if isinstance(change, Document)], dict[str, Document]()
+
+        def leaving() -> Iterator[Document]:
+            yield from self.library.expiring(self._window, cutoff := self.clock.cutoff)
+            cutoffs = iter(self.clock.advance([document.time for document in documents]).tolist())
+            for change in changes:
+                cutoff = next(cutoffs) if isinstance(change, Document) else cutoff
+                # One that comes and goes within the batch is never counted.
+                yield from (left for left in self._shelve(change, cutoff, arrived) if not arrived.pop(left.id, None))
+                self.late += isinstance(change, Document) and change.time < cutoff
+
+        if len((left := self.count(leaving())).count):
+            self.counts -= left
+        checked, self._checked = self._checked, None
+        if checked and len(checked[0]) == len(arrived) and all(map(is_, checked[0], arrived.values())):
+            self._count_in(checked[1])
+        elif arrived:
+            self._count_in(Counting.of(arrived.values(), self.options.ignore_case))
         self.__dict__.pop("program", None)
 
-    def count(self, documents: Iterable[Document], counts: Counts) -> Counts:
-        for batch in in_batches(documents, _PATHS_PER_BATCH):
-            graph = graph_of([document.facts for document in batch], self.options.ignore_case)
-            counts += Counts.of(graph)
-            for hub in hubs(graph).nonzero()[0][:1]:
-                self.remarks["hub"] = (
-                    f"No path goes through {graph.name[hub]!r}, nor any other entity with so many neighbours that "
-                    f"its document could have over {PATHS_PER_DOCUMENT:,} paths."
-                )
-            for remark in case_remark({*graph.name, *counts.schema.predicates}) if "case" not in self.remarks else ():
-                self.remarks["case"] = remark
-        return counts
+    def recount(self) -> None:
+        self.counts = Counts()
+        self._count_in(Counting.of(self.library.documents(), self.options.ignore_case))
+
+    def count(self, documents: Iterable[Document], counts: Counts | None = None) -> Counts:
+        own = Counting.of(documents, self.options.ignore_case).counts
+        return own if counts is None else counts + own
+
+    def _count_in(self, counting: Counting) -> None:
+        self.counts += counting.counts
+        self.remarks = counting.remarks | self.remarks
+        for remark in case_remark(self.counts.schema.predicates) if "case" not in self.remarks else ():
+            self.remarks["case"] = remark
+
+    def _admit(self, document: Document, quota: Quota, clock: Clock) -> str | None:
+        """Add its counts to the quota, or say why not."""
+        counting = Counting.of([document], self.options.ignore_case, MAX_COUNTS // SHARE)
+        if counting.problem:
+            return counting.problem
+        room = max(stretched(MAX_COUNTS, document.time, clock) - quota.size, 0) // SHARE
+        if (growth := quota.growth(counting.counts)) > room:
+            return (
+                f"it has {growth:,} new counts, and a document may have {room:,}, "
+                "a tenth of the room that is left; a narrower --window leaves more"
+            )
+        quota.add(counting.counts)
+        return None
+
+    def _shelve(self, change: Change, cutoff: int, arrived: dict[str, Document] | None = None) -> Iterator[Document]:
+        """Make one change, and give the documents that leave by it."""
+        if isinstance(change, Verdict):
+            self.library.judge(change)
+        elif isinstance(change, Retraction):
+            yield from self.library.retract(change.id)
+        else:
+            yield from self.library.put(change)
+            if arrived is not None:
+                arrived[change.id] = change
+            yield from self.library.expiring(self._window, cutoff)
+
+
+def stretched(limit: int, time: int, clock: Clock) -> int:
+    return int(limit * RESERVE) if clock.span and NO_TIME < clock.now < time - clock.span else limit
 
 
 def lexicon_for(options: FactOptions, labels: Mapping[str, str] | None) -> Lexicon:

@@ -87,6 +87,13 @@ def infer(
     return list(records(answers))
 
 
+def infer_each(store: Store, documents: Iterable[Document], most: int) -> Iterator[Record]:
+    """For each document in turn: its id, at most so many inferred `facts`, the likeliest first, and their `total`."""
+    for id, answers in fact_reading.reasoner(store).infer_each(documents, most):
+        facts = [{name: value for name, value in fact.items() if name != "document"} for fact in records(answers)]
+        yield {"document": id, "facts": facts, "total": answers.total}
+
+
 def calibration(store: Store) -> list[Record]:
     """Bins of `probability`, `observed` and `count`, on evidence that the weights were not fitted to."""
     return [dict(zip(("probability", "observed", "count"), row, strict=True)) for row in store.get("calibration", [])]

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from rulestream.inference.program import Program
 from rulestream.learners.fact_options import FactOptions
-from rulestream.learners.fact_weighing import Weighing
+from rulestream.learners.fact_weighing import MOST_RULES, Weighing
 from rulestream.learners.facts import FactLearner
 from rulestream.model import fact_reading
 from rulestream.model.fact_fits import Refitted, wordnet_notes
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.rules.classification.search import Parameters
-from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.counts import MAX_COMBINATIONS, Counts
 from rulestream.rules.relational.parsing import Parsed
 from rulestream.rules.relational.rules import Rules
 from rulestream.stream.facts import Change
+from rulestream.stream.windows import Clock
 
 if TYPE_CHECKING:
     from rulestream.model.graph import GraphModel
@@ -30,7 +31,6 @@ LONG_INPUT = 1000
 
 class FactModel(Refitted[tuple[Weighing, Program]]):
     learner: FactLearner
-    late = 0
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store)
@@ -42,10 +42,16 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
         learner.search = Parameters(**tuned or {})
         learner.imported = fact_reading.rules(store, "imported")
         # Counts are saved at a clean stop. After a crash they are made again from the documents.
-        if settings.ignore_case == before.ignore_case and (saved := store.published("counts")):
+        saved = store.published("counts") if settings.ignore_case == before.ignore_case else None
+        if saved and saved.pop("limit", None) == MAX_COMBINATIONS:
             learner.counts = Counts(fact_reading.schema_from(saved), **saved)
         else:
-            learner.counts = learner.count(learner.library.documents(), Counts())
+            learner.recount()
+        learner.late = store.get("late", 0)
+        if state := store.get("clock"):
+            learner.clock = Clock(learner.clock.span, **state)
+        elif learner.clock.span:
+            learner.clock.advance(learner.library.times())
         self._tuned, self._period, self._device = (
             bool(tuned),
             settings.tuning_period("never"),
@@ -54,11 +60,17 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
         self._last_turn = store.get("totals", {}).get("records", 0), monotonic()
         self.add([])
 
+    @property
+    def late(self) -> int:
+        return self.learner.late
+
     def refusals(self, batch: list[Change]) -> dict[int, str]:
-        return {}
+        return self.learner.refusals(batch)
 
     def add(self, batch: list[Change]) -> int:
         self.learner.apply(batch)
+        self._store.set("clock", self.learner.clock.state() if self.learner.clock.span else None)
+        self._store.set("late", self.late)
         if len(batch) >= LONG_INPUT and not self._fitting.running:
             self.learner.lexicon.look_ahead([*self.learner.counts.schema.predicates, *self.learner.counts.schema.types])
         self._store.withdraw("counts")
@@ -68,7 +80,8 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
     def publish(self, wait: bool) -> dict[str, Any]:
         if wait:
             counts = self.learner.counts
-            self._store.publish("counts", fact_reading.packed(counts.schema, rows=counts.rows, count=counts.count))
+            saved = fact_reading.packed(counts.schema, rows=counts.rows, count=counts.count, limit=MAX_COMBINATIONS)
+            self._store.publish("counts", saved)
         return super().publish(wait)
 
     def tune(self, device: "Device", advance: Callable[[float], None]) -> list["Cell"]:
@@ -82,6 +95,8 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
 
     def notes(self) -> list[str]:
         notes = list(self.learner.remarks.values())
+        if self._status.get("rules", 0) >= MOST_RULES:
+            notes.append(f"Only the {MOST_RULES:,} best supported rules are kept; a higher --min-count gives fewer.")
         if unpaired := self.learner.library.unpaired:
             notes.append(
                 f"Reviewed documents with no earlier version of the same id ({unpaired:,}) are counted, but cannot "
@@ -109,6 +124,7 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
         weighing, program = fitted
         if weighing.is_retuned:
             self.learner.search, self._tuned = weighing.search, True
+        weighing.lexicon.keep_only(weighing.counts.schema | weighing.imported.schema)
         stated = dict(zip(weighing.counts.schema.predicates, weighing.counts.stated().tolist(), strict=True))
         return self._save_program(program, weighing.imported, stated, weighing.options, weighing.lexicon) | {
             "tuned": weighing.search._asdict() if self._tuned else None,

@@ -3,20 +3,26 @@
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
+from itertools import chain, islice
 from typing import Literal, get_args
 
 import numpy as np
 
 from rulestream.ontology import wordnet
 from rulestream.ontology.words import content_words
-from rulestream.rules.arrays import Floats
-from rulestream.rules.relational.graph import NONE
+from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.relational.graph import NONE, Schema
 from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.rules import Rules
 
 Scheme = Literal["wup-avg", "wup-max", "wup-max-rel"]
 SCHEMES = get_args(Scheme)
+MOST_LOOKED_UP = 10_000
+"""Words, from the names in the most rules. The others count as unknown to WordNet."""
+MOST_COMPARISONS = 5_000_000
+"""Of one word with another, from the pairs of names in the most rules."""
+_LOOKED_AHEAD, _MOST_NAMES = 500, 50_000
 
 
 def wu_palmer(one: wordnet.Ancestors, other: wordnet.Ancestors) -> float:
@@ -42,7 +48,9 @@ class Lexicon:
         """Start looking up the words of these names on another core, as loading WordNet takes over a second."""
         if self._coming and self._coming.done():
             self.words, self._coming = self._coming.result() | self.words, None
-        words = {word for name in names for word in self._words_of(name)} - self.words.keys()
+        words = {word for name in islice(names, _LOOKED_AHEAD) for word in self._words_of(name)} - self.words.keys()
+        if len(self.words) > MOST_LOOKED_UP:
+            return
         if words and wordnet.is_set_up() and not self._coming:
             self._coming = ThreadPoolExecutor(1).submit(wordnet.ancestors_apart, sorted(words))
 
@@ -51,28 +59,44 @@ class Lexicon:
         if coming := self._coming:
             self.words = coming.result() | self.words
         predicates = len(rules.schema.predicates)
-        names = [self._known_words(name) for name in (*rules.schema.predicates, *rules.schema.types)]
         body = rules.steps // 2
         if scheme != "wup-max-rel":
             body = np.hstack([body, np.where(rules.types == NONE, NONE, rules.types.astype(int) + predicates)])
-        between = cache(lambda one, other: wu_palmer(self.words[one], self.words[other]))
+        uses = np.bincount(np.append(rules.head, body[body != NONE]), minlength=predicates + len(rules.schema.types))
+        names = self._known_words([*rules.schema.predicates, *rules.schema.types], uses)
+        words = self.words
+        between = lru_cache(500_000)(lambda one, other: wu_palmer(words[one], words[other]))
 
         def summary(head: int, name: int) -> tuple[float, int, float]:
-            values = [between(one, other) for one in names[head] for other in names[name]] if name != NONE else []
-            return sum(values), len(values), max(values, default=0.0)
+            values = [between(one, other) for one in names[head] for other in names[name]]
+            return sum(values), len(values), max(values)
 
         head, name = np.repeat(rules.head, body.shape[1]), body.ravel()
         example, pair = distinct(head, name)
-        summaries = np.array(list(map(summary, head[example].tolist(), name[example].tolist()))).reshape(-1, 3)
+        head, name, sizes = head[example], name[example], np.array([*map(len, names), 0])
+        order, cost = np.argsort(-np.bincount(pair), kind="stable"), sizes[head] * sizes[name]
+        chosen = order[(np.cumsum(cost[order]) <= MOST_COMPARISONS) & (cost[order] > 0)]
+        summaries = np.zeros((len(example), 3))
+        summaries[chosen] = np.fromiter(map(summary, head[chosen], name[chosen]), (float, 3), len(chosen))
         total, number, best = summaries[pair].T.reshape(3, *body.shape)
         number = np.where(number.sum(axis=1), number.sum(axis=1), np.nan)
         return np.asarray(total.sum(axis=1) / number if scheme == "wup-avg" else best.max(axis=1) + 0 * number)
 
+    def keep_only(self, schema: Schema) -> None:
+        """Forget the words of all other names."""
+        used = {
+            word for name in (*schema.predicates, *schema.types) for word in self._words_of(name) if word in self.words
+        }
+        self.words, self._coming = {word: self.words[word] for word in sorted(used)}, None
+
     def _words_of(self, name: str) -> list[str]:
         return content_words(self.labels.get(name.lower(), name))
 
-    def _known_words(self, name: str) -> list[str]:
-        words = self._words_of(name)
+    def _known_words(self, names: list[str], uses: Ints) -> list[list[str]]:
+        order = np.argsort(-uses, kind="stable")[: min(np.count_nonzero(uses), _MOST_NAMES)].tolist()
+        words = {number: self._words_of(names[number]) for number in order}
+        wanted = set(islice(dict.fromkeys(chain.from_iterable(words.values())), MOST_LOOKED_UP))
         if wordnet.is_set_up():
-            self.words |= {word: wordnet.ancestors(word) for word in words if word not in self.words}
-        return [word for word in words if self.words.get(word)]
+            self.words = self.words | {word: wordnet.ancestors(word) for word in wanted if word not in self.words}
+        known = {word for word in wanted if self.words.get(word)}
+        return [[word for word in words.get(number, ()) if word in known] for number in range(len(names))]

@@ -12,9 +12,10 @@ MAX_FACTS = 200_000
 MAX_NAME = 10_000
 
 _CONFIG = ConfigDict(coerce_numbers_to_str=True)
-# Python also trims four separator characters that pydantic keeps, and a name must outlast both.
+# Cleaning also takes four separators and two invisible characters that pydantic keeps, and a name must outlast both.
 Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME, pattern=r"[^\s\x1c-\x1f]")
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME, pattern=r"[^\s\x1c-\x1f\u200b\ufeff]"),
 ]
 
 

@@ -6,16 +6,21 @@ from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import orjson
 
 from rulestream.rules.arrays import Ints
 from rulestream.rules.relational.graph import NONE, Graph, Schema
 from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.paths import PATHS_PER_DOCUMENT
-from rulestream.stream.names import Vocabulary
+from rulestream.stream.names import Vocabulary, clean
 from rulestream.stream.times import NO_TIME
 
 Fact: TypeAlias = tuple[str, str, str, str | None, str | None, float | None]
 """Subject, predicate, object, subject type, object type and confidence. Without one, a fact is certain."""
+
+_SAMPLE_WORK = 2 * PATHS_PER_DOCUMENT
+_EXCERPT_WORK = _SAMPLE_WORK // 10
+_BYTES_PER_PATH = 16
 
 
 class Document(NamedTuple):
@@ -45,6 +50,9 @@ class Verdict(NamedTuple):
 
 Change: TypeAlias = Document | Retraction | Verdict
 
+Judged: TypeAlias = tuple[str, list[Fact], list[Fact] | None]
+"""A document's id, and its facts before and after any review."""
+
 Statement: TypeAlias = tuple[Fact, int, bool]
 """A fact of a shared graph, its time, and whether this retracts it."""
 
@@ -65,10 +73,11 @@ def graph_of(documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> 
     once, fact = distinct(subject, predicate, object)
     confidence = np.zeros(len(once))
     np.maximum.at(confidence, fact, np.array([1.0 if given is None else given for given in confidences]))
-    name = list(map(names.__getitem__, mention[example].tolist()))
+    is_named = (np.minimum(*np.split(mention, 2)) != NONE)[once] & (predicate[once] != NONE)
+    name = list(map((*names, "").__getitem__, mention[example].tolist()))
     schema = Schema(predicate_names, types)
     facts = subject[once], predicate[once], object[once], confidence
-    return Graph(schema, name, entity_type, document[example], *facts).where(confidence > 0)
+    return Graph(schema, name, entity_type, document[example], *facts).where((confidence > 0) & is_named)
 
 
 def placed(graph: Graph, documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> Graph:
@@ -96,7 +105,7 @@ def in_batches(documents: Iterable[Document], paths: int = PATHS_PER_DOCUMENT) -
     batch, room = [], paths
     for document in documents:
         batch.append(document)
-        room -= min(_work(document.facts) + 100, PATHS_PER_DOCUMENT)
+        room -= max(min(_work(document.facts) + 100, PATHS_PER_DOCUMENT), _bulk(document.facts))
         if room <= 0:
             yield batch
             batch, room = [], paths
@@ -108,9 +117,45 @@ def _work(facts: Sequence[Fact]) -> int:
     """A bound on the paths of two steps. For a long document a closer one is worth working out, with room for rules."""
     if len(facts) < 100:
         return 4 * len(facts) ** 2
-    return 8 * sum(degree**2 for degree in Counter(end for fact in facts for end in fact[:3:2]).values())
+    degrees = Counter[str]()
+    for spelling, degree in Counter(end for fact in facts for end in fact[:3:2]).items():
+        degrees[clean(spelling, ignore_case=True)] += degree
+    return 8 * sum(degree**2 for degree in degrees.values())
+
+
+def _bulk(facts: Sequence[Fact]) -> int:
+    """The paths that would cost as much as reading and holding these facts does."""
+    return len(orjson.dumps(facts)) // _BYTES_PER_PATH
+
+
+def _excerpt(facts: Sequence[Fact]) -> Sequence[int]:
+    """The places of all the facts or, in a long document, of those between the first entities that it mentions."""
+    if _work(facts) <= _EXCERPT_WORK:
+        return range(len(facts))
+    rank = {name: place for place, name in enumerate(dict.fromkeys(end for fact in facts for end in fact[:3:2]))}
+    places = sorted(range(len(facts)), key=lambda place: max(rank[facts[place][0]], rank[facts[place][2]]))
+    del places[_EXCERPT_WORK // 16 :]  # no fact costs less
+    while _work([facts[place] for place in places]) > _EXCERPT_WORK:
+        del places[len(places) * 3 // 4 :]
+    return places
+
+
+def affordable_reviews(reviews: Iterable[Judged]) -> list[Judged]:
+    """The first of them, as many as a job that needs them all at once can hold, with long ones cut to excerpts."""
+    chosen, room = list[Judged](), _SAMPLE_WORK
+    for id, before, after in reviews:
+        both = before + (after or [])
+        places = _excerpt(both)
+        before, rest = ([both[n] for n in places if (n >= len(before)) == is_after] for is_after in (False, True))
+        chosen.append((id, before, None if after is None else rest))
+        room -= max(_work(before) + 100, _work(rest) // 2, _bulk(both))
+        if room <= 0:
+            break
+    return chosen
 
 
 def affordable(documents: Iterable[Document]) -> list[Document]:
-    """The first of them, as many as a job that needs them all at once can hold."""
-    return next(in_batches(documents, 2 * PATHS_PER_DOCUMENT), [])
+    """The same for documents that have one version."""
+    return [
+        Document(id, facts) for id, facts, _ in affordable_reviews((id, facts, None) for id, facts, *_ in documents)
+    ]

@@ -6,6 +6,8 @@ from random import Random
 
 from rulestream import FactLearner
 from rulestream.rules.relational.rules import Role, Step
+from rulestream.stream.documents import DocumentFormat
+from rulestream.stream.settings import InputSettings
 
 
 def fact(text, confidence=None, **types):
@@ -78,3 +80,7 @@ def brute_force(documents, predicates="pqr"):
                     bodies[head, path, *form] += 1
                     rules[head, path, *form] += (x, head, y) in stated
     return {rule: (count, bodies[rule]) for rule, count in rules.items() if count}
+
+
+def changes(messages, window=None):
+    return list(map(DocumentFormat(InputSettings(window=str(window or "all"))).from_value, messages))

@@ -46,9 +46,8 @@ def network_of(asker: Asker, entity: int, step: int, reached: Reached, places: I
     order = np.lexsort((row, wanted[answer[row]]))
     row, choice = row[order], np.cumsum(run_starts(row[order])) - 1
     first_round = (facts.confidence == 0).astype(int)
-    return Network(
-        rules, 1, facts, first_round, cut[facts.document], wanted[answer[row]], row, body[order].T, choice
-    ), wanted
+    columns = wanted[answer[row]], row, body[order].T, choice
+    return Network(rules, 1, facts, first_round, cut[facts.document], *columns, np.zeros(len(ends), bool)), wanted
 
 
 def _ways(asker: Asker, entity: int, step: int, rules: Rules, heads: Ints, ends: Ints) -> tuple[Ints, Ints, Bools]:

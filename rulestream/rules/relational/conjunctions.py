@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from heapq import nlargest
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +17,20 @@ from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters, cover, fits_of
 from rulestream.rules.classification.tuning import Cell, tune
 from rulestream.rules.relational.graph import NONE, Graph
-from rulestream.rules.relational.keys import distinct, run_starts
+from rulestream.rules.relational.keys import distinct, greatest, run_starts
 from rulestream.rules.relational.links import links_in
-from rulestream.rules.relational.matching import Matcher
+from rulestream.rules.relational.matching import FIT_GROUNDINGS, Matcher
 from rulestream.rules.relational.roles import Roles
 from rulestream.rules.relational.rules import SMOOTHING, Rule, Rules, role_of, steps_of
 
 PATH, ROLE, SUBJECT_TYPE, OBJECT_TYPE = range(4)
 MIN_HITS = 5
 TUNED_HEADS = 10
+MOST_HEADS = 200
+"""Only the commonest are searched."""
+MOST_CELLS = 200_000_000
+"""Of pairs by features, for one head. Past it, only the features that hold most often with the head are tried."""
+MOST_FEATURES = 1000
 
 
 class Problem(NamedTuple):
@@ -56,15 +62,16 @@ class Pairs:
     def problems(self) -> Iterator[Problem]:
         """For each head that is stated often enough: the pairs that a promising path joins, and their features."""
         kind, first, second = self._features.T
-        for stated in np.flatnonzero((kind == PATH) & (first % 2 == 0) & (second == NONE)).tolist():
-            if self._holders.sizes[stated] < 2 * MIN_HITS:
-                continue
+        heads = np.flatnonzero((kind == PATH) & (first % 2 == 0) & (second == NONE))
+        heads = heads[greatest(self._holders.sizes[heads], 2 * MIN_HITS, MOST_HEADS)]
+        for stated in heads.tolist():
             positive, joined = np.zeros((2, self._size), np.bool_)
             positive[self._pair[self._holders[stated]]] = True
-            promising = np.bincount(self._feature[positive[self._pair]], minlength=len(self._features)) >= MIN_HITS
-            promising[stated] = False
-            held = {str(feature): self._pair[self._holders[feature]] for feature in np.flatnonzero(promising).tolist()}
-            for feature in np.flatnonzero(promising & (kind == PATH)):
+            hits = np.bincount(self._feature[positive[self._pair]], minlength=len(self._features))
+            hits[stated] = 0
+            promising = greatest(hits, MIN_HITS, min(MOST_FEATURES, MOST_CELLS // self._size))
+            held = {str(feature): self._pair[self._holders[feature]] for feature in promising.tolist()}
+            for feature in promising[kind[promising] == PATH]:
                 joined[held[str(feature)]] = True
             rows = np.flatnonzero(joined)
             if MIN_HITS <= positive[rows].sum() < len(rows):
@@ -84,7 +91,7 @@ class Pairs:
 
     def tune(self, per_head: int, device: Device, advance: Callable[[float], None]) -> list[Cell]:
         """One choice of parameters for all heads, from the most common ones."""
-        common = sorted(self.problems(), key=lambda problem: -problem.positive.sum())[:TUNED_HEADS]
+        common = nlargest(TUNED_HEADS, self.problems(), key=lambda problem: problem.positive.sum())
         if not common:
             raise RulestreamError(f"no predicate is stated often enough to tune on; one needs {2 * MIN_HITS} facts")
         return tune([problem[1:] for problem in common], per_head, Objective(), device, advance=advance)
@@ -103,8 +110,9 @@ class Pairs:
 def counted_in(graph: Graph, rules: Rules) -> Rules:
     """The rules with their counts in this graph, weighted by smoothed confidence."""
     facts = graph.under(rules.schema)
-    rule, subject, object, _ = Matcher(rules).match(facts)
+    rule, subject, object, _, crowded = Matcher(rules).match(facts, most=FIT_GROUNDINGS)
     once, _ = distinct(rule, subject, object)
+    once = once[~crowded[facts.document[subject[once]]]]
     _, place = facts.including(subject[once], rules.head[rule[once]], object[once])
     count, body_count = (
         np.bincount(some, minlength=len(rules)) for some in (rule[once][place < len(facts)], rule[once])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, starmap
 from typing import Self
 
 import numpy as np
@@ -24,14 +25,21 @@ class Schema:
 
     def __or__(self, other: "Schema") -> "Schema":
         both = (self.predicates, other.predicates), (self.types, other.types), (self.entities, other.entities)
-        return Schema(*(tuple(sorted({*ours, *theirs})) for ours, theirs in both))
+        return Schema(*starmap(_union, both))
 
     def numbers_in(self, other: "Schema") -> tuple[Ints, Ints]:
         """Tables from these predicates and types to the other schema's. NONE stays NONE, as do names that it lacks."""
         return numbers_among(self.predicates, other.predicates), numbers_among(self.types, other.types)
 
 
+def _union(ours: tuple[str, ...], theirs: tuple[str, ...]) -> tuple[str, ...]:
+    """Sorted runs are merged in one pass."""
+    return tuple(name for name, _ in groupby(sorted(ours if ours is theirs else ours + theirs)))
+
+
 def numbers_among(names: Sequence[str], others: Sequence[str]) -> Ints:
+    if not names or names == others:
+        return np.append(np.arange(len(names)), NONE)
     places = {name: place for place, name in enumerate(others)}
     return np.array([*(places.get(name, NONE) for name in names), NONE])
 

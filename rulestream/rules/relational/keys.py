@@ -43,6 +43,12 @@ def find(ordered: Ints, wanted: Ints) -> Ints:
     return np.where(ordered[place] == wanted, place, -1)
 
 
+def greatest(values: Ints, least: int, most: int) -> Ints:
+    """The places, in order, of at most so many of the values that reach `least`."""
+    enough = np.flatnonzero(values >= least)
+    return np.sort(enough[np.argsort(-values[enough], kind="stable")[:most]])
+
+
 def ranks(group: Ints, score: Floats | Ints) -> Ints:
     """Each row's place in its group, from 0 for the highest score. Ties keep their order."""
     order = np.lexsort((-score, group))

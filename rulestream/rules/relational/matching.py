@@ -4,13 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.rules.arrays import Bools, Index, Ints
+from rulestream.rules.arrays import Bools, Floats, Index, Ints
 from rulestream.rules.relational.graph import NONE, Graph
 from rulestream.rules.relational.keys import distinct, find
 from rulestream.rules.relational.links import links_hold
 from rulestream.rules.relational.paths import Edges
 from rulestream.rules.relational.roles import Roles
 from rulestream.rules.relational.rules import Rules
+
+MOST_PATHS = 3_000_000
+MOST_GROUNDINGS = 1_000_000
+"""For each length of rule. Past either, documents are left out; one by itself leaves out its weakest."""
+FIT_GROUNDINGS = 3_000_000
+"""A fit grounds its whole sample at once, and does without the documents that find no room."""
 
 
 class Matches(NamedTuple):
@@ -20,6 +26,8 @@ class Matches(NamedTuple):
     subject: Ints
     object: Ints
     body: Ints
+    crowded: Bools
+    """For each document, whether some of its groundings were left out."""
 
 
 class _Level(NamedTuple):
@@ -28,6 +36,8 @@ class _Level(NamedTuple):
     bodies: Index
     """The bodies that end at each prefix."""
     continues: Bools
+    strength: Floats
+    """The greatest weight of a rule that ends at each prefix or goes on from it."""
 
 
 class Matcher:
@@ -38,6 +48,7 @@ class Matcher:
         example, body = distinct(*rules.steps.T, *rules.types.T)
         self._rules_of = Index(body, len(example))
         self._types, steps, length = rules.types[example], rules.steps[example], rules.length[example]
+        self._strength = _greatest(body, rules.weight, len(example))
         self._radix = 2 * len(rules.schema.predicates)
         self._levels = []
         prefix: Ints = np.zeros(len(example), np.int64)
@@ -47,31 +58,51 @@ class Matcher:
             prefix = find(prefixes, key)
             ending = Index(np.where(length == level, prefix, len(prefixes)), len(prefixes))
             continues = np.bincount(prefix[length > level], minlength=len(prefixes)) > 0
-            self._levels.append(_Level(prefixes, ending, continues))
+            strength = _greatest(prefix[length >= level], self._strength[length >= level], len(prefixes))
+            self._levels.append(_Level(prefixes, ending, continues, strength))
 
-    def match(self, graph: Graph, usable: Bools | None = None) -> Matches:
+    def match(self, graph: Graph, usable: Bools | None = None, most: int = MOST_GROUNDINGS) -> Matches:
         """The graph must be under the rules' schema."""
         edges, roles = Edges(graph, usable), Roles(graph)
         paths = edges.paths()
         prefix = find(self._levels[0].prefixes, edges.step)
         paths, prefix = paths[prefix >= 0], prefix[prefix >= 0]
-        found = []
+        found, crowded = [], np.zeros(graph.document.max(initial=0) + 1, bool)
+
+        def within(most: int, load: Ints, starts: Ints, merit: Floats) -> Ints:
+            kept = _within(document := graph.document[starts], load, merit, most)
+            crowded[document[~kept]] = True
+            return np.flatnonzero(kept)
+
+        def join(index: Index, keys: Ints, starts: Ints, merit: Floats, most: int) -> tuple[Ints, Ints]:
+            if (load := index.sizes[keys]).sum() <= most:
+                return index.join(keys)
+            place, row = index.join(keys[kept := within(most, load, starts, merit)])
+            return kept[place], row
+
         for length, level in enumerate(self._levels, 1):
             if length > 1:
-                path, edge = edges.onward(paths)
+                merit = self._levels[length - 2].strength[prefix]
+                path, edge = edges.unvisited(
+                    paths, *join(edges.leaving, paths.entities[-1], paths.entities[0], merit, MOST_PATHS)
+                )
                 prefix = find(level.prefixes, prefix[path] * self._radix + edges.step[edge])
                 known = np.flatnonzero(prefix >= 0)
                 paths, prefix = edges.extend(paths, path[known], edge[known]), prefix[known]
-            path, body = level.bodies.join(prefix)
+            path, body = join(level.bodies, prefix, paths.entities[0], level.strength[prefix], MOST_PATHS)
             fits = np.ones(len(path), bool)
             for wanted, entity in zip(self._types.T, paths.entities, strict=False):
                 if (wanted != NONE).any():
                     fits &= (wanted[body] == NONE) | (wanted[body] == graph.type[entity][path])
-            match, rule = self._rules_of.join(body[fits])
-            path = path[fits][match]
+            path, body = path[fits], body[fits]
+            match, rule = join(self._rules_of, body, paths.entities[0][path], self._strength[body], 2 * most)
+            path = path[match]
             for role in self.rules.roles.T:
                 fits = roles.hold(role[rule], paths.entities[0][path], paths.entities[-1][path])
                 path, rule = path[fits], rule[fits]
+            if len(path) > most:
+                kept = within(most, np.ones(len(path), np.int8), paths.entities[0][path], self.rules.weight[rule])
+                path, rule = path[kept], rule[kept]
             facts = np.full((len(self._levels), len(path)), NONE)
             facts[:length] = [edges.fact[edge][path] for edge in paths.edges]
             found.append((rule, paths.entities[0][path], paths.entities[-1][path], facts))
@@ -79,4 +110,23 @@ class Matcher:
             paths, prefix = paths[going], prefix[going]
         rule, subject, object, body = (np.concatenate(column, axis=-1) for column in zip(*found, strict=True))
         linked = links_hold(graph, self.rules.links[rule], subject, object) if self.rules.links.size else slice(None)
-        return Matches(rule[linked], subject[linked], object[linked], body[:, linked])
+        return Matches(rule[linked], subject[linked], object[linked], body[:, linked], crowded)
+
+
+def _greatest(group: Ints, values: Floats, groups: int) -> Floats:
+    greatest = np.zeros(groups)
+    np.maximum.at(greatest, group, values)
+    return greatest
+
+
+def _within(document: Ints, load: Ints, merit: Floats, most: int) -> Bools:
+    """The rows that fit: those of the first documents, with heavy ones last, or else the best of one document."""
+    totals = np.bincount(document, load)
+    order = np.argsort(totals > most / 20, kind="stable")
+    order = order[totals[order] > 0]
+    if totals[order[0]] <= most:
+        return np.asarray(np.isin(document, order[np.cumsum(totals[order]) <= most]) | (load == 0))
+    rows, kept = np.flatnonzero(document == order[0]), load == 0
+    rows = rows[np.argsort(-merit[rows], kind="stable")]
+    kept[rows[np.cumsum(load[rows]) <= most]] = True
+    return np.asarray(kept)

@@ -43,15 +43,17 @@ class Edges:
         self.source = np.concatenate([used.subject, used.object])
         self.target = np.concatenate([used.object, used.subject])
         self.step = np.concatenate([2 * used.predicate, 2 * used.predicate + 1])
-        self._leaving = Index(self.source, len(graph.type))
-        self._leaving.sizes[hubs(used)] = 0
+        self.leaving = Index(self.source, len(graph.type))
+        self.leaving.sizes[hubs(used)] = 0
 
     def paths(self) -> Paths:
         return Paths([self.source, self.target], [np.arange(len(self.fact))])
 
     def onward(self, paths: Paths) -> tuple[Ints, Ints]:
         """Every pair of a path and an edge that leads from its end to an entity that it has not visited."""
-        path, edge = self._leaving.join(paths.entities[-1])
+        return self.unvisited(paths, *self.leaving.join(paths.entities[-1]))
+
+    def unvisited(self, paths: Paths, path: Ints, edge: Ints) -> tuple[Ints, Ints]:
         target = self.target[edge]
         fresh = np.logical_and.reduce([target != visited[path] for visited in paths.entities[:-1]])
         return path[fresh], edge[fresh]

@@ -32,6 +32,11 @@ class Roles:
             roles.append(2 * self._step[row[elsewhere]] + side)
         return np.concatenate(pairs), np.concatenate(roles)
 
+    def like_heads(self, start: Ints, end: Ints) -> Ints:
+        """For each pair, a bound on its roles `AS_SUBJECT` and `AS_OBJECT`."""
+        leaving, arriving = (np.bincount(self._entity[self._step % 2 == way], None, self._entities) for way in (0, 1))
+        return np.asarray(leaving[start] + arriving[end])
+
     def hold(self, role: Ints, start: Ints, end: Ints) -> Bools:
         holds: Bools = role == NONE
         asked = np.flatnonzero(~holds)

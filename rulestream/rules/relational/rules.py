@@ -192,6 +192,13 @@ class Rules:
         return rules[ranks(rules.head, rules.count) < top_per_head] if top_per_head else rules
 
 
+def best_supported(head: Ints, count: Ints, stated: Ints, most: int) -> Ints | slice:
+    """The places of at most so many rules. Heads share them by the root of their facts, so none crowds out another."""
+    if len(head) <= most:
+        return slice(None)
+    return np.sort(np.argsort((ranks(head, count) + 1) / np.sqrt(stated[head]), kind="stable")[:most])
+
+
 def _padded(rows: list[list[int]], least_width: int) -> Ints:
     width = max([least_width, *map(len, rows)])
     return np.array([row + [NONE] * (width - len(row)) for row in rows], np.int64).reshape(len(rows), width)
