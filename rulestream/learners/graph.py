@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from rulestream.errors import UsageError
 from rulestream.inference.program import Program
 from rulestream.learners.fact_answers import Answers, Question
 from rulestream.learners.fact_table import FactRuleTable
 from rulestream.learners.facts import lexicon_for, read_messages, read_rules
 from rulestream.learners.graph_answers import GraphReasoner
 from rulestream.learners.graph_options import GraphOptions
+from rulestream.learners.graph_quota import refusals
 from rulestream.learners.graph_records import Records
 from rulestream.learners.graph_scores import filtered_scores
 from rulestream.learners.graph_weighing import GraphWeighing
@@ -47,8 +49,11 @@ class GraphLearner:
         return len(self.records)
 
     def update(self, triples: Triples) -> None:
-        """Each is like its JSON, or a tuple with any confidence last. If one is malformed, none is learned."""
-        self.apply(_read(triples, self.options.window))
+        """Each is like its JSON, or a tuple with any confidence last. If one is rejected, none is learned."""
+        statements = _read(triples, self.options.window)
+        for place, reason in refusals(self.records, statements).items():
+            raise UsageError(f"triple {place}: {reason}")
+        self.apply(statements)
 
     def retract(self, triples: Triples) -> None:
         self.apply([(fact, NO_TIME, True) for fact in _facts(triples)])

@@ -5,30 +5,33 @@ from dataclasses import fields, replace
 from typing import Any, NoReturn
 from uuid import uuid4
 
-import orjson
-
 from rulestream.errors import UsageError
 from rulestream.inference.program import Program
 from rulestream.learners.fact_spelling import case_remark
 from rulestream.learners.graph import GraphLearner
 from rulestream.learners.graph_options import GraphOptions
+from rulestream.learners.graph_quota import refusals
+from rulestream.learners.graph_records import without_unused_names
 from rulestream.learners.graph_weighing import GraphWeighing
 from rulestream.model import fact_reading, graph_reading
 from rulestream.model.fact_fits import Refitted, wordnet_notes
 from rulestream.model.settings import Settings
-from rulestream.model.store import Store
+from rulestream.model.store import Store, pack
 from rulestream.rules.relational.parsing import Parsed
+from rulestream.rules.relational.shared.counts import MAX_COUNTS
 from rulestream.rules.relational.shared.edges import HUB
 from rulestream.stream.facts import Statement
 
 _LOG_SHARE = 0.25
-"""A new snapshot replaces a log that holds more than this share of the window."""
+"""Before readers are told of it, a new snapshot replaces a log of more than this share of the last one's bytes."""
+_LONGEST_LOG, _LOG_SLACK = 2, 1_000_000
+"""And at any time one of more than so many times those, plus so many."""
 
 
 class GraphModel(Refitted[GraphWeighing]):
     learner: GraphLearner
-    late = 0
-    _logged: int
+    _log_bytes: int
+    _snapshot_bytes: int
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store)
@@ -44,17 +47,25 @@ class GraphModel(Refitted[GraphWeighing]):
         is_fitted &= not store.get("status", {}).get("refitting", True)
         self._changed = not is_fitted or settings != Settings.stored(store) or bool(settings.labels)
 
+    @property
+    def late(self) -> int:
+        return self.learner.records.late
+
     def refusals(self, batch: list[Statement]) -> dict[int, str]:
-        return {}
+        return refusals(self.learner.records, batch)
 
     def add(self, batch: list[Statement]) -> int:
         self.learner.apply(batch)
-        self._store.sql.execute("INSERT INTO triples VALUES (NULL, ?)", [orjson.dumps(batch)])
-        self._changed, self._logged = True, self._logged + len(batch)
+        blob = pack({"statements": batch})
+        self._changed, self._log_bytes = True, self._log_bytes + len(blob)
+        if self._log_bytes > _LONGEST_LOG * self._snapshot_bytes + _LOG_SLACK:
+            self._checkpoint()
+        else:
+            self._store.sql.execute("INSERT INTO triples VALUES (NULL, ?)", [blob])
         return len(batch)
 
     def publish(self, wait: bool) -> dict[str, Any]:
-        if self._logged > (0 if wait else _LOG_SHARE * len(self.learner)):
+        if self._log_bytes > (0 if wait else _LOG_SHARE * self._snapshot_bytes):
             self._checkpoint()
         self._store.set("edition", uuid4().hex)
         return super().publish(wait)
@@ -71,8 +82,10 @@ class GraphModel(Refitted[GraphWeighing]):
 
     def _checkpoint(self) -> None:
         self._store.sql.execute("DELETE FROM triples")
-        self._store.publish("triples", self.learner.records.snapshot())
-        self._logged = 0
+        snapshot = without_unused_names(self.learner.records.snapshot())
+        self._store.publish("triples", snapshot)
+        self._log_bytes = 0
+        self._snapshot_bytes = snapshot["rows"].nbytes + self.learner.records.characters
 
     def _job(self, is_awaited: bool) -> Callable[[], GraphWeighing]:
         return self.learner.weighing.done
@@ -80,6 +93,9 @@ class GraphModel(Refitted[GraphWeighing]):
     def _save(self, fitted: GraphWeighing) -> dict[str, Any]:
         learned, imported, graph = fitted.learned, fitted.imported, fitted.graph
         self.learner.counted = fitted.counts
+        if self._log_bytes:  # the log and the old snapshot may name what has left
+            self._checkpoint()
+        fitted.lexicon.keep_only(graph.schema | imported.rules.schema)
         rules = learned.rules + imported.rules if len(imported.rules) else learned.rules
         stated = dict(zip(graph.schema.predicates, fitted.stated.tolist(), strict=True))
         self._store.set("graph", {"learned": len(learned.rules), "room": fitted.imports.room, "joins": fitted.joins})
@@ -87,16 +103,22 @@ class GraphModel(Refitted[GraphWeighing]):
         status = self._save_program(
             replace(learned, rules=rules), fitted.imports.rules, stated, fitted.options, fitted.lexicon
         )
-        return status | {"entities": len(graph.name), "predicates": len(stated), "hubs": len(fitted.hubs())}
+        sizes = {"entities": len(graph.name), "predicates": len(stated), "hubs": len(fitted.hubs())}
+        return status | sizes | {"uncounted_predicates": len(fitted.uncounted())}
 
 
 def _remarks(fitted: GraphWeighing) -> list[str]:
     remarks = [
-        f"No path goes through {hub!r}, nor any other entity with over {HUB:,} facts." for hub in fitted.hubs()[:1]
+        f"No path goes through {hub!r:.100}, nor any other entity with over {HUB:,} facts." for hub in fitted.hubs()[:1]
     ]
+    if uncounted := fitted.uncounted():
+        remarks.append(
+            f"The graph has over {MAX_COUNTS:,} counts of paths and rules, so no rule uses {len(uncounted):,} of its "
+            f"predicates, such as {uncounted[0]!r:.100}: those with the fewest facts on the most crowded entities."
+        )
     if spellings := [name for name in fitted.snapshot["names"][1] if name in fitted.joins]:
         remarks.append(
             f"Joined {len(spellings):,} spellings of predicates to others, such as {spellings[0]!r} to "
             f"{fitted.joins[spellings[0]]!r}; `rulestream review` offers synonyms to join."
         )
-    return remarks + case_remark({*fitted.graph.name, *fitted.graph.schema.predicates})
+    return remarks + case_remark([*fitted.graph.name, *fitted.graph.schema.predicates])

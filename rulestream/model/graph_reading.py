@@ -9,7 +9,7 @@ from rulestream.inference.program import Program
 from rulestream.learners.graph_records import Records, as_graph
 from rulestream.model import fact_reading
 from rulestream.model.settings import Settings
-from rulestream.model.store import Store
+from rulestream.model.store import Store, unpack
 from rulestream.rules.relational.graph import Graph
 from rulestream.stream.windows import Window
 
@@ -20,13 +20,17 @@ _latest: dict[str, "GraphReasoner"] = {}
 
 
 def snapshot(store: Store) -> dict[str, Any]:
-    """The triples in the window, under the settings that they were learned with."""
+    """The triples in the window, under the settings that they were learned with. It reads and checks all of them."""
+    saved, log = store.published("triples"), store.sql.execute("SELECT batch FROM triples ORDER BY number")
+    if saved and "clock" in saved and not store.sql.execute("SELECT 1 FROM triples").fetchone():
+        return saved
     settings = Settings.stored(store)
     records = Records(Window.parse(settings.window), bool(settings.ignore_case))
-    if saved := store.published("triples"):
+    if saved:
+        saved.pop("newest", None)  # format 1's clock, which a stray may have set
         records.restore(**saved)
-    for (batch,) in store.sql.execute("SELECT batch FROM triples ORDER BY number"):
-        records.add(orjson.loads(batch))
+    for (batch,) in log:
+        records.add(orjson.loads(batch) if batch.startswith(b"[[[") else unpack(batch)["statements"])  # or format 1
     return records.snapshot()
 
 

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 from rulestream import GraphLearner
-from rulestream.errors import RulestreamError
-from rulestream.learners import graph_records
 from rulestream.rules.relational.shared import counts
 from tests.graph.oracle import Facts, learned, people, random_triples, rules_of, short_counts
 
@@ -115,9 +113,3 @@ def test_a_hub_is_counted_the_same_however_it_grew(always_updating):
     assert np.array_equal(learner.counts().keys, whole.keys)
     assert np.array_equal(learner.counts().count, whole.count)
     assert whole.count.max() < 20_000
-
-
-def test_too_many_entities_are_refused(monkeypatch):
-    monkeypatch.setattr(graph_records, "MAX_ENTITIES", 5)
-    with pytest.raises(RulestreamError, match="at most 5 entities"):
-        learned(random_triples(0, 30))

@@ -71,7 +71,7 @@ class Fitting:
         graph = Adjacency.of(both_ways(np.delete(self.facts, fold)), len(self.paths.rules.schema.entities))
         anchored, precision = self.find_anchored(graph), self.paths.precision
         book, guess = Book.of(graph, self.paths.rules + anchored), np.append(precision**1.5, anchored.weight**2)
-        quiz = Quiz.of(graph, book, both_ways(self.facts[fold]), guess, self.effort)
+        quiz = Quiz.of(graph, book, both_ways(self.facts[fold]), guess, 1 / len(self._folds()), self.effort)
         met, kind = np.unique(kinds.kinds_of(anchored), return_inverse=True)
         quiz.rules.data[:] = np.append(precision, anchored.weight)[quiz.rules.indices]
         return _moved(quiz, np.append(np.arange(len(precision)), len(precision) + kind), len(precision) + len(met)), met

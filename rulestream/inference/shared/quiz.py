@@ -11,13 +11,15 @@ from rulestream.rules.jit import kernel, wide
 from rulestream.rules.relational.graph import NONE
 from rulestream.rules.relational.keys import run_starts
 from rulestream.rules.relational.shared.adjacency import Adjacency, edges_of, scrambled
-from rulestream.rules.relational.shared.edges import ENTITY_BITS, ENTITY_MASK, STEP_BITS, STEP_MASK
+from rulestream.rules.relational.shared.edges import ENTITY_BITS, ENTITY_MASK, HUB, STEP_BITS, STEP_MASK
 from rulestream.rules.relational.shared.firing import Book, fire, firings
 from rulestream.rules.relational.shared.trails import Trail
 from rulestream.rules.relational.shared.workers import Effort, slices
 
 WRONG_ANSWERS = 16
 """About so many are kept for a question, each standing for others that were as likely to be kept."""
+MOST_VOTES = 50_000_000
+"""Of a rule for an answer, in all the quizzes of a fit."""
 _EVEN_SHARE = 0.15
 _RIGHT = -1.0
 
@@ -35,14 +37,19 @@ class Quiz(NamedTuple):
     """Which rules speak for it."""
 
     @classmethod
-    def of(cls, graph: Adjacency, book: Book, hidden: Ints, guess: Floats, effort: Effort) -> "Quiz":
-        """`hidden` are sorted edges. The higher the `guess` for its rules, the likelier a wrong answer is kept."""
+    def of(cls, graph: Adjacency, book: Book, hidden: Ints, guess: Floats, share: float, effort: Effort) -> "Quiz":
+        """`hidden` are sorted edges. The higher the `guess` for its rules, the likelier a wrong answer is kept.
+
+        The quiz takes this `share` of `MOST_VOTES`, and passes over the questions that find no room.
+        """
+        hidden = hidden[np.diff(graph.first)[hidden >> ENTITY_BITS + STEP_BITS] <= HUB]  # each would try every step
         starts = np.append(np.flatnonzero(run_starts(hidden >> ENTITY_BITS)), len(hidden))
 
         def ask(part: slice) -> Quiz:
             some = starts[part.start : part.stop + 1]
+            most = int(MOST_VOTES * max(effort.budget, 1) * share * (some[-1] - some[0]) / max(len(hidden), 1))
             rows, times, votes = _answers(
-                graph, book, Trail.through(graph), firings(), hidden, some, guess, effort.seed
+                graph, book, Trail.through(graph), firings(), hidden, some, guess, effort.seed, most
             )
             rules = sparse.csr_array((np.ones(len(votes), np.float32), votes.T), (len(rows), len(guess)))
             question, step, own_level, end_level = rows.T
@@ -70,12 +77,22 @@ class Quiz(NamedTuple):
 
 @kernel
 def _answers(
-    graph: Adjacency, book: Book, trail: Trail, fired: Ints, hidden: Ints, starts: Ints, guess: Floats, seed: int
+    graph: Adjacency,
+    book: Book,
+    trail: Trail,
+    fired: Ints,
+    hidden: Ints,
+    starts: Ints,
+    guess: Floats,
+    seed: int,
+    most: int,
 ) -> tuple[Ints, Floats, Ints]:
     score, slot = np.zeros(graph.anyone), np.full(graph.anyone, NONE, np.int32)
     met = np.empty(graph.anyone + 1, np.int64)
     rows, times, votes = [np.int32(0)][:0], [0.0][:0], [np.int32(0)][:0]
     for question in range(len(starts) - 1):
+        if len(votes) > 2 * most:
+            break
         right = hidden[starts[question] : starts[question + 1]]
         entity, step = right[0] >> ENTITY_BITS + STEP_BITS, right[0] >> ENTITY_BITS & STEP_MASK
         size, ends, total = fire(graph, book, trail, entity, step, fired), 0, 1e-30

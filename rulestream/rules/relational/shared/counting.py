@@ -24,17 +24,25 @@ def _columns(table: dict[int, int]) -> tuple[Ints, Ints]:
 
 
 @kernel
-def count_groups(graph: Adjacency, groups: Ints) -> tuple[Ints, Ints]:
-    """The paths that start with an edge of these groups. A mirror group names a last step and an end at once."""
+def count_groups(graph: Adjacency, groups: Ints, most: int) -> tuple[Ints, Ints]:
+    """The paths that start with an edge of these groups. A mirror group names a last step and an end at once.
+
+    Both kernels give up as soon as they have more than `most` counts.
+    """
     table, none, target, mirror = {0: 0}, wide(NONE), graph.target, graph.mirror
     seen = np.full(len(graph.step), NONE, np.int32)
     latest, earlier = np.full(graph.anyone, NONE, np.int32), np.empty(len(mirror), np.int32)
+    chained = low = high = none
     for group in groups:
         source, first = graph.owner[group], wide(graph.step[group])
-        low, high = all_edges(graph, source)
-        for edge in range(low, high):  # the source's own facts, chained by their object
-            if graph.step[mirror[edge]] & 1:
-                earlier[edge], latest[target[edge]] = latest[target[edge]], edge
+        if source != chained:  # its own facts, by their objects
+            for edge in range(low, high):
+                latest[target[edge]] = NONE
+            low, high = all_edges(graph, source)
+            for edge in range(low, high):
+                if graph.step[mirror[edge]] & 1:
+                    earlier[edge], latest[target[edge]] = latest[target[edge]], edge
+            chained = wide(source)
         _add(table, first, none, none, wide(graph.start[group + 1] - graph.start[group]))
         for middle in target[graph.start[group] : graph.start[group + 1]]:
             fact = latest[middle]
@@ -53,13 +61,17 @@ def count_groups(graph: Adjacency, groups: Ints) -> tuple[Ints, Ints]:
                             fact = earlier[fact]
                 if pairs:
                     _add(table, first, second, none, pairs)
-        for edge in range(low, high):
-            latest[target[edge]] = NONE
+                    if len(table) > most:
+                        return _columns(table)
+        if len(table) > most:
+            break
     return _columns(table)
 
 
 @kernel
-def count_changes(edges: Ints, first: Ints, hub: Bools, turn: Ints, changed: Ints, sign: int) -> tuple[Ints, Ints]:
+def count_changes(
+    edges: Ints, first: Ints, hub: Bools, turn: Ints, changed: Ints, sign: int, most: int
+) -> tuple[Ints, Ints]:
     """What each changed edge adds to the graph of those with an earlier `turn`, which is 0 for the unchanged.
 
     An edge counts the paths that start with it and, from their other end, those that end with it.
@@ -106,6 +118,8 @@ def count_changes(edges: Ints, first: Ints, hub: Bools, turn: Ints, changed: Int
                 _add(table, step, second, none, sign * pairs)
                 _add(table, second ^ 1, step ^ 1, none, sign * pairs)
                 pairs = 0
+            if len(table) > most:
+                return _columns(table)
     return _columns(table)
 
 

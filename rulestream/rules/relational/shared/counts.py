@@ -21,9 +21,14 @@ from rulestream.rules.relational.shared.edges import (
 )
 from rulestream.rules.relational.shared.workers import Effort
 
+MAX_COUNTS = 6_000_000
 _PARTS = 16
 _WORTH_UPDATING = 0.03
 """When more than this share of the facts has changed, counting again is faster."""
+
+
+class TooManyCountsError(Exception):
+    """A graph has more than `MAX_COUNTS`. That depends on the graph alone, and not on how it was counted."""
 
 
 def _nothing() -> Ints:
@@ -46,7 +51,7 @@ class PathCounts:
         before, after = offsets(self.edges, entities), offsets(edges, entities)
         hub: Bools = np.diff(after) > HUB
         if len(gone) + len(new) > _WORTH_UPDATING * len(edges) or not np.array_equal(hub, np.diff(before) > HUB):
-            return PathCounts(facts, edges)._plus(_from_nothing(edges, effort))
+            return _from_nothing(facts, edges, effort)
         tasks: list[Any] = []
         for graph, first, changed, sign in ((self.edges, before, gone, -1), (edges, after, new, 1)):
             if len(changed):
@@ -54,9 +59,13 @@ class PathCounts:
                 turn = np.zeros(len(graph), np.int32)
                 turn[places] = np.arange(1, places.shape[1] + 1)
                 tasks += [
-                    (graph, first, hub, turn, part, sign) for part in np.array_split(np.sort(places, axis=None), 4)
+                    (graph, first, hub, turn, part, sign, MAX_COUNTS // _PARTS)
+                    for part in np.array_split(np.sort(places, axis=None), 4)
                 ]
-        return replace(self, facts=facts, edges=edges)._plus(effort.map(lambda task: count_changes(*task), tasks))
+        parts = effort.map(lambda task: count_changes(*task), tasks)
+        if any(len(keys) > MAX_COUNTS // _PARTS for keys, _ in parts):
+            return _from_nothing(facts, edges, effort)
+        return replace(self, facts=facts, edges=edges)._plus(parts)
 
     def _difference(self, facts: Ints) -> tuple[Ints, Ints, Ints]:
         """All their edges, those that have gone, and those that are new."""
@@ -69,24 +78,38 @@ class PathCounts:
 
     def rules(self, min_count: int) -> tuple[Ints, Ints, Ints, Ints]:
         """The head, the two steps, the count and the body's count of each rule that held this often."""
-        first, second = self.keys >> 2 * STEP_BITS, (self.keys >> STEP_BITS & STEP_MASK) - 1
-        head = (self.keys & STEP_MASK) - 1
-        body = np.maximum.accumulate(np.where(head < 0, np.arange(len(head)), 0))  # it sorts before its rules
-        kept = (head >= 0) & (self.count >= min_count)
-        return head[kept], np.stack([first, second], axis=1)[kept], self.count[kept], self.count[body[kept]]
+        is_body = self.keys & STEP_MASK == 0
+        kept, bodies = np.flatnonzero(~is_body & (self.count >= min_count)), np.flatnonzero(is_body)
+        keys, body = self.keys[kept], bodies[np.searchsorted(bodies, kept) - 1]  # it sorts before its rules
+        steps = np.stack([keys >> 2 * STEP_BITS, (keys >> STEP_BITS & STEP_MASK) - 1], axis=1, dtype=np.int32)
+        return (keys & STEP_MASK).astype(np.int32) - 1, steps, self.count[kept], self.count[body]
 
     def _plus(self, parts: list[tuple[Ints, Ints]]) -> "PathCounts":
         keys, count = (np.concatenate(column) for column in zip((self.keys, self.count), *parts, strict=True))
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(run_starts(keys[order]))
         total = np.add.reduceat(count[order], starts)
+        if np.count_nonzero(total) > MAX_COUNTS:
+            raise TooManyCountsError
         return replace(self, keys=keys[order[starts[total != 0]]], count=total[total != 0])
 
 
-def _from_nothing(edges: Ints, effort: Effort) -> list[tuple[Ints, Ints]]:
+def _from_nothing(facts: Ints, edges: Ints, effort: Effort) -> PathCounts:
+    """Parts with more than their share of the counts are done again one at a time, so that memory stays bounded."""
     graph = Adjacency.of(edges, _entities(edges))
-    groups = np.argsort(graph.step[: graph.first[graph.anyone]], kind="stable")
-    return effort.map(lambda part: count_groups(graph, part), np.array_split(groups, _PARTS))
+    owner, step = (column[: graph.first[graph.anyone]] for column in (graph.owner, graph.step))
+    # By step, so that parts have few counts in common; but a hub's groups together, so that it is indexed once.
+    parts = np.array_split(np.argsort(np.where(graph.hub[owner], -1, step), kind="stable"), _PARTS)
+    found = effort.map(lambda part: count_groups(graph, part, MAX_COUNTS // _PARTS), parts)
+    large = [part for part, (keys, _) in zip(parts, found, strict=True) if len(keys) > MAX_COUNTS // _PARTS]
+    counts = PathCounts(facts, edges)._plus([part for part in found if len(part[0]) <= MAX_COUNTS // _PARTS])
+    del found
+    for part in large:
+        keys, count = count_groups(graph, part, MAX_COUNTS + 1)
+        if np.count_nonzero(count) > MAX_COUNTS:
+            raise TooManyCountsError
+        counts = counts._plus([(keys, count)])
+    return counts
 
 
 def _entities(edges: Ints) -> int:

@@ -7,7 +7,6 @@ from rulestream.rules.relational.keys import run_starts
 
 ENTITY_BITS, STEP_BITS = 22, 19
 ENTITY_MASK, STEP_MASK = (1 << ENTITY_BITS) - 1, (1 << STEP_BITS) - 1
-MAX_ENTITIES, MAX_PREDICATES = 4_000_000, 250_000
 HUB = 10_000
 """No path goes through an entity with more facts than this."""
 

@@ -1,22 +1,25 @@
 """Choosing the paths that questions will follow: the most telling for what they cost."""
 
 from dataclasses import dataclass, replace
+from threading import local
 from typing import NamedTuple
 
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Index, Ints
 from rulestream.rules.relational.graph import NONE
-from rulestream.rules.relational.keys import distinct
+from rulestream.rules.relational.keys import distinct, greatest
 from rulestream.rules.relational.rules import MAX_STEPS, Rules
 from rulestream.rules.relational.shared.adjacency import Adjacency
 from rulestream.rules.relational.shared.anchors import plain_rules
 from rulestream.rules.relational.shared.edges import unpacked
 from rulestream.rules.relational.shared.firing import backwards, padded
 from rulestream.rules.relational.shared.trails import Trail
-from rulestream.rules.relational.shared.walks import meetings, sampled_counts, trials
+from rulestream.rules.relational.shared.walks import meeting_places, meetings, sampled_counts, trials
 from rulestream.rules.relational.shared.workers import Effort, slices
 
+MOST_HEADS = 10_000
+"""Only the commonest are searched."""
 # Shared between the heads by the root of their sizes:
 WALKED_FACTS = 50_000
 TRIED_PATHS = 20_000
@@ -43,19 +46,20 @@ def best_paths(graph: Adjacency, facts: Ints, short: Rules, min_count: int, effo
     """`facts` are in random order, and `short` has all the rules of one or two steps, with their exact counts."""
     subject, step, object = unpacked(facts)
     facts_of, short_of = (Index(head, len(short.schema.predicates)) for head in (step // 2, short.head))
-    heads = np.flatnonzero(facts_of.sizes >= min_count)
+    heads, space = greatest(facts_of.sizes, min_count, MOST_HEADS), local()
     share = np.sqrt(facts_of.sizes) * effort.budget / max(np.sqrt(facts_of.sizes[heads]).sum(), 1)
     promise, short_steps = short.count * short.weight, padded(short.steps)
 
     def search(head: int) -> tuple[Ints, Ints, Ints, Floats]:
+        if not hasattr(space, "trail"):
+            space.trail, space.reached = Trail.through(graph, TRIAL_WORK), meeting_places(graph)
         own, known = facts_of[head], short_of[head]
         most, walked = min(int(TRIED_PATHS * share[head]) + 10, MOST_TRIED), own[: int(WALKED_FACTS * share[head]) + 10]
         known = known[np.argsort(-promise[known], kind="stable")[:most]]
-        long = _common(meetings(graph, subject[walked], object[walked], (effort.seed << 20) + head << 24), min_count)[
-            :most
-        ]
+        met = meetings(graph, space.reached, walked, subject[walked], object[walked], (effort.seed << 20) + head << 24)
+        long = _common(met, min_count)[:most]
         paths, tried = np.vstack([short_steps[known], long]), own[::-1][:TRIAL_FACTS]
-        kept, merits = _Trial(graph, 2 * head, subject[tried], object[tried], effort.budget).best(paths)
+        kept, merits = _Trial(graph, 2 * head, subject[tried], object[tried], effort.budget).best(paths, space.trail)
         return np.full(len(kept), head), paths[kept], np.append(known, np.full(len(long), NONE))[kept], merits
 
     nothing = np.empty(0, int), np.empty((0, MAX_STEPS), np.int32), np.empty(0, int), np.empty((0, 2))
@@ -82,10 +86,9 @@ class _Trial:
     objects: Ints
     budget: float
 
-    def best(self, paths: Ints) -> tuple[Ints, Floats]:
+    def best(self, paths: Ints, trail: Trail) -> tuple[Ints, Floats]:
         """The places of the paths to keep, with the precision and value of each."""
         work = int(TRIAL_WORK * max(self.budget, 1))
-        trail = Trail.through(self.graph, TRIAL_WORK)
         onward = trials(self.graph, trail, self.step, paths, self.subjects, self.objects, work)
         back = trials(self.graph, trail, self.step + 1, backwards(paths), self.objects, self.subjects, work)
         tried, answered, gain, spent = np.stack([onward, back]).transpose(2, 0, 1)

@@ -14,12 +14,18 @@ PATHS_PER_FACT = 48
 _BACK = 2
 
 
+def meeting_places(graph: Adjacency) -> Ints:
+    """For each entity and length of walk from an object: the fact that last came, the entity before, and the steps."""
+    return np.full((graph.anyone, _BACK, 2 + _BACK), NONE, np.int32)
+
+
 @kernel
-def meetings(graph: Adjacency, subjects: Ints, objects: Ints, seed: int) -> Ints:
-    """The steps of long paths between the ends of each fact, found where walks from the two ends meet."""
+def meetings(graph: Adjacency, reached: Ints, facts: Ints, subjects: Ints, objects: Ints, seed: int) -> Ints:
+    """The steps of long paths between the ends of each fact, found where walks from the two ends meet.
+
+    `reached` serves any number of calls, as long as they give different numbers to their `facts`.
+    """
     found, size = np.empty((len(subjects) * PATHS_PER_FACT, MAX_STEPS), np.int32), 0
-    # For each length of walk from the object: the fact that last reached an entity, the entity before, and the steps.
-    reached = np.full((graph.anyone, _BACK, 2 + _BACK), NONE, np.int32)
     entities, steps = np.empty(MAX_STEPS + 1, np.int64), np.empty(MAX_STEPS, np.int32)
     for fact in range(len(subjects)):
         subject, object, begin = subjects[fact], objects[fact], size
@@ -27,13 +33,13 @@ def meetings(graph: Adjacency, subjects: Ints, objects: Ints, seed: int) -> Ints
             draw = (seed + fact) * 2 * WALKS + walk
             for depth in range(_walk(graph, object, subject, _BACK, draw, entities, steps)):
                 way = reached[entities[depth + 1], depth]
-                way[0], way[1], way[2], way[3] = fact, entities[1], steps[depth] ^ 1, steps[0] ^ 1
+                way[0], way[1], way[2], way[3] = facts[fact], entities[1], steps[depth] ^ 1, steps[0] ^ 1
         for walk in range(WALKS):
             draw = (seed + fact) * 2 * WALKS + WALKS + walk
             for out in range(1, 1 + _walk(graph, subject, object, MAX_STEPS - _BACK, draw, entities, steps)):
                 for back in range(1, _BACK + 1):
                     way = reached[entities[out], back - 1]
-                    if way[0] != fact or out + back < 3 or size == begin + PATHS_PER_FACT:
+                    if way[0] != facts[fact] or out + back < 3 or size == begin + PATHS_PER_FACT:
                         continue
                     if back == 1 or not _among(entities, out, way[1]):
                         for place in range(MAX_STEPS):

@@ -11,6 +11,8 @@ import numpy as np
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_SPACE = 3_000_000
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -18,9 +20,13 @@ class Effort:
     """A multiple of the usual work, which is counted in edges followed and never in seconds."""
     seed: int = 0
     threads: int = 0
+    entities: int = 0
+    """Each thread has working space for every one."""
 
     def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
-        pool = ThreadPoolExecutor(self.threads or numba.config.NUMBA_NUM_THREADS)
+        pool = ThreadPoolExecutor(
+            self.threads or min(numba.config.NUMBA_NUM_THREADS, 1 + _SPACE // (self.entities + 1))
+        )
         try:
             return list(pool.map(work, tasks))
         finally:
