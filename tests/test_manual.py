@@ -59,7 +59,7 @@ def assert_shown(printed, shown):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manuals_examples_are_true(shell, shared, page, tmp_path, monkeypatch):
     write_samples(tmp_path)
-    for path in (shared / "data").glob("*/*"):
+    for path in (path for path in (shared / "data").glob("*/*") if path.name != "expected.json"):
         (tmp_path / path.name).symlink_to(path)
     monkeypatch.chdir(tmp_path)
     for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):

@@ -43,7 +43,7 @@ def _classes(store: Store, settings: Settings, target: str, files: tuple[str, ..
     if not files:
         say("These figures are from the window's own held-out records; name a file to score on others.")
         return [{"class": target, **state["held_out"]}]
-    examples = class_reading.examples_under(settings, read_all(files, store, dialect))
+    examples = class_reading.examples_under(settings, read_all(files, store, dialect), classifier)
     if settings.format == "table" and target_column(target) not in examples.labels:
         raise RulestreamError(f"no record has a value for {target_column(target)}, so there is nothing to score")
     return classifier.evaluate(*split_target(examples, target, classifier.cards))

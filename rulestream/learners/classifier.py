@@ -68,6 +68,11 @@ class Classifier:
                 else row | {"class": names[number], "probabilities": dict(zip(names, shares, strict=True))}
             )
 
+    @property
+    def columns(self) -> set[str]:
+        """Those that some rule tests."""
+        return {test.column for card in self.cards.values() for rule in card.rules for test in rule.conditions}
+
     def evaluate(self, examples: Examples, classes: dict[str, Bools]) -> list[Row]:
         probabilities, chosen, _ = self.classify(examples)
         members = {name.lower(): rows for name, rows in classes.items()}

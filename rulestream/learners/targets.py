@@ -1,5 +1,6 @@
 """From stored records to what class rules learn from: the examples, and the classes that a target names."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from rulestream.stream.names import Vocabulary, clean, column_name
 from rulestream.stream.numbers import NumberReader, spell_number
 
 MOST_CLASSES = 30
+LEAST_FILLED, MOST_SPARSE_CELLS = 0.0001, 30_000_000
 STRAY_ROWS = 10
 """A label on fewer rows, and on under a tenth as many as the commonest, is taken for a mistake."""
 
@@ -39,6 +41,24 @@ def examples_of(batch: Baskets, table: bool, ignore_case: bool = False, as_label
     return Examples(
         len(batch), numbers, {column: Labels(codes[places[column]], values[column].names) for column in columns}
     )
+
+
+def filled_columns(batch: Baskets) -> set[str]:
+    """The columns of a table that class rules learn from, since each takes memory for every row, filled or not."""
+    cells = Counter(batch.numbers.sizes)
+    for name, count in zip(batch.names, np.bincount(batch.items[batch.items >= 0]).tolist(), strict=False):
+        cells[name.partition("=")[0]] += count
+    filled = [column for column in cells if cells[column] >= LEAST_FILLED * len(batch)]
+    most = max(MOST_SPARSE_CELLS, 4 * cells.total()) // max(len(batch), 1)
+    return set(sorted(filled, key=lambda column: (-cells[column], column))[:most])
+
+
+def with_columns(batch: Baskets, columns: Collection[str]) -> Baskets:
+    """A table's rows with only these columns."""
+    wanted = {column_name(column) for column in columns}
+    kept = np.array([*(column_name(name.partition("=")[0]) in wanted for name in batch.names), False])
+    numbers = batch.numbers.with_columns({column for column in batch.numbers if column_name(column) in wanted})
+    return replace(batch, items=np.where(kept[batch.items], batch.items, -1), numbers=numbers).with_used_names()
 
 
 def _spell_into(codes: Ints, numbers: Floats, values: Vocabulary) -> None:

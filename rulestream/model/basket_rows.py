@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulestream.model.store import Store, pack, unpack
+from rulestream.model.blobs import DamagedError, pack, unpack
+from rulestream.model.store import Store
 from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
 from rulestream.stream.cells import narrow
@@ -65,15 +66,24 @@ def read(store: Store, first: int, cutoff: int) -> Iterator[tuple[Baskets, Ints]
             yield (batch if len(kept) == len(batch) else batch.only(kept)), serials[kept]
 
 
+def verify(store: Store) -> None:
+    for last, size, newest, arrays in store.sql.execute("SELECT * FROM baskets"):
+        batch, _ = _unpacked(last, arrays)
+        if (size, newest) != (len(batch), batch.times.max()):
+            raise DamagedError("a stored batch does not match its description")
+
+
 def _insert(store: Store, batch: Baskets, serials: Ints) -> None:
     arrays, last = batch.with_used_names().to_arrays(), int(serials[-1])
     if last - serials[0] >= len(serials):
         arrays["before_last"] = narrow(last - serials)
-    values = last, len(batch), int(batch.times.max()), pack(arrays)
+    values = last, len(batch), int(batch.times.max()), pack(arrays | {"last": last})
     store.sql.execute("INSERT INTO baskets VALUES (?, ?, ?, ?)", values)
 
 
 def _unpacked(last: int, blob: bytes) -> tuple[Baskets, Ints]:
     arrays = unpack(blob)
+    if arrays.get("last", last) != last:
+        raise DamagedError("a stored batch is out of its place")
     batch = Baskets.from_arrays(arrays)
     return batch, last - arrays.get("before_last", np.arange(len(batch))[::-1]).astype(np.int64)

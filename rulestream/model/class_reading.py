@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from rulestream.errors import RulestreamError
 from rulestream.learners.classifier import Classifier
 from rulestream.learners.results import Row
-from rulestream.learners.targets import examples_of, target_column
+from rulestream.learners.targets import examples_of, filled_columns, target_column, with_columns
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
 from rulestream.rules.classification.examples import Examples
@@ -25,12 +25,16 @@ def classifier(store: Store) -> Classifier:
 
 def predictions(classifier: Classifier, settings: Settings, records: Baskets, rows: Iterable[int]) -> Iterator[Row]:
     """Each record's answer, under its row number and any key."""
-    answers = classifier.predictions(examples_under(settings, records))
+    answers = classifier.predictions(examples_under(settings, records, classifier))
     for place, (row, answer) in enumerate(zip(rows, answers, strict=True)):
         yield {"row": row, **({"key": records.keys[place].split("\x1f")} if records.keys else {}), **answer}
 
 
-def examples_under(settings: Settings, records: Baskets, codes: Iterable[str] = ()) -> Examples:
-    """The records as this model's class rules see them. Numbers in the columns `codes` are text."""
-    as_labels = {*codes, target_column(settings.target or "")}
-    return examples_of(records, settings.format == "table", bool(settings.ignore_case), as_labels)
+def examples_under(
+    settings: Settings, records: Baskets, classifier: Classifier | None = None, codes: Iterable[str] = ()
+) -> Examples:
+    """The records as this classifier sees them, or else one that is to be learned. Numbers in `codes` are text."""
+    target, is_table = target_column(settings.target or ""), settings.format == "table"
+    if is_table:
+        records = with_columns(records, {target, *(classifier.columns if classifier else filled_columns(records))})
+    return examples_of(records, is_table, bool(settings.ignore_case), {*codes, target})

@@ -128,7 +128,7 @@ class ClassModel:
         codes = [column for column, cuts in self._source.baskets.ranges.fixed.items() if cuts is None]
 
         def lesson() -> tuple[Lesson, list[str]]:
-            examples, strays = without_stray_labels(examples_under(self._settings, window, codes), target)
+            examples, strays = without_stray_labels(examples_under(self._settings, window, codes=codes), target)
             return Lesson(*split_target(examples, target)), strays
 
         return lesson

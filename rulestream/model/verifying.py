@@ -38,12 +38,8 @@ def _verify_kind(store: Store) -> None:
     if store.get("combined"):
         return
     if settings.kind == "transactions":
-        _verify_baskets(store)
+        basket_rows.verify(store)
     elif settings.format == "triples":
         graph_reading.snapshot(store)
     else:
         deque(Shelf(store.sql).documents(), 0)
-
-
-def _verify_baskets(store: Store) -> None:
-    deque(basket_rows.read(store, 0, 0), 0)

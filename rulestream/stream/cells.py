@@ -1,6 +1,6 @@
 """The numeric cells of table rows. Only cells that hold a number take room, however many columns there are."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -65,6 +65,13 @@ class Numbers(Mapping[str, Floats]):
         sizes = self.offsets[rows + 1] - self.offsets[rows]
         cells = spans(self.offsets[rows], sizes)
         return replace(self, places=self.places[cells], data=self.data[cells], offsets=offsets_of(sizes))
+
+    def with_columns(self, columns: Collection[str]) -> Self:
+        if len(columns) == len(self):
+            return self
+        kept = np.array([column in columns for column in self.columns])[self.places]
+        offsets = offsets_of(kept)[self.offsets]
+        return replace(self, places=self.places[kept], data=self.data[kept], offsets=offsets).with_used_columns()
 
     def with_used_columns(self) -> Self:
         used = np.bincount(self.places, minlength=len(self)) > 0

@@ -61,12 +61,12 @@ class View:
             for reason, test in tests:
                 rules = _passing(rules, test(rules), reason, removed)
             parts.append(rules)
-        rules = Rules.join(itemsets, parts)
         if self._hides("insignificant"):
             # Bonferroni's correction, over every candidate, so that narrowing the view never changes a verdict.
-            passing = rules.without_giants().significant(self.significance / max(candidates, 1))
-            rules = _passing(rules, passing, "insignificant", removed)
-        return rules, +removed
+            level = self.significance / max(candidates, 1)
+            for place, rules in enumerate(parts):  # a part at a time, as the test takes 200 bytes a rule
+                parts[place] = _passing(rules, rules.without_giants().significant(level), "insignificant", removed)
+        return Rules.join(itemsets, parts), +removed
 
     def _hides(self, flaw: Flaw) -> bool:
         return not self.all and flaw not in self.keep
