@@ -80,3 +80,10 @@ def test_records_without_a_source_are_rejected_by_index():
     chunk = Chunk(Baskets.of([["a"], ["b"]]), {}).without({1: "no"})
     assert (chunk.batch.as_lists(), chunk.rejects[0].position) == ([["a"]], 1)
     assert not len(chunk.without({0: "no"}).batch)
+
+
+@pytest.mark.parametrize("ending", ["\n", ""])
+def test_learn_reports_what_the_model_refused(cli, ending):
+    rows = "k,v\n2,a\n" + "\n".join(f"1,{item}" for item in range(10_001)) + ending
+    said = cli("learn", "m.db", cli.write("l.csv", rows), "--key", "k", "--item", "v", status=3).err
+    assert "Rejected 1 record, at line 10003 of l.csv" in said

@@ -1,5 +1,5 @@
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import repeat
@@ -13,16 +13,16 @@ from rulestream.cli.learned import Seen, say_learned
 from rulestream.cli.options import UTF8, Dialect, Files, ModelPath
 from rulestream.cli.output import plural, progress
 from rulestream.errors import UsageError
+from rulestream.model import open_ends
 from rulestream.model.settings import Settings
 from rulestream.model.writer import Writer
 from rulestream.service.cluster import Cluster, cluster
+from rulestream.stream.bookmarks import Position
 from rulestream.stream.documents import DocumentFormat
 from rulestream.stream.file_source import FileSource
 from rulestream.stream.files import File
 from rulestream.stream.formats import FORMATS, detect
 from rulestream.stream.records import Chunk
-
-Position = dict[str, Any] | None
 
 
 def learn(
@@ -62,11 +62,11 @@ def learn(
             _ingest_through(workers, writer, reader, identities, seen)
         for path, identity in () if workers else identities.items():
             position = writer.positions.get(identity)
-            _ingest(writer, held.get(path) or reader.source(reader.open(path), writer.habits, position), seen)
+            _ingest(writer, reader, held.get(path) or reader.source(reader.open(path), writer.habits, position), seen)
         with progress("Updating the rules"):
             status = writer.publish()
         say_learned(writer, writer.totals - before, status, seen)
-        return 3 if writer.totals["rejected"] > before["rejected"] else 0
+        return 3 if seen.rejected else 0
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Reader:
     def open(self, path: str) -> File:
         return File(path, self.dialect.encoding, self.dialect.delimiter)
 
-    def source(self, file: File, habits: Mapping[str, Any], position: Position) -> FileSource:
+    def source(self, file: File, habits: Mapping[str, Any], position: Position | None) -> FileSource:
         assert self.settings.format
         format = FORMATS[self.settings.format](self.settings)
         if isinstance(format, DocumentFormat):
@@ -89,18 +89,30 @@ class Reader:
         elif self.reviewed:
             raise UsageError("--reviewed applies to documents")
         format.recall(habits)
-        return FileSource(file, format, None if self.again or format.replaces else position)
+        # Lines that were learned as extracted are new as reviews, and may have been edited in the review.
+        redo_from = position.get("reviewed", 0) if position and self.reviewed else None
+        return FileSource(file, format, None if self.again or redo_from == 0 else position, redo_from)
 
-    def whole(self, path: str, habits: Mapping[str, Any], position: Position) -> tuple[list[Chunk], str, set[str]]:
+    def chunks(self, source: FileSource) -> Iterator[Chunk]:
+        """A position also tells how many of the file's lines have been learned as reviews."""
+        reviewed = (source.position or {}).get("reviewed")
+        for chunk in source:
+            for position in chunk.positions.values() if self.reviewed or reviewed else ():
+                position["reviewed"] = position["lines"] if self.reviewed else reviewed
+            yield chunk
+
+    def whole(
+        self, path: str, habits: Mapping[str, Any], position: Position | None
+    ) -> tuple[list[Chunk], str, set[str]]:
         source = self.source(self.open(path), habits, position)
-        return list(source), _account(source), source.format.notes
+        return list(self.chunks(source)), _account(source), source.format.notes
 
 
-def _ingest(writer: Writer, source: FileSource, seen: Seen) -> None:
+def _ingest(writer: Writer, reader: Reader, source: FileSource, seen: Seen) -> None:
     name = source.file.name
     with progress(f"Learning {name}") as update:
         source.on_progress = lambda: update(f"Learning {name}: {plural(source.lines_read, 'line')} so far")
-        _commit(writer, source, seen)
+        _commit(writer, reader.chunks(source), seen)
     seen.account(_account(source), source.format.notes)
 
 
@@ -119,12 +131,13 @@ def _ingest_through(workers: Cluster, writer: Writer, reader: Reader, identities
 
 def _commit(writer: Writer, chunks: Iterable[Chunk], seen: Seen) -> None:
     for chunk in chunks:
-        writer.commit(chunk)
-        seen.add(chunk)
+        seen.add(open_ends.commit(writer, chunk))
 
 
 def _account(source: FileSource) -> str:
     name = source.file.name
     passed = f"Passing over {plural(source.lines_before, 'line')} of {name}, learned before."
     read = f"Read {plural(source.lines_read, 'line')} of {name} as {source.understood}."
-    return "\n".join([passed] * bool(source.lines_before) + [read] * bool(source.lines_read))
+    again = f"The end of {name} was half written when it was learned, and is replaced."
+    said = {passed: source.lines_before, again: source.rereads, read: source.lines_read}
+    return "\n".join(sentence for sentence, applies in said.items() if applies)

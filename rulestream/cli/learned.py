@@ -21,10 +21,11 @@ class Seen:
     """What the files brought, in bounded memory: why records were rejected, the first names, and remarks."""
 
     def __init__(self) -> None:
-        self.notes = set[str]()
+        self.notes, self.rejected = set[str](), 0
         self._counts, self._first, self._names = Counter[str](), dict[str, Reject](), set[str]()
 
     def add(self, chunk: Chunk) -> None:
+        self.rejected += len(chunk.rejects)
         for reject in chunk.rejects:
             if reject.reason in self._first or len(self._first) < MOST_REASONS:
                 self._first.setdefault(reject.reason, reject)
@@ -73,10 +74,10 @@ def say_learned(writer: Writer, new: Counter[str], status: dict[str, Any], seen:
     )
     for note in (*seen.remarks(), *writer.model.notes()):
         say(note)
-    if new["rejected"]:
+    if seen.rejected:
         source, line, reason, _ = seen.typical_reject
-        which = "at" if new["rejected"] == 1 else "such as"
-        say(f"Rejected {plural(new['rejected'], 'record')}, {which} line {line} of {source}: {reason}.")
+        which = "at" if seen.rejected == 1 else "such as"
+        say(f"Rejected {plural(seen.rejected, 'record')}, {which} line {line} of {source}: {reason}.")
         say(f"List the rejects with: rulestream rejects {model}")
     say(f"Next: {_next(model, status, found)}")
 

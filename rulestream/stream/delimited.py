@@ -22,12 +22,14 @@ class Split(NamedTuple):
     misquoted: list[int]
     used: int
     """The lines consumed. The rest hold the start of a quoted cell that later lines may close."""
+    unclosed: int | None = None
+    """The first line whose quote is still open at the end of the file."""
 
 
 def split_rows(lines: list[str], delimiter: Delimiter, more: bool = False) -> Split:
     if delimiter is None:
         return Split(list(map(str.split, lines)), range(len(lines)), [], len(lines))
-    rows, starts, misquoted, line = [], [], [], 0
+    rows, starts, misquoted, unclosed, line = [], [], [], [], 0
     while line < len(lines):
         base, rest = line, map(lines.__getitem__, range(line, len(lines)))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -37,15 +39,17 @@ def split_rows(lines: list[str], delimiter: Delimiter, more: bool = False) -> Sp
                 starts.append(line)
                 line = base + reader.line_num
         except csv.Error:
-            if more and base + reader.line_num == len(lines):
-                break
+            if base + reader.line_num == len(lines):
+                if more:
+                    break
+                unclosed.append(line)
             if delimiter == "\t":  # plain TSV has no quoting
                 rows.append(lines[line].rstrip("\n").split("\t"))
                 starts.append(line)
             else:
                 misquoted.append(line)
             line += 1
-    return Split(rows, starts, misquoted, line)
+    return Split(rows, starts, misquoted, line, min(unclosed, default=None))
 
 
 def is_blank(row: Row) -> bool:

@@ -111,9 +111,21 @@ class DocumentFormat(Format[list[Change]]):
             if (known := whole.setdefault(part.id, part)) is not part:
                 known.facts.extend(part.facts)
                 whole[part.id] = known._replace(time=max(known.time, part.time))
-                if len(known.facts) > MAX_FACTS:
-                    raise UsageError(f"the document {part.id!r} has more than {MAX_FACTS:,} facts, which is the limit")
         return list(whole.values())
+
+    def completed(
+        self, batch: list[Change], earlier: Sequence[list[Change]], withdrawn: Sequence[list[Change]]
+    ) -> list[Change]:
+        ids = dict.fromkeys(part.id for part in chain(batch, *withdrawn))
+        whole = self.join([[part for part in chain.from_iterable(earlier) if part.id in ids], batch])
+        return list(({id: Retraction(id) for id in ids} | {document.id: document for document in whole}).values())
+
+    def oversized(self, batch: list[Change]) -> dict[int, str]:
+        return {
+            index: f"it has {len(document.facts):,} facts, and a document may have {MAX_FACTS:,}"
+            for index, document in enumerate(batch)
+            if isinstance(document, Document) and len(document.facts) > MAX_FACTS
+        }
 
 
 def _joined(parts: Iterable[str]) -> str:

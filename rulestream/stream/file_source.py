@@ -1,48 +1,68 @@
 """The records of a file as chunks, starting after the lines that a model has already learned."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulestream.errors import RulestreamError, UsageError
+from rulestream.stream.bookmarks import Bookmark, Position
 from rulestream.stream.delimited import find_header, is_blank
-from rulestream.stream.files import NOT_TEXT, File
+from rulestream.stream.files import CUT, NOT_TEXT, File
 from rulestream.stream.margins import ends_with_totals, starts_with_title, starts_with_units
-from rulestream.stream.records import Chunk, Decoded, Format, Header, Lines, Message
+from rulestream.stream.records import Chunk, Decoded, Format, Header, Lines, Message, OpenEnd
+from rulestream.stream.text import to_bytes
 
 _MARKS = frozenset(["", "0", "1", "true", "false"])
+
+
+class _Block(NamedTuple):
+    """Decoded lines. `starts` has the line of each row that the format saw, and `problems` is by line."""
+
+    decoded: Decoded[Any]
+    starts: Sequence[int]
+    problems: dict[int, str]
+    used: int
+    last_start: int
+    """The first line of the last row, if more text could make that row another."""
+    unclosed: int | None = None
 
 
 class FileSource:
     """Creating one checks that the file is in the format, so that a wrong file is refused before anything changes.
 
-    A position is a number of lines with their digest: a file that has grown still starts with them.
+    It goes on from `position`, or from the earlier line `redo_from`, provided that the lines up to `position` stand.
     """
 
-    def __init__(self, file: File, format: Format[Any], position: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, file: File, format: Format[Any], position: Position | None = None, redo_from: int | None = None
+    ) -> None:
         self.file, self.format = file, format
-        self.lines_before = position["lines"] if position else 0
         self.on_progress: Callable[[], None] = lambda: None
         """Called after each block of lines, even where the chunks are held back to be joined."""
-        self._lines, self._digest = 0, hashlib.sha256()
-        self._blocks = file.blocks()
+        self._bookmark = Bookmark(file.blocks_so_far())
         format.look_at(file)
         self._header, self._header_line = self._find_header()
-        self._pending: list[str] = []
+        self._is_grouped = format.grouped and not file.is_json
+        self.position, self.lines_before, self._half = position, 0, list[str]()
+        self._earlier: list[list[str]] = []
         if position and position["lines"]:
-            self._skip(position)
-        else:
+            self._resume(position, redo_from)
+        if not self.lines_before:
             self._check_format()
             self._check_baskets()
 
     @property
     def lines_read(self) -> int:
-        return int(self._lines - self.lines_before)
+        return self._bookmark.lines - self.lines_before
+
+    @property
+    def rereads(self) -> bool:
+        """Whether the file's end was half written when it was learned."""
+        return bool(self._half)
 
     @property
     def understood(self) -> str:
@@ -60,54 +80,91 @@ class FileSource:
     def __iter__(self) -> Iterator[Chunk]:
         if self.file.is_empty:
             return
-        if self.file.is_json or not self.format.grouped:
+        if not self._is_grouped:
             yield from self._chunks()
         elif parts := list(map(self._without_text, self._chunks())):
-            batches = [part.batch for part in parts]
-            places: Any = np.concatenate([part.places for part in parts])
-            starts = self.format.starts(batches)
-            yield replace(
-                parts[-1],
-                batch=self.format.join(batches),
-                rejects=[reject for part in parts for reject in part.rejects],
-                skipped=sum(part.skipped for part in parts),
-                places=places if starts is None else places[starts],
-            )
+            whole = self._joined(parts)
+            yield whole.without(self.format.oversized(whole.batch))
+
+    def _joined(self, parts: list[Chunk]) -> Chunk:
+        batches = [part.batch for part in parts]
+        places: Any = np.concatenate([part.places for part in parts])
+        starts, batch = self.format.starts(batches), self.format.join(batches)
+        places = places if starts is None else places[starts]
+        if self.format.replaces and (self._earlier or self._half):
+            earlier, half = self._batches(self._earlier, 0), self._batches([self._half], self.lines_before)
+            batch = self.format.completed(batch, earlier, half)
+            places = np.append(places, np.full(len(batch) - len(places), self.lines_before))
+        return replace(
+            parts[-1],
+            batch=batch,
+            rejects=[reject for part in parts for reject in part.rejects],
+            skipped=sum(part.skipped for part in parts),
+            places=places,
+            withdrawn=parts[0].withdrawn,
+        )
 
     def _without_text(self, chunk: Chunk) -> Chunk:
         """A file that is committed whole is not held in memory as text too."""
         assert isinstance(chunk.origin, Lines)
-        places: Any = np.array(chunk.places, np.int64) + chunk.origin.before
-        return replace(chunk, origin=Lines(self.file.name), places=places)
+        before, end = chunk.origin.before, chunk.open_end
+        places: Any = np.array(chunk.places, np.int64) + before
+        open_end = end and end._replace(place=end.place + before)
+        return replace(chunk, origin=Lines(self.file.name), places=places, open_end=open_end)
 
     def _chunks(self) -> Iterator[Chunk]:
-        lines = self._pending or next(self._blocks, [])
-        while lines:
-            following = next(self._blocks, [])
-            chunk, used = self._decode(lines, more=bool(following))
-            self._advance(lines[:used])
+        withdrawn = self.position if self._half else None
+        blocks = self._decoded(self._bookmark.blocks, self.lines_before, at_least_one=bool(withdrawn))
+        for lines, block, is_last in blocks:
+            open_from = self._open_from(block) if is_last else None
+            if is_last and self.file.text.is_cut:
+                block.problems[block.last_start] = CUT
+            origin = self._origin(lines[: block.used])
+            chunk = replace(self._chunk(origin, block), withdrawn=withdrawn)
+            if open_from is None:
+                position = self._bookmark.advance(origin.text, block.used)
+            else:
+                position = self._bookmark.end_open(lines, open_from, in_quote=block.unclosed is not None)
             if self.file.identity:
-                chunk.positions[self.file.identity] = {"lines": self._lines, "digest": self._digest.hexdigest()}
+                chunk.positions[self.file.identity] = position
+            if self.file.identity and open_from is not None:
+                skipped = sum(block.starts[index] >= open_from for index in block.decoded.skipped)
+                chunk.open_end = OpenEnd(open_from, skipped)
             self.on_progress()
             yield chunk
-            lines = lines[used:] + following
+            withdrawn = None
 
-    def _advance(self, lines: list[str]) -> None:
-        self._lines += len(lines)
-        self._digest.update(_bytes("".join(lines)))
+    def _open_from(self, block: _Block) -> int | None:
+        if block.unclosed is not None:
+            return block.unclosed
+        return block.last_start if self.file.text.ends_mid_line and block.last_start < block.used else None
 
-    def _skip(self, position: dict[str, Any]) -> None:
-        for block in self._blocks:
-            wanted = position["lines"] - self._lines
-            self._advance(block[:wanted])
-            if len(block) >= wanted:
-                self._pending = block[wanted:]
-                break
-        if self._digest.hexdigest() != position["digest"]:
+    def _decoded(
+        self, blocks: Iterator[list[str]], before: int, at_least_one: bool = False
+    ) -> Iterator[tuple[list[str], _Block, bool]]:
+        """Each block's lines, what they hold, and whether it is the last. The lines that it left go to the next."""
+        lines = next(blocks, [])
+        while lines or at_least_one:
+            following = next(blocks, [])
+            block = self._decode(lines, before, more=bool(following))
+            yield lines, block, not following
+            lines, before, at_least_one = lines[block.used :] + following, before + block.used, False
+
+    def _batches(self, blocks: list[list[str]], before: int) -> list[Any]:
+        return [block.decoded.batch for _, block, _ in self._decoded(iter(blocks), before)]
+
+    def _resume(self, position: Position, redo_from: int | None) -> None:
+        limit = position["lines"] if redo_from is None else redo_from
+        kept = self._earlier if self._is_grouped and self.format.replaces else None
+        self._bookmark.skip_to(min(limit, position["open"]["after"] if "open" in position else limit), kept)
+        if not (learned := self._bookmark.compare(position)):
+            remedy = "to learn all its documents again" if self.format.replaces else "if all its records are new"
             raise RulestreamError(
                 f"{self.file.name} has changed since its first {position['lines']:,} lines were learned; "
-                "if all its records are new, add --again, else learn it into a new model"
+                f"{remedy}, add --again, else learn it into a new model"
             )
+        self.lines_before, self._half = min(limit, learned.lines), learned.half
+        self._bookmark.skip_to(self.lines_before, kept)
 
     def _find_header(self) -> tuple[Header, int]:
         columns = None if self.file.is_json or self.file.is_empty else self.format.columns()
@@ -125,7 +182,7 @@ class FileSource:
         if self.file.is_empty:
             return
         with suppress(UsageError):  # such as doubtful dates, which the lines after the sample may settle
-            chunk, _ = self._decode(lines, more=False)
+            chunk = self._chunk(self._origin(lines), self._decode(lines, 0, more=False))
             if chunk.rejects and not len(chunk.batch) and not chunk.skipped:
                 first = chunk.rejects[0]
                 renaming = "; --key, --item and --time name other fields" if first.reason.endswith("is missing") else ""
@@ -148,31 +205,35 @@ class FileSource:
                 "those after it. If it is a title or a header, remove it and learn into a new model."
             )
 
-    def _decode(self, lines: list[str], more: bool) -> tuple[Chunk, int]:
-        decoded, starts, problems, used = (
-            self._decode_json(lines) if self.file.is_json else self._decode_rows(lines, more)
-        )
-        problems |= {starts[index]: reason for index, reason in decoded.problems.items()}
-        origin, places = Lines(self.file.name, self._lines, _bytes("".join(lines))), decoded.behind(starts)
+    def _origin(self, lines: list[str]) -> Lines:
+        return Lines(self.file.name, self._bookmark.lines, to_bytes("".join(lines)))
+
+    def _chunk(self, origin: Lines, block: _Block) -> Chunk:
+        decoded, starts = block.decoded, block.starts
+        problems = {starts[index]: reason for index, reason in decoded.problems.items()} | block.problems
         rejects = [origin.reject(line, reason) for line, reason in sorted(problems.items())]
         gaps = (
             [place for place, line in enumerate(sorted({*starts, *problems})) if line in problems] if problems else []
         )
         skipped, habits = len(decoded.skipped), self.format.habits
-        return Chunk(decoded.batch, {}, rejects, skipped, gaps, habits, origin=origin, places=places), used
+        return Chunk(decoded.batch, {}, rejects, skipped, gaps, habits, origin=origin, places=decoded.behind(starts))
 
-    def _decode_json(self, lines: list[str]) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
+    def _decode(self, lines: list[str], before: int, more: bool) -> _Block:
+        return self._decode_json(lines) if self.file.is_json else self._decode_rows(lines, before, more)
+
+    def _decode_json(self, lines: list[str]) -> _Block:
         starts = [index for index, line in enumerate(lines) if not line.isspace()]
-        messages = [Message(_bytes(lines[index][:-1])) for index in starts]
+        messages = [Message(to_bytes(lines[index][:-1])) for index in starts]
         decoded, times = self.format.from_messages(messages), self.format.read_time
         if times.unsettled and not times.order:  # unlike a lone message, a file can show the order of day and month
             times.settle_order(times.unsettled.values())
             decoded = self.format.from_messages(messages) if decoded.problems else decoded
-        return decoded, starts, {}, len(lines)
+        is_closed = not lines or not (lines[-1].isspace() or len(starts) - 1 in decoded.problems)
+        return _Block(decoded, starts, {}, len(lines), len(lines) - (not is_closed))
 
-    def _decode_rows(self, lines: list[str], more: bool) -> tuple[Decoded[Any], Sequence[int], dict[int, str], int]:
-        rows, starts, misquoted, used = self.file.split(lines, more)
-        first = self._header_line + 1 - self._lines
+    def _decode_rows(self, lines: list[str], before: int, more: bool) -> _Block:
+        rows, starts, misquoted, used, unclosed = self.file.split(lines, more)
+        first, last_start = self._header_line + 1 - before, max([*starts[-1:], *misquoted], default=used)
         problems = dict.fromkeys((line for line in misquoted if line >= first), "its quotes do not pair up")
         text = "".join(lines)
         if "\0" in text or (not text.isascii() and NOT_TEXT.search(text)):
@@ -193,8 +254,4 @@ class FileSource:
                 problems[starts[-1]], rows, starts = "it holds totals, and is no record", rows[:-1], starts[:-1]
             if rows and first > 0 and starts_with_units(rows):
                 problems[starts[0]], rows, starts = "it holds units, and is no record", rows[1:], starts[1:]
-        return self.format.from_rows(rows, self._header), starts, problems, used
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
+        return _Block(self.format.from_rows(rows, self._header), starts, problems, used, last_start, unclosed)

@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from xopen import xopen
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.delimited import Delimiter, Split, find_delimiter, is_blank, split_rows
 from rulestream.stream.records import Row
 from rulestream.stream.sheets import PARQUET, WORKBOOKS, Sheet, open_parquet, open_workbook
+from rulestream.stream.text import Text
 
 BLOCK_CHARACTERS = 1 << 22
 SAMPLE_LINES = 500
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+CUT = "its compressed data stops short of its end"
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -40,8 +42,11 @@ class File:
         if self._chosen_delimiter and len(self._chosen_delimiter) > 1:
             raise UsageError(f"a delimiter is one character, 'tab' or 'space', not {delimiter!r}")
         self._sheet = self._open_sheet(path, sheet)
-        self._blocks = self._guarded(self._sheet.blocks if self._sheet else _read_blocks(path, encoding))
+        self.text = Text(path, encoding)
+        self._blocks = self._guarded(self._sheet.blocks if self._sheet else self.text.blocks(BLOCK_CHARACTERS))
         self._first = next(self._blocks, [])
+        if len(self._first) == 1:
+            self._need_end()
         self.header = self._sheet.header if self._sheet else None
         """The columns' names, where the file keeps them apart from its rows."""
         if self._sheet:
@@ -91,8 +96,17 @@ class File:
 
     def blocks(self) -> Iterator[list[str]]:
         """All the lines, each with its line feed, a few megabytes at a time."""
+        yield from self.blocks_so_far()
+        self._need_end()
+
+    def blocks_so_far(self) -> Iterator[list[str]]:
+        """The same, also of a compressed file that is still being written."""
         yield self._first
         yield from self._blocks
+
+    def _need_end(self) -> None:
+        if self.text.is_cut:
+            raise RulestreamError(f"cannot read {self.name}: {CUT}")
 
     def split(self, lines: list[str], more: bool = False) -> Split:
         return self._sheet.split(lines) if self._sheet else split_rows(lines, self.delimiter, more)
@@ -103,7 +117,7 @@ class File:
     def rows(self) -> list[Row]:
         """The whole of a small file that is of no use in part."""
         lines = [line for block in self.blocks() for line in block]
-        rows, _, misquoted, _ = self.split(lines)
+        rows, _, misquoted, *_ = self.split(lines)
         if faulty := misquoted or [number for number, line in enumerate(lines) if NOT_TEXT.search(line)]:
             raise RulestreamError(f"line {faulty[0] + 1} of {self.name} has a stray quote, or is not UTF-8 text")
         return self._with_header(rows)
@@ -124,16 +138,26 @@ class File:
     def _opens_json(self) -> bool:
         return next((line.strip() for line in self.sample if not line.isspace()), "") in ("[", "{")
 
+    def _is_one_value(self, values: list[Any]) -> bool:
+        spans_lines = self._opens_json() or "".join(self._first[:1]).rstrip().endswith(",")
+        return spans_lines and sum(isinstance(value, list | dict) for value in values) <= len(values) / 2
+
     def _unfold_json(self) -> None:
         """Where the whole file is one JSON value, make a line of it, or of each record in it."""
         values = self.sample_values()
         if len(values) != 1 and sum(isinstance(value, list | dict) for value in values[:1]):
             return
-        self._first = [line for block in self.blocks() for line in block]
-        whole = _json_value("".join(self._first))
+        self._first = [line for block in self.blocks_so_far() for line in block]
+        text = "".join(self._first)
+        whole = _json_value(text)
         holds_records = isinstance(whole, list) and any(isinstance(value, list | dict) for value in whole[:1])
-        if isinstance(whole, list | dict):
+        if holds_records or (isinstance(whole, list | dict) and len(values) > 1):
             self._first = [orjson.dumps(value).decode() + "\n" for value in (whole if holds_records else [whole])]
+            self.text.ends_mid_line = False
+        elif whole is None and self._is_one_value(values):  # its last line may pass for a record, but no other
+            with self._reading():
+                self._need_end()
+                orjson.loads(text.encode(errors="surrogateescape"))
 
     def _guarded(self, blocks: Iterator[list[str]]) -> Iterator[list[str]]:
         with self._reading():
@@ -154,13 +178,3 @@ def _json_value(text: str) -> Any:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         return None
-
-
-def _read_blocks(path: str, encoding: str) -> Iterator[list[str]]:
-    codec = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
-    # Bytes that do not decode are kept, so that they cost only the line that holds them.
-    with xopen(path, "rt", threads=0, encoding=codec, errors="surrogateescape") as text:
-        while lines := text.readlines(BLOCK_CHARACTERS):
-            if not lines[-1].endswith("\n"):
-                lines[-1] += "\n"
-            yield lines

@@ -107,6 +107,13 @@ class Partitions(Origin):
         return Reject(self.name_of(place), place.offset, reason, printable(place.value))
 
 
+class OpenEnd(NamedTuple):
+    """The end of a file that may be half written: the place where it starts, and how many of its rows were skipped."""
+
+    place: int
+    skipped: int
+
+
 @dataclass
 class Chunk:
     """What one transaction commits: records, rejects, and the position that each source has reached."""
@@ -123,6 +130,9 @@ class Chunk:
     origin: Origin = field(default_factory=Origin)
     places: Sequence[Any] = ()
     """Where in the origin each record of the batch lies."""
+    open_end: OpenEnd | None = None
+    withdrawn: dict[str, Any] | None = None
+    """The position of an open end that has turned out to be half written, and that this chunk replaces."""
 
     @classmethod
     def of_messages(
@@ -139,19 +149,22 @@ class Chunk:
         """The chunk with these records, given by their indices in the batch, turned into rejects for these reasons."""
         if not refusals:
             return self
-        places: Sequence[Any] = self.places if len(self.places) else range(len(self.batch))
+        places = self._all_places
         kept = [index for index in range(len(self.batch)) if index not in refusals]
-        batch = [self.batch[index] for index in kept] if isinstance(self.batch, list) else self.batch.only(kept)
         rejects = [*self.rejects, *(self.origin.reject(places[index], why) for index, why in refusals.items())]
         order = sorted(range(len(rejects)), key=rejects.__getitem__)
         spoilt = [*self.spoilt, *(places[index] for index in refusals)] if isinstance(self.origin, Partitions) else []
-        return replace(
-            self,
-            batch=batch,
-            rejects=[rejects[index] for index in order],
-            spoilt=spoilt and [spoilt[index] for index in order],
-            places=[places[index] for index in kept],
-        )
+        spoilt = spoilt and [spoilt[index] for index in order]
+        return replace(self.only(kept), rejects=[rejects[index] for index in order], spoilt=spoilt)
+
+    def only(self, kept: Sequence[int]) -> Self:
+        """The chunk with just these of its records."""
+        batch = [self.batch[index] for index in kept] if isinstance(self.batch, list) else self.batch.only(kept)
+        return replace(self, batch=batch, places=list(map(self._all_places.__getitem__, kept)))
+
+    @property
+    def _all_places(self) -> Sequence[Any]:
+        return self.places if len(self.places) else range(len(self.batch))
 
 
 class Format(ABC, Generic[Batch]):
@@ -160,7 +173,7 @@ class Format(ABC, Generic[Batch]):
     grouped: ClassVar[bool] = False
     """Whether the rows of one record may lie anywhere in a delimited file, which is then committed whole."""
     replaces: ClassVar[bool] = False
-    """Whether a record replaces an earlier one of its name, so that reading it twice does no harm."""
+    """Whether a record replaces an earlier one of its name, so that one that gains a row must be read whole."""
 
     def __init__(self, settings: InputSettings) -> None:
         self.settings = settings
@@ -199,6 +212,14 @@ class Format(ABC, Generic[Batch]):
     def starts(self, batches: Sequence[Batch]) -> Sequence[int] | None:
         """Where `join` makes one record of several, the index of each one's first part."""
         return None
+
+    def completed(self, batch: Batch, earlier: Sequence[Batch], withdrawn: Sequence[Batch]) -> Batch:
+        """New rows' records with their earlier rows, then those that only lost rows. Asked if it `replaces`."""
+        raise NotImplementedError
+
+    def oversized(self, batch: Batch) -> dict[int, str]:
+        """The reason for each joined record that is too large, by its index."""
+        return {}
 
     def event_time(self, stated: object, timestamp: int | None = None) -> int:
         """The time that a record states, else that of its Kafka message."""
