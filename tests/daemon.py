@@ -24,6 +24,11 @@ BASKETS = "--format", "baskets", "--min-count", "1"
 _SERVERS = count()
 
 
+def with_sitecustomize(folder):
+    """The environment in which Python first runs that folder's sitecustomize.py."""
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 class Reply(NamedTuple):
     status: int
     text: str

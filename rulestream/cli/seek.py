@@ -26,7 +26,7 @@ def seek(
     with Store(model) as store:
         reading.need_records(store, "seeking")
     name = source_name(topic, partition)
-    with Writer(model) as writer, writer.store.transaction():
+    with Writer(model) as writer, writer.transaction():
         positions = {source: Position(**at) for source, at in writer.positions.items() if source.startswith(SCHEME)}
         if name not in positions:
             raise RulestreamError(_unknown(model, name, list(positions)))

@@ -1,7 +1,6 @@
 """Whenever records are dropped or results fall behind, a probe, a metric and the log say so."""
 
 import json
-import os
 import signal
 import time
 from threading import Event
@@ -12,7 +11,7 @@ from rulestream.model import background
 from rulestream.samples import facts
 from rulestream.service import drops, monitor
 from rulestream.service.health import Health
-from tests.daemon import BASKETS
+from tests.daemon import BASKETS, with_sitecustomize
 
 HOUR = 3_600_000
 
@@ -77,8 +76,7 @@ def test_a_failed_fit_leaves_the_last_rules_and_is_tried_again(cli, broker, star
     topic = broker.create_topic()
     cli.write("sitecustomize.py", SITECUSTOMIZE.format(module=f"rulestream.{module}", function=function))
     broker.produce(topic, encoded(records))
-    path = os.pathsep.join(filter(None, [str(cli.folder), os.environ.get("PYTHONPATH")]))
-    daemon = start(topic, *options, env={"PYTHONPATH": path}).wait_for(len(records))
+    daemon = start(topic, *options, env=with_sitecustomize(cli.folder)).wait_for(len(records))
     daemon.wait(lambda: daemon.state("status").get("rules", True))
     rules = cli.json("rules", "m.db")
     assert rules

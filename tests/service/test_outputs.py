@@ -8,7 +8,23 @@ from rulestream.samples import facts
 from rulestream.service import rule_watch
 from rulestream.stream.batches import Baskets
 from rulestream.stream.records import Chunk
-from tests.daemon import BASKETS
+from tests.daemon import BASKETS, with_sitecustomize
+
+WATCHING_WRITERS = """
+import sqlite3, uuid
+
+def connect(*arguments, real=sqlite3.connect, **options):
+    def note(statement, name=uuid.uuid4().hex):
+        if statement.startswith(("INSERT", "REPLACE", "UPDATE", "DELETE", "PRAGMA wal_checkpoint")):
+            with open("writers", "a") as file:
+                print(name, file=file)
+
+    connection = real(*arguments, **options)
+    connection.set_trace_callback(note)
+    return connection
+
+sqlite3.connect = connect
+"""
 
 
 def latest(broker, topic):
@@ -136,3 +152,14 @@ def test_a_rule_that_only_falls_in_rank_has_not_faded(tmp_path, monkeypatch):
         assert changes(["cd"] * 200 + ["ef"] * 80) == {"cd": "emerged", "dc": "emerged"}
         assert changes(["a"] * 50) == {"ab": "shifted"}
         assert changes(["z"] * 120) == {"ab": "faded", "ba": "faded"}
+
+
+def test_only_one_connection_ever_writes_the_model(cli, broker, start):
+    """Several that write and checkpoint are the conditions of SQLite's WAL-reset bug."""
+    cli.write("sitecustomize.py", WATCHING_WRITERS)
+    topic, dead, changes = (broker.create_topic() for _ in range(3))
+    broker.produce(topic, [b'["a", "b"]', b'["c"]'] * 50 + [b"bad"])
+    outputs = "--rejects-topic", dead, "--changes-topic", changes
+    daemon = start(topic, *BASKETS, *outputs, env=with_sitecustomize(cli.folder))
+    daemon.wait(lambda: broker.read(dead) and broker.read(changes)).stop()
+    assert len(set((cli.folder / "writers").read_text().split())) == 1
