@@ -187,7 +187,7 @@ def _merged(rows: Any, settled: int) -> Any:
 def as_graph(snapshot: Mapping[str, Any], joins: Mapping[str, str]) -> Graph:
     """Its names are sorted, so nothing depends on arrival order. A repeated fact keeps its highest confidence."""
     rows, (entities, spellings, types) = snapshot["rows"], snapshot["names"]
-    rows = rows[rows["confidence"] > 0]
+    rows = rows if rows["confidence"].all() else rows[rows["confidence"] > 0]
     subject, step, object = unpacked(rows["fact"])
     names = entities, [joins.get(spelling, spelling) for spelling in spellings], types
     (name, entity), (predicates, predicate), (type_names, type) = map(_sorted, names, _used(rows, names))

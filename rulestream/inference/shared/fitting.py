@@ -38,25 +38,36 @@ class Fitting:
 
     def program(self, anchored: Rules, with_room: bool) -> Program:
         """The paths and then these rules with constants, which are the whole graph's, with their weights."""
-        schema, paths, own = anchored.schema, len(self.paths.rules), kinds.kinds_of(anchored)
-        quizzes, met = zip(*map(self._quiz, self._folds()), strict=True)
-        known = np.unique(np.concatenate([own, *met]))
-
-        def columns(some: Ints) -> Ints:
-            return np.append(np.arange(paths), paths + np.searchsorted(known, some))
-
-        quiz = Quiz.joined([_moved(q, columns(m), paths + len(known)) for q, m in zip(quizzes, met, strict=True)])
+        schema, own = anchored.schema, kinds.kinds_of(anchored)
+        quiz, known = self._quizzes(own)
         spared = (quiz.question % 20 == 0) & (quiz.question.max(initial=0) >= ENOUGH_QUESTIONS)
+        test, quiz = quiz.where(spared & quiz.narrow()), quiz.where(~spared)
         prior = kinds.of_paths(self.paths).beside(kinds.of_anchored(known, schema, self.lexicon))
-        fit = Fit.of(quiz.where(~spared), prior, len(schema.predicates), with_room)
+        fit = Fit.of(quiz, prior, len(schema.predicates), with_room)
+        del quiz
 
-        rules, test = self.paths.rules + anchored, quiz.where(spared & quiz.narrow())
-        hazard = np.append(self.paths.precision, anchored.weight) * fit.kinds[columns(own)] * fit.scale[rules.head]
+        rules = self.paths.rules + anchored
+        hazard = (
+            np.append(self.paths.precision, anchored.weight)
+            * fit.kinds[self._columns(own, known)]
+            * fit.scale[rules.head]
+        )
         return Program(
             replace(rules, weight=-np.expm1(-np.minimum(hazard, 10)).round(9) + 0.0),
             calibration=binned(-np.expm1(-fit.hazard(test)), test.times == 0, np.maximum(test.times, 1)),
             room=room.named(fit.factors, fit.roomy, schema.predicates),
         )
+
+    def _quizzes(self, own: Ints) -> tuple[Quiz, Ints]:
+        """All folds as one, and the kinds that have columns in it."""
+        folds = list(map(self._quiz, self._folds()))
+        known = np.unique(np.concatenate([own, *(met for _, met in folds)]))
+        for number, (quiz, met) in enumerate(folds):
+            folds[number] = _moved(quiz, self._columns(met, known), len(self.paths.rules) + len(known)), met
+        return Quiz.joined([quiz for quiz, _ in folds]), known
+
+    def _columns(self, some: Ints, known: Ints) -> Ints:
+        return np.append(np.arange(len(self.paths.rules)), len(self.paths.rules) + np.searchsorted(known, some))
 
     def _folds(self) -> list[slice]:
         wanted = max(1, int(HIDDEN_FACTS * self.effort.budget))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, starmap
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -24,8 +24,9 @@ class Schema:
     """Those that rules may name as constants."""
 
     def __or__(self, other: "Schema") -> "Schema":
-        both = (self.predicates, other.predicates), (self.types, other.types), (self.entities, other.entities)
-        return Schema(*starmap(_union, both))
+        ours, theirs = self.entities, other.entities  # there may be millions
+        entities = ours or theirs if ours == theirs or not (ours and theirs) else _union(ours, theirs)
+        return Schema(_union(self.predicates, other.predicates), _union(self.types, other.types), entities)
 
     def numbers_in(self, other: "Schema") -> tuple[Ints, Ints]:
         """Tables from these predicates and types to the other schema's. NONE stays NONE, as do names that it lacks."""
@@ -34,7 +35,7 @@ class Schema:
 
 def _union(ours: tuple[str, ...], theirs: tuple[str, ...]) -> tuple[str, ...]:
     """Sorted runs are merged in one pass."""
-    return tuple(name for name, _ in groupby(sorted(ours if ours is theirs else ours + theirs)))
+    return tuple(name for name, _ in groupby(sorted(ours + theirs)))
 
 
 def numbers_among(names: Sequence[str], others: Sequence[str]) -> Ints:

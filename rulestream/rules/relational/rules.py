@@ -177,9 +177,10 @@ class Rules:
         if schema == self.schema:
             return self
         predicates, types = self.schema.numbers_in(schema)
-        steps, entities = step_numbers(predicates), numbers_among(self.schema.entities, schema.entities)
-        tables = {"head": predicates, "types": types, "roles": step_numbers(steps), "constants": entities}
-        tables |= {"steps": steps, "links": steps}
+        steps = step_numbers(predicates)
+        tables = {"head": predicates, "types": types, "roles": step_numbers(steps), "steps": steps, "links": steps}
+        if self.schema.entities != schema.entities:
+            tables["constants"] = numbers_among(self.schema.entities, schema.entities)
         renumbered: dict[str, Any] = {name: table[getattr(self, name)] for name, table in tables.items()}
         return replace(self, schema=schema, **renumbered)
 

@@ -8,7 +8,15 @@ from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.jit import borrowing_kernel, wide
 from rulestream.rules.relational.graph import NONE
 from rulestream.rules.relational.keys import find, run_starts
-from rulestream.rules.relational.shared.edges import ENTITY_BITS, HUB, STEP_BITS, mirrored, packed, unpacked
+from rulestream.rules.relational.shared.edges import (
+    ENTITY_BITS,
+    ENTITY_MASK,
+    HUB,
+    STEP_BITS,
+    STEP_MASK,
+    mirrored,
+    packed,
+)
 
 
 class Adjacency(NamedTuple):
@@ -31,15 +39,20 @@ class Adjacency(NamedTuple):
 
     @classmethod
     def of(cls, edges: Ints, entities: int) -> Self:
-        source, step, _ = unpacked(edges[run_starts(edges >> ENTITY_BITS)])
-        every = np.append(edges, np.sort(packed(np.full(len(source), entities), step ^ 1, source)))
-        starts = run_starts(every >> ENTITY_BITS)
-        owner, step, _ = unpacked(every[starts])
-        first, start = np.searchsorted(owner, np.arange(entities + 2)), np.append(np.flatnonzero(starts), len(every))
+        """Each wide column is dropped as soon as it has served, since a graph may have millions of groups."""
+        starts = run_starts(edges >> ENTITY_BITS)
         mirror = np.empty(len(edges), np.int32)
-        mirror[np.argsort(mirrored(edges))] = np.cumsum(starts[: len(edges)]) - 1
-        owner, step, start, target = (column.astype(np.int32) for column in (owner, step, start, unpacked(every)[2]))
-        return cls(entities, first.astype(np.int32), np.diff(start[first]) > HUB, owner, step, start, target, mirror)
+        mirror[np.argsort(mirrored(edges))] = np.cumsum(starts, dtype=np.int32) - 1
+        owner, step = _group(edges[starts])
+        own = owner, step, (edges & ENTITY_MASK).astype(np.int32), starts
+        to_all = np.sort(packed(np.array([entities]), step ^ 1, owner))
+        starts = run_starts(to_all >> ENTITY_BITS)
+        anyones = *_group(to_all[starts]), (to_all & ENTITY_MASK).astype(np.int32), starts
+        owner, step, target, starts = map(np.append, own, anyones)
+        del own, anyones, to_all
+        first = np.searchsorted(owner, np.arange(entities + 2, dtype=np.int32)).astype(np.int32)
+        start = np.flatnonzero(np.append(starts, True)).astype(np.int32)
+        return cls(entities, first, np.diff(start[first]) > HUB, owner, step, start, target, mirror)
 
     @property
     def sizes(self) -> Ints:
@@ -48,6 +61,11 @@ class Adjacency(NamedTuple):
     def groups(self, entity: Ints, step: Ints) -> Ints:
         """NONE where there is no such group."""
         return find(self.owner.astype(np.int64) << STEP_BITS | self.step, entity.astype(np.int64) << STEP_BITS | step)
+
+
+def _group(edges: Ints) -> tuple[Ints, Ints]:
+    """The owner and the step of each."""
+    return (edges >> ENTITY_BITS + STEP_BITS).astype(np.int32), (edges >> ENTITY_BITS & STEP_MASK).astype(np.int32)
 
 
 @borrowing_kernel

@@ -20,8 +20,10 @@ def unpacked(edges: Ints) -> tuple[Ints, Ints, Ints]:
 
 
 def mirrored(edges: Ints) -> Ints:
-    source, step, target = unpacked(edges)
-    return packed(target, step ^ 1, source)
+    back = (edges & ENTITY_MASK) << ENTITY_BITS + STEP_BITS
+    back |= (edges ^ 1 << ENTITY_BITS) & STEP_MASK << ENTITY_BITS
+    back |= edges >> ENTITY_BITS + STEP_BITS
+    return np.asarray(back)
 
 
 def forwards(edges: Ints) -> Ints:
