@@ -17,7 +17,7 @@ from rulestream.rules.relational.shared.edges import unpacked
 from rulestream.stream.facts import Statement
 from rulestream.stream.names import clean
 
-LIMITS = {"entities": 4_000_000, "predicates": 250_000, "types": 250_000, "characters of names": 100_000_000}
+LIMITS = {"entities": 2_500_000, "predicates": 250_000, "types": 250_000, "characters of names": 100_000_000}
 
 _KINDS = (0, 1, 0, 2, 2)
 """For each name in a fact, its place among the limits."""

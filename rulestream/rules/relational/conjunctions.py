@@ -54,7 +54,8 @@ class Pairs:
             SUBJECT_TYPE: (each, stated.type[start[fresh]], NONE),
             OBJECT_TYPE: (each, stated.type[end[fresh]], NONE),
         }
-        table = np.hstack([np.broadcast_arrays(pair, kind, *numbers) for kind, (pair, *numbers) in parts.items()])
+        kinds = (np.broadcast_arrays(pair, kind, *numbers) for kind, (pair, *numbers) in parts.items())
+        table = np.hstack([np.array(columns, np.int32) for columns in kinds])
         self._pair, *columns = table[:, table[2] != NONE]
         example, self._feature = distinct(*columns)
         self._features, self._holders = np.stack(columns, axis=1)[example], Index(self._feature, len(example))

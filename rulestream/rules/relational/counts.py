@@ -63,7 +63,8 @@ class Counts:
         size = len(pair) + len(holder)
         table = (_ones(body, pair, size) @ _ones(holder, outcome, size)).tocoo()
         examples = np.stack([column[outcome_example] for column in outcomes], 1, dtype=np.int32)
-        return cls(graph.schema, np.hstack([bodies[body_example][table.row], examples[table.col]]), table.data)
+        rows = np.hstack([bodies[body_example][table.row], examples[table.col]])
+        return cls(graph.schema, rows, table.data.astype(np.int64))
 
     def __add__(self, other: "Counts") -> "Counts":
         schema = self.schema | other.schema
@@ -152,12 +153,16 @@ def _outcomes(roles: Roles, start: Ints, end: Ints, stated_pair: Ints, stated: I
     pair, role = roles.of_pairs(start, end)
     like_a_head = np.isin(role % 4, (AS_SUBJECT, AS_OBJECT))
     pair, role = pair[like_a_head], role[like_a_head]
-    pair, role = np.append(np.arange(len(start)), pair), np.append(np.full(len(start), NONE), role)
+    pair, role = _joined(np.arange(len(start)), pair), _joined(np.full(len(start), NONE), role)
     row, fact = Index(stated_pair, len(start)).join(pair)
     fits = (role[row] == NONE) | (role[row] // 4 == stated[fact])
     row, head = row[fits], stated[fact[fits]]
-    return [np.append(pair, pair[row]), np.append(role, role[row]), np.append(np.full(len(pair), NONE), head)]
+    return [_joined(pair, pair[row]), _joined(role, role[row]), _joined(np.full(len(pair), NONE), head)]
+
+
+def _joined(*parts: Ints) -> Ints:
+    return np.concatenate(parts, dtype=np.int32)
 
 
 def _ones(row: Ints, column: Ints, size: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(row), np.int64), (row, column)), (size, size))
+    return sparse.csr_array((np.ones(len(row), np.int32), (_joined(row), _joined(column))), (size, size))

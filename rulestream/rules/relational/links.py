@@ -12,10 +12,10 @@ def links_in(graph: Graph) -> tuple[Ints, Ints, Ints, Ints]:
     """The start, end, first step and second step, or NONE, of each kind of path: once each, in that order."""
     edges = Edges(graph)
     path, edge = edges.onward(edges.paths())
-    start = np.concatenate([edges.source, edges.source[path]])
-    end = np.concatenate([edges.target, edges.target[edge]])
-    first = np.concatenate([edges.step, edges.step[path]])
-    second = np.concatenate([np.full(len(edges.step), NONE), edges.step[edge]])
+    start, first = (np.concatenate([column, column[path]], dtype=np.int32) for column in (edges.source, edges.step))
+    end = np.concatenate([edges.target, edges.target[edge]], dtype=np.int32)
+    second = np.concatenate([np.full(len(edges.step), NONE), edges.step[edge]], dtype=np.int32)
+    del path, edge
     once, _ = distinct(start, end, first, second)
     return start[once], end[once], first[once], second[once]
 

@@ -28,8 +28,8 @@ class Roles:
         for side, (entity, other) in enumerate([(start, end), (end, start)]):
             pair, row = index.join(entity)
             elsewhere = self._only_target[row] != other[pair]
-            pairs.append(pair[elsewhere])
-            roles.append(2 * self._step[row[elsewhere]] + side)
+            pairs.append(pair[elsewhere].astype(np.int32))
+            roles.append((2 * self._step + side).astype(np.int32)[row[elsewhere]])
         return np.concatenate(pairs), np.concatenate(roles)
 
     def like_heads(self, start: Ints, end: Ints) -> Ints:

@@ -1,6 +1,6 @@
 """The graph as kernels read it. A group is the edges that leave one entity by one step."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Adjacency(NamedTuple):
         to_all = np.sort(packed(np.array([entities]), step ^ 1, owner))
         starts = run_starts(to_all >> ENTITY_BITS)
         anyones = *_group(to_all[starts]), (to_all & ENTITY_MASK).astype(np.int32), starts
-        owner, step, target, starts = map(np.append, own, anyones)
+        owner, step, target, starts = cast(Any, map(np.append, own, anyones))
         del own, anyones, to_all
         first = np.searchsorted(owner, np.arange(entities + 2, dtype=np.int32)).astype(np.int32)
         start = np.flatnonzero(np.append(starts, True)).astype(np.int32)
