@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import inf
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from rulestream.learners.fact_spelling import case_remark
 from rulestream.rules.arrays import Ints
 from rulestream.rules.relational.counts import Counts, TooDenseError, size_of_name
-from rulestream.rules.relational.graph import NONE, Graph, Schema
+from rulestream.rules.relational.graph import NONE, Graph
+from rulestream.rules.relational.keys import find
 from rulestream.rules.relational.paths import PATHS_PER_DOCUMENT, hubs
 from rulestream.stream.facts import Document, graph_of, in_batches
 
@@ -20,8 +21,7 @@ SHARE = 10
 """A document may take one part in so many of the room that is left, so large ones leave room for small ones."""
 
 _PATHS_PER_BATCH = 700_000
-_MOST_CHANGES = 200_000
-_ROW = np.dtype([("", np.int32)] * 6)
+_MOST_NEW_ROWS = 200_000
 
 
 @dataclass
@@ -80,48 +80,56 @@ class Quota:
     """The size of some counts as single documents come and go, without a pass over all of them for each."""
 
     def __init__(self, counts: Counts) -> None:
-        self.size = counts.size
-        self._start_from(counts)
-
-    def growth(self, counts: Counts) -> int:
-        """What adding these would add to the size."""
-        return self._growth(counts, self._rows(counts))
-
-    def add(self, counts: Counts) -> None:
-        rows = self._rows(counts)
-        self.size += self._growth(counts, rows)
-        self._changes.update(dict(zip(_keys(rows), counts.count.tolist(), strict=True)))
-        for uses, more in zip(self._uses, counts.uses(), strict=True):
-            uses.update(more)
-        if len(self._changes) > _MOST_CHANGES:
-            rows = np.frombuffer(b"".join(self._changes), np.int32).reshape(-1, 6)
-            schema, count = Schema(*map(tuple, self._numbers)), np.array(list(self._changes.values()))
-            self._start_from(self._base + Counts(schema, rows, count))
-
-    def _start_from(self, counts: Counts) -> None:
-        self._base, self._changes, self._uses = counts, Counter[bytes](), [Counter(some) for some in counts.uses()]
+        self.size, self._uses = counts.size, [Counter(some) for some in counts.uses()]
         names = counts.schema.predicates, counts.schema.types
         self._numbers = [{name: number for number, name in enumerate(some)} for some in names]
+        self._old = _Table(_keys(counts.rows), counts.count.copy())
+        self._new = _Table(self._old.keys[:0], self._old.totals[:0])
 
-    def _rows(self, counts: Counts) -> Ints:
-        """Numbered as the base is, with new names after its own."""
+    def add(self, counts: Counts, room: float = inf) -> int:
+        """Returns what they add to the size. If that is more than `room`, they are not added."""
+        keys, uses = self._keys(counts), counts.uses()
+        keys, count = keys[order := np.argsort(keys)], counts.count[order]
+        old, new = find(self._old.keys, keys), find(self._new.keys, keys)
+        held = np.zeros(len(keys), np.int64)
+        held[old >= 0], held[new >= 0] = self._old.totals[old[old >= 0]], self._new.totals[new[new >= 0]]
+        growth = int(np.count_nonzero(held + count) - np.count_nonzero(held))
+        for own, more in zip(self._uses, uses, strict=True):
+            growth += sum(size_of_name(name) * (bool(own[name] + n) - bool(own[name])) for name, n in more.items())
+        if growth > room:
+            return growth
+        self.size += growth
+        for own, more in zip(self._uses, uses, strict=True):
+            own.update(more)
+        for table, place in ((self._old, old), (self._new, new)):
+            table.totals[place[place >= 0]] += count[place >= 0]
+        fresh = (old < 0) & (new < 0)
+        self._new = self._new.beside(_Table(keys[fresh], count[fresh]))
+        if len(self._new.keys) > _MOST_NEW_ROWS:
+            self._old, self._new = self._old.beside(self._new), _Table(keys[:0], count[:0])
+        return growth
+
+    def _keys(self, counts: Counts) -> Any:
+        """New names are numbered after the known ones."""
         predicates, types = (
             np.array([*(numbers.setdefault(name, len(numbers)) for name in names), NONE])
             for numbers, names in zip(self._numbers, (counts.schema.predicates, counts.schema.types), strict=True)
         )
-        return counts.renumbered(predicates, types)
-
-    def _growth(self, counts: Counts, rows: Ints) -> int:
-        held = np.array([self._changes[key] for key in _keys(rows)], np.int64)
-        if len(base := np.ascontiguousarray(self._base.rows)):
-            place = np.searchsorted(base.view(_ROW).ravel(), rows.view(_ROW).ravel()).clip(max=len(base) - 1)
-            held += self._base.count[place] * (base[place] == rows).all(axis=1)
-        growth = int(np.count_nonzero(held + counts.count) - np.count_nonzero(held))
-        for uses, more in zip(self._uses, counts.uses(), strict=True):
-            growth += sum(size_of_name(name) * (bool(uses[name] + n) - bool(uses[name])) for name, n in more.items())
-        return growth
+        return _keys(counts.renumbered(predicates, types))
 
 
-def _keys(rows: Ints) -> list[bytes]:
-    keys: list[bytes] = rows.view(f"V{_ROW.itemsize}").ravel().tolist()
-    return keys
+class _Table(NamedTuple):
+    keys: Any
+    """Sorted."""
+    totals: Ints
+
+    def beside(self, other: "_Table") -> "_Table":
+        """Without the rows that have fallen to 0."""
+        keys, count = self if self.totals.all() else (column[self.totals != 0] for column in self)
+        places = np.searchsorted(keys, other.keys)
+        return _Table(np.insert(keys, places, other.keys), np.insert(count, places, other.totals))
+
+
+def _keys(rows: Ints) -> Any:
+    """Each row as bytes that sort as it does."""
+    return (rows + 1).astype(">u4", order="C").view("S24").ravel()

@@ -175,12 +175,11 @@ class FactLearner:
         if counting.problem:
             return counting.problem
         room = max(stretched(MAX_COUNTS, document.time, clock) - quota.size, 0) // SHARE
-        if (growth := quota.growth(counting.counts)) > room:
+        if (growth := quota.add(counting.counts, room)) > room:
             return (
                 f"it has {growth:,} new counts, and a document may have {room:,}, "
                 "a tenth of the room that is left; a narrower --window leaves more"
             )
-        quota.add(counting.counts)
         return None
 
     def _shelve(self, change: Change, cutoff: int, arrived: dict[str, Document] | None = None) -> Iterator[Document]:

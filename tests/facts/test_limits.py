@@ -61,7 +61,7 @@ def test_documents_that_are_too_dense_only_together_are_counted_exactly(monkeypa
 @pytest.mark.parametrize("window", [None, 25, "25s"])
 def test_refusals_follow_the_window_whatever_the_batches(window, monkeypatch):
     monkeypatch.setattr(facts, "MAX_COUNTS", limit := 1500)
-    monkeypatch.setattr(fact_counting, "_MOST_CHANGES", 300)
+    monkeypatch.setattr(fact_counting, "_MOST_NEW_ROWS", 300)
     random, stream = Random(0), []
     for number in range(90):
         [message] = random_documents(number, 1, predicates=[f"p{random.randrange(30)}" for _ in range(3)])
