@@ -2,7 +2,7 @@
 
 import re
 
-MOST_WORDS = 12
+MOST_WORDS = 20
 """Of one name. Each word of a rule's head is compared with each of its body."""
 
 _BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -16,5 +16,5 @@ _FUNCTION_WORD = re.compile(
 
 def content_words(name: str) -> list[str]:
     """`hasCitizenship`, `place_of_birth` and "be the capital of" give citizenship; place, birth; and capital."""
-    spaced = _BOUNDARY.sub(" ", _NAMESPACE.sub("", name)[: 50 * MOST_WORDS]).replace("_", " ").lower()
+    spaced = _BOUNDARY.sub(" ", _NAMESPACE.sub("", name)[: 30 * MOST_WORDS]).replace("_", " ").lower()
     return [word for word in dict.fromkeys(_WORD.findall(spaced)) if not _FUNCTION_WORD.fullmatch(word)][:MOST_WORDS]

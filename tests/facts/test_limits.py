@@ -97,7 +97,7 @@ def test_large_documents_leave_room_for_ordinary_ones(monkeypatch):
 def test_long_names_take_room():
     huge = document("huge", *(f"a{n} {n}{'p' * 9990} b{n}" for n in range(400)))
     assert "may have 400,000" in FactLearner().refusals(changes([huge]))[0]
-    assert len(content_words(" ".join(f"w{'o' * n}rd" for n in range(100)))) == 12
+    assert len(content_words(" ".join(f"w{'o' * n}rd" for n in range(100)))) == 20
 
 
 def test_a_flood_of_rules_displaces_no_ordinary_one(monkeypatch):

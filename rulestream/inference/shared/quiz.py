@@ -18,7 +18,7 @@ from rulestream.rules.relational.shared.workers import Effort, slices
 
 WRONG_ANSWERS = 16
 """About so many are kept for a question, each standing for others that were as likely to be kept."""
-MOST_VOTES = 44_000_000
+MOST_VOTES = 40_000_000
 """Of a rule for an answer, in all the quizzes of a fit."""
 _EVEN_SHARE = 0.15
 _RIGHT = -1.0
