@@ -42,4 +42,4 @@ def _verify_kind(store: Store) -> None:
     elif settings.format == "triples":
         graph_reading.snapshot(store)
     else:
-        deque(Shelf(store.sql).documents(), 0)
+        Shelf(store.sql).verify()

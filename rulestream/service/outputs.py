@@ -1,6 +1,6 @@
 """Results back into Kafka, at least once. A repeat has the same key, so it does no harm."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -134,18 +134,17 @@ def _documents(chunk: Chunk) -> list[Letter]:
 def _answered(store: Store, letters: list[Letter]) -> list[Letter]:
     """The inferred facts of each document's last version. A retraction stays a null value."""
     latest = {letter.key.decode(): letter.value for letter in letters}
-    facts = defaultdict[str, list[dict[str, Any]]](list)
-    for fact in fact_queries.infer(store, [Document(id, orjson.loads(text)) for id, text in latest.items() if text]):
-        facts[fact.pop("document")].append(fact)
-    return [Letter(id.encode(), text and _answer(id, facts[id])) for id, text in latest.items()]
+    documents = (Document(id, orjson.loads(text)) for id, text in latest.items() if text)
+    values = {found["document"]: _answer(found) for found in fact_queries.infer_each(store, documents, MOST_FACTS)}
+    return [Letter(id.encode(), values.get(id)) for id in latest]
 
 
-def _answer(id: str, facts: list[dict[str, Any]]) -> bytes:
+def _answer(found: dict[str, Any]) -> bytes:
     """As many of the most probable facts as fit in a message."""
-    room = MOST_VALUE_BYTES - len(orjson.dumps({"document": id, "facts": [], "total": len(facts)}))
-    sizes = accumulate(len(orjson.dumps(fact)) + 1 for fact in facts[:MOST_FACTS])
+    room = MOST_VALUE_BYTES - len(orjson.dumps(found | {"facts": []}))
+    sizes = accumulate(len(orjson.dumps(fact)) + 1 for fact in found["facts"])
     fitting = sum(1 for _ in takewhile(lambda size: size <= room, sizes))
-    return orjson.dumps({"document": id, "facts": facts[:fitting], "total": len(facts)})
+    return orjson.dumps(found | {"facts": found["facts"][:fitting]})
 
 
 def _within_limits(letter: Letter) -> Letter:
