@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from time import time
+from time import monotonic, time
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from filelock import FileLock, Timeout
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from rulestream.rules.classification.tuning import Cell
 
 KEPT_REJECTS = 100_000
+SCRUB_SECONDS, SCRUB_BYTES_A_SECOND = 10, 1_000_000
+"""A running writer scrubs its file after so long, or after a second for each so many bytes if that is longer."""
 
 
 class Model(Protocol):
@@ -90,6 +92,7 @@ class Writer:
             if not path.exists():
                 stack.callback(lambda: path.unlink(missing_ok=True) if self._unused else None)
             self._unused = True
+            self._unscrubbed: float | None = None
             self.store = stack.enter_context(Store(path, write=True))
             self._files = _identities(path)
             self._recall()
@@ -151,7 +154,21 @@ class Writer:
     def publish(self, wait: bool = True) -> dict[str, Any]:
         """Bring what readers see up to date, and return the model's status."""
         with self.transaction():
-            return self._publish(wait)
+            status = self._publish(wait)
+            if status["window_records"] < status["records"]:
+                self._unscrubbed = self._unscrubbed or monotonic()
+        if wait and not self.store.sql.in_transaction:
+            self._scrub()
+        return status
+
+    def _scrub(self) -> None:
+        """When SQLite moves a row it leaves a copy in the page's spare room, which deleting the row does not reach."""
+        if self._unscrubbed:
+            self._unscrubbed = None
+            self.store.sql.execute("VACUUM")
+            self.store.log.empty(patience=1)
+            with self.store.transaction():  # so that the log is emptied in its turn, if a reader held it
+                pass
 
     def _publish(self, wait: bool) -> dict[str, Any]:
         totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}
@@ -178,6 +195,10 @@ class Writer:
             self.store.log.empty(patience=5)  # wherever the file is now, it then holds every commit
             raise FileLostError(f"{lost[0]} was deleted, moved or replaced while it was being written")
         self._files = files
+        if self._unscrubbed:
+            rest = max(SCRUB_SECONDS, self.store.path.stat().st_size / SCRUB_BYTES_A_SECOND)
+            if monotonic() > self._unscrubbed + rest:
+                self._scrub()
         self.store.log.empty_if_due()
 
 

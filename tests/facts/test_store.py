@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import sqlite3
 from contextlib import closing
 from random import Random
@@ -148,6 +149,18 @@ def test_a_running_model_forgets_a_name_with_its_next_rules(kind, tmp_path):
             sleep(0.01)
         writer.store.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         assert [name for name in SECRETS if name in contents(path)] == []
+
+
+def test_no_copy_of_a_retracted_name_stays_in_a_page(tmp_path):
+    path, settings, random = tmp_path / "m.db", settings_for("documents", weights="confidence"), Random(0)
+
+    def name(number):
+        return f"{random.randrange(10**6)}zz{number}zz"
+
+    documents = [document(name(n), *(f"{name(n)} p {name(n)}" for _ in range(1 + n % 8))) for n in range(4000)]
+    learn(path, settings, documents)
+    learn(path, settings, [{"id": message["id"], "retracted": True} for message in documents[::2]])
+    assert {int(number) % 2 for number in re.findall(rb"zz(\d+)zz", contents(path))} == {1}
 
 
 def test_reviews_and_verdicts_teach_as_much_without_their_names():
