@@ -24,6 +24,8 @@ CHUNK_SECONDS = 0.2
 CHUNK_MESSAGES = 50_000
 CHUNK_BYTES = 16_000_000
 """A chunk ends with the message that takes it past this size."""
+FIRST_CHUNK_BYTES, SLOW_SECONDS = 500_000, 10
+"""Chunks grow from this size, and again after a slow one, so that costly records are committed a few at a time."""
 SILENT_SECONDS = 20
 """A partition's lag is unknown once its leader has left us waiting for so long."""
 
@@ -58,7 +60,8 @@ class KafkaSource:
         self._share = Share.parse(wanted.shard)
         self._missed: set[str] = set()
         self._handed_on: dict[TopicPartition, Any] = {}
-        self._checked = monotonic()
+        self._checked = self._last_read = monotonic()
+        self._chunk_bytes = FIRST_CHUNK_BYTES
         self.connected = True
         """Whether the cluster answered when it was last asked."""
         with connection.explained(), ExitStack() as clients:
@@ -141,7 +144,11 @@ class KafkaSource:
         return None if failure else chunk
 
     def _read(self) -> Reading:
-        reading = self._consumer.read(CHUNK_SECONDS, CHUNK_MESSAGES, CHUNK_BYTES)
+        if monotonic() - self._last_read > SLOW_SECONDS:
+            self._chunk_bytes = FIRST_CHUNK_BYTES
+        reading = self._consumer.read(CHUNK_SECONDS, CHUNK_MESSAGES, self._chunk_bytes)
+        self._last_read = monotonic()
+        self._chunk_bytes = min(2 * self._chunk_bytes, CHUNK_BYTES) if reading.messages else FIRST_CHUNK_BYTES
         # A fetch names its topic and not the topic's id, so only asking afterwards shows whose messages came.
         if reading.messages or reading.astray or monotonic() - self._checked > METADATA_SECONDS:
             known = dict(self._assignment.topic_ids)
