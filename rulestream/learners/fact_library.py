@@ -10,6 +10,7 @@ from zlib import crc32
 
 import orjson
 
+from rulestream.checksums import DamagedError, pack_json, seal, unpack_json
 from rulestream.learners.fact_masks import MASK, lot_of, masked, masked_id
 from rulestream.stream.facts import Document, Fact, Judged, Verdict
 from rulestream.stream.names import clean
@@ -89,7 +90,7 @@ class Shelf:
         for number, *row in self.sql.execute(f"SELECT number, {_COLUMNS} FROM documents"):
             expected += sum(hash((name, number)) for name in _entities(_document(row).facts))
         if expected != sum(map(hash, self.sql.execute("SELECT * FROM mentions"))):
-            raise _damaged("the index of entities")
+            raise DamagedError("the index of entities does not match the documents")
         deque(map(self._review, [id for (id,) in self.sql.execute("SELECT id FROM reviews")]), 0)
         deque(map(_verdict, self.sql.execute("SELECT * FROM verdicts")), 0)
 
@@ -238,24 +239,23 @@ class Library(Shelf):
             self.sql.execute(f"DELETE FROM {table} WHERE id = ?", [id])
 
 
+def add_checksums(sql: sqlite3.Connection) -> None:
+    """To the rows of format 1."""
+    sql.create_function("sealed", -1, lambda json, *columns: json and seal(json, key=columns))
+    sql.create_function("checked_truth", 5, lambda *row: _truth(_verdict(row)))
+    sql.execute("UPDATE documents SET facts = sealed(facts, id, lot, time, reviewed)")
+    sql.execute("UPDATE reviews SET before = sealed(before, id, lot), after = sealed(after, id, lot)")
+    sql.execute("UPDATE verdicts SET truth = checked_truth(id, subject, predicate, object, truth)")
+
+
 def _blob(facts: list[Fact], *columns: object) -> bytes:
-    """JSON, and then a checksum of it and of the rest of its row."""
-    json = orjson.dumps(facts)
-    return json + _checksum(json, columns)
+    """Its checksum also covers the rest of its row."""
+    return pack_json(facts, columns)
 
 
-def _facts(blob: bytes, id: str, *columns: object) -> list[Fact]:
-    try:
-        json = memoryview(blob)[:-9]
-        # A row of format 1 is JSON alone, which a damaged row with a checksum never is.
-        facts: list[Fact] = orjson.loads(json if blob[-9:] == _checksum(json, (id, *columns)) else blob)
-    except (TypeError, ValueError):
-        raise _damaged(f"the document {id!r:.100}") from None
+def _facts(blob: bytes, *columns: object) -> list[Fact]:
+    facts: list[Fact] = unpack_json(blob, columns)
     return facts
-
-
-def _checksum(json: bytes | memoryview, columns: tuple[object, ...]) -> bytes:
-    return b"#%08x" % crc32(json, crc32(orjson.dumps(columns)))
 
 
 def _document(row: Iterable[Any]) -> Document:
@@ -271,15 +271,8 @@ def _truth(verdict: Verdict) -> int:
 def _verdict(row: tuple[str, str, str, str, int]) -> Verdict:
     verdict = Verdict(*row[:4], row[4] % 2 == 1)
     if row[4] not in (0, 1, _truth(verdict)):
-        raise _damaged(f"a verdict on {verdict.id!r:.100}")
+        raise DamagedError("a stored verdict does not match its checksum")
     return verdict
-
-
-def _damaged(part: str) -> sqlite3.DatabaseError:
-    """As SQLite reports the damage that it finds itself."""
-    error = sqlite3.DatabaseError(f"{part} is not as it was written")
-    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-    return error
 
 
 def _entities(facts: list[Fact]) -> list[str]:

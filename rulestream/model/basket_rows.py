@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulestream.model.blobs import DamagedError, pack, unpack
+from rulestream.checksums import DamagedError
+from rulestream.model.blobs import pack, unpack
 from rulestream.model.store import Store
 from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets

@@ -1,55 +1,18 @@
-"""Values as the model's file holds them: behind a checksum, so that damage is never read as other data."""
+"""Arrays and plain values as one stored blob."""
 
 import io
-import sqlite3
 from collections.abc import Mapping
 from math import prod
 from threading import Lock
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import orjson
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-_SEAL_BYTES = 9
+from rulestream.checksums import SEAL_BYTES, DamagedError, seal, unseal
+
 _npy_lock = Lock()
-
-
-class DamagedError(sqlite3.DatabaseError):
-    """Like the error with which SQLite reports the damage that it finds itself."""
-
-    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-
-
-def seal(*parts: Any, key: str = "") -> bytes:
-    """The parts, after a mark and a CRC-32 in hexadecimal. It also covers the key that they are stored under."""
-    return b"".join([_checksum(key, *parts), *parts])
-
-
-def unseal(stored: bytes, key: str = "") -> memoryview:
-    if not isinstance(stored, bytes) or not stored.startswith(_checksum(key, memoryview(stored)[_SEAL_BYTES:])):
-        raise DamagedError("a stored value does not match its checksum")
-    return memoryview(stored)[_SEAL_BYTES:]
-
-
-def _checksum(key: str, *parts: Any) -> bytes:
-    checksum = crc32(str(key).encode())
-    for part in parts:
-        checksum = crc32(part, checksum)
-    return b"#%08x" % checksum
-
-
-def pack_json(value: Any, key: str = "") -> bytes:
-    return seal(orjson.dumps(value), key=key)
-
-
-def unpack_json(stored: bytes | str, key: str = "") -> Any:
-    """Format 1 stored it as text, without a checksum."""
-    try:
-        return orjson.loads(stored if isinstance(stored, str) else unseal(stored, key))
-    except orjson.JSONDecodeError:
-        raise DamagedError("a stored value is not JSON") from None
 
 
 def pack(values: Mapping[str, Any]) -> bytes:
@@ -65,7 +28,7 @@ def unpack(stored: bytes) -> dict[str, Any]:
     if stored[:1] == b"[":
         return _unpack_format_1(stored)
     content = unseal(stored)
-    place = stored.index(b"\n") + 1 - _SEAL_BYTES
+    place = stored.index(b"\n") + 1 - SEAL_BYTES
     values, layout = orjson.loads(content[:place])
     for name, (description, shape) in layout.items():
         values[name] = np.frombuffer(content, descr_to_dtype(description), prod(shape), place).reshape(shape).copy()

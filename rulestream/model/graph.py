@@ -14,9 +14,10 @@ from rulestream.learners.graph_quota import refusals
 from rulestream.learners.graph_records import without_unused_names
 from rulestream.learners.graph_weighing import GraphWeighing
 from rulestream.model import fact_reading, graph_reading
+from rulestream.model.blobs import pack
 from rulestream.model.fact_fits import Refitted, wordnet_notes
 from rulestream.model.settings import Settings
-from rulestream.model.store import Store, pack
+from rulestream.model.store import Store
 from rulestream.rules.relational.parsing import Parsed
 from rulestream.rules.relational.shared.counts import MAX_COUNTS
 from rulestream.rules.relational.shared.edges import HUB

@@ -8,8 +8,9 @@ import orjson
 from rulestream.inference.program import Program
 from rulestream.learners.graph_records import Records, as_graph
 from rulestream.model import fact_reading
+from rulestream.model.blobs import unpack
 from rulestream.model.settings import Settings
-from rulestream.model.store import Store, unpack
+from rulestream.model.store import Store
 from rulestream.rules.relational.graph import Graph
 from rulestream.stream.windows import Window
 

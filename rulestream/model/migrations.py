@@ -3,18 +3,23 @@
 import sqlite3
 from collections.abc import Callable
 
+from rulestream.checksums import pack_json, seal, unpack_json
 from rulestream.model import wal
-from rulestream.model.blobs import pack, pack_json, seal, unpack, unpack_json
+from rulestream.model.blobs import pack, unpack
 
 
 def _from_format_1(sql: sqlite3.Connection) -> None:
     """Format 2 adds checksums and anchors, and never uses an outbox message's number again."""
+    from rulestream.learners.fact_library import add_checksums  # which readers need not load
+
     tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
     _rewrite(sql, "state", "name", "json", lambda name, text: pack_json(unpack_json(text), name))
     _rewrite(sql, "positions", "source", "json", lambda source, text: pack_json(unpack_json(text), source))
     _rewrite(sql, "published", "name", "arrays", lambda _, blob: pack(unpack(blob)))
     if "baskets" in tables:
         _rewrite(sql, "baskets", "last", "arrays", lambda _, blob: pack(unpack(blob)))
+    if "documents" in tables:
+        add_checksums(sql)
     if "outbox" in tables:
         _rewrite(sql, "outbox", "id", "value", lambda _, value: None if value is None else seal(value))
         sql.execute("DROP INDEX outbox_by_output")

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import orjson
 
-from rulestream.model.blobs import seal, unseal
+from rulestream.checksums import seal, unseal
 from rulestream.model.store import Store
 
 Output = Literal["facts", "changes", "rejects"]

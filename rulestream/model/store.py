@@ -8,11 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+from rulestream.checksums import DamagedError, pack_json, unpack_json
 from rulestream.errors import RulestreamError
 from rulestream.model import wal
-from rulestream.model.blobs import DamagedError, pack_json, unpack_json
-from rulestream.model.blobs import pack as pack
-from rulestream.model.blobs import unpack as unpack
+from rulestream.model.blobs import pack, unpack
 from rulestream.model.migrations import FORMAT_VERSION, migrate
 
 APPLICATION_ID = 0x52554C45  # "RULE"

@@ -3,9 +3,9 @@
 import sqlite3
 from collections import deque
 
+from rulestream.checksums import DamagedError
 from rulestream.learners.fact_library import Shelf
 from rulestream.model import basket_rows, fact_reading, graph_reading, reading
-from rulestream.model.blobs import DamagedError
 from rulestream.model.outbox import Outbox
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store

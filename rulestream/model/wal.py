@@ -9,7 +9,7 @@ repeat, and no older copy of the file has it.
 import sqlite3
 from time import monotonic
 
-from rulestream.model.blobs import DamagedError
+from rulestream.checksums import DamagedError
 
 SCHEMA = """
 CREATE TABLE anchor_0 AS SELECT random() AS value;

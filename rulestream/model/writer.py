@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
-from time import monotonic, time
+from time import time
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from filelock import FileLock, Timeout
@@ -15,6 +15,7 @@ from rulestream.model import reading
 from rulestream.model.background import BackgroundJob
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store, need_folder
+from rulestream.model.upkeep import Upkeep
 from rulestream.stream.records import Chunk
 from rulestream.stream.times import format_time
 
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from rulestream.rules.classification.tuning import Cell
 
 KEPT_REJECTS = 100_000
-SCRUB_SECONDS, SCRUB_BYTES_A_SECOND = 10, 1_000_000
-"""A running writer scrubs its file after so long, or after a second for each so many bytes if that is longer."""
 
 
 class Model(Protocol):
@@ -65,10 +64,6 @@ class LockedError(RulestreamError):
     """Another process is writing the model."""
 
 
-class FileLostError(RulestreamError):
-    """What is written no longer reaches the model's path."""
-
-
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     need_folder(path)
@@ -92,9 +87,8 @@ class Writer:
             if not path.exists():
                 stack.callback(lambda: path.unlink(missing_ok=True) if self._unused else None)
             self._unused = True
-            self._unscrubbed: float | None = None
             self.store = stack.enter_context(Store(path, write=True))
-            self._files = _identities(path)
+            self.upkeep = Upkeep(self.store)
             self._recall()
             self._resources = stack.pop_all()
 
@@ -155,20 +149,11 @@ class Writer:
         """Bring what readers see up to date, and return the model's status."""
         with self.transaction():
             status = self._publish(wait)
-            if status["window_records"] < status["records"]:
-                self._unscrubbed = self._unscrubbed or monotonic()
+        if status["window_records"] < status["records"]:
+            self.upkeep.note_removal()
         if wait and not self.store.sql.in_transaction:
-            self._scrub()
+            self.upkeep.run(final=True)
         return status
-
-    def _scrub(self) -> None:
-        """When SQLite moves a row it leaves a copy in the page's spare room, which deleting the row does not reach."""
-        if self._unscrubbed:
-            self._unscrubbed = None
-            self.store.sql.execute("VACUUM")
-            self.store.log.empty(patience=1)
-            with self.store.transaction():  # so that the log is emptied in its turn, if a reader held it
-                pass
 
     def _publish(self, wait: bool) -> dict[str, Any]:
         totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}
@@ -186,27 +171,4 @@ class Writer:
             yield
             self.store.set("totals", self.totals)
         if not self.store.sql.in_transaction:
-            self.tend_file()
-
-    def tend_file(self) -> None:
-        """Empty the log now and then, and stop if the model is no longer where its readers look for it."""
-        files = _identities(self.store.path)
-        if lost := [name for name, identity in self._files.items() if files.get(name) != identity]:
-            self.store.log.empty(patience=5)  # wherever the file is now, it then holds every commit
-            raise FileLostError(f"{lost[0]} was deleted, moved or replaced while it was being written")
-        self._files = files
-        if self._unscrubbed:
-            rest = max(SCRUB_SECONDS, self.store.path.stat().st_size / SCRUB_BYTES_A_SECOND)
-            if monotonic() > self._unscrubbed + rest:
-                self._scrub()
-        self.store.log.empty_if_due()
-
-
-def _identities(path: Path) -> dict[str, tuple[int, int]]:
-    """The device and inode of each of a model's files."""
-    identities = {}
-    for suffix in ("", "-wal", "-shm", ".lock"):
-        with suppress(FileNotFoundError):
-            found = Path(f"{path.resolve()}{suffix}").stat()
-            identities[f"{path}{suffix}"] = found.st_dev, found.st_ino
-    return identities
+            self.upkeep.run()

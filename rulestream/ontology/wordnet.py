@@ -29,7 +29,7 @@ def folder() -> Path:
 
 
 def is_set_up() -> bool:
-    return folder().is_dir()
+    return os.path.isdir(folder())
 
 
 def set_up() -> None:

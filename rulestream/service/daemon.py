@@ -14,7 +14,8 @@ from typing import TypeVar, cast
 
 from rulestream.errors import RulestreamError
 from rulestream.model.background import LONGEST_RETRY_SECONDS, describe
-from rulestream.model.writer import FileLostError, Writer
+from rulestream.model.upkeep import FileLostError
+from rulestream.model.writer import Writer
 from rulestream.service.chores import repeating
 from rulestream.service.health import Health, Part
 from rulestream.service.metrics import Metrics
@@ -94,7 +95,7 @@ class Daemon:
         if may_publish and (self._unpublished or self.writer.model.stale):
             self._publish()
         self._update_outbox()
-        self._durably(self.writer.tend_file)
+        self._durably(self.writer.upkeep.run)
         self._check_health()
         if monotonic() >= self._report_due:
             self._report_offsets()

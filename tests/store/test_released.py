@@ -72,6 +72,11 @@ def test_a_released_model_goes_on_learning_after_a_kill_during_its_migration(cli
     cli("learn", "m.db", cli.write("more.jsonl", [MORE[name]]))
     assert contents(cli, ["records"]) == {"records": expected["records"] + 1}
     assert "format 1" not in cli("verify", "m.db").err
+    with Store(cli.folder / "m.db") as store:
+        table, column = {"documents": ("documents", "facts"), "graph": ("published", "arrays")}.get(
+            name, ("baskets", "arrays")
+        )
+        assert {blob[:1] for (blob,) in store.sql.execute(f"SELECT {column} FROM {table}")} == {b"#"}
 
 
 def test_a_backup_keeps_its_format_so_that_an_upgrade_can_be_undone(cli, shared):
