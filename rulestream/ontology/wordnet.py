@@ -1,5 +1,6 @@
 """WordNet's files in the user's cache: setting them up, and looking words up through NLTK."""
 
+import os
 import shutil
 import subprocess
 import sys

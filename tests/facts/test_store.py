@@ -228,8 +228,8 @@ def test_a_damaged_document_is_never_counted_or_answered(cli):
     learn(path, settings, [document(n, "a p b", "b q a") for n in range(5)], publish=False)
     with closing(sqlite3.connect(path)) as sql, sql:
         sql.execute("""UPDATE documents SET facts = CAST(replace(facts, '"q"', '"p"') AS BLOB) WHERE id = '3'""")
-    assert "'3' is not as it was written" in cli.refuses("learn", "m.db")
-    assert "'3' is not as it was written" in cli.refuses("query", "m.db")
+    assert "does not match its checksum" in cli.refuses("learn", "m.db")
+    assert "does not match its checksum" in cli.refuses("query", "m.db")
 
 
 @pytest.mark.parametrize(("name", "kind"), [("documents", "documents"), ("graph", "triples")])
