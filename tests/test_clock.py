@@ -27,6 +27,15 @@ def test_strays_do_not_move_it(pause, ahead, place, strays):
     assert nows(mixed)[-1] == times[-1]
 
 
+@pytest.mark.parametrize("late_share", [0.5, 0.7, 1])
+@pytest.mark.parametrize("strays", [1, 10])
+def test_nor_do_they_among_late_records(late_share, strays):
+    for seed in range(20):
+        random, times = np.random.default_rng(seed), START + SECOND * np.arange(500)
+        times[400:] -= random.integers(2 * HOUR, 365 * DAY, 100) * (random.random(100) < late_share)
+        assert nows(np.append(times, [START + 23 * HOUR] * strays))[-1] == times.max()
+
+
 def test_a_producer_whose_clock_is_always_ahead_does_not_move_it():
     times = START + SECOND * np.arange(5000)
     wrong = np.random.default_rng(0).random(5000) < 0.1

@@ -78,7 +78,7 @@ def run(
         stack.enter_context(writer)
         stack.enter_context(resources)
 
-        merged = _settled(writer, writer.settings.updated(settings, discard), bool(wanted.shard))
+        merged = _settled(writer, writer.settings_with(settings, discard), bool(wanted.shard))
         assert merged.format
         share = check_share(writer.store, merged, wanted.shard, wanted.topics)
         topics = writing.checked(wanted.topics, merged.format)
@@ -116,6 +116,7 @@ def _take_over(model: Path, stand_by: Callable[[], None], stopping: Event) -> Wr
 def _settled(writer: Writer, settings: Settings, sharded: bool) -> Settings:
     if not settings.format:
         raise UsageError(f"a new model needs --format, one of {', '.join(FORMATS)}")
-    if writer.store.is_new and settings.kind == "transactions" and not settings.window and not sharded:
+    is_new = writer.store.is_new or settings.conflicts(writer.settings)
+    if is_new and settings.kind == "transactions" and not settings.window and not sharded:
         return replace(settings, window=DAEMON_WINDOW)
     return settings

@@ -13,7 +13,9 @@ from rulestream.stream.batches import Baskets
 from rulestream.stream.cells import narrow
 from rulestream.stream.times import NO_TIME
 
-SCHEMA = "CREATE TABLE baskets (last INTEGER PRIMARY KEY, size INTEGER, newest INTEGER, arrays BLOB NOT NULL)"
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS baskets (last INTEGER PRIMARY KEY, size INTEGER, newest INTEGER, arrays BLOB NOT NULL)
+"""
 
 SMALL_ROW, SMALL_ROW_BYTES = 500, 200_000
 """A row below this size takes in the next batch, so that a slow stream does not fill the file with tiny rows."""

@@ -61,6 +61,10 @@ class FactModel(Refitted[tuple[Weighing, Program]]):
         self.add([])
 
     @property
+    def clock(self) -> Clock:
+        return self.learner.clock
+
+    @property
     def late(self) -> int:
         return self.learner.late
 

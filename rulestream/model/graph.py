@@ -22,6 +22,7 @@ from rulestream.rules.relational.parsing import Parsed
 from rulestream.rules.relational.shared.counts import MAX_COUNTS
 from rulestream.rules.relational.shared.edges import HUB
 from rulestream.stream.facts import Statement
+from rulestream.stream.windows import Clock
 
 _LOG_SHARE = 0.25
 """Before readers are told of it, a new snapshot replaces a log of more than this share of the last one's bytes."""
@@ -47,6 +48,10 @@ class GraphModel(Refitted[GraphWeighing]):
         is_fitted = self._status.get("records") == store.get("totals", {}).get("records", 0)
         is_fitted &= not store.get("status", {}).get("refitting", True)
         self._changed = not is_fitted or settings != Settings.stored(store) or bool(settings.labels)
+
+    @property
+    def clock(self) -> Clock:
+        return self.learner.records.clock
 
     @property
     def late(self) -> int:

@@ -57,6 +57,9 @@ class Outbox:
     def remove(self, output: Output, last: int) -> None:
         self._store.sql.execute("DELETE FROM outbox WHERE output = ? AND id <= ?", [output, last])
 
+    def keys(self, output: Output) -> list[bytes]:
+        return [key for (key,) in self._store.sql.execute("SELECT key FROM outbox WHERE output = ?", [output])]
+
     def verify(self) -> None:
         if self._store.version > 1 and self._store.sql.execute("PRAGMA table_info(outbox)").fetchall():
             for (value,) in self._store.sql.execute("SELECT value FROM outbox WHERE value NOTNULL"):

@@ -72,6 +72,11 @@ class Settings(GraphSettings, FactSettings, ClassSettings, TransactionSettings, 
         """The settings that have a value: all of them, or those among `names`."""
         return {name: value for name, value in asdict(self).items() if value is not None and name in (names or [name])}
 
+    def conflicts(self, other: "Settings") -> bool:
+        """Whether records of the two formats cannot share a model."""
+        formats = {self.format, other.format}
+        return len(formats) == 2 and None not in formats and not formats <= {"baskets", "long", "events"}
+
     def updated(self, new: "Settings", discard: bool = False) -> Self:
         """These stored settings overridden by new ones, unless that would change the model's kind or lose records."""
         if self.kind and new.kind and self.kind != new.kind:

@@ -118,6 +118,8 @@ class Store:
         if is_old := 0 < self.version < FORMAT_VERSION:
             self.check_structure()
             self.sql.execute("VACUUM")  # format 1 left what it deleted in free pages
+        elif self.version:
+            self.log.begin()
         with self.sql:
             self.sql.execute("BEGIN IMMEDIATE")
             if is_old:

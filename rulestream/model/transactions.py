@@ -61,8 +61,7 @@ class TransactionModel:
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
-        if store.is_new:
-            store.create(basket_rows.SCHEMA)
+        store.create(basket_rows.SCHEMA)
         before, progress = Settings.stored(store), Progress.stored(store)
         if settings.given("bins", "binning", "cuts") != before.given("bins", "binning", "cuts"):
             progress = replace(progress, cuts={}, checked=0)
@@ -82,6 +81,10 @@ class TransactionModel:
     def stale(self) -> bool:
         mining = self._mining.needs_attention(self._changed)
         return mining or self._tidying_due or bool(self.classes and self.classes.stale)
+
+    @property
+    def clock(self) -> Clock:
+        return self.learner.baskets.clock
 
     @property
     def late(self) -> int:

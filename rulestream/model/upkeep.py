@@ -1,5 +1,6 @@
 """What a writer does for its file between commits: erase what was deleted, and notice if the file is gone."""
 
+import sqlite3
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
@@ -19,6 +20,8 @@ class Upkeep:
     def __init__(self, store: Store) -> None:
         self._store, self._files = store, _identities(store.path)
         self._removed: float | None = None
+        self.trouble: str | None = None
+        """Why what was removed could not be erased, until it has been."""
 
     def note_removal(self) -> None:
         self._removed = self._removed or monotonic()
@@ -30,6 +33,8 @@ class Upkeep:
             rest = max(VACUUM_SECONDS, self._store.path.stat().st_size / VACUUM_BYTES_A_SECOND)
             if final or monotonic() > self._removed + rest:
                 self._vacuum()
+        if final and self.trouble:
+            raise RulestreamError(self.trouble)
         self._store.log.empty_if_due()
 
     def _check_files(self) -> None:
@@ -41,8 +46,16 @@ class Upkeep:
 
     def _vacuum(self) -> None:
         """When SQLite moves a row it leaves a copy in the page's spare room, which deleting the row does not reach."""
-        self._removed = None
-        self._store.sql.execute("VACUUM")
+        try:
+            self._store.sql.execute("VACUUM")
+        except sqlite3.OperationalError as error:
+            self._removed = monotonic()
+            self.trouble = (
+                f"all records are stored, but those that have left cannot be erased from {self._store.path} ({error}); "
+                "that needs free space of its size, beside it and in the temporary folder"
+            )
+            return
+        self._removed = self.trouble = None
         self._store.log.empty(patience=1)
         with self._store.transaction():  # so that the log is emptied in its turn, if a reader held it
             pass

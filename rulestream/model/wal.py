@@ -2,8 +2,8 @@
 
 SQLite applies whatever log lies beside a file, so a backup copied over a killed model becomes a blend of the two. To
 expose that, a file has two random anchors, each on a page of its own, and every commit repeats both on a third page.
-One anchor is renewed each time the log has been emptied. The other is then in the file alone, while the log holds its
-repeat, and no older copy of the file has it.
+One anchor is renewed as a writer begins, and each time that it has emptied the log. The other is then in the file
+alone, while the log holds its repeat, and no older copy of the file has it.
 """
 
 import sqlite3
@@ -36,6 +36,14 @@ class WriteAheadLog:
     def age(self) -> float:
         """Seconds since the oldest commit in the log."""
         return 0 if self._filled is None else monotonic() - self._filled
+
+    def begin(self) -> None:
+        """Before a writer first changes the file, set it apart from any copy taken until now."""
+        if not self._due:
+            self.empty(patience=1)
+            renew_anchor(self._sql)
+            self.empty(patience=1)
+            self._due = monotonic()
 
     def stamp(self) -> None:
         """Put the anchors' repeats into the log, with the open transaction."""

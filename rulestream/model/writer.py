@@ -1,5 +1,6 @@
 """The one process that writes a model, and the order in which things are committed."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,7 +18,8 @@ from rulestream.model.settings import Settings
 from rulestream.model.store import Store, need_folder
 from rulestream.model.upkeep import Upkeep
 from rulestream.stream.records import Chunk
-from rulestream.stream.times import format_time
+from rulestream.stream.times import NO_TIME, format_time
+from rulestream.stream.windows import Clock
 
 if TYPE_CHECKING:
     from rulestream.rules.classification.devices import Device
@@ -36,6 +38,10 @@ class Model(Protocol):
     @property
     def jobs(self) -> Sequence[BackgroundJob[Any]]:
         """What works behind the ingest loop."""
+
+    @property
+    def clock(self) -> Clock:
+        """The event time that a window of time reaches back from."""
 
     @property
     def late(self) -> int:
@@ -104,6 +110,11 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
+    def settings_with(self, given: Settings, discard: bool = False) -> Settings:
+        """The stored settings overridden by these. A model that has learned nothing may still become another kind."""
+        is_blank = not (self.totals["records"] or self.store.is_new or self.store.get("status").get("rules"))
+        return (Settings() if is_blank and given.conflicts(self.settings) else self.settings).updated(given, discard)
+
     def start(self, settings: Settings, attachments: Mapping[str, Any] | None = None) -> None:
         """Restore the learner under these settings, and remember them with the contents of any file that they name."""
         if not self.store.is_new:
@@ -112,6 +123,8 @@ class Writer:
         with self.transaction():
             if self.store.is_new:
                 self.store.create()
+            elif settings.conflicts(self.settings):
+                self._clear()
             for name, contents in (attachments or {}).items():
                 self.store.set(name, contents)
             self.model = kind(self.store, settings)
@@ -120,8 +133,19 @@ class Writer:
                 self._publish(wait=False)
         self.settings, self._unused, self.store.is_new = settings, False, False
 
+    def _clear(self) -> None:
+        """Of a model that has learned nothing, keep only the rejects and its place in Kafka."""
+        assert not self.totals["records"], "`settings_with` refuses this"
+        self.store.sql.execute("DELETE FROM published")
+        self.store.sql.execute("DELETE FROM state WHERE name NOT IN ('totals', 'shard')")
+        self.store.sql.execute("DELETE FROM positions WHERE source NOT LIKE 'kafka://%'")
+        self.store.set("settings", {})
+        self._recall()
+
     def recover(self) -> None:
         """After a transaction has failed, forget what only memory has learned."""
+        vars(self).pop("model", None)  # there may not be room for two
+        gc.collect()
         self._recall()
         self.start(self.settings)
 
@@ -161,6 +185,8 @@ class Writer:
         # Without `wait`, the rules may still be those of the last call.
         same = not wait and all(status.get(name) == before.get(name) for name in ("records", "revision"))
         status["published"] = before["published"] if same else format_time(round(time()) * 1000)
+        if (now := self.model.clock.now) > NO_TIME:
+            status["event_time"] = format_time(now)
         self.store.set("status", status)
         return status
 

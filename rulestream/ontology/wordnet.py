@@ -30,7 +30,7 @@ def folder() -> Path:
 
 
 def is_set_up() -> bool:
-    return os.path.isdir(folder())
+    return os.path.isdir(folder())  # noqa: PTH112 - Path.is_dir raises if the home cannot be read
 
 
 def set_up() -> None:

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from threading import Event
 from time import monotonic, time
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from rulestream.errors import RulestreamError
 from rulestream.model.background import LONGEST_RETRY_SECONDS, describe
@@ -32,7 +32,7 @@ PUBLISH_SHARE = 0.1
 """The most of its time that a busy daemon spends on publishing."""
 REPORT_SECONDS = 5
 """How often offsets go to Kafka."""
-LONGEST_DISK_RETRY_SECONDS = 30
+LONGEST_WRITE_RETRY_SECONDS = 30
 
 _DISK_ERRORS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
 
@@ -124,29 +124,37 @@ class Daemon:
 
         self._durably(commit)
         self.metrics.totals = totals = self._totals()
-        self._monitor.committed(committed, totals["late"] - late, totals)
+        self._monitor.committed(committed, totals["late"] - late, totals, self.source.replaying)
         self._unpublished = True
 
     def _publish(self, wait: bool = False) -> None:
         """Whatever goes wrong here, the records are safe and the last results are served."""
-        started = monotonic()
-        try:
-            status = self._durably(lambda: self.writer.publish(wait))
-        except (sqlite3.Error, FileLostError):
-            raise
-        except Exception as error:
-            self._publish_failure = f"publishing failed: {describe(error)}"
+        started, before = monotonic(), self.metrics.status
+        if status := self._durably(lambda: self._try_to_publish(wait)):
+            self._unpublished = False
+            # Merely starting a fit shows nothing of whether its result can be published.
+            is_new = any(status.get(name) != before.get(name) for name in ("records", "revision"))
+            if is_new or not any(job.running for job in self.writer.model.jobs):
+                self._publish_failure, self._retry_pause = None, 0
+        else:
             self._retry_pause = min(2 * self._retry_pause or 1, LONGEST_RETRY_SECONDS)
             status = self.writer.store.get("status")
-        else:
-            self._publish_failure, self._retry_pause, self._unpublished = None, 0, False
-        if self._publish_failure and not wait:
-            self._durably(self.writer.recover)
+            if not wait:
+                self._durably(self.writer.recover)
         self.metrics.totals, self.metrics.status = self._totals(), status
         self.metrics.publish.observe(seconds := monotonic() - started)
         self._publish_due = started + max(PUBLISH_SECONDS, seconds / PUBLISH_SHARE, self._retry_pause)
         self._monitor.published(status)
         self._check_health()
+
+    def _try_to_publish(self, wait: bool) -> dict[str, Any] | None:
+        try:
+            return self.writer.publish(wait)
+        except (sqlite3.Error, FileLostError):
+            raise
+        except Exception as error:
+            self._publish_failure = f"publishing failed: {describe(error)}"
+            return None
 
     def _totals(self) -> dict[str, int]:
         return {**self.writer.totals, "late": self.writer.model.late}
@@ -175,25 +183,30 @@ class Daemon:
         self._monitor.check_fitting(self.writer.model.jobs, self._publish_failure or outdated)
         self._monitor.check_drops()
         self._monitor.check_lag(sum(self.metrics.lag.values()))
+        self.health.report("erasure", self.writer.upkeep.trouble)
         self._monitor.check_log(self.writer.store.log.age)
 
     def _durably(self, write: Callable[[], Result]) -> Result:
-        """Write, and if the disk will not have it, try again from what the file holds, until it does."""
+        """Write, and for as long as the disk or the memory will not have it, try again from what the file holds."""
         pause = 0
         while True:
             try:
                 if pause:
                     self.writer.recover()
                 result = write()
-                self.health.report("disk", None)
-                return result
+                break
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF not in _DISK_ERRORS:
+                if error.sqlite_errorcode & 0xFF not in _DISK_ERRORS or self.stopping.is_set():
                     raise
                 self.health.report("disk", f"cannot write {self.writer.store.path}: {error}; trying again")
-                pause = min(2 * pause or 1, LONGEST_DISK_RETRY_SECONDS)
-                if self.stopping.wait(pause):
+            except MemoryError:
+                if self.stopping.is_set():
                     raise
+                self.health.report("memory", "there is too little memory for the window; trying again")
+            self.stopping.wait(pause := min(2 * pause or 1, LONGEST_WRITE_RETRY_SECONDS))
+        self.health.report("disk", None)
+        self.health.report("memory", None)
+        return result
 
     def _report_offsets(self) -> None:
         if self.group and self.source.connected:

@@ -12,6 +12,8 @@ Part = Literal[
     "rejects",
     "late",
     "disk",
+    "memory",
+    "erasure",
     "reader",
     "fitting",
     "stale",

@@ -81,6 +81,9 @@ class Metrics:
         yield _gauge("pending_records", "Records that the published rules have yet to see.", pending)
         published = datetime.fromisoformat(status["published"]).timestamp()
         yield _gauge("published_timestamp_seconds", "When the rules were last brought up to date.", published)
+        if event_time := status.get("event_time"):
+            seconds = datetime.fromisoformat(event_time).timestamp()
+            yield _gauge("event_timestamp_seconds", "The event time that the window reaches back from.", seconds)
         yield from (_gauge(*_STATUS[name], status[name]) for name in _STATUS if name in status)
 
 

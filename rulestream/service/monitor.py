@@ -1,6 +1,7 @@
 """What the ingest loop tells its operator: dropped records, and results that are not keeping up."""
 
 import logging
+from collections import deque
 from collections.abc import Iterable, Mapping
 from math import inf
 from time import monotonic
@@ -15,6 +16,7 @@ LOG_SECONDS = 5
 """How often at most the log tells of rejects, and of late records."""
 BEHIND_SECONDS = 600
 SMALL_LAG = 10_000
+SMALL_WINDOW = 20
 
 log = logging.getLogger("rulestream")
 
@@ -24,14 +26,15 @@ class Monitor:
         self._health = health
         self._rejects, self._late = Drops(), Drops()
         self._logged: dict[str, float] = {}
+        self._window_records = 0
         self._noted = set[str]()
-        self._least_lag, self._least_lag_time = inf, monotonic()
+        self._lags = deque[tuple[float, int]]()
 
-    def committed(self, chunk: Chunk, late: int, totals: Mapping[str, int]) -> None:
-        """`late` of the chunk's records were older than the window."""
+    def committed(self, chunk: Chunk, late: int, totals: Mapping[str, int], replaying: bool) -> None:
+        """`late` of the chunk's records were older than the window. In a replay, they would have left it anyway."""
         records = len(chunk.batch) + len(chunk.rejects)
         self._rejects.note(records, len(chunk.rejects))
-        self._late.note(records, late)
+        self._late.note(records, 0 if replaying else late)
         if chunk.rejects:
             source, offset, reason, _ = chunk.rejects[0]
             self._warn("rejected", total=totals["rejected"], source=source, offset=offset, reason=reason[:200])
@@ -39,6 +42,10 @@ class Monitor:
             self._warn("late", total=totals["late"])
 
     def published(self, status: Mapping[str, Any]) -> None:
+        before, self._window_records = self._window_records, status["window_records"]
+        if status.get("event_time") and self._window_records < before / 2 and before >= SMALL_WINDOW:
+            fields = {"before": before, "after": self._window_records, "event_time": status["event_time"]}
+            log.warning("window shrank", extra=fields)
         if strays := status.get("stray_labels"):
             self.note([f"Rows with a label too rare to be a class were left out: {', '.join(map(repr, strays))}."])
         if problem := status.get("problem"):
@@ -47,7 +54,9 @@ class Monitor:
     def check_drops(self) -> None:
         rejects = "many messages are being rejected; `rulestream rejects` shows why"
         self._health.report("rejects", rejects if self._rejects.flooded() else None)
-        late = "many records are older than the window when they come, and are dropped; check their times, or --window"
+        late = (
+            "many records are older than the window, and are dropped; compare their times with `event_time` in status"
+        )
         self._health.report("late", late if self._late.flooded() else None)
 
     def check_fitting(self, jobs: Iterable[BackgroundJob[Any]], failure: str | None) -> None:
@@ -60,13 +69,16 @@ class Monitor:
         self._health.report("stale", overdue)
 
     def check_lag(self, lag: int) -> None:
-        """A backlog is no trouble for as long as it shrinks."""
-        if lag <= max(self._least_lag, SMALL_LAG):
-            self._least_lag, self._least_lag_time = lag, monotonic()
-        behind = monotonic() - self._least_lag_time > BEHIND_SECONDS
-        self._health.report(
-            "lag", "messages have come faster than they are learned for ten minutes" if behind else None
-        )
+        """A large backlog is a trouble if it is no smaller than it was ten minutes ago."""
+        lags, now = self._lags, monotonic()
+        if lag <= SMALL_LAG:
+            lags.clear()
+        elif not lags or now - lags[-1][0] >= 1:
+            lags.append((now, lag))
+        while len(lags) > 1 and now - lags[1][0] >= BEHIND_SECONDS:
+            lags.popleft()
+        behind = lags and now - lags[0][0] >= BEHIND_SECONDS and lag >= lags[0][1]
+        self._health.report("lag", "the backlog in Kafka has not shrunk in ten minutes" if behind else None)
 
     def check_log(self, age: float) -> None:
         held = "a reader has held the model for over ten minutes, so its -wal file cannot be emptied"

@@ -84,6 +84,7 @@ class EventFormat(LongFormat):
     def __init__(self, settings: InputSettings) -> None:
         defaults = {"key": settings.key or ["key"], "item": settings.item or "event", "time": settings.time or "time"}
         super().__init__(replace(settings, **defaults))  # type: ignore[arg-type]
+        self.required_time = settings.time
 
     def _time(self, stated: Any, timestamp: int | None = None) -> int:
         if (time := self.event_time(stated, timestamp)) == NO_TIME:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
+from math import inf
 from time import monotonic
 from typing import Any, Literal
 
@@ -62,6 +63,9 @@ class KafkaSource:
         self._handed_on: dict[TopicPartition, Any] = {}
         self._checked = self._last_read = monotonic()
         self._chunk_bytes = FIRST_CHUNK_BYTES
+        self._first_ends: dict[TopicPartition, int] = {}
+        self.replaying = False
+        """Whether the last chunk came from a backlog in several partitions, which are not read in step."""
         self.connected = True
         """Whether the cluster answered when it was last asked."""
         with connection.explained(), ExitStack() as clients:
@@ -131,6 +135,10 @@ class KafkaSource:
         )
 
     def _next_chunk(self) -> Chunk | None:
+        offsets, lag = self._assignment.offsets(), self.lag()
+        self._first_ends = {partition: offsets[partition] + lag[partition] for partition in lag} | self._first_ends
+        behind = (offsets[at] < self._first_ends.get(at, inf) for at in offsets if self._answers(at))
+        self.replaying = len(offsets) > 1 and any(behind)
         reading = self._read()
         before = dict(self._assignment.positions)
         messages = list(chain.from_iterable(self._assignment.advance(reading)))

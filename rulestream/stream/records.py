@@ -179,6 +179,8 @@ class Format(ABC, Generic[Batch]):
         self.settings = settings
         self.read_time = TimeReader(settings.dates)
         self.needs_times = settings.needs_times
+        self.required_time = settings.time if self.needs_times else None
+        """Kafka's timestamp would hide a slip in the field's name, or throw a replayed history into the present."""
         self.notes: set[str] = set()
         """Remarks on the input that `learn` passes on."""
         self.keeps_empty_rows = False
@@ -225,6 +227,8 @@ class Format(ABC, Generic[Batch]):
         """The time that a record states, else that of its Kafka message."""
         time = self.read_time(stated)
         if time == NO_TIME and timestamp is not None and timestamp >= 0:
+            if self.required_time:
+                raise ValueError(f"its {self.required_time} is missing or empty")
             time = timestamp
         if self.needs_times:
             check_event_time(time)

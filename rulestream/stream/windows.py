@@ -66,7 +66,7 @@ class Clock:
     span: int | None
     now: int = NO_TIME
     latest: list[int] = field(default_factory=list)
-    """The times of the last records to arrive."""
+    """The times of the last records to arrive, but for late ones, which tell nothing of the pace or of a jump."""
     steps: list[int] = field(default_factory=lambda: [0, 0])
     """Its last two moves, which show the pace where many records share each time, as with dates."""
 
@@ -87,12 +87,12 @@ class Clock:
             return np.full(len(times), NO_TIME)
         stamps, nows = np.asarray(times, np.int64), np.empty(len(times), np.int64)
         for first in range(0, len(stamps), _BLOCK):
-            nows[first : first + _BLOCK] = self._follow(stamps[first : first + _BLOCK], self.span // 10)
+            nows[first : first + _BLOCK] = self._follow(stamps[first : first + _BLOCK], self.span)
         return np.maximum(nows - self.span + 1, NO_TIME)
 
     def tick(self, time: int) -> None:
         """Take one record."""
-        if self.span is None:
+        if self.span is None or time < self.cutoff:
             return
         self.latest.append(time)
         del self.latest[:-VOTERS]
@@ -109,12 +109,12 @@ class Clock:
         whole = cls(first.span, first.now, [time for clock in clocks for time in clock.latest], first.steps)
         return replace(whole, now=whole._vote())
 
-    def _follow(self, times: Ints, short: int) -> Ints:
+    def _follow(self, times: Ints, span: int) -> Ints:
         newest = np.maximum.accumulate(np.append(self.now, times))
         steps, nows = np.diff(newest), newest[1:]
-        if not self._doubts and steps.max() <= short:
+        if not self._doubts and steps.max() <= span // 10:
             self.now, self.steps = int(nows[-1]), (self.steps + steps[steps > 0][-2:].tolist())[-2:]
-            self.latest = (self.latest + times[-VOTERS:].tolist())[-VOTERS:]
+            self.latest = (self.latest + times[times > nows - span][-VOTERS:].tolist())[-VOTERS:]
             return nows
         for place, time in enumerate(times.tolist()):
             self.tick(time)

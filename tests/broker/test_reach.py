@@ -64,8 +64,8 @@ def test_many_backlogged_partitions_are_read_in_turn_over_a_slow_link(cluster):
     topic = broker.create_topic(replicas=[[1]] * 24)
     broker.produce(topic, [b'["%b"]' % rng.randbytes(25_000).hex().encode() for _ in range(24 * 60)], partitions=24)
     with broker.link.slowed(2_000_000), Reader(broker.link.address, topic).running() as reader:
-        reader.until(lambda: reader.learned)
-        assert (reader.source.troubles, len(reader.source.lag())) == (WELL, 24)
+        reader.until(lambda: reader.learned and len(reader.source.lag()) == 24)
+        assert reader.source.troubles == WELL
         with broker.link.slowed(None):
             reader.until(lambda: max(reader.offsets) == 60)
             assert min(reader.offsets) > 0

@@ -120,7 +120,9 @@ def test_every_line_of_the_example_configuration_is_an_option(cli):
 def test_prometheus_scrapes_the_daemon_and_every_query_finds_series(cli, broker, start):
     topic, address = broker.create_topic(), f"127.0.0.1:{free_port()}"
     broker.produce(topic, [b'["gin", "tonic"]', b'["rum"]', b'["rum"]'] * 100 + [b"bad"])
-    daemon = start(topic, "--format", "baskets", "--target", "tonic", "--rejects-topic", broker.create_topic())
+    daemon = start(
+        topic, "--format", "baskets", "--window", "1d", "--target", "tonic", "--rejects-topic", broker.create_topic()
+    )
     daemon.wait(lambda: {("rulestream_tunings_total",), ("rulestream_rules",)} <= daemon.metrics().keys())
     passes("promtool", "check", "metrics", stdin=daemon.get("/metrics").text)
 

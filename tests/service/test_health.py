@@ -12,6 +12,7 @@ from rulestream.samples import facts
 from rulestream.service import drops, monitor
 from rulestream.service.health import Health
 from tests.daemon import BASKETS, with_sitecustomize
+from tests.service.streams import START
 
 HOUR = 3_600_000
 
@@ -54,6 +55,36 @@ def test_floods_of_rejects_and_of_late_records_are_troubles_until_they_pass(brok
         daemon.wait_until_ready()
     assert daemon.metrics()["rulestream_late_records_total",] == 301
     assert [line["part"] for line in daemon.log("recovered")] == ["rejects", "late"]
+
+
+def test_a_replay_of_several_partitions_is_no_flood_and_a_jump_in_time_is_logged(broker, start):
+    topic, minutes = broker.create_topic(3), [{"items": ["tea"], "time": START + n * 60_000} for n in range(3000)]
+    broker.produce(topic, encoded(minutes), partitions=3)
+    daemon = start(topic, *BASKETS, "--window", "5h").wait_for(3000).wait_until_ready()
+    assert (daemon.state("status")["window_records"], daemon.log("trouble")) == (300, [])
+    assert daemon.metrics()["rulestream_late_records_total",] > 1000
+
+    broker.produce(topic, encoded([{"items": ["tea"], "time": "2026-06-01"}] * 25))
+    daemon.wait(lambda: daemon.log("window shrank"))
+    assert (
+        daemon.log("window shrank")[0]["event_time"] == daemon.state("status")["event_time"] == "2026-06-01T00:00:00Z"
+    )
+    broker.produce(topic, encoded(minutes[-100:]), partitions=3)
+    wait_for_trouble(daemon, "late")
+
+
+def test_a_wrong_format_or_time_field_stops_the_daemon_and_can_be_corrected(broker, start):
+    topic = broker.create_topic()
+    broker.produce(topic, encoded({"fare": n % 7, "pickup": START + n * HOUR} for n in range(200)))
+    table = "--format", "table", "--window", "1d", "--time"
+    for options, cause in [
+        (["--format", "triples"], "subject"),
+        ([*table, "pickup_time"], "its pickup_time is missing"),
+    ]:
+        daemon = start(topic, *options)
+        assert (daemon.process.wait(), cause in daemon.log("failed")[0]["reason"]) == (1, True)
+    daemon = start(topic, *table, "pickup").wait_for(200)
+    assert daemon.state("status")["window_records"] == 24
 
 
 STORIES = list(facts.news())
@@ -106,6 +137,28 @@ def test_a_daemon_whose_model_is_deleted_or_moved_stops_and_says_why(cli, broker
         cli("verify", survivor)
 
 
+def test_a_failure_that_lasts_stays_one_trouble_while_records_are_stored(cli, broker, start):
+    topic = broker.create_topic()
+    cli.write(
+        "sitecustomize.py",
+        SITECUSTOMIZE.format(module="rulestream.model.transactions", function="TransactionModel._save")
+        + SITECUSTOMIZE.format(module="rulestream.model.transactions", function="_restore").replace(
+            '"failing"', '"no memory"'
+        ),
+    )
+    daemon = start(topic, env=with_sitecustomize(cli.folder)).wait_until_ready()
+    for name in ("failing", "no memory"):
+        cli.write(name, "")
+    broker.produce(topic, encoded(SHOPPING))
+    daemon.wait(lambda: "memory" in daemon.get("/readyz").json["troubles"])
+    (cli.folder / "no memory").unlink()
+    broker.produce(topic, encoded(SHOPPING))
+    daemon.wait_for(600, "totals").wait(lambda: daemon.metrics()["rulestream_publish_duration_seconds_count",] >= 6)
+    assert [line["part"] for line in daemon.log("recovered")] == ["memory"]
+    (cli.folder / "failing").unlink()
+    daemon.wait_for(600).wait_until_ready().stop()
+
+
 def test_sighup_is_a_clean_stop(broker, start):
     ignored = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests themselves may run under nohup
     daemon = start(broker.create_topic()).wait_until_ready()
@@ -143,7 +196,9 @@ def test_a_flood_shows_in_a_slow_stream_and_after_a_large_batch_and_ends_in_sile
 def test_a_backlog_is_a_trouble_only_if_it_does_not_shrink(clock):
     health = Health()
     watching = monitor.Monitor(health)
-    for lag, behind in [(9e6, False), (5e6, False), (6e6, False), (7e6, True), (4e6, False), (0, False), (900, False)]:
+    for lag, behind in zip(
+        [0, 9e6, 8e6, 7e6, 6e6, 7e6, 8e6, 4e6, 0, 900, 9000], [0] * 5 + [1, 1] + [0] * 4, strict=True
+    ):
         clock.now += 400
         watching.check_lag(lag)
         assert ("lag" in health.troubles) == behind

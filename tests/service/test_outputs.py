@@ -86,6 +86,23 @@ def test_rule_changes_keep_a_copy_of_the_rules_current_across_restarts(cli, brok
         assert {(*r["if"], *r["then"]): r["confidence"] for r in told if r["change"] != "faded"} == current
 
 
+def test_after_a_restore_the_changes_topic_is_true_again(cli, broker, start):
+    def run_until(records):
+        start(topic, *BASKETS, "--window", 200, "--changes-topic", changes).wait_for(records).stop()
+        return {(*r["if"], *r["then"]) for r in latest(broker, changes).values() if r["change"] != "faded"}
+
+    topic, changes = broker.create_topic(), broker.create_topic()
+    broker.produce(topic, [b'["a", "b"]', b'["c"]'] * 100)
+    rules = run_until(200)
+    cli("backup", "m.db", "copy.db")
+    broker.produce(topic, [b'["x", "y"]', b'["c"]'] * 100)
+    assert run_until(400) == {("x", "y"), ("y", "x")}
+    cli("restore", "copy.db", "m.db")
+    cli("seek", "m.db", "--topic", topic, "--partition", 0, "--offset", 400)
+    broker.produce(topic, [b'["a", "b"]'])
+    assert run_until(201) == rules == {("a", "b"), ("b", "a")}
+
+
 def test_each_document_gets_its_inferred_facts_and_a_retraction_a_null(cli, broker, start):
     topic, inferred, documents = broker.create_topic(), broker.create_topic(), list(facts.news())
     broker.produce(topic, [json.dumps(document).encode() for document in documents])

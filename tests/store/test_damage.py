@@ -14,7 +14,7 @@ from hypothesis.extra import numpy as arrays
 from rulestream import RulestreamError
 from rulestream.cli.demo import write_samples
 from rulestream.model import store as storage
-from rulestream.model import wal
+from rulestream.model import upkeep, wal
 from rulestream.model.blobs import pack, unpack
 from rulestream.model.settings import Settings
 from rulestream.model.store import Store
@@ -127,6 +127,33 @@ def test_a_copy_put_over_a_killed_model_is_refused_and_restore_does_it_safely(cl
         cli("restore", "copy.db", target)
         assert records(cli, target) == 100
     assert records(cli, "other-replaced-1.db") == 1110
+
+
+def test_so_is_a_copy_from_just_before_the_killed_writers_first_commit(cli):
+    with Writer(live := cli.folder / "live.db") as writer:
+        writer.start(Settings(format="baskets"))
+        learn(writer, 100)
+    shutil.copy(live, cli.folder / "m.db")
+    with Writer(live) as writer:
+        writer.start(writer.settings.updated(Settings(window="50"), discard=True))
+        writer.commit(Chunk(Baskets.of([["rum"]]), {}))
+        shutil.copy(f"{live}-wal", cli.folder / "m.db-wal")
+    assert "another model's -wal" in cli.refuses("status", "m.db")
+
+
+def test_no_room_to_erase_is_a_trouble_that_holds_up_no_commit(tmp_path, monkeypatch):
+    monkeypatch.setattr(upkeep, "VACUUM_SECONDS", 0)
+    monkeypatch.setattr(upkeep, "VACUUM_BYTES_A_SECOND", float("inf"))
+    with Writer(tmp_path / "m.db") as writer:
+        writer.start(Settings(format="baskets", window="10"))
+        writer.store.sql.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # VACUUM attaches its copy, and so fails
+        with pytest.raises(RulestreamError, match="all records are stored, but those that have left cannot be erased"):
+            learn(writer, 100)
+        writer.commit(Chunk(Baskets.of([["rum"]]), {}))
+        assert (writer.totals["records"], bool(writer.upkeep.trouble)) == (101, True)
+        writer.store.sql.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 10)
+        writer.upkeep.run()
+        assert writer.upkeep.trouble is None
 
 
 def test_a_killed_model_is_never_taken_for_a_mixed_one(tmp_path, monkeypatch):
