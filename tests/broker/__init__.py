@@ -130,6 +130,8 @@ class Broker:
                 self.admin = KafkaAdminClient(
                     bootstrap_servers=self.address, bootstrap_timeout_ms=2000, metadata_max_age_ms=1000
                 )
+                # Any broker forwards to the controller. Left alone, the client keeps one at random, up or down.
+                self.admin._controller_id = self.node
                 return self
             except KafkaError:
                 time.sleep(0.2)
