@@ -277,3 +277,28 @@ def test_a_document_with_too_many_rows_costs_only_itself(folder, monkeypatch):
     monkeypatch.setattr(documents, "MAX_FACTS", 2)
     window, _, rejects = folder.learn(folder.new_model(), "documents.csv", as_rows("1a", "2a", "2b", "3a", "2c"))
     assert (list(window), rejects) == (["1", "3"], [(3, "it has 3 facts, and a document may have 2")])
+
+
+@pytest.mark.parametrize(
+    ("first", "growing", "facts"),
+    [
+        (
+            "subject,predicate,object,document\na,p,b,d1\na,q,b,d1\n",
+            "subject,predicate,object,document\nx,p,y,d7\nc,p,d,d1",
+            4,
+        ),
+        (
+            "subject,predicate,object\na,p,b1\na,p,b12\n",
+            "retracted,subject,predicate,object\nfalse,x,p,y\ntrue,a,p,b1",
+            2,
+        ),
+    ],
+    ids=["documents", "triples"],
+)
+@pytest.mark.parametrize("rest", ["2\n", "\n"])
+def test_a_name_cut_to_that_of_another_record_costs_it_nothing(cli, first, growing, facts, rest):
+    cli("learn", "m.db", cli.write("first.csv", first))
+    assert "end it with a line feed" in cli("learn", "m.db", cli.write("growing.csv", growing), status=3).err
+    cli("learn", "m.db", cli.write("growing.csv", growing + rest))
+    (status,) = cli.json("status", "m.db")
+    assert (status["facts"], status["rejected"]) == (2 if rest == "\n" else facts, 0)

@@ -9,8 +9,12 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, Protocol
 
+from rulestream.learners.fact_library import Shelf
 from rulestream.model.writer import Writer
+from rulestream.stream.facts import Document, Retraction
 from rulestream.stream.records import Chunk, OpenEnd
+
+UNENDED = "it would replace or retract a record, and may be half written; end it with a line feed, and learn again"
 
 
 class Withdrawal(Protocol):
@@ -32,12 +36,14 @@ def commit(writer: Writer, chunk: Chunk) -> Chunk:
 
 def _commit_open(writer: Writer, chunk: Chunk, end: OpenEnd) -> Chunk:
     chunk = chunk.without(writer.model.refusals(chunk.batch)) if len(chunk.batch) else chunk
+    [position] = chunk.positions.values()
     first, records = bisect_left(chunk.places, end.place), None
+    if end.cuts_name and first < len(chunk.batch) and _removes(writer, chunk.batch[first]):
+        chunk, position["open"]["held_back"] = chunk.without({first: UNENDED}), True
     if first < len(chunk.batch) and (withdrawal := _withdrawal(writer)):
         records = withdrawal.commit(writer, chunk, first)
     else:
         writer.commit(chunk)
-    [position] = chunk.positions.values()
     rejects = [reject for reject in chunk.rejects if reject.position > position["open"]["after"]]
     causes = Counter(f"rejected {reject.cause}" for reject in rejects)
     position["open"]["learned"] = {
@@ -48,6 +54,13 @@ def _commit_open(writer: Writer, chunk: Chunk, end: OpenEnd) -> Chunk:
     writer.store.set_positions(chunk.positions)
     writer.positions |= chunk.positions
     return chunk
+
+
+def _removes(writer: Writer, record: Any) -> bool:
+    """Whether a last row would retract a triple or replace a document, which could not be taken back."""
+    if isinstance(record, Document):
+        return len(record.facts) > 1 or any(Shelf(writer.store.sql).documents(record.id))
+    return not isinstance(record, Retraction) and bool(record[2])
 
 
 def _withdraw(writer: Writer, learned: dict[str, Any]) -> None:

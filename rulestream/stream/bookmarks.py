@@ -66,7 +66,7 @@ class Bookmark:
             (attempt := digest.copy()).update(to_bytes(begun))
             if attempt.hexdigest() != position["digest"]:
                 continue
-            if begun == as_begun(last) and not (end["in_quote"] and len(lines) > count):
+            if begun == as_begun(last) and not (end["in_quote"] and len(lines) > count) and "held_back" not in end:
                 return Learned(position["lines"], [])
             return Learned(end["after"], [*lines[end["after"] - self.lines : count - 1], begun])
         return None

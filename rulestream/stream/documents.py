@@ -98,6 +98,9 @@ class DocumentFormat(Format[list[Change]]):
         starts = [places[index] for index in self.starts([decoded.batch])]
         return Decoded(self.join([decoded.batch]), decoded.problems, starts=starts)
 
+    def ends_with_name(self, header: Header) -> bool:
+        return len(header.names) - 1 in map(header.find, self.settings.key or ["document"])
+
     def starts(self, batches: Sequence[Sequence[Change]]) -> list[int]:
         first: dict[str, int] = {}
         for index, part in enumerate(chain.from_iterable(batches)):

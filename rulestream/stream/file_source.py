@@ -93,7 +93,8 @@ class FileSource:
         places = places if starts is None else places[starts]
         if self.format.replaces and (self._earlier or self._half):
             earlier, half = self._batches(self._earlier, 0), self._batches([self._half], self.lines_before)
-            batch = self.format.completed(batch, earlier, half)
+            was_held_back = self.position and "held_back" in self.position.get("open", {})
+            batch = self.format.completed(batch, earlier, [] if was_held_back else half)
             places = np.append(places, np.full(len(batch) - len(places), self.lines_before))
         return replace(
             parts[-1],
@@ -129,7 +130,7 @@ class FileSource:
                 chunk.positions[self.file.identity] = position
             if self.file.identity and open_from is not None:
                 skipped = sum(block.starts[index] >= open_from for index in block.decoded.skipped)
-                chunk.open_end = OpenEnd(open_from, skipped)
+                chunk.open_end = OpenEnd(open_from, skipped, self.format.ends_with_name(self._header))
             self.on_progress()
             yield chunk
             withdrawn = None

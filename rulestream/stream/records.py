@@ -112,6 +112,8 @@ class OpenEnd(NamedTuple):
 
     place: int
     skipped: int
+    cuts_name: bool = False
+    """Whether a cut would fall in the name of a record to replace or retract."""
 
 
 @dataclass
@@ -222,6 +224,10 @@ class Format(ABC, Generic[Batch]):
     def oversized(self, batch: Batch) -> dict[int, str]:
         """The reason for each joined record that is too large, by its index."""
         return {}
+
+    def ends_with_name(self, header: "Header") -> bool:
+        """Whether a row's last cell helps to name a record that the row replaces or retracts."""
+        return False
 
     def event_time(self, stated: object, timestamp: int | None = None) -> int:
         """The time that a record states, else that of its Kafka message."""

@@ -114,6 +114,9 @@ class TripleFormat(Format[list[Statement]]):
 
         return decode_each(rows, decode)
 
+    def ends_with_name(self, header: Header) -> bool:
+        return len(header.names) - 1 in (find_column(header, name) for name in self._names or ())
+
     def _from_line(self, line: str) -> Statement | None:
         if not (names := ntriples.read(line)):
             return None
