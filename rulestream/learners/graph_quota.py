@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from heapq import heappop, heappush
-from itertools import repeat
+from itertools import chain, repeat
 
 import numpy as np
-import orjson
 
 from rulestream.learners.facts import stretched
 from rulestream.learners.graph_records import Records, size_of_names
@@ -27,8 +26,9 @@ _CHARACTERS = 3
 def refusals(records: Records, statements: Sequence[Statement]) -> dict[int, str]:
     """Why some must not be learned, by their places."""
     facts = [fact for fact, _, _ in statements]
-    types = {fact[3] for fact in facts} | {fact[4] for fact in facts}
-    most = 2 * len(facts), len({fact[1] for fact in facts}), len(types), 4 * len(orjson.dumps(facts))
+    spellings = [{fact[place] for place in places for fact in facts} - {None} for places in ((0, 2), (1,), (3, 4))]
+    characters = 3 * size_of_names(map(str, chain(*spellings)))  # cleaning a name can triple its length
+    most = *map(len, spellings), characters
     held = *(len(known.names) for known in records.vocabularies), records.characters
     if all(now + more <= limit for now, more, limit in zip(held, most, LIMITS.values(), strict=True)):
         return {}

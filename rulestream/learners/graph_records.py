@@ -18,6 +18,7 @@ from rulestream.stream.windows import Clock, Window
 _ROW = np.dtype(
     [("fact", "i8"), ("number", "i8"), ("time", "i8"), ("confidence", "f8"), ("types", "i4", 2), ("records", "i8")]
 )
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _SLACK = 100_000
 _SLACK_CHARACTERS = 10_000_000
 _LEAST_ROOM = 1000
@@ -170,7 +171,12 @@ def _renumbered(rows: Any, entity: Ints, predicate: Ints, type: Ints) -> Any:
 
 def _merged(rows: Any, settled: int) -> Any:
     """Each repeat goes into the first row that is like it, in place. The first so many hold no repeats."""
-    alike = np.flatnonzero(find(np.unique(rows["fact"][settled:]), rows["fact"][:settled]) != NONE)
+    # A hash of the new facts passes every earlier row that may be like one, far faster than a search.
+    bits = min((len(rows) - settled).bit_length() + 8, 26)
+    hashes = (rows["fact"].astype(np.uint64) * _GOLDEN_RATIO) >> (64 - bits)
+    is_new = np.zeros(1 << bits, bool)
+    is_new[hashes[settled:]] = True
+    alike = np.flatnonzero(is_new[hashes[:settled]])
     alike = np.append(alike, np.arange(settled, len(rows)))
     some = rows[alike]
     examples, group = distinct(some["fact"], *some["types"].T, some["confidence"] > 0)
