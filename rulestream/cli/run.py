@@ -116,7 +116,7 @@ def _take_over(model: Path, stand_by: Callable[[], None], stopping: Event) -> Wr
 def _settled(writer: Writer, settings: Settings, sharded: bool) -> Settings:
     if not settings.format:
         raise UsageError(f"a new model needs --format, one of {', '.join(FORMATS)}")
-    is_new = writer.store.is_new or settings.conflicts(writer.settings)
+    is_new = writer.store.is_new or writer.settings.conflict(settings)
     if is_new and settings.kind == "transactions" and not settings.window and not sharded:
         return replace(settings, window=DAEMON_WINDOW)
     return settings

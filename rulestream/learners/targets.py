@@ -1,7 +1,7 @@
 """From stored records to what class rules learn from: the examples, and the classes that a target names."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -89,6 +89,11 @@ def without_stray_labels(examples: Examples, target: str) -> tuple[Examples, lis
     strays = sorted(np.flatnonzero((rows > 0) & (rows < least)), key=lambda code: (-rows[code], names[code]))
     labels = examples.labels | {column: Labels(np.where(np.isin(codes, strays), -1, codes), names)}
     return replace(examples, labels=labels), [names[code] for code in strays]
+
+
+def stray_notes(labels: Sequence[str] | None) -> list[str]:
+    named = ", ".join(map(repr, labels or ()))
+    return [f"Rows with a label too rare to be a class were left out: {named}."] if named else []
 
 
 def split_target(examples: Examples, target: str, classes: Collection[str] = ()) -> tuple[Examples, dict[str, Bools]]:

@@ -54,7 +54,7 @@ class BackgroundJob(Generic[Result]):
             return future.result()
         if not isinstance(error, CancelledError):
             self.failure = f"{self.name} failed: {describe(error)}"
-            self._pause = min(2 * self._pause or 1, LONGEST_RETRY_SECONDS)
+            self._pause = backed_off(self._pause)
             self.rest(self._pause)
         return None
 
@@ -64,6 +64,11 @@ class BackgroundJob(Generic[Result]):
 
     def rest(self, seconds: float) -> None:
         self._resume = monotonic() + seconds
+
+
+def backed_off(pause: float, longest: float = LONGEST_RETRY_SECONDS) -> float:
+    """The seconds to wait after one more failure."""
+    return min(2 * pause or 1, longest)
 
 
 def describe(error: BaseException) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from rulestream.errors import RulestreamError
 from rulestream.learners.association import AssociationLearner
 from rulestream.learners.classes import Advance, Choice, ClassLearner, Lesson
-from rulestream.learners.targets import split_target, without_stray_labels
+from rulestream.learners.targets import split_target, stray_notes, without_stray_labels
 from rulestream.model.background import BackgroundJob
 from rulestream.model.class_reading import examples_under
 from rulestream.model.settings import Settings
@@ -97,8 +97,7 @@ class ClassModel:
         )
         rules = sum(len(card["rules"]) for card in self._state["cards"].values())
         notes = [f"Class rules for {self._settings.target}: {rules}. On held-out records: {scores}.{advice}"]
-        if strays := self._state.get("stray_labels"):
-            notes.append(f"Rows with a label too rare to be a class were left out: {', '.join(map(repr, strays))}.")
+        notes += stray_notes(self._state.get("stray_labels"))
         if problem := self._state.get("problem"):
             notes.append(f"These rules are from before the last records, as {problem}.")
         return notes

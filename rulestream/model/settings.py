@@ -72,19 +72,22 @@ class Settings(GraphSettings, FactSettings, ClassSettings, TransactionSettings, 
         """The settings that have a value: all of them, or those among `names`."""
         return {name: value for name, value in asdict(self).items() if value is not None and name in (names or [name])}
 
-    def conflicts(self, other: "Settings") -> bool:
-        """Whether records of the two formats cannot share a model."""
-        formats = {self.format, other.format}
-        return len(formats) == 2 and None not in formats and not formats <= {"baskets", "long", "events"}
+    def conflict(self, new: "Settings") -> str | None:
+        """Why records of the new format cannot join a model with these settings, if so."""
+        if not self.format or not new.format:
+            return None
+        if self.kind != new.kind:
+            return f"this is a {self.kind} model, and {new.format} need a {new.kind} model of their own"
+        if (self.format == "table") != (new.format == "table"):
+            return f"this model reads {self.format}; table rows and baskets cannot share a model"
+        if self.kind == "facts" and self.format != new.format:
+            return f"this model reads {self.format}; documents and triples cannot share a model"
+        return None
 
     def updated(self, new: "Settings", discard: bool = False) -> Self:
         """These stored settings overridden by new ones, unless that would change the model's kind or lose records."""
-        if self.kind and new.kind and self.kind != new.kind:
-            raise RulestreamError(f"this is a {self.kind} model, and {new.format} need a {new.kind} model of their own")
-        if self.format and new.format and (self.format == "table") != (new.format == "table"):
-            raise RulestreamError(f"this model reads {self.format}; table rows and baskets cannot share a model")
-        if self.kind == new.kind == "facts" and self.format != new.format:
-            raise RulestreamError(f"this model reads {self.format}; documents and triples cannot share a model")
+        if conflict := self.conflict(new):
+            raise RulestreamError(conflict)
         if self.kind and new.window and not discard and not Window.parse(new.window).covers(Window.parse(self.window)):
             raise UsageError(
                 f"changing the window from {self.window or 'all'} to {new.window} discards records; add --discard"

@@ -113,7 +113,7 @@ class Writer:
     def settings_with(self, given: Settings, discard: bool = False) -> Settings:
         """The stored settings overridden by these. A model that has learned nothing may still become another kind."""
         is_blank = not (self.totals["records"] or self.store.is_new or self.store.get("status").get("rules"))
-        return (Settings() if is_blank and given.conflicts(self.settings) else self.settings).updated(given, discard)
+        return (Settings() if is_blank and self.settings.conflict(given) else self.settings).updated(given, discard)
 
     def start(self, settings: Settings, attachments: Mapping[str, Any] | None = None) -> None:
         """Restore the learner under these settings, and remember them with the contents of any file that they name."""
@@ -123,7 +123,7 @@ class Writer:
         with self.transaction():
             if self.store.is_new:
                 self.store.create()
-            elif settings.conflicts(self.settings):
+            elif self.settings.conflict(settings):
                 self._clear()
             for name, contents in (attachments or {}).items():
                 self.store.set(name, contents)

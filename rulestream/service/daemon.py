@@ -13,7 +13,7 @@ from time import monotonic, time
 from typing import Any, TypeVar, cast
 
 from rulestream.errors import RulestreamError
-from rulestream.model.background import LONGEST_RETRY_SECONDS, describe
+from rulestream.model.background import backed_off, describe
 from rulestream.model.upkeep import FileLostError
 from rulestream.model.writer import Writer
 from rulestream.service.chores import repeating
@@ -137,7 +137,7 @@ class Daemon:
             if is_new or not any(job.running for job in self.writer.model.jobs):
                 self._publish_failure, self._retry_pause = None, 0
         else:
-            self._retry_pause = min(2 * self._retry_pause or 1, LONGEST_RETRY_SECONDS)
+            self._retry_pause = backed_off(self._retry_pause)
             status = self.writer.store.get("status")
             if not wait:
                 self._durably(self.writer.recover)
@@ -188,7 +188,7 @@ class Daemon:
 
     def _durably(self, write: Callable[[], Result]) -> Result:
         """Write, and for as long as the disk or the memory will not have it, try again from what the file holds."""
-        pause = 0
+        pause = 0.0
         while True:
             try:
                 if pause:
@@ -203,7 +203,7 @@ class Daemon:
                 if self.stopping.is_set():
                     raise
                 self.health.report("memory", "there is too little memory for the window; trying again")
-            self.stopping.wait(pause := min(2 * pause or 1, LONGEST_WRITE_RETRY_SECONDS))
+            self.stopping.wait(pause := backed_off(pause, LONGEST_WRITE_RETRY_SECONDS))
         self.health.report("disk", None)
         self.health.report("memory", None)
         return result

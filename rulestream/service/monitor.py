@@ -7,6 +7,7 @@ from math import inf
 from time import monotonic
 from typing import Any
 
+from rulestream.learners.targets import stray_notes
 from rulestream.model.background import BackgroundJob
 from rulestream.service.drops import Drops
 from rulestream.service.health import Health
@@ -46,8 +47,7 @@ class Monitor:
         if status.get("event_time") and self._window_records < before / 2 and before >= SMALL_WINDOW:
             fields = {"before": before, "after": self._window_records, "event_time": status["event_time"]}
             log.warning("window shrank", extra=fields)
-        if strays := status.get("stray_labels"):
-            self.note([f"Rows with a label too rare to be a class were left out: {', '.join(map(repr, strays))}."])
+        self.note(stray_notes(status.get("stray_labels")))
         if problem := status.get("problem"):
             self.note([f"No class rules could be fitted: {problem}."])
 
