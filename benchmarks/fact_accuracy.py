@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 from benchmarks.timing import DATA, header, row
 from rulestream import FactLearner
-from rulestream.learners.fact_answers import Reasoner
-from rulestream.learners.fact_review import worth_reviewing
+from rulestream.models.documents.review import worth_reviewing
+from rulestream.models.facts.answers import Reasoner
 
 SCORES = {
     "average_precision": "Average precision",
@@ -60,7 +60,7 @@ def defaults():
     row("`stream` and the first 25 reviews", *cells(score(learned(extracted, truth[:25]))))
     drawn = (Random(seed).sample(truth, 25) for seed in range(5))
     row("`stream` and 25 random reviews, mean of 5", *cells(*(score(learned(extracted, some)) for some in drawn)))
-    picked = worth_reviewing(Reasoner(learned(extracted).program), learned(load("review_input")).library, 25)
+    picked = worth_reviewing(Reasoner(learned(extracted).program), learned(load("review_input")).store, 25)
     chosen = [document for document in truth if document["id"] in {one["document"] for one in picked}]
     row("`stream` and the 25 reviews that `review` picks", *cells(score(learned(extracted, chosen))))
     row("`stream` and 500 reviews", *cells(score(learned(extracted, truth))))

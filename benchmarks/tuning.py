@@ -7,22 +7,22 @@ from joblib import Parallel, delayed
 from mlrl.seco import SeCoClassifier
 
 from benchmarks.timing import DATA, best, header, row, timed, times
-from rulestream.learners.classes import Choice, ClassLearner, Lesson
-from rulestream.learners.targets import examples_of, split_target
-from rulestream.model.settings import Settings
+from rulestream.models.classification.learner import ClassLearner, TrainingSet, TunedParameters
+from rulestream.models.classification.targets import examples_of, split_target
+from rulestream.models.settings import Settings
 from rulestream.rules.classification.threads import THREADS
 from rulestream.rules.classification.tuning import GRID, stratified_trainings
 from rulestream.stream.batches import Baskets
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
-from rulestream.stream.tables import TableFormat
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
+from rulestream.stream.formats.tables import TableFormat
 from tests.classes.planted import planted
 
 
 def load(name, target):
     chunks = FileSource(File(str(DATA / f"tables/{name}_train.csv.gz")), TableFormat(Settings(format="table")))
     records = Baskets.join([chunk.batch for chunk in chunks])
-    return Lesson(*split_target(examples_of(records, table=True), target))
+    return TrainingSet(*split_target(examples_of(records, table=True), target))
 
 
 def seco_cell(matrix, truth, training, cell):
@@ -36,9 +36,9 @@ def seco_cell(matrix, truth, training, cell):
     return classifier.fit(matrix[training], truth[training]).predict(matrix[~training])
 
 
-def seco_grid(lesson):
+def seco_grid(training):
     """Its beam search fails on nominal columns, so those are one-hot. A process a core is its fastest use of them."""
-    (positive,), examples = lesson.classes.values(), lesson.examples
+    (positive,), examples = training.classes.values(), training.examples
     flags = [codes == code for codes, values in examples.labels.values() for code in range(len(values))]
     matrix, truth = (
         np.column_stack([*examples.numbers.values(), *flags]).astype(np.float32),
@@ -56,10 +56,10 @@ def main():
     header("Table", "Rows", "Grid", "Final fit", "Compared")
     row("churn, mlrl-seco", f"{churn.examples.size:,}", f"{theirs:.1f} s", "", "")
 
-    def measure(name, lesson, compare):
-        seconds, cells = best(learner.tune, lesson)
-        fitting, _ = best(learner.fit, lesson, Choice(cells[0].parameters), repeats=2)
-        row(name, f"{lesson.examples.size:,}", f"{seconds:.2f} s", f"{fitting:.2f} s", compare(seconds))
+    def measure(name, training, compare):
+        seconds, cells = best(learner.tune, training)
+        fitting, _ = best(learner.fit, training, TunedParameters(cells[0].parameters), repeats=2)
+        row(name, f"{training.examples.size:,}", f"{seconds:.2f} s", f"{fitting:.2f} s", compare(seconds))
         return seconds
 
     ours = measure("churn", churn, lambda seconds: f"{times(theirs / seconds)} as fast")
@@ -70,4 +70,4 @@ def main():
     for rows in (10_000, 100_000):
         examples, positive = planted(0, rows)
         growth = (lambda seconds, smaller=smaller: f"{times(seconds / smaller)} the time") if smaller else lambda _: ""
-        smaller = measure("generated", Lesson(examples, {"yes": positive}), growth)
+        smaller = measure("generated", TrainingSet(examples, {"yes": positive}), growth)

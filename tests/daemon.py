@@ -16,7 +16,7 @@ from urllib.request import Request, urlopen
 from prometheus_client.parser import text_string_to_metric_families
 
 from rulestream import RulestreamError
-from rulestream.model.store import Store
+from rulestream.storage.store import Store
 from tests.broker import free_port
 
 COMMAND = Path(sys.executable).with_name("rulestream")

@@ -14,7 +14,7 @@ from packaging.version import Version
 from pyarrow import csv, parquet
 
 import rulestream
-from rulestream.cli.demo import write_samples
+from rulestream.cli.commands.demo import write_samples
 from rulestream.samples.facts import TODAY
 from tests.daemon import COMMAND, Server
 

@@ -10,13 +10,14 @@ from itertools import count
 import pytest
 
 from rulestream import RulestreamError
-from rulestream.cli import learn as command
+from rulestream.cli.commands import learn as command
 from rulestream.cli.learned import Seen
 from rulestream.cli.options import Dialect
-from rulestream.learners.graph_records import as_graph
-from rulestream.model.settings import Settings
-from rulestream.model.writer import Writer
-from rulestream.stream import documents, files
+from rulestream.models.graph.records import as_graph
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
+from rulestream.stream.files import file as files
+from rulestream.stream.formats import documents
 
 
 class Folder:
@@ -44,7 +45,7 @@ class Folder:
 def state(writer):
     learner, totals = writer.model.learner, +writer.totals
     if writer.settings.format == "documents":
-        window = {d.id: (d.facts, d.reviewed) for d in learner.library.documents()}
+        window = {d.id: (d.facts, d.reviewed) for d in learner.store.documents()}
         del totals["records"]  # each version of a document is a record
     elif writer.settings.format == "triples":
         graph = as_graph(learner.records.snapshot(), {})

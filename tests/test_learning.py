@@ -9,8 +9,8 @@ import pytest
 
 from rulestream import RulestreamError
 from rulestream.cli import output
-from rulestream.model.store import FORMAT_VERSION, Store
-from rulestream.model.writer import Writer
+from rulestream.models.writer import Writer
+from rulestream.storage.store import FORMAT_VERSION, Store
 from tests.conftest import COMMAND
 
 DOCUMENT = {"id": "d", "facts": [{"subject": "a", "predicate": "p", "object": "b"}]}

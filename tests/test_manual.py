@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from rulestream.cli.commands import COMMANDS
-from rulestream.cli.demo import write_samples
+from rulestream.cli.commands.demo import write_samples
 from tests.daemon import COMMAND, Server
 
 ROOT = Path(__file__).parents[1]

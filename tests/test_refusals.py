@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import pytest
 
-from rulestream.stream import files
+from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
-from rulestream.stream.formats import FORMATS
-from rulestream.stream.records import Chunk
+from rulestream.stream.files import file as files
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
+from rulestream.stream.formats.detection import FORMATS
 from rulestream.stream.settings import InputSettings
 
 FACT = '"subject": "{}", "predicate": "p", "object": "o"'
@@ -72,7 +72,7 @@ def test_a_refused_message_is_rejected_at_its_offset_and_kept_for_the_rejects_to
     messages = [Record(10 + 2 * index, value) for index, value in enumerate(values)]
     chunk = Chunk.of_messages(FORMATS["table"](InputSettings()), messages, {}, lambda _: "topic").without({1: "no"})
     assert [(reject.source, reject.position) for reject in chunk.rejects] == [("topic", 14), ("topic", 16)]
-    assert chunk.spoilt == messages[2:4]
+    assert chunk.rejected_messages == messages[2:4]
     assert (len(chunk.batch), chunk.skipped, list(chunk.batch.numbers)) == (2, 1, ["a"])
 
 

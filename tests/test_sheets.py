@@ -13,11 +13,11 @@ import pytest
 from pyarrow import parquet
 
 from rulestream import AssociationLearner, RulestreamError
-from rulestream.model.settings import Settings
-from rulestream.stream import sheets
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
-from rulestream.stream.formats import FORMATS, detect
+from rulestream.models.settings import Settings
+from rulestream.stream.files import sheets
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
+from rulestream.stream.formats.detection import FORMATS, detect
 from tests.transactions.oracle import listed
 
 TITLE = [[], ["Orders for March 2026"], []]

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulestream import RulestreamError
-from rulestream.stream.numbers import NumberReader
-from rulestream.stream.times import TimeReader, format_time
+from rulestream.stream.values.numbers import NumberReader
+from rulestream.stream.values.times import TimeReader, format_time
 from tests.test_sheets import chunks
 
 HALF_PAST_FOUR = [

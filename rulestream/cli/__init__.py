@@ -27,7 +27,7 @@ def build_app() -> App:
     for order, (name, (summary, *examples)) in enumerate(COMMANDS.items()):
         module = "import_" if name == "import" else name
         text = f"{summary}\n\nFor example:\n" + "\n".join(f"  rulestream {example}" for example in examples)
-        app.command(f"rulestream.cli.{module}:{module}", name=name, help=text, sort_key=order)
+        app.command(f"rulestream.cli.commands.{module}:{module}", name=name, help=text, sort_key=order)
     return app
 
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from rulestream.cli.options import Listing
 from rulestream.cli.output import say, say_shown, show
 from rulestream.cli.rule_view import Choice
-from rulestream.model import class_reading, queries
-from rulestream.model.store import Store
+from rulestream.models import queries
+from rulestream.models.classification import reader as class_reading
 from rulestream.rules.classification.scorecard import sigmoid
 from rulestream.rules.measures import measure_named
+from rulestream.storage.store import Store
 
 FILTERS = {"all", "if_", "then", *(f"min_{measure}" for measure in queries.BOUNDED)}
 

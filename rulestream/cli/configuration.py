@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from rulestream.errors import UsageError
-from rulestream.model.settings import Settings
-from rulestream.stream.delimited import find_header
-from rulestream.stream.files import File
-from rulestream.stream.labels import read_labels
+from rulestream.models.settings import Settings
+from rulestream.stream.files.delimited import find_header
+from rulestream.stream.files.file import File
+from rulestream.stream.files.labels import read_labels
 
 GivenSettings = Annotated[Settings, Parameter(name="*", group=Group("Settings, which the model remembers", sort_key=5))]
 ConfigFile = Annotated[Path | None, Parameter(help="A TOML file with any of these options.")]

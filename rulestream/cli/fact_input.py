@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from rulestream.cli.options import Dialect
 from rulestream.cli.output import say_left_out
-from rulestream.model.fact_queries import named
-from rulestream.model.settings import Settings
-from rulestream.stream.documents import DocumentFormat
+from rulestream.models.facts.reader import named
+from rulestream.models.settings import Settings
 from rulestream.stream.facts import Change, Document
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
-from rulestream.stream.formats import candidates
-from rulestream.stream.triples import TripleFormat
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
+from rulestream.stream.formats.detection import candidates
+from rulestream.stream.formats.documents import DocumentFormat
+from rulestream.stream.formats.triples import TripleFormat
 
 
 class DocumentFiles:

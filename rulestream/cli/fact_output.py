@@ -12,10 +12,10 @@ from cyclopts import Group, Parameter
 from rulestream.cli.options import Count, Listing, Share
 from rulestream.cli.output import Record, as_text, harmless, plural, say, say_shown, show
 from rulestream.inference.proofs import Reason
-from rulestream.learners.fact_answers import Answers, Question
-from rulestream.model.fact_queries import records
-from rulestream.model.fact_reading import is_graph
-from rulestream.model.store import Store
+from rulestream.models.facts.answers import Answers, Question
+from rulestream.models.facts.reader import records
+from rulestream.models.facts.state import is_graph
+from rulestream.storage.store import Store
 
 COLUMNS = ("document", "subject", "predicate", "object", "probability", "exact")
 

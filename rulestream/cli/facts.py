@@ -9,13 +9,13 @@ from rulestream.cli.fact_output import say_no_rules
 from rulestream.cli.options import Dialect, Listing
 from rulestream.cli.output import plural, say, say_shown, show
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.learners.fact_review import scores
-from rulestream.learners.fact_table import FactRuleTable, measure_named
-from rulestream.model import fact_reading
-from rulestream.model.fact_queries import choose_rules
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
+from rulestream.models.documents.review import scores
+from rulestream.models.facts import state as fact_reading
+from rulestream.models.facts.reader import choose_rules
+from rulestream.models.facts.table import FactRuleTable, measure_named
+from rulestream.models.settings import Settings
 from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
+from rulestream.storage.store import Store
 
 
 def show_rules(store: Store, listing: Listing, *, sort: str | None, measures: list[str], **filters: Any) -> None:
@@ -40,8 +40,8 @@ def evaluate(store: Store, files: list[str], listing: Listing, dialect: Dialect)
 
 def _score_graph(store: Store, files: list[str], dialect: Dialect) -> dict[str, Any]:
     from rulestream.cli.fact_input import DocumentFiles
-    from rulestream.learners.graph_scores import filtered_scores
-    from rulestream.model.graph_reading import reasoner
+    from rulestream.models.graph.scores import filtered_scores
+    from rulestream.models.graph.state import reasoner
 
     if not files:
         raise UsageError(

@@ -7,11 +7,11 @@ from itertools import islice
 from typing import Any
 
 from rulestream.cli.output import plural, say
-from rulestream.model.writer import Writer
+from rulestream.models.writer import Writer
+from rulestream.stream.base import Chunk, Reject
 from rulestream.stream.batches import Baskets
 from rulestream.stream.facts import Change, Document, Fact, Statement
-from rulestream.stream.names import clean, look_alikes
-from rulestream.stream.records import Chunk, Reject
+from rulestream.stream.values.names import clean, look_alikes
 
 MOST_REASONS = 1000
 MOST_NAMES = 50_000

@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 
 from rulestream.cli.options import Listing
-from rulestream.learners.results import json_ready
+from rulestream.models.results import json_ready
 
 Record = Mapping[str, Any]
 

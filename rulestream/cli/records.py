@@ -6,13 +6,13 @@ import numpy as np
 
 from rulestream.cli.options import Dialect
 from rulestream.cli.output import say_left_out
-from rulestream.model.queries import format_to_read
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
+from rulestream.models.queries import format_to_read
+from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Ints
+from rulestream.storage.store import Store
 from rulestream.stream.batches import Baskets
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
 from rulestream.stream.sessions import gap_of, gather
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from rulestream.inference.decisions import TooLargeError, exact_probability
+from rulestream.inference.bdd import TooLargeError, exact_probability
 from rulestream.inference.doubts import Doubts
 from rulestream.inference.network import Network
 from rulestream.inference.worlds import MARGIN, sampled_probabilities

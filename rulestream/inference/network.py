@@ -7,7 +7,7 @@ import numpy as np
 
 from rulestream.inference.program import Program
 from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.relational.graph import Graph
+from rulestream.rules.relational.facts import Graph
 from rulestream.rules.relational.keys import ranks, run_starts
 from rulestream.rules.relational.matching import MOST_GROUNDINGS
 from rulestream.rules.relational.rules import Rules

@@ -9,7 +9,7 @@ import numpy as np
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import Network
 from rulestream.rules.arrays import Index
-from rulestream.rules.relational.graph import NONE
+from rulestream.rules.relational.facts import NONE
 from rulestream.rules.relational.paths import Edges
 from rulestream.rules.relational.syntax import rule_text
 

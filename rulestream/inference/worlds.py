@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rulestream.inference.doubts import Doubts
 from rulestream.rules.arrays import Floats, Ints
-from rulestream.rules.relational.graph import NONE
+from rulestream.rules.relational.facts import NONE
 from rulestream.rules.relational.keys import distinct, ranks, run_starts
 
 WORLDS = 1024

@@ -12,7 +12,7 @@ import numpy as np
 from rulestream.ontology import wordnet
 from rulestream.ontology.words import content_words
 from rulestream.rules.arrays import Floats, Ints
-from rulestream.rules.relational.graph import NONE, Schema
+from rulestream.rules.relational.facts import NONE, Schema
 from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.rules import Rules
 

@@ -3,11 +3,11 @@
 from importlib import import_module
 
 from rulestream.errors import UsageError
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
+from rulestream.models.settings import Settings
 from rulestream.report import associations
 from rulestream.report.document import document
 from rulestream.rules.association.view import View
+from rulestream.storage.store import Store
 
 __all__ = ["page"]
 

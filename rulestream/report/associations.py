@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulestream.learners.changes import COLUMNS, compare
-from rulestream.learners.results import RuleTable
-from rulestream.model import reading
-from rulestream.model.store import Store
+from rulestream.models import reading
+from rulestream.models.association.changes import COLUMNS, compare
+from rulestream.models.results import RuleTable
 from rulestream.report import parts
 from rulestream.report.parts import Content
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.rules import Rules
 from rulestream.rules.association.view import FLAWS, View
+from rulestream.storage.store import Store
 
 MEASURES = ("support", "confidence", "lift", "leverage")
 MOST_CHANGES = 10_000
@@ -61,7 +61,7 @@ def _keys(rules: Rules) -> Ints:
 
 
 def _changes(store: Store, view: View, in_view: Rules) -> Content:
-    from rulestream.model.transactions import restore  # loads numba
+    from rulestream.models.association.writer import restore  # loads numba
 
     if len(in_view) > MOST_COMPARED:
         least = np.sort(in_view.measure("support"))[-MOST_COMPARED]

@@ -1,10 +1,10 @@
 """The figures for a model with a target: its rules, how they did on held-out records, and the tuning grid."""
 
-from rulestream.model import class_reading
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
+from rulestream.models.classification import reader as class_reading
+from rulestream.models.settings import Settings
 from rulestream.report.parts import Content, columns, or_why_not
 from rulestream.rules.classification.scorecard import sigmoid
+from rulestream.storage.store import Store
 
 _COLUMNS = ("if", "then", "weight", "count", "confidence", "lift", "local_support", "relative_risk")
 

@@ -9,10 +9,10 @@ from time import time
 
 import orjson
 
-from rulestream.model import reading
-from rulestream.model.store import Store
+from rulestream.models import reading
 from rulestream.report.parts import Content
-from rulestream.stream.times import format_time
+from rulestream.storage.store import Store
+from rulestream.stream.values.times import format_time
 
 _SCRIPTS = {"associations": ["graph", "associations"], "classes": ["classes"], "facts": ["facts"]}
 

@@ -1,11 +1,12 @@
 """The figures for a facts model: its rules, the most probable inferred facts with their proofs, and calibration."""
 
-from rulestream.learners.fact_table import FactRuleTable
-from rulestream.model import fact_queries, fact_reading
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
+from rulestream.models.facts import reader as fact_queries
+from rulestream.models.facts import state as fact_reading
+from rulestream.models.facts.table import FactRuleTable
+from rulestream.models.settings import Settings
 from rulestream.report import parts
 from rulestream.report.parts import Content
+from rulestream.storage.store import Store
 
 MOST_FACTS = 2000
 _COLUMNS = ("rule", "count", "confidence", "wordnet", "weight")

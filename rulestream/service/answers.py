@@ -7,13 +7,15 @@ from typing import Any
 import orjson
 
 from rulestream.errors import UsageError
-from rulestream.learners.fact_table import FactRuleTable
-from rulestream.learners.results import Row, Table
-from rulestream.model import class_reading, fact_queries, queries, reading
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
-from rulestream.stream.documents import DocumentFormat
-from rulestream.stream.records import Format, Message
+from rulestream.models import queries, reading
+from rulestream.models.classification import reader as class_reading
+from rulestream.models.facts import reader as fact_queries
+from rulestream.models.facts.table import FactRuleTable
+from rulestream.models.results import Row, Table
+from rulestream.models.settings import Settings
+from rulestream.storage.store import Store
+from rulestream.stream.base import Format, Message
+from rulestream.stream.formats.documents import DocumentFormat
 from rulestream.stream.sessions import gap_of, gather
 
 

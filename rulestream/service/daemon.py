@@ -13,17 +13,17 @@ from time import monotonic, time
 from typing import Any, TypeVar, cast
 
 from rulestream.errors import RulestreamError
-from rulestream.model.background import backed_off, describe
-from rulestream.model.upkeep import FileLostError
-from rulestream.model.writer import Writer
-from rulestream.service.chores import repeating
+from rulestream.models.writer import Writer
 from rulestream.service.health import Health, Part
 from rulestream.service.metrics import Metrics
 from rulestream.service.monitor import Monitor
 from rulestream.service.outputs import MOST_WAITING_BYTES, Outputs
+from rulestream.service.periodic import repeating
 from rulestream.service.rule_watch import RuleWatch
-from rulestream.stream.kafka import CHUNK_SECONDS, KafkaSource
-from rulestream.stream.records import Chunk
+from rulestream.storage.background import backed_off, describe
+from rulestream.storage.upkeep import FileLostError
+from rulestream.stream.base import Chunk
+from rulestream.stream.kafka.source import CHUNK_SECONDS, KafkaSource
 
 Result = TypeVar("Result")
 
@@ -169,7 +169,7 @@ class Daemon:
             with self.writer.transaction():
                 self.outputs.remove(delivered)
                 if announcement:
-                    self.outputs.put("changes", announcement.letters)
+                    self.outputs.put("changes", announcement.messages)
                     self.writer.store.set("announced", announcement.strengths)
 
         self._durably(update)

@@ -7,11 +7,11 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from rulestream.learners.targets import stray_notes
-from rulestream.model.background import BackgroundJob
+from rulestream.models.classification.targets import stray_notes
 from rulestream.service.drops import Drops
 from rulestream.service.health import Health
-from rulestream.stream.records import Chunk
+from rulestream.storage.background import BackgroundJob
+from rulestream.stream.base import Chunk
 
 LOG_SECONDS = 5
 """How often at most the log tells of rejects, and of late records."""

@@ -12,14 +12,14 @@ from typing import Any, cast
 import orjson
 
 from rulestream.errors import UsageError
-from rulestream.model import fact_queries
-from rulestream.model.outbox import Letter, Outbox, Output
-from rulestream.model.store import Store
-from rulestream.service.chores import repeating
+from rulestream.models.facts import reader as fact_queries
 from rulestream.service.health import Health, Part
+from rulestream.service.periodic import repeating
+from rulestream.storage.outbox import Outbox, OutboxMessage, Output
+from rulestream.storage.store import Store
+from rulestream.stream.base import Chunk, printable
 from rulestream.stream.facts import Document, Retraction
-from rulestream.stream.kafka_sink import MOST_VALUE_BYTES, KafkaSink
-from rulestream.stream.records import Chunk, printable
+from rulestream.stream.kafka.sink import MOST_VALUE_BYTES, KafkaSink
 
 MOST_WAITING_BYTES = 256_000_000
 """With more than this in the outbox, the daemon stops reading."""
@@ -86,9 +86,9 @@ class Outputs:
             # A young model's rules change fast, so a document waits for rules that have seen half the stream so far.
             self.put("facts", _documents(chunk), needs=-(-records // 2))
 
-    def put(self, output: Output, letters: list[Letter], needs: int = 0) -> None:
-        self._outbox.put(output, letters, needs)
-        self._sizes[output] += sum(letter.size for letter in letters)
+    def put(self, output: Output, messages: list[OutboxMessage], needs: int = 0) -> None:
+        self._outbox.put(output, messages, needs)
+        self._sizes[output] += sum(message.size for message in messages)
 
     @contextmanager
     def sending(self, health: Health) -> Iterator[None]:
@@ -102,41 +102,41 @@ class Outputs:
         """One round. Returns how long to rest."""
         with Store(self._model) as store:
             waiting = Outbox(store).ready(output, self._delivered[output], ROUND_BYTES)
-            letters = list(waiting.values())
-            letters = _answered(store, letters) if output == "facts" and letters else letters
+            messages = list(waiting.values())
+            messages = _answered(store, messages) if output == "facts" and messages else messages
         if waiting:
-            self._sinks[output].send(map(_within_limits, letters))
-            self.sent[output] += len(letters)
+            self._sinks[output].send(map(_within_limits, messages))
+            self.sent[output] += len(messages)
             self._delivered[output] = max(waiting)
         return 0 if waiting else IDLE_SECONDS
 
 
-def _dead_letters(chunk: Chunk) -> list[Letter]:
+def _dead_letters(chunk: Chunk) -> list[OutboxMessage]:
     return [
-        Letter(
+        OutboxMessage(
             f"{reject.source.removeprefix('kafka://')}/{reject.position}".encode(),
             message.value,
             {"reason": reject.reason[:1000], "cause": reject.cause}
             | ({"key": printable(message.key)} if message.key is not None else {}),
         )
-        for reject, message in zip(chunk.rejects, chunk.spoilt, strict=True)
+        for reject, message in zip(chunk.rejects, chunk.rejected_messages, strict=True)
     ]
 
 
-def _documents(chunk: Chunk) -> list[Letter]:
+def _documents(chunk: Chunk) -> list[OutboxMessage]:
     return [
-        Letter(change.id.encode(), orjson.dumps(change.facts) if isinstance(change, Document) else None)
+        OutboxMessage(change.id.encode(), orjson.dumps(change.facts) if isinstance(change, Document) else None)
         for change in chunk.batch
         if isinstance(change, Document | Retraction)
     ]
 
 
-def _answered(store: Store, letters: list[Letter]) -> list[Letter]:
+def _answered(store: Store, messages: list[OutboxMessage]) -> list[OutboxMessage]:
     """The inferred facts of each document's last version. A retraction stays a null value."""
-    latest = {letter.key.decode(): letter.value for letter in letters}
+    latest = {message.key.decode(): message.value for message in messages}
     documents = (Document(id, orjson.loads(text)) for id, text in latest.items() if text)
     values = {found["document"]: _answer(found) for found in fact_queries.infer_each(store, documents, MOST_FACTS)}
-    return [Letter(id.encode(), values.get(id)) for id in latest]
+    return [OutboxMessage(id.encode(), values.get(id)) for id in latest]
 
 
 def _answer(found: dict[str, Any]) -> bytes:
@@ -147,11 +147,11 @@ def _answer(found: dict[str, Any]) -> bytes:
     return orjson.dumps(found | {"facts": found["facts"][:fitting]})
 
 
-def _within_limits(letter: Letter) -> Letter:
+def _within_limits(message: OutboxMessage) -> OutboxMessage:
     """A message that Kafka refuses for its size would hold up all those behind it."""
-    key, value, headers = letter
+    key, value, headers = message
     if value and len(value) > MOST_VALUE_BYTES:
         headers = {**headers, "truncated": str(len(value))}
         summary = orjson.dumps({"truncated": len(value), "start": printable(value)})  # JSON stays JSON
         value = value[:MOST_VALUE_BYTES] if headers.get("cause") == "not_json" else summary
-    return Letter(key if len(key) <= MOST_KEY_BYTES else sha256(key).hexdigest().encode(), value, headers)
+    return OutboxMessage(key if len(key) <= MOST_KEY_BYTES else sha256(key).hexdigest().encode(), value, headers)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from rulestream.learners.results import Row, RuleTable, Table, json_ready
-from rulestream.model.outbox import Letter
-from rulestream.model.store import Store
+from rulestream.models.results import Row, RuleTable, Table, json_ready
 from rulestream.service.answers import rule_table
+from rulestream.storage.outbox import OutboxMessage
+from rulestream.storage.store import Store
 
 MOST_WATCHED = 10_000
 """A rule is first announced when it is among the best so many. From then on it is followed, whatever its rank."""
@@ -27,7 +27,7 @@ SHARE = 0.05
 class Announcement(NamedTuple):
     """The two are committed together, so that after a crash no rule fades unsaid."""
 
-    letters: list[Letter]
+    messages: list[OutboxMessage]
     strengths: dict[str, float]
     """What was last announced of each rule that has not faded."""
 
@@ -52,11 +52,13 @@ class RuleWatch:
             announced = store.get("announced", {})
         self.count = len(table)
         if self._announces:
-            letters = [
-                Letter(key.encode(), orjson.dumps({"change": change, **json_ready(row), "records": status["records"]}))
+            messages = [
+                OutboxMessage(
+                    key.encode(), orjson.dumps({"change": change, **json_ready(row), "records": status["records"]})
+                )
                 for key, change, row in _changes(announced, _watched(table, announced))
             ]
-            self.announcement = Announcement(letters, announced) if letters else None
+            self.announcement = Announcement(messages, announced) if messages else None
         self._status = status
         return max(LEAST_REST_SECONDS, (thread_time() - started) / SHARE)
 

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Ints, offsets_of, spans
-from rulestream.stream.cells import Numbers, narrow
-from rulestream.stream.names import Vocabulary, column_name
-from rulestream.stream.times import NO_TIME
+from rulestream.stream.values.cells import Numbers, narrow
+from rulestream.stream.values.names import Vocabulary, column_name
+from rulestream.stream.values.times import NO_TIME
 
 MOST_ITEMS = 10_000
 

@@ -9,11 +9,11 @@ import numpy as np
 import orjson
 
 from rulestream.rules.arrays import Ints
-from rulestream.rules.relational.graph import NONE, Graph, Schema
+from rulestream.rules.relational.facts import NONE, Graph, Schema
 from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.paths import PATHS_PER_DOCUMENT
-from rulestream.stream.names import Vocabulary, clean
-from rulestream.stream.times import NO_TIME
+from rulestream.stream.values.names import Vocabulary, clean
+from rulestream.stream.values.times import NO_TIME
 
 Fact: TypeAlias = tuple[str, str, str, str | None, str | None, float | None]
 """Subject, predicate, object, subject type, object type and confidence. Without one, a fact is certain."""

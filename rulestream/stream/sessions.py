@@ -16,8 +16,8 @@ import numpy as np
 
 from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
-from rulestream.stream.names import Vocabulary
-from rulestream.stream.times import parse_span
+from rulestream.stream.values.names import Vocabulary
+from rulestream.stream.values.times import parse_span
 from rulestream.stream.windows import Clock
 
 NO_GAP = 2**63 - 1

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rulestream.stream.numbers import DecimalMark
-from rulestream.stream.times import DateOrder
+from rulestream.stream.values.numbers import DecimalMark
+from rulestream.stream.values.times import DateOrder
 from rulestream.stream.windows import Window
 
 FormatName = Literal["baskets", "long", "events", "table", "documents", "triples"]

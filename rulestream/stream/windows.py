@@ -12,7 +12,7 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Bools, Ints
-from rulestream.stream.times import NO_TIME, TimeReader, parse_span
+from rulestream.stream.values.times import NO_TIME, TimeReader, parse_span
 
 VOTERS = 41
 """So many of the latest records decide whether time has jumped."""

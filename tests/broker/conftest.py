@@ -4,10 +4,10 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from rulestream.model.settings import Settings
-from rulestream.stream.connection import Connection
-from rulestream.stream.formats import FORMATS
-from rulestream.stream.kafka import KafkaSource, Subscription
+from rulestream.models.settings import Settings
+from rulestream.stream.formats.detection import FORMATS
+from rulestream.stream.kafka.connection import Connection
+from rulestream.stream.kafka.source import KafkaSource, Subscription
 from tests.broker import Broker, BrokerUnavailableError
 from tests.broker.link import Link
 
@@ -59,7 +59,7 @@ class Reader:
             self.positions |= json.loads(json.dumps(chunk.positions))
             self.learned += (message.value for message in chunk.places)
             self.rejects += chunk.rejects
-            self.sizes.append(sum(len(message.value) for message in (*chunk.places, *chunk.spoilt)))
+            self.sizes.append(sum(len(message.value) for message in (*chunk.places, *chunk.rejected_messages)))
 
     def catch_up(self, count=None, **options):
         """One run of the daemon, until it has learned `count` messages in all, or else until it is stopped."""

@@ -22,8 +22,8 @@ from kafka.errors import (
 )
 from kafka.protocol.metadata import CoordinatorType, MetadataRequest
 
-from rulestream.stream import kafka_client
-from rulestream.stream.kafka_client import FAILURES, LATEST, Admin, Consumer, Producer, net_client
+from rulestream.stream.kafka import client as kafka_client
+from rulestream.stream.kafka.client import FAILURES, LATEST, Admin, Consumer, Producer, net_client
 from tests.broker import free_port
 from tests.broker.conftest import Reader, baskets, wait
 

@@ -9,7 +9,7 @@ import pytest
 from kafka import KafkaProducer, TopicPartition
 
 from rulestream import RulestreamError
-from rulestream.stream import kafka
+from rulestream.stream.kafka import source as kafka
 from tests.broker.conftest import Reader, baskets, wait
 
 OLD, LOST, NEW = baskets("old", range(100)), baskets("lost", range(50)), baskets("new", range(80))

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from rulestream.stream import kafka, kafka_assignment
+from rulestream.stream.kafka import assignment as kafka_assignment
+from rulestream.stream.kafka import source as kafka
 from tests.broker.conftest import Reader, baskets
 from tests.daemon import Daemon
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rulestream.model.store import Store
+from rulestream.storage.store import Store
 from tests.transactions.oracle import listed
 
 

@@ -3,11 +3,11 @@
 import time
 from threading import Event
 
-from rulestream.learners.classes import ClassLearner
-from rulestream.model.settings import Settings
-from rulestream.model.writer import Writer
+from rulestream.models.classification.learner import ClassLearner
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
+from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
-from rulestream.stream.records import Chunk
 
 
 def test_records_are_learned_and_published_during_an_endless_tuning(tmp_path, monkeypatch):

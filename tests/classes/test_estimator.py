@@ -7,7 +7,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rulestream import RuleClassifier
-from rulestream.learners.classes import Choice, ClassLearner, Lesson
+from rulestream.models.classification.learner import ClassLearner, TrainingSet, TunedParameters
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters
@@ -93,13 +93,13 @@ def test_the_rare_method_finds_a_class_of_one_in_two_hundred():
 def halves(change):
     x = np.random.default_rng(0).integers(0, 100, (2, 4000)).astype(float)
     rule = np.where(change & (np.arange(4000) >= 2000), (x[0] < 30) & (x[1] < 30), (x[0] > 70) & (x[1] > 70))
-    return Lesson(Examples(4000, {"a": x[0], "b": x[1]}), {"yes": rule})
+    return TrainingSet(Examples(4000, {"a": x[0], "b": x[1]}), {"yes": rule})
 
 
 def test_retuning_changes_only_for_the_better():
-    good = Choice(Parameters(3, 2, 2))
+    good = TunedParameters(Parameters(3, 2, 2))
     assert ClassLearner().retune(halves(change=False), good) == (good, 1)
-    choice, score = ClassLearner(max_rules=1).retune(halves(change=False), Choice(Parameters(length=1)))
+    choice, score = ClassLearner(max_rules=1).retune(halves(change=False), TunedParameters(Parameters(length=1)))
     assert (choice.parameters.length > 1, choice.history, score) == (True, 1, 1)
     choice, score = ClassLearner().retune(halves(change=True), good)
     assert choice.history < 0.5

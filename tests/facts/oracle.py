@@ -6,7 +6,7 @@ from random import Random
 
 from rulestream import FactLearner
 from rulestream.rules.relational.rules import Role, Step
-from rulestream.stream.documents import DocumentFormat
+from rulestream.stream.formats.documents import DocumentFormat
 from rulestream.stream.settings import InputSettings
 
 

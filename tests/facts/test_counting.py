@@ -7,7 +7,7 @@ import pytest
 
 from rulestream import FactLearner
 from rulestream.errors import UsageError
-from rulestream.learners import facts
+from rulestream.models.documents import learner as facts
 from tests.facts.oracle import brute_force, counted, document, learned, random_documents
 
 EVERY_RULE = {"min_count": 1, "weights": "confidence"}
@@ -69,7 +69,7 @@ def test_retracting_everything_leaves_nothing_behind():
     learner.retract(*(f"d{number}" for number in range(12)))
     assert (len(learner.counts.count), learner.counts.schema.predicates, len(learner.rules())) == (0, (), 0)
     for table in ("documents", "mentions", "reviews"):
-        assert not learner.library.sql.execute(f"SELECT * FROM {table}").fetchall()
+        assert not learner.store.sql.execute(f"SELECT * FROM {table}").fetchall()
 
 
 def test_a_window_of_event_time():

@@ -8,8 +8,11 @@ import pytest
 from rulestream import FactLearner
 from rulestream.errors import UsageError
 from rulestream.inference.network import ground
-from rulestream.learners import fact_answers, fact_counting, fact_weighing, facts
-from rulestream.learners.fact_answers import Reasoner
+from rulestream.models.documents import counting as fact_counting
+from rulestream.models.documents import fitting
+from rulestream.models.documents import learner as facts
+from rulestream.models.facts import answers as fact_answers
+from rulestream.models.facts.answers import Reasoner
 from rulestream.ontology.words import content_words
 from rulestream.rules.relational import counts
 from rulestream.samples.facts import TODAY, news
@@ -101,7 +104,7 @@ def test_long_names_take_room():
 
 
 def test_a_flood_of_rules_displaces_no_ordinary_one(monkeypatch):
-    monkeypatch.setattr(fact_weighing, "MOST_RULES", 500)
+    monkeypatch.setattr(fitting, "MOST_RULES", 500)
     flooded = learned([*news(), *(parallel(f"x{n}", 30) for n in range(100))], weights="confidence").rules()
     assert len(flooded) == 500
     assert set(flooded["rule"]) > set(learned(news(), weights="confidence").rules()["rule"])
@@ -110,7 +113,7 @@ def test_a_flood_of_rules_displaces_no_ordinary_one(monkeypatch):
 def test_giant_documents_leave_the_fit_to_ordinary_ones():
     clique = [f"n{a} knows n{b}" for a in range(110) for b in range(110) if a != b]
     learner = learned([*news(), *(document(f"x{n}", *clique) for n in range(4))])
-    assert len(learner.weighing().sample) > 300
+    assert len(learner.fitter().sample) > 300
     assert min(answer.probability for answer in learner.infer(TODAY)[:2]) > 0.6
 
 

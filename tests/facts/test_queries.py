@@ -4,15 +4,15 @@ import pytest
 
 from rulestream import FactLearner
 from rulestream.errors import UsageError
-from rulestream.learners.fact_table import FactRuleTable
-from rulestream.model import fact_queries
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
-from rulestream.model.writer import Writer
+from rulestream.models.facts import reader as fact_queries
+from rulestream.models.facts.table import FactRuleTable
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
 from rulestream.samples.facts import TODAY, news
-from rulestream.stream.documents import DocumentFormat
+from rulestream.storage.store import Store
+from rulestream.stream.base import Chunk
 from rulestream.stream.facts import Retraction
-from rulestream.stream.records import Chunk
+from rulestream.stream.formats.documents import DocumentFormat
 from rulestream.stream.settings import InputSettings
 from tests.facts.oracle import document
 

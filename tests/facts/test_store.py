@@ -10,14 +10,16 @@ from time import sleep
 
 import pytest
 
-from rulestream.learners.fact_library import Shelf
-from rulestream.learners.fact_table import FactRuleTable
-from rulestream.model import fact_queries, fact_reading, graph_reading
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
-from rulestream.model.writer import Writer
-from rulestream.stream.formats import FORMATS
-from rulestream.stream.records import Chunk
+from rulestream.models.documents.store import StoredDocuments
+from rulestream.models.facts import reader as fact_queries
+from rulestream.models.facts import state as fact_reading
+from rulestream.models.facts.table import FactRuleTable
+from rulestream.models.graph import state as graph_reading
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
+from rulestream.storage.store import Store
+from rulestream.stream.base import Chunk
+from rulestream.stream.formats.detection import FORMATS
 from tests.facts.oracle import document, fact, learned, random_documents
 from tests.graph.oracle import random_triples
 
@@ -170,23 +172,23 @@ def test_reviews_and_verdicts_teach_as_much_without_their_names():
     rest = [d | {"id": f"r{d['id']}"} for d in random_documents(0, 40)]
     for ignore_case in (False, True):
         left, held = (learned(judged + rest, window=window, ignore_case=ignore_case) for window in (40, None))
-        held.counts, weighing = left.counts, left.weighing()
-        named = held.weighing()
-        object.__setattr__(named, "sample", weighing.sample)
-        assert (len(weighing.judged), len(weighing.verdicts)) == (30, 15)
-        assert weighing.program().rules.weight.tolist() == named.program().rules.weight.tolist()
+        held.counts, fitter = left.counts, left.fitter()
+        named = held.fitter()
+        object.__setattr__(named, "sample", fitter.sample)
+        assert (len(fitter.judged), len(fitter.verdicts)) == (30, 15)
+        assert fitter.program().rules.weight.tolist() == named.program().rules.weight.tolist()
     left.retract("d0", "d29")
-    assert (len(left.weighing().judged), len(left.weighing().verdicts)) == (28, 14)
+    assert (len(left.fitter().judged), len(left.fitter().verdicts)) == (28, 14)
 
 
 def test_a_verdict_waits_for_its_document():
     verdict = fact("b q a") | {"document": "slow", "verdict": True}
     stream = [*(document(n, "a p b") for n in range(9)), document("slow", "a p b"), document(10, "a p b")]
-    assert len(learned([*stream[:6], verdict, *stream[6:]], window=5).weighing().verdicts) == 1
+    assert len(learned([*stream[:6], verdict, *stream[6:]], window=5).fitter().verdicts) == 1
 
 
 def verify(store, kind):
-    return graph_reading.snapshot(store) if kind == "triples" else Shelf(store.sql).verify()
+    return graph_reading.snapshot(store) if kind == "triples" else StoredDocuments(store.sql).verify()
 
 
 def flipped(value, bit):

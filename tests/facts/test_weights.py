@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from rulestream.learners.fact_masks import masked_id
+from rulestream.models.documents.masks import masked_id
 from rulestream.ontology.similarity import wu_palmer
 from rulestream.ontology.wordnet import ancestors
 from rulestream.ontology.words import content_words
@@ -98,7 +98,7 @@ def test_reviews_and_verdicts_outlive_the_window():
         [document(0, "a p b"), document(0, "a p b", "b q a", reviewed=True), document(1, "a p b")], window=1
     )
     learner.update([fact("b q a") | {"document": 1, "verdict": True}, document(2, "c p d")])
-    judged = {id: after is not None for id, _, after in learner.weighing().judged}
+    judged = {id: after is not None for id, _, after in learner.fitter().judged}
     assert judged == {masked_id("0"): True, masked_id("1"): False}
 
 

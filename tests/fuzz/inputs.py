@@ -4,9 +4,9 @@ from cyclopts import CycloptsError
 from hypothesis import strategies as st
 
 from rulestream import AssociationLearner, RulestreamError
-from rulestream.model.settings import Settings
+from rulestream.models.settings import Settings
 from rulestream.stream.batches import Baskets
-from rulestream.stream.formats import FORMATS
+from rulestream.stream.formats.detection import FORMATS
 
 NASTY = ["", " ", "\0", "\n", "é", "٣", "²", "\udcff", "nan", "inf", "1e999", "9" * 25, "9" * 400, "-", "."]
 NUMBERS = ["0", "1", "07", "12", "234", ",", ".", "e", "+", "$", "%", "(", ")", "−", "'", "\xa0"]

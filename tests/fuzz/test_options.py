@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from rulestream import AssociationLearner
 from rulestream.cli import build_app
 from rulestream.cli.configuration import attachments
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
+from rulestream.models.settings import Settings
 from rulestream.rules.relational.parsing import parse
 from rulestream.rules.relational.rules import Rules
-from rulestream.stream.ranges import parse_cuts
-from rulestream.stream.records import Header
+from rulestream.storage.store import Store
+from rulestream.stream.base import Header
+from rulestream.stream.values.ranges import parse_cuts
 from tests.fuzz.inputs import NUMBERS, TIMES, attempt, format_of, learned, spelt, written
 
 TESTS = {"<": int.__lt__, ">": int.__gt__, "=": int.__eq__, "<=": int.__le__, ">=": int.__ge__, "!=": int.__ne__}

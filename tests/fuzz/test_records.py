@@ -11,14 +11,14 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from rulestream.model.settings import Settings
+from rulestream.models.settings import Settings
+from rulestream.stream.base import Message
 from rulestream.stream.batches import Baskets
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
-from rulestream.stream.formats import FORMATS, detect
-from rulestream.stream.numbers import NumberReader
-from rulestream.stream.records import Message
-from rulestream.stream.times import NO_TIME, TimeReader, format_time
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
+from rulestream.stream.formats.detection import FORMATS, detect
+from rulestream.stream.values.numbers import NumberReader
+from rulestream.stream.values.times import NO_TIME, TimeReader, format_time
 from tests.fuzz.inputs import NUMBERS, TIMES, attempt, format_of, learned, spelt, written
 from tests.test_sheets import ORDERS, save
 

@@ -9,7 +9,7 @@ from problog.program import PrologString
 
 from rulestream import GraphLearner
 from rulestream.errors import UsageError
-from rulestream.learners import graph_answers
+from rulestream.models.graph import reasoner as graph_answers
 from rulestream.rules.relational.parsing import parse
 from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
 from tests.graph.oracle import Facts, learned, people, random_triples, rules_of
@@ -28,8 +28,8 @@ def written(triples, rules):
 @pytest.mark.parametrize("triples", [random_triples(0, 70, entities=25, predicates="pq"), people(0, 70)[0]])
 def test_answers_are_the_noisy_or_of_the_rules_from_either_end(triples):
     learner, facts = learned(triples, budget=0.1), Facts(triples)
-    expected = facts.probabilities([r for r in rules_of(learner.rules()) if r.weight], learner.weighing.learned.room)
-    assert bool(learner.weighing.learned.room) == (len(triples) > 70)
+    expected = facts.probabilities([r for r in rules_of(learner.rules()) if r.weight], learner.fitter.learned.room)
+    assert bool(learner.fitter.learned.room) == (len(triples) > 70)
     for side in ("subject", "object"):
         answers = [answer for name in facts.entities for answer in learner.query(**{side: name}, min_probability=0)]
         assert given(answers) == pytest.approx(expected, abs=1e-9)
@@ -104,7 +104,7 @@ def test_exported_rules_give_the_same_answers(syntax):
     }
     triples = [[odd.get(name, name) for name in triple] for triple in people(0, 130)[0]]
     learner = learned(triples, room="on" if syntax == "problog" else "off")
-    rules, room = [rule for rule in rules_of(learner.rules()) if rule.weight], learner.weighing.learned.room
+    rules, room = [rule for rule in rules_of(learner.rules()) if rule.weight], learner.fitter.learned.room
     text = "\n".join(problog_lines(rules, 1, room) if syntax == "problog" else anyburl_lines(rules))
     assert {name for rule in rules for name in rule.constants} >= {*odd.values()} - {"Speaks %"}
     assert given(written(triples, text).query()) == pytest.approx(given(learner.query()))
@@ -144,7 +144,7 @@ def test_a_hub_costs_bounded_work_and_says_so():
     learner = GraphLearner(budget=0.05)
     learner.update((f"p{n}", "lives_in", "Big") for n in range(100_000))
     learner.update((f"p{n}", "speaks", "Bigese") for n in range(5, 100_000, 2))
-    assert learner.weighing.hubs() == ["Big", "Bigese"]
+    assert learner.fitter.hubs() == ["Big", "Bigese"]
     [answer] = learner.query(subject="p99998")
     assert (answer.object, answer.exact) == ("Bigese", True)
     assert [answer.exact for answer in learner.query(object="Bigese", limit=3)] == [False] * 3

@@ -7,17 +7,17 @@ import sys
 import pytest
 
 from rulestream.errors import RulestreamError
-from rulestream.learners.fact_table import FactRuleTable
-from rulestream.model import fact_queries
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
-from rulestream.model.writer import Writer
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
-from rulestream.stream.formats import candidates
-from rulestream.stream.records import Chunk, Message
+from rulestream.models.facts import reader as fact_queries
+from rulestream.models.facts.table import FactRuleTable
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
+from rulestream.storage.store import Store
+from rulestream.stream.base import Chunk, Message
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
+from rulestream.stream.formats.detection import candidates
+from rulestream.stream.formats.triples import TripleFormat
 from rulestream.stream.settings import InputSettings
-from rulestream.stream.triples import TripleFormat
 from tests.facts.conftest import wordnet  # noqa: F401
 from tests.graph.oracle import learned, people
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rulestream import GraphLearner
-from rulestream.rules.relational.shared import counts
+from rulestream.rules.relational.graph import counts
 from tests.graph.oracle import Facts, learned, people, random_triples, rules_of, short_counts
 
 

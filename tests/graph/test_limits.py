@@ -6,9 +6,9 @@ import pytest
 
 from rulestream import GraphLearner
 from rulestream.errors import UsageError
-from rulestream.learners import graph_quota
-from rulestream.rules.relational.shared import counts
-from rulestream.stream.times import NO_TIME
+from rulestream.models.graph import quota as graph_quota
+from rulestream.rules.relational.graph import counts
+from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
 from tests.graph.oracle import Facts, learned, people, random_triples, rules_of, short_counts
 
@@ -92,7 +92,7 @@ def test_predicates_that_crowd_a_graph_are_left_out_and_the_rest_counted_exactly
     ordinary = people(0, 40)[0]
     crowd = [(f"a{pair}", f"p{n}", f"b{pair}") for n in range(300) for pair in range(2)]
     whole, streamed = learned(ordinary + crowd), GraphLearner(budget=0.05)
-    uncounted = set(whole.weighing.uncounted())
+    uncounted = set(whole.fitter.uncounted())
     assert 250 < len(uncounted) < 300
     assert uncounted <= {predicate for _, predicate, _ in crowd}
     exact = learned([triple for triple in ordinary + crowd if triple[1] not in uncounted])
@@ -113,5 +113,5 @@ def test_the_limit_on_counts_does_not_depend_on_how_they_were_made(monkeypatch):
         learner = learned(triples[:20], min_count=1)
         learner.counts()
         learner.update(triples[20:])
-        assert bool(learner.weighing.uncounted()) == (limit < size)
+        assert bool(learner.fitter.uncounted()) == (limit < size)
         assert (short_counts(learner) == Facts(triples).short_counts()) == (limit == size)

@@ -3,8 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from rulestream.model.store import Store
 from rulestream.report import page
+from rulestream.storage.store import Store
 
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 

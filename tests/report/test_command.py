@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from rulestream import RulestreamError
-from rulestream.cli.report import report
+from rulestream.cli.commands.report import report
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from rulestream.learners.classifier import precision_recall
-from rulestream.model.store import Store
+from rulestream.models.classification.classifier import precision_recall
 from rulestream.report import parts
 from rulestream.samples.facts import news
+from rulestream.storage.store import Store
 
 HOSTILE = ["</script><script>alert(1)</script>", '<a href="x">y</a>', "<img src=x>", "&lt;b> $x %{y}", "<!--=1+1"]
 

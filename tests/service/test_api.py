@@ -8,7 +8,7 @@ import pytest
 from fastapi import HTTPException, Request
 
 from rulestream.samples import baskets, facts
-from rulestream.service.access import guard
+from rulestream.service.http.access import guard
 from tests.conftest import Cli
 from tests.daemon import Server
 

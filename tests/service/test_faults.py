@@ -8,11 +8,11 @@ import time
 
 from kafka import KafkaProducer
 
-from rulestream.model.settings import Settings
-from rulestream.model.writer import Writer
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
 from rulestream.rules.association import counter
+from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
-from rulestream.stream.records import Chunk
 from tests.conftest import read_lines
 
 MESSAGES_A_SECOND = 2000

@@ -7,10 +7,10 @@ from threading import Event
 
 import pytest
 
-from rulestream.model import background
 from rulestream.samples import facts
 from rulestream.service import drops, monitor
 from rulestream.service.health import Health
+from rulestream.storage import background
 from tests.daemon import BASKETS, with_sitecustomize
 from tests.service.streams import START
 
@@ -95,11 +95,16 @@ TRIPLES = [{"subject": f"a{n}", "predicate": name, "object": f"b{n}"} for n in r
 @pytest.mark.parametrize(
     ("module", "function", "options", "records"),
     [
-        ("learners.fact_weighing", "Weighing.program", ["--format", "documents"], STORIES),
-        ("learners.graph_weighing", "GraphWeighing.done", ["--format", "triples"], TRIPLES),
-        ("learners.classes", "ClassLearner.fit", [*BASKETS, "--target", "tonic", "--tune-every", "never"], SHOPPING),
+        ("models.documents.fitting", "DocumentFitter.program", ["--format", "documents"], STORIES),
+        ("models.graph.fitting", "GraphFitter.done", ["--format", "triples"], TRIPLES),
+        (
+            "models.classification.learner",
+            "ClassLearner.fit",
+            [*BASKETS, "--target", "tonic", "--tune-every", "never"],
+            SHOPPING,
+        ),
         ("rules.association.counter", "ItemsetCounter.itemsets", BASKETS, SHOPPING),
-        ("model.store", "Store.publish", BASKETS, SHOPPING),
+        ("storage.store", "Store.publish", BASKETS, SHOPPING),
     ],
     ids=["documents", "graph", "classes", "mining", "publishing"],
 )
@@ -141,8 +146,8 @@ def test_a_failure_that_lasts_stays_one_trouble_while_records_are_stored(cli, br
     topic = broker.create_topic()
     cli.write(
         "sitecustomize.py",
-        SITECUSTOMIZE.format(module="rulestream.model.transactions", function="TransactionModel._save")
-        + SITECUSTOMIZE.format(module="rulestream.model.transactions", function="_restore").replace(
+        SITECUSTOMIZE.format(module="rulestream.models.association.writer", function="TransactionModel._save")
+        + SITECUSTOMIZE.format(module="rulestream.models.association.writer", function="_restore").replace(
             '"failing"', '"no memory"'
         ),
     )

@@ -2,12 +2,12 @@
 
 import json
 
-from rulestream.model.settings import Settings
-from rulestream.model.writer import Writer
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
 from rulestream.samples import facts
 from rulestream.service import rule_watch
+from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
-from rulestream.stream.records import Chunk
 from tests.daemon import BASKETS, with_sitecustomize
 
 WATCHING_WRITERS = """

@@ -17,9 +17,9 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from rulestream.samples import facts
-from rulestream.service import clients, workers
 from rulestream.service.health import Health
-from rulestream.service.server import Serving, serving
+from rulestream.service.http import clients, workers
+from rulestream.service.http.server import Serving, serving
 from tests.conftest import Cli
 from tests.daemon import Server, request
 from tests.service.test_api import ROWS
@@ -90,7 +90,7 @@ def workers_of(pid):
     found = []
     for child in psutil.Process(pid).children():
         with suppress(psutil.Error):
-            found += [child] * ("rulestream.service.worker" in child.cmdline())
+            found += [child] * ("rulestream.service.http.worker" in child.cmdline())
     return found
 
 

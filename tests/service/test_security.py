@@ -8,7 +8,7 @@ import pytest
 from kafka import KafkaAdminClient
 
 from rulestream import RulestreamError
-from rulestream.stream.connection import Connection
+from rulestream.stream.kafka.connection import Connection
 from tests.broker import PASSWORD, USER, free_port, issue_certificates
 from tests.daemon import BASKETS
 

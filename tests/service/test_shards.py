@@ -8,14 +8,14 @@ import signal
 import pytest
 from distributed import Client, LocalCluster
 
-from rulestream.learners.results import ItemsetTable
-from rulestream.model import combining, reading
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
-from rulestream.model.writer import Writer
-from rulestream.service.cluster import Cluster
+from rulestream.models import combining, reading
+from rulestream.models.cluster import Cluster
+from rulestream.models.results import ItemsetTable
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
+from rulestream.storage.store import Store
+from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
-from rulestream.stream.records import Chunk
 from tests.conftest import read_lines
 from tests.transactions.oracle import count_itemsets, drifting_baskets, listed, threshold
 
@@ -34,8 +34,8 @@ def learn(path, baskets, times=None, **settings):
     return path
 
 
-def combined(folder, paths, crew=None):
-    combining.combine(folder / "whole.db", paths, crew or combining.Alone())
+def combined(folder, paths, executor=None):
+    combining.combine(folder / "whole.db", paths, executor or combining.LocalExecutor())
     with Store(folder / "whole.db") as store:
         return ItemsetTable(reading.itemsets(store))
 

@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from rulestream import RulestreamError
-from rulestream.cli.demo import write_samples
-from rulestream.model import store as storage
-from rulestream.model import upkeep, wal
-from rulestream.model.blobs import pack, unpack
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
-from rulestream.model.verifying import verify
-from rulestream.model.writer import Writer
+from rulestream.cli.commands.demo import write_samples
+from rulestream.models.settings import Settings
+from rulestream.models.verifying import verify
+from rulestream.models.writer import Writer
+from rulestream.storage import store as storage
+from rulestream.storage import upkeep, wal
+from rulestream.storage.blobs import pack, unpack
+from rulestream.storage.store import Store
+from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
-from rulestream.stream.records import Chunk
 
 
 def records(cli, model="m.db"):

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from rulestream.cli.demo import write_samples
+from rulestream.cli.commands.demo import write_samples
 from tests.conftest import Cli
 from tests.daemon import COMMAND
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from rulestream.model.store import FORMAT_VERSION, Store
+from rulestream.storage.store import FORMAT_VERSION, Store
 
 MORE = {
     "baskets": ["pasta", "tea"],
@@ -20,7 +20,8 @@ MORE = {
 
 KILLED_WHILE_MIGRATING = """
 import os, pathlib, signal, sys
-from rulestream.model import migrations, writer
+from rulestream.storage import migrations
+from rulestream.models import writer
 
 def step(sql, real=migrations.STEPS[1]):
     sql.execute("PRAGMA cache_size = 1")  # so that the half-made changes reach the disk

@@ -13,16 +13,18 @@ import pytest
 
 from rulestream import AssociationLearner
 from rulestream.errors import UsageError
-from rulestream.learners import association, basket_window
-from rulestream.learners.results import ItemsetTable
-from rulestream.model import combining, reading, transactions
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
-from rulestream.model.writer import Writer
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
-from rulestream.stream.formats import FORMATS
-from rulestream.stream.records import Chunk, Message
+from rulestream.models import combining, reading
+from rulestream.models.association import learner as association
+from rulestream.models.association import window as basket_window
+from rulestream.models.association import writer as transactions
+from rulestream.models.results import ItemsetTable
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
+from rulestream.storage.store import Store
+from rulestream.stream.base import Chunk, Message
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
+from rulestream.stream.formats.detection import FORMATS
 from tests.transactions.oracle import count_itemsets, listed
 
 START = 1_700_000_000
@@ -120,7 +122,7 @@ def test_shards_of_events_equal_one_model_even_if_one_lags(tmp_path, gap, span, 
     ]
     parts = [[event for event in events if event["key"].endswith("b") == lags] for lags in (False, True)]
     shards = [feed(tmp_path / f"{n}.db", cut(part, rng, [1, 30]), **settings) for n, part in enumerate(parts)]
-    combining.combine(tmp_path / "whole.db", shards, combining.Alone())
+    combining.combine(tmp_path / "whole.db", shards, combining.LocalExecutor())
     one = feed(tmp_path / "one.db", cut(events, rng, [1, 5]), **settings)
     assert counts(tmp_path / "whole.db") == counts(one) == count_itemsets(sessions_of(events, gap, span), 1, 3)
 
@@ -223,7 +225,7 @@ def test_a_number_and_its_text_count_the_same_everywhere(tmp_path):
     rows = [{"time": START, "code": code, "plan": "a"} for code in [1, "1"] * 10]
     rows += [{"time": START, "code": 2, "plan": "b"}] * 20
     path = feed(tmp_path / "m.db", [rows], format="table")
-    combining.combine(tmp_path / "whole.db", [path], combining.Alone())
+    combining.combine(tmp_path / "whole.db", [path], combining.LocalExecutor())
     assert counts(path)["code=1", "plan=a"] == 20
     assert counts(tmp_path / "whole.db") == counts(path)
     with Store(path) as store:
@@ -237,7 +239,9 @@ def test_the_order_of_the_shards_does_not_matter(cli):
         feed(cli.folder / f"{name}.db", [[{"x": start + n} for n in range(100)]], format="table")
     (cli.folder / "b.db").chmod(0o600)
     for order in ("ab", "ba"):
-        combining.combine(cli.folder / f"{order}.db", [cli.folder / f"{name}.db" for name in order], combining.Alone())
+        combining.combine(
+            cli.folder / f"{order}.db", [cli.folder / f"{name}.db" for name in order], combining.LocalExecutor()
+        )
         assert (cli.folder / f"{order}.db").stat().st_mode & 0o777 == 0o600
     assert counts(cli.folder / "ab.db") == counts(cli.folder / "ba.db")
 
@@ -245,7 +249,7 @@ def test_the_order_of_the_shards_does_not_matter(cli):
 def test_rules_imported_into_any_shard_are_in_the_whole(cli):
     for name in "ab":
         cli("import", f"{name}.db", cli.write(f"{name}.pl", f"0.7::from_{name}(X, Y) :- knows(X, Y).\n"))
-    combining.combine(cli.folder / "whole.db", [cli.folder / "a.db", cli.folder / "b.db"], combining.Alone())
+    combining.combine(cli.folder / "whole.db", [cli.folder / "a.db", cli.folder / "b.db"], combining.LocalExecutor())
     rules = cli("export", "whole.db", "--to", "problog").out
     assert "from_a" in rules
     assert "from_b" in rules

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulestream import AssociationLearner, RulestreamError
-from rulestream.model.settings import Settings
-from rulestream.stream import files
-from rulestream.stream.file_source import FileSource
-from rulestream.stream.files import File
-from rulestream.stream.formats import FORMATS, detect
-from rulestream.stream.names import Vocabulary
-from rulestream.stream.times import TimeReader, format_time
+from rulestream.models.settings import Settings
+from rulestream.stream.files import file as files
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
+from rulestream.stream.formats.detection import FORMATS, detect
+from rulestream.stream.values.names import Vocabulary
+from rulestream.stream.values.times import TimeReader, format_time
 from tests.transactions.oracle import count_itemsets, listed
 
 

@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rulestream.learners.results import ItemsetTable
-from rulestream.model import basket_rows, reading
-from rulestream.model.settings import Settings
-from rulestream.model.store import Store
-from rulestream.model.writer import Writer
+from rulestream.models import reading
+from rulestream.models.association import basket_rows
+from rulestream.models.results import ItemsetTable
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
+from rulestream.storage.store import Store
+from rulestream.stream.base import Chunk, Reject
 from rulestream.stream.batches import Baskets, table_batch
-from rulestream.stream.records import Chunk, Reject
 from tests.transactions.oracle import count_itemsets, drifting_baskets, listed
 
 

@@ -16,7 +16,7 @@ from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters, cover, fits_of
 from rulestream.rules.classification.tuning import Cell, tune
-from rulestream.rules.relational.graph import NONE, Graph
+from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import distinct, greatest, run_starts
 from rulestream.rules.relational.links import links_in
 from rulestream.rules.relational.matching import FIT_GROUNDINGS, Matcher

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from rulestream.rules.arrays import Index, Ints
-from rulestream.rules.relational.graph import NONE, Graph, Schema
+from rulestream.rules.relational.facts import NONE, Graph, Schema
 from rulestream.rules.relational.keys import distinct, key_of, run_starts
 from rulestream.rules.relational.links import links_in
 from rulestream.rules.relational.paths import step_numbers

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Ints
-from rulestream.rules.relational.graph import NONE, Graph
+from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import distinct, key_of
 from rulestream.rules.relational.paths import Edges
 

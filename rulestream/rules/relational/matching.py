@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Index, Ints
-from rulestream.rules.relational.graph import NONE, Graph
+from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import distinct, find
 from rulestream.rules.relational.links import links_hold
 from rulestream.rules.relational.paths import Edges

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Index, Ints
-from rulestream.rules.relational.graph import NONE, Graph
+from rulestream.rules.relational.facts import NONE, Graph
 
 PATHS_PER_DOCUMENT = 2_000_000
 

@@ -6,7 +6,7 @@ A role is numbered 2s if step s leaves X, and 2s + 1 if it leaves Y, in each cas
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Index, Ints
-from rulestream.rules.relational.graph import NONE, Graph
+from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import distinct, find
 from rulestream.rules.relational.paths import Edges
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.relational.graph import NONE, Schema, numbers_among
+from rulestream.rules.relational.facts import NONE, Schema, numbers_among
 from rulestream.rules.relational.keys import distinct, ranks
 from rulestream.rules.relational.paths import step_numbers
 

@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from rulestream.cli.options import ModelPath
+from rulestream.cli.output import progress, say
+from rulestream.cli.rule_view import WORTH_READING, Choice
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.report import page
+from rulestream.rules.association.view import View
+from rulestream.storage.store import Store, replacing
+
+
+def report(
+    model: ModelPath,
+    file: Annotated[str, Parameter(help="The page to write, such as report.html; - is standard output.")],
+    /,
+    *,
+    associations: Annotated[bool, Parameter(help="Association rules, even though the model has a target.")] = False,
+    choice: Choice = WORTH_READING,
+) -> None:
+    with Store(model) as store, progress("Writing the report"):
+        path = None if file == "-" else _checked(Path(file), model)
+        html = page(store, View(**choice.options()) if associations or choice.given() else None)
+    if path is None:
+        print(html, end="")
+        return
+    with replacing(path) as draft:
+        draft.write_bytes(html.encode())
+    say(f"Wrote {file} ({path.stat().st_size / 1e6:.1f} MB). It opens offline, in any browser.")
+
+
+def _checked(given: Path, model: Path) -> Path:
+    """Only a page is ever replaced, so a slip of the hand costs no model and no data."""
+    path = given.resolve()
+    if path.exists() and (path.samefile(model) or not path.is_file()):
+        raise UsageError(
+            f"{given} is {'the model' if path.is_file() else 'not a file'}; name a page, as in report.html"
+        )
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"the report is an HTML page, so its name must end in .html; {given} does not")
+    if not path.parent.is_dir():
+        raise RulestreamError(f"there is no folder {given.parent} to write {given.name} in")
+    return path

@@ -1,0 +1,122 @@
+import logging
+import sqlite3
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from threading import Event
+from time import time
+from typing import Annotated
+
+from cyclopts import Group, Parameter
+
+from rulestream.cli.commands.serve import LOOPBACK, GivenServing, Logging, until_signalled
+from rulestream.cli.configuration import NO_SETTINGS, ConfigFile, Discard, GivenSettings, attachments
+from rulestream.cli.options import ModelPath
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.models.settings import Settings
+from rulestream.models.sharding import check_share
+from rulestream.models.writer import LockedError, Writer
+from rulestream.service.daemon import Daemon
+from rulestream.service.health import Health
+from rulestream.service.http.server import serving
+from rulestream.service.logs import log_to_stderr
+from rulestream.service.metrics import Metrics
+from rulestream.service.outputs import Outputs, OutputTopics
+from rulestream.service.rule_watch import RuleWatch
+from rulestream.storage.background import describe
+from rulestream.storage.store import NoModelError, Store
+from rulestream.stream.formats.detection import FORMATS
+from rulestream.stream.kafka.connection import Connection
+from rulestream.stream.kafka.sink import KafkaSink
+from rulestream.stream.kafka.source import KafkaSource, Subscription
+
+DAEMON_WINDOW = "1000000"
+STANDBY_SECONDS = 0.1
+NO_OUTPUTS = OutputTopics()
+
+log = logging.getLogger("rulestream")
+
+
+def run(
+    model: ModelPath,
+    /,
+    *,
+    connection: Annotated[Connection, Parameter(name="*", group=Group("Kafka", sort_key=1))],
+    wanted: Annotated[Subscription, Parameter(name="*", group=Group("Reading", sort_key=2))],
+    writing: Annotated[OutputTopics, Parameter(name="*", group=Group("Writing", sort_key=3))] = NO_OUTPUTS,
+    http: GivenServing = LOOPBACK,
+    settings: GivenSettings = NO_SETTINGS,
+    log_format: Logging = "auto",
+    standby: Annotated[bool, Parameter(help="If another process is writing the model, wait and take over.")] = False,
+    discard: Discard = False,
+    config: ConfigFile = None,
+) -> int:
+    stopping, health = until_signalled(), Health()
+    log_to_stderr(log_format)
+    metrics = Metrics(model, health)
+    with ExitStack() as stack:
+        serve = cache(lambda: stack.enter_context(serving(model, http, health, metrics.registry)))
+
+        def stand_by() -> None:
+            # What would fail at the takeover is better refused now, while the writer still runs.
+            with suppress(NoModelError), Store(model) as store:
+                writing.checked(wanted.topics, Settings.stored(store).updated(settings, discard).format or "")
+            connection.options  # noqa: B018
+            metrics.standby, url = True, None
+            with suppress(RulestreamError):  # the writer may have the same --listen, which is ours once it ends
+                url = serve()
+            log.info("standing by", extra={"url": url})
+
+        if not (writer := _take_over(model, stand_by, stopping) if standby else Writer(model)):
+            log.info("stopped", extra={"standby": True})
+            return 0
+        metrics.standby, metrics.progress = False, time()
+        # The lock goes last, so that a standby finds the port free.
+        resources = stack.pop_all()
+        stack.enter_context(writer)
+        stack.enter_context(resources)
+
+        merged = _settled(writer, writer.settings_with(settings, discard), bool(wanted.shard))
+        assert merged.format
+        share = check_share(writer.store, merged, wanted.shard, wanted.topics)
+        topics = writing.checked(wanted.topics, merged.format)
+        format = FORMATS[merged.format](merged)
+        format.recall(writer.habits)
+        url = serve()
+        source = stack.enter_context(closing(KafkaSource(connection, wanted, format, writer.positions)))
+        sinks = {name: stack.enter_context(closing(KafkaSink(connection, topic))) for name, topic in topics.items()}
+        writer.start(merged, attachments(settings) | share)
+
+        metrics.outputs, metrics.watch = Outputs(writer.store, sinks), RuleWatch(model, announces="changes" in topics)
+        group = None if wanted.group == "none" else wanted.group or f"rulestream-{model.stem}"
+        started = {"format": merged.format, "topics": wanted.topics, "window": merged.window or "all", "url": url}
+        log.info("started", extra=started)
+        try:
+            Daemon(source, writer, metrics.outputs, metrics.watch, group, health, metrics, stopping).run()
+        except (RulestreamError, sqlite3.Error, MemoryError) as error:
+            log.critical("failed", extra={"reason": describe(error)})
+            return 1
+    log.info("stopped", extra={"records": writer.totals["records"]})
+    return 0
+
+
+def _take_over(model: Path, stand_by: Callable[[], None], stopping: Event) -> Writer | None:
+    """The model's writer, once there is no other. None if the daemon is stopped before that."""
+    with suppress(LockedError):
+        return Writer(model)
+    stand_by()
+    while not stopping.wait(STANDBY_SECONDS):
+        with suppress(LockedError):
+            return Writer(model)
+    return None
+
+
+def _settled(writer: Writer, settings: Settings, sharded: bool) -> Settings:
+    if not settings.format:
+        raise UsageError(f"a new model needs --format, one of {', '.join(FORMATS)}")
+    is_new = writer.store.is_new or writer.settings.conflict(settings)
+    if is_new and settings.kind == "transactions" and not settings.window and not sharded:
+        return replace(settings, window=DAEMON_WINDOW)
+    return settings

@@ -1,0 +1,1 @@
+"""Fitting the weights of a program to documents and their reviews."""

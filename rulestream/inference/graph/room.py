@@ -1,0 +1,48 @@
+"""Someone with a birthplace is unlikely to have another, while an actor in many films is likely to be in more.
+
+A rule cannot say either, so each predicate has a factor for the number of its facts that an entity already has.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from rulestream.inference.documents.noisy_or import Prior
+from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.jit import borrowing_kernel
+from rulestream.rules.relational.graph.adjacency import Adjacency, edges_of
+from rulestream.rules.relational.rules import LEVELS, Room
+
+LEAST_ANSWERS = 100
+"""A predicate with fewer hidden answers than this has no factors."""
+
+
+@borrowing_kernel
+def level_of(graph: Adjacency, entity: int, step: int, less: int) -> int:
+    """0 for no facts, 2 for one, and a further level each time that their number grows by the root of 2."""
+    low, high = edges_of(graph, entity, step)
+    return 0 if high - low == less else min(int(2 * math.log2(high - low - less + 1)), LEVELS - 1)
+
+
+def prior(steps: int) -> Prior:
+    """For the logarithms of the factors, by step and level. Each level is near the last, and steps are alike."""
+    rises = np.tril(np.ones((LEVELS, LEVELS)))[:, 1:]
+    own, common = sparse.kron(sparse.eye_array(steps), rises), sparse.kron(np.ones((steps, 1)), rises)
+    precision = np.append(np.tile(np.append(0.3, np.full(LEVELS - 2, 3.0)), steps), np.ones(LEVELS - 1))
+    return Prior(np.zeros(steps * LEVELS), sparse.csr_array(sparse.hstack([own, common])), precision)
+
+
+def named(factors: Floats, heads: Ints, predicates: Sequence[str]) -> Room:
+    sides = factors.reshape(-1, 2, LEVELS).clip(1e-6, 1e6).round(6).tolist()
+    return {predicates[head]: own for head, own in zip(heads.tolist(), sides, strict=True)}
+
+
+def table(room: Room, predicates: Sequence[str]) -> Floats:
+    """The factors by step and level."""
+    factors = np.ones((len(predicates), 2, LEVELS))
+    for number, name in enumerate(predicates):
+        if name in room:
+            factors[number] = room[name]
+    return factors.reshape(-1, LEVELS)

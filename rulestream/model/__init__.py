@@ -1,1 +1,0 @@
-"""A learner joined to its SQLite file."""

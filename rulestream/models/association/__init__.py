@@ -1,0 +1,1 @@
+"""Association rules from baskets, events and table rows."""

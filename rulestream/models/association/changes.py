@@ -1,0 +1,65 @@
+"""What changed between two sets of baskets: the rules that emerged, faded or shifted by more than chance explains."""
+
+from typing import Any
+
+import numpy as np
+
+from rulestream.errors import RulestreamError
+from rulestream.models.association.window import BasketWindow
+from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.association.view import View
+from rulestream.rules.fisher import fisher_p
+
+Sides = tuple[tuple[str, ...], tuple[str, ...]]
+
+COLUMNS = ("change", "if", "then", "confidence_before", "confidence_now", "support_before", "support_now", "p_value")
+
+
+def compare(before: BasketWindow, now: BasketWindow, view: View) -> list[dict[str, Any]]:
+    """A rule in view at either time is counted exactly at both, so merely crossing a threshold is no change."""
+    if not len(before) or not len(now):
+        raise RulestreamError(f"there is nothing to compare: {len(before):,} records before and {len(now):,} since")
+    seen_before, seen_now = _in_view(before, view), _in_view(now, view)
+    rules = sorted(seen_before | seen_now)
+    sets: dict[frozenset[str], int] = {}  # rules share most of their sides, which are counted once
+    places = np.array([sets.setdefault(frozenset(side), len(sets)) for a, b in rules for side in (a + b, a)], np.int64)
+    counts = (window.count(list(sets))[places].reshape(-1, 2).T for window in (before, now))
+    (both_0, left_0), (both_1, left_1) = counts
+    level = view.significance / max(2 * len(rules), 1)
+    confidence_p, confidence_rose = _differs(both_0, left_0, both_1, left_1)
+    support_p, support_rose = _differs(both_0, np.full(len(rules), len(before)), both_1, np.full(len(rules), len(now)))
+
+    changes = []
+    for row in np.flatnonzero(np.minimum(confidence_p, support_p) <= level).tolist():
+        moves = {
+            bool(rose[row])
+            for p, rose in ((confidence_p, confidence_rose), (support_p, support_rose))
+            if p[row] <= level
+        }
+        if rules[row] not in seen_before and True in moves:
+            change = "emerged"
+        elif rules[row] not in seen_now and False in moves:
+            change = "faded"
+        elif confidence_p[row] <= level:
+            change = "shifted"
+        else:
+            continue
+        confidences = (
+            float(both[row] / left[row]) if left[row] else None for both, left in ((both_0, left_0), (both_1, left_1))
+        )
+        supports = float(both_0[row] / len(before)), float(both_1[row] / len(now))
+        values = change, *map(list, rules[row]), *confidences, *supports, float(min(confidence_p[row], support_p[row]))
+        changes.append(dict(zip(COLUMNS, values, strict=True)))
+    return sorted(changes, key=lambda row: (row["p_value"], -abs(row["support_now"] - row["support_before"])))
+
+
+def _in_view(window: BasketWindow, view: View) -> set[Sides]:
+    rules, _ = view.select(window.itemsets())
+    spell = rules.itemsets.spell
+    return set(zip(map(tuple, spell(rules.left)), map(tuple, spell(rules.right)), strict=True))
+
+
+def _differs(hits_0: Ints, trials_0: Ints, hits_1: Ints, trials_1: Ints) -> tuple[Floats, Any]:
+    """The two-sided p-value of a change in a proportion, as twice the smaller tail, and whether it rose."""
+    a, b, c, d = (cell.astype(np.float64) for cell in (hits_1, trials_1 - hits_1, hits_0, trials_0 - hits_0))
+    return np.minimum(1, 2 * np.minimum(fisher_p(a, b, c, d), fisher_p(c, d, a, b))), a * d > b * c

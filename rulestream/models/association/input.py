@@ -1,0 +1,138 @@
+"""Whatever a Python user has, as a batch of baskets: lists, a data frame or a sparse matrix."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from rulestream.errors import UsageError
+from rulestream.rules.arrays import Ints, offsets_of
+from rulestream.stream.batches import Baskets, table_batch
+from rulestream.stream.values.names import Vocabulary, clean, column_name
+from rulestream.stream.values.times import NO_TIME, TimeReader
+
+Column = str | None
+
+
+def as_baskets(
+    data: Any,
+    vocabulary: Vocabulary | None,
+    times: Any,
+    names: Sequence[object] | None,
+    key: Sequence[str],
+    item: Column,
+) -> Baskets:
+    """`times` is a column's name or a value for each record. Lists are numbered by `vocabulary`, if given."""
+    if not isinstance(data, list | tuple):
+        if hasattr(data, "tocsr") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
+            return _from_matrix(data, names, times, vocabulary)
+        import narwhals
+
+        frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+        if isinstance(frame, narwhals.DataFrame):
+            return _from_frame(frame, times, key, item)
+        data = data.to_pylist() if hasattr(data, "to_pylist") else list(data)
+    return _from_lists(data, None if times is None else _read_times(times, len(data)), vocabulary)
+
+
+def _from_lists(data: Sequence[Any], times: Ints | None, vocabulary: Vocabulary | None) -> Baskets:
+    if odd := set(map(type, data)) & {str, bytes, dict, int, float, type(None)}:
+        raise UsageError(f"a basket is a list of items, not a {odd.pop().__name__}; pass a list of such lists")
+    return Baskets.of(data, times, vocabulary)
+
+
+def _from_matrix(data: Any, names: Sequence[object] | None, times: Any, vocabulary: Vocabulary | None) -> Baskets:
+    """A row is a basket, and holds the columns where it is not zero."""
+    from scipy.sparse import csr_array
+
+    matrix = csr_array(data)
+    rows, width = matrix.shape
+    if names is not None and len(names) != width:
+        raise UsageError(f"the matrix has {width} columns, but there are {len(names)} names")
+    columns = matrix.indices if matrix.data.all() else np.where(matrix.data != 0, matrix.indices, width)
+    used, numbers = np.zeros(width + 1, np.bool_), np.full(width + 1, -1, np.int32)
+    used[columns] = True
+    places, vocabulary = np.flatnonzero(used[:-1]).tolist(), Vocabulary() if vocabulary is None else vocabulary
+    numbers[places] = vocabulary.encode(map(str, places if names is None else map(list(names).__getitem__, places)))
+    return Baskets(vocabulary.names, numbers[columns], matrix.indptr.astype(np.int64), _read_times(times, rows))
+
+
+def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Baskets:
+    columns = {column_name(str(name)): frame.get_column(name) for name in frame.columns}
+
+    def take(name: str) -> Any:
+        if column_name(name) not in columns:
+            raise UsageError(f"the table has no column {name!r}; it has {', '.join(map(str, frame.columns)):.300}")
+        return columns.pop(column_name(name))
+
+    stamps = _read_times(_values(take(times)) if isinstance(times, str) else times, len(frame))
+    keys = [_values(take(name)) for name in key]
+    if item and keys:
+        if any(None in values for values in keys):
+            raise UsageError("some rows have no key, and so no basket; drop them or fill them in")
+        names, texts = Vocabulary(), [map(str, values) for values in keys]
+        items, whose = names.encode(_values(take(item))), list(map("\x1f".join, zip(*texts, strict=True)))
+        return Baskets(names.names, items, np.arange(len(items) + 1), stamps, keys=whose, opened=stamps, whole=True)
+    with_lists = [name for name, column in columns.items() if _holds(column, list, tuple, set, np.ndarray)]
+    if item or with_lists:
+        if not item and len(with_lists) > 1:
+            raise UsageError("several columns hold lists; name the one with the items, as in item='products'")
+        lists = _values(take(item or with_lists[0]))
+        return _from_lists([() if basket is None else basket for basket in lists], stamps, None)
+    if columns and all(_holds(column, bool, np.bool_) for column in columns.values()):
+        held = np.array([_values(column) for column in columns.values()], np.bool_).T
+        labels = [clean(str(column.name)) for column in columns.values()]
+        return Baskets(labels, np.nonzero(held)[1].astype(np.int32), offsets_of(held.sum(axis=1)), stamps)
+    return table_batch({name: _cells(column) for name, column in columns.items()}, stamps)
+
+
+def table_cells(data: Any) -> dict[str, Any]:
+    """A data frame's columns, as `table_batch` takes them; nothing for any other data."""
+    import narwhals
+
+    frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+    return (
+        {column.name: _cells(column) for column in frame.iter_columns()}
+        if isinstance(frame, narwhals.DataFrame)
+        else {}
+    )
+
+
+def _values(column: Any) -> list[Any]:
+    """With None for whatever the library counts as missing."""
+    values: list[Any] = column.to_list()
+    for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
+        values[row] = None
+    return values
+
+
+def _holds(column: Any, *kinds: type) -> bool:
+    return any(isinstance(value, kinds) for value in column.drop_nulls().head(1).to_list())
+
+
+def _cells(column: Any) -> Any:
+    import narwhals
+
+    if column.dtype.is_numeric():
+        return np.asarray(column.cast(narwhals.Float64).to_numpy(), np.float64)
+    return list(map(_cell, _values(column)))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return float(value) if isinstance(value, Real | Decimal) else value
+
+
+def _read_times(times: Iterable[object] | None, records: int) -> Ints:
+    if times is None:
+        return np.full(records, NO_TIME)
+    if isinstance(times, np.ndarray):
+        times = (times.astype("datetime64[us]") if times.dtype.kind == "M" else times).tolist()
+    values, read = list(times), TimeReader()
+    if len(values) != records:
+        raise UsageError(f"there are {records:,} records but {len(values):,} times")
+    read.settle_order(value for value in values if isinstance(value, str))
+    return np.fromiter(map(read, values), np.int64, records)

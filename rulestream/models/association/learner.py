@@ -1,0 +1,244 @@
+"""Association rules that stay exact as baskets come and go."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
+from math import inf
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from rulestream.errors import UsageError
+from rulestream.models.association.changes import compare
+from rulestream.models.association.input import as_baskets
+from rulestream.models.association.recommendations import Recommendations
+from rulestream.models.association.window import BasketWindow
+from rulestream.models.results import ItemsetTable, Row, RuleTable
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.absences import with_expected
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.limits import Limits
+from rulestream.rules.association.view import View
+from rulestream.stream.batches import MOST_ITEMS, Baskets
+from rulestream.stream.sessions import NO_GAP, Growth, Sessions, gap_of
+from rulestream.stream.values.hierarchy import Hierarchy
+from rulestream.stream.values.ranges import Cuts, Ranges
+from rulestream.stream.values.times import NO_TIME, check_event_time
+from rulestream.stream.windows import Window, is_recent
+
+LOWEST_COUNT = 5
+"""How far down `top` looks when its measure sets no bound on support."""
+
+
+class AssociationLearner:
+    """After every update, the itemsets and rules are those that mining the window afresh would give.
+
+    >>> learner = AssociationLearner(min_count=2).update([["milk", "tea"], ["milk", "tea"], ["tea"], ["rum"]])
+    >>> [(rule["if"], rule["then"], rule["count"]) for rule in learner.rules(all=True)]
+    [(['milk'], ['tea'], 2), (['tea'], ['milk'], 2)]
+
+    The arguments are the settings of `rulestream learn`. `hierarchy` is a list of rows, the first of them a header.
+    """
+
+    def __init__(
+        self,
+        min_support: float | None = None,
+        *,
+        min_count: int | None = None,
+        max_length: int = Limits.max_length,
+        max_itemsets: int = Limits.max_itemsets,
+        window: str | int = "all",
+        ignore_case: bool = False,
+        hierarchy: Sequence[Sequence[str]] | None = None,
+        gap: str | None = None,
+        bins: int = 4,
+        binning: Literal["quantile", "width"] = "quantile",
+        cuts: Mapping[str, Cuts] | None = None,
+    ) -> None:
+        limits = Limits(max_length=max_length, max_itemsets=max_itemsets)
+        if min_support is not None or min_count is not None:
+            limits = replace(limits, min_support=min_support or 0, min_count=1 if min_count is None else min_count)
+        groups = Hierarchy(hierarchy, ignore_case) if hierarchy else None
+        self.baskets = BasketWindow(limits, Window.parse(window), Ranges(bins, binning, cuts), groups, ignore_case)
+        self.records = self.late = self.next_serial = 0
+        self._gap = gap_of(gap)
+        self._sessions, self._settled = Sessions(self._gap, self.baskets.window.span), True
+        self._itemsets: Itemsets | None = None
+        self._recommender: Recommendations | None = None
+
+    def update(
+        self,
+        data: Any,
+        *,
+        time: str | Iterable[object] | None = None,
+        key: str | Sequence[str] = (),
+        item: str | None = None,
+        names: Sequence[object] | None = None,
+    ) -> Self:
+        """Learn from lists of items, a matrix whose columns have `names`, or a pandas, Polars or Arrow table.
+
+        A table has a row an item (given `key` and `item`), a column of lists, a Boolean column for each item, or
+        else a row a record. `time` is a column's name, or a time for each record.
+        """
+        vocabulary = None if self.baskets.hierarchy else self.baskets.names
+        batch = as_baskets(data, vocabulary, time, names, [key] if isinstance(key, str) else key, item)
+        needs_times = self.baskets.window.span or (batch.keys is not None and self._gap != NO_GAP)
+        if needs_times and (batch.times == NO_TIME).any():
+            raise UsageError("a window of event time, or a gap, needs a time for every record; pass time=")
+        if self.baskets.window.span and len(batch):
+            try:
+                check_event_time(int(batch.times.max()))
+            except ValueError as error:
+                raise UsageError(f"a record cannot be learned: {error}") from None
+        if refusals := self.refusals(batch):
+            row = min(refusals)
+            raise UsageError(f"row {row} cannot be learned: {refusals[row]}")
+        self.add(batch)
+        self.settle()
+        return self
+
+    def refusals(self, batch: Baskets) -> dict[int, str]:
+        """The events that would make a basket too large, each with the reason."""
+        if batch.keys is None or not self._sessions.could_exceed(batch, MOST_ITEMS):
+            return {}
+        return self._growth(batch, MOST_ITEMS).refusals
+
+    def add(self, batch: Baskets) -> Baskets:
+        """Learn a batch, and return it as `restore` wants it: with events gathered into whole baskets."""
+        if not len(batch):
+            return batch
+        if batch.keys is None:
+            self.records += len(batch)
+            for late, expired in self.baskets.extend(batch, self.next_serial):
+                self.late += late
+                self._forget(expired)
+        else:
+            growth = self._growth(batch)
+            batch, self.baskets.clock = growth.baskets(), growth.clock
+            self.records, self.late = self.records + growth.records, self.late + growth.late
+            serials, gone = self.next_serial + np.arange(len(batch)), sorted(growth.gone)
+            self._sessions.forget(gone)
+            self._sessions.forget_before(self.held_from)
+            self._sessions.hold(batch, serials)
+            self._forget(self.baskets.add(batch, serials, gone))
+        self.next_serial += len(batch)
+        self._itemsets, self._recommender, self._settled = None, None, False
+        return batch
+
+    def restore(self, batches: Iterable[tuple[Baskets, Ints]]) -> None:
+        """Take back baskets that `add` returned, with their serials, in the same order."""
+        for batch, serials in batches:
+            replaced = [] if batch.keys is None else self._sessions.hold(batch, serials)
+            self.baskets.add(batch, serials, replaced, expire=False)
+        self._forget(self.baskets.add(Baskets.of([]), np.arange(0)))
+        self._itemsets = self._recommender = None
+
+    def settle(self) -> bool:
+        """Bring the cut points up to date, and say whether any changed."""
+        if moved := self.baskets.settle():
+            self._itemsets = self._recommender = None
+        self._settled = True
+        return moved
+
+    @property
+    def held_from(self) -> int:
+        """The earliest time of a basket that is in the window, or that an event may bring back into it."""
+        return max(self.baskets.clock.cutoff - self._sessions.grace, NO_TIME)
+
+    def held(self, most: int | None = None) -> Ints:
+        """The serials of those baskets, or of the first so many."""
+        serials = self.baskets.serials(most)
+        if self._sessions.grace:
+            return np.union1d(serials, np.fromiter(islice(self._sessions.by_serial, most), np.int64))[:most]
+        return serials
+
+    def _growth(self, events: Baskets, most: float = inf) -> Growth:
+        window = self.baskets
+        room = (window.window.records or inf) - len(window)
+        return Growth(self._sessions, window.clock, room, window.oldest_first(), events, most)
+
+    def _forget(self, expired: Ints) -> None:
+        if self.baskets.window.span:
+            self._sessions.forget_before(self.held_from)
+        elif self._sessions.by_serial:
+            self._sessions.forget(expired.tolist())
+
+    @property
+    def counts(self) -> Itemsets:
+        """The frequent itemsets, as arrays."""
+        if not self._settled:
+            self.settle()
+        if self._itemsets is None:
+            self._itemsets = self.baskets.itemsets()
+        return self._itemsets
+
+    def itemsets(self, **options: Any) -> ItemsetTable:
+        """The options are `closed`, `maximal`, `min_size`, `max_size`, `min_support` and `max_support`."""
+        return ItemsetTable(self.counts, **options)
+
+    def rules(
+        self, *, sort: str = "leverage", measures: Sequence[str] = (), top: int | None = None, **options: Any
+    ) -> RuleTable:
+        """The rules worth reading, or `all=True` for all. The options are those of `rulestream rules`: see `View`.
+
+        With `top`, the best so many by `sort`, whatever their support.
+        """
+        view = View(**options)
+        if top is not None:
+            return self._top(top, sort, measures, options)
+        itemsets = self.counts
+        if view.negative:
+            itemsets = self.baskets.informative(with_expected(itemsets, self.baskets.log, self.baskets.limits))
+        return RuleTable(*view.select(itemsets), sort, measures, view.negative)
+
+    def recommend(self, basket: Iterable[object], limit: int | None = 10) -> list[Row]:
+        """Items that go with these, best first, each with its score and its rule."""
+        return self.recommender([basket] if isinstance(basket, str) else list(map(str, basket)), limit)
+
+    @property
+    def recommender(self) -> Recommendations:
+        self._recommender = self._recommender or Recommendations(self.counts, self.baskets.hierarchy)
+        return self._recommender
+
+    def evaluate(self, later: Any, top: int = 10) -> list[Row]:
+        """The hit rate of the first `top` recommendations on baskets not yet learned, beside the most popular items."""
+        batch = later if isinstance(later, Baskets) else as_baskets(later, None, None, None, (), None)
+        return self.recommender.evaluate(self.like(batch).baskets.as_lists(), top)
+
+    def changes(self, earlier: Self, **options: Any) -> list[Row]:
+        """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier baskets."""
+        return compare(earlier.baskets, self.baskets, View(**options))
+
+    def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:
+        """Learners of the window before and from a time, its last span such as `7d`, or its last so many records."""
+        baskets = self.baskets.contents()
+        recent = is_recent(baskets.times, max(len(baskets) // 2, 1) if since is None else since)
+        return self.like(baskets[np.flatnonzero(~recent)]), self.like(baskets[np.flatnonzero(recent)])
+
+    def like(self, batch: Baskets, limits: Limits | None = None) -> Self:
+        """A learner of just these baskets, with this one's settings and cut points."""
+        other, ours = type(self)(), self.baskets
+        other.baskets = BasketWindow(
+            limits or ours.limits, Window(), deepcopy(ours.ranges), ours.hierarchy, ours.ignore_case
+        )
+        ours.guess_cuts(batch.numbers, other.baskets.ranges)
+        other.restore([(batch, np.arange(len(batch)))])
+        other.records = other.next_serial = len(batch)
+        return other
+
+    def _top(self, count: int, sort: str, measures: Sequence[str], options: dict[str, Any]) -> RuleTable:
+        """Lower the threshold until no rule below it can be among the best."""
+        if count < 1:
+            raise UsageError("--top takes a number of rules, from 1")
+        learner, records = self, len(self.baskets)
+        while True:
+            best = learner.rules(sort=sort, measures=measures, **options).top(count)
+            threshold, needed = best.min_count, LOWEST_COUNT
+            if best.sort in ("count", "support", "leverage"):  # leverage is below support
+                worst = best[best.sort][-1] * (1 if best.sort == "count" else records) if len(best) == count else 0
+                needed = max(int(worst), threshold // 4, 1)
+            if needed >= threshold or learner.counts.limited:
+                return best
+            learner = self.like(self.baskets.contents(), replace(self.baskets.limits, min_support=0, min_count=needed))

@@ -1,0 +1,84 @@
+"""Recommendations by name, and how often they would have been right."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from rulestream.errors import RulestreamError
+from rulestream.rules.arrays import Floats
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.naming import find_items
+from rulestream.rules.association.recommending import Recommender
+from rulestream.rules.association.rules import Rules
+from rulestream.stream.values.hierarchy import Hierarchy
+
+MOST_TRIALS = 20_000
+
+
+class Recommendations:
+    """With a hierarchy, an item brings its groups to the basket, and only items are recommended."""
+
+    def __init__(self, itemsets: Itemsets, hierarchy: Hierarchy | None) -> None:
+        self._recommend, self._hierarchy, self.itemsets = Recommender(itemsets), hierarchy, itemsets
+        self.known = {*itemsets.singles, *(hierarchy.items if hierarchy else ())}
+        self._is_item = np.ones(len(self.itemsets.counts), np.bool_)
+        self._is_item[self._singles(hierarchy.groups if hierarchy else ())] = False
+
+    def __call__(self, basket: Sequence[str], count: int | None) -> list[dict[str, Any]]:
+        """Items for a basket, best first, each with its rule."""
+        rules, scores = self._ranked(
+            [name for typed in basket for name in find_items(typed, self.known, patterns=False)]
+        )
+        rules, spell = rules[:count], self.itemsets.spell
+        figures = scores, rules.table.both, rules.table.left, rules.measure("lift")
+        return [
+            {
+                "item": item,
+                "score": score,
+                "because": f"{', '.join(left)} → {item} ({both:,} of {holders:,} baskets, lift {lift:.2f})",
+                "if": left,
+                "confidence": both / holders,
+                "lift": lift,
+            }
+            for (item,), left, score, both, holders, lift in zip(
+                spell(rules.right), spell(rules.left), *(column.tolist() for column in figures), strict=False
+            )
+        ]
+
+    def evaluate(self, baskets: Sequence[Sequence[str]], count: int = 10) -> list[dict[str, Any]]:
+        """Hide one item of each basket, and see whether it is among the first `count` recommended from the rest."""
+        trials = [sorted(set(basket)) for basket in baskets if len(set(basket)) > 1]
+        if not trials:
+            raise RulestreamError("there is no basket of two or more items to score on")
+        trials, random = trials[:: -(-len(trials) // MOST_TRIALS)], np.random.default_rng(0)
+        singles, counts = self.itemsets.singles, self.itemsets.counts
+        items = (singles[name] for name in sorted(singles) if self._is_item[singles[name]])
+        popular = sorted(items, key=lambda single: -counts[single])
+        ranks: dict[str, list[float]] = {"rules": [], "rules, then most popular": [], "most popular": []}
+        for basket in trials:
+            hidden = singles.get(basket.pop(random.integers(len(basket))), -1)
+            held, by_rules = set(self._singles(basket)), self._ranked(basket)[0].right[:count].tolist()
+            by_popularity = [single for single in popular[: count + len(held)] if single not in held]
+            lists = by_rules, list(dict.fromkeys(by_rules + by_popularity)), by_popularity
+            for found, offered in zip(ranks.values(), lists, strict=True):
+                found.append(offered.index(hidden) + 1 if hidden in offered[:count] else np.inf)
+        return [
+            {
+                "method": method,
+                "baskets": len(trials),
+                "top": count,
+                "hit_rate": float(np.isfinite(found).mean()),
+                "mrr": float(np.reciprocal(found, dtype=np.float64).mean()),
+            }
+            for method, found in ranks.items()
+        ]
+
+    def _ranked(self, basket: Sequence[str]) -> tuple[Rules, Floats]:
+        groups = [group for name in basket for group in self._hierarchy.above(name)] if self._hierarchy else []
+        rules, scores = self._recommend(self._singles([*basket, *groups]))
+        wanted = self._is_item[rules.right]
+        return rules[wanted], scores[wanted]
+
+    def _singles(self, names: Iterable[str]) -> list[int]:
+        return [self.itemsets.singles[name] for name in names if name in self.itemsets.singles]

@@ -1,0 +1,235 @@
+"""The baskets in a window: their names, their expiry, and the items that hierarchies and ranges add to them."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from rulestream.models.association.cell_log import CellLog
+from rulestream.rules.arrays import Ints, offsets_of, spans
+from rulestream.rules.association.counter import ItemsetCounter
+from rulestream.rules.association.follower import Follower
+from rulestream.rules.association.giants import despite_giants
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.limits import Limits
+from rulestream.stream.batches import Baskets
+from rulestream.stream.values.cells import Numbers
+from rulestream.stream.values.hierarchy import Hierarchy
+from rulestream.stream.values.names import Vocabulary, clean
+from rulestream.stream.values.ranges import Cuts, Ranges
+from rulestream.stream.windows import Clock, Window
+
+SERIAL, TIME, FIRST_CELL, CELLS = "serial", "time", "first cell", "cells"
+
+FIRST_CHECK = 10_000
+"""Cut points are first checked so many rows after the first number, and then whenever a tenth of the window is new."""
+FEWEST_BETWEEN_CHECKS = 500
+
+
+class BasketWindow:
+    """Each basket has a serial number, which rises with arrival and stays the same while the log is renumbered.
+
+    Checks of the cut points fall on set serials, so that batches and restarts make no difference. A column with a cell
+    from before the last check keeps its cut points until the next. The others are cut afresh by `settle`.
+    """
+
+    def __init__(
+        self, limits: Limits, window: Window, ranges: Ranges, hierarchy: Hierarchy | None, ignore_case: bool
+    ) -> None:
+        self.limits, self.window, self.ranges, self.hierarchy = limits, window, ranges, hierarchy
+        self.ignore_case = ignore_case
+        self.clock = Clock(window.span)
+        self.checked = 0
+        """The first serial after the last check."""
+        self.check_due: int | None = None
+        self._reset()
+
+    def _reset(self) -> None:
+        self.names, self.counter = Vocabulary(self.ignore_case), ItemsetCounter(self.limits)
+        self.log, self.cells = self.counter.log, CellLog()
+        self._follower: Follower | None = None
+        self._groups: set[int] = set()
+        self._ranges: set[int] = set()
+        self._names_when_reset = 0
+
+    def __len__(self) -> int:
+        return self.log.live
+
+    def extend(self, batch: Baskets, serial: int) -> Iterator[tuple[int, Ints]]:
+        """Learn baskets from this serial on. For each step, how many came late, and the serials that expired."""
+        if self.check_due is None and len(batch.numbers.data):
+            self.check_due = serial + int(batch.numbers.rows[0]) + FIRST_CHECK
+        done = 0
+        while done < len(batch):
+            end = len(batch) if self.check_due is None else min(len(batch), max(self.check_due - serial, done + 1))
+            part = batch if end - done == len(batch) else batch.only(np.arange(done, end))
+            late = int(np.count_nonzero(part.times < self.clock.advance(part.times)))
+            self.guess_cuts(part.numbers, self.ranges)
+            yield late, self.add(part, serial + np.arange(done, end))
+            done = end
+            if self.check_due is not None and serial + done >= self.check_due:
+                self._check_cuts(serial + done)
+
+    def add(self, batch: Baskets, serials: Ints, replaced: Sequence[int] = (), expire: bool = True) -> Ints:
+        """Count a batch in, and out what it replaces or pushes from the window. Returns the serials that expired."""
+        added, gone = self._append(batch, serials), self._find(replaced)
+        expired = self._expired(gone) if expire else gone[:0]
+        expired_serials = self.log.column(SERIAL)[expired]
+        removed = np.concatenate([gone, expired])
+        if self._follower and not self._follower.keeps_up(self.log, added, removed):
+            self._follower = None
+        if self.cells.live:
+            self.cells.remove(*self._cells_of(removed), self.log.column(SERIAL)[removed] < self.checked)
+        self.counter.update(added, removed)
+        self._reclaim()
+        return expired_serials
+
+    def guess_cuts(self, numbers: Numbers, ranges: Ranges) -> None:
+        """Give `ranges` cut points for the columns that are new here, which spares making an item of each value."""
+        sizes = numbers.sizes.items()
+        new = (c for c, size in sizes if size > ranges.bins and c not in ranges.cuts and not self.cells.size_of(c))
+        ranges.cuts |= ranges.fit(numbers, new)
+
+    def keep_values(self, columns: Iterable[str]) -> None:
+        """Stop cutting these columns into ranges: their numbers have turned out to be codes."""
+        codes = dict.fromkeys(set(columns) - self.ranges.fixed.keys())
+        self.ranges.fixed |= codes
+        self._cut_at(self.ranges.cuts)
+
+    def settle(self) -> bool:
+        """Cut the unchecked columns afresh, and drop the cuts of those that have left. Says whether any changed."""
+        cuts = {column: points for column, points in self.ranges.cuts.items() if self.cells.is_checked(column)}
+        if fresh := self.cells.unchecked(self.ranges.bins) - self.ranges.fixed.keys():
+            cuts |= self.ranges.fit(self._numbers(self.log.oldest(len(self))), fresh)
+        return self._cut_at(cuts)
+
+    def _check_cuts(self, serial: int) -> None:
+        columns, numbers = self.cells.columns(self.ranges.bins), self._numbers(self.log.oldest(len(self)))
+        cuts = self.ranges.fit(numbers, columns, steady=set(filter(self.cells.is_checked, columns)))
+        self.checked, self.check_due = serial, serial + max(len(self) // 10, FEWEST_BETWEEN_CHECKS)
+        self.cells.mark_checked()
+        self._cut_at(cuts)
+
+    def _cut_at(self, cuts: dict[str, Cuts]) -> bool:
+        before, cuts = self.ranges.cuts, cuts | self.ranges.fixed
+        self.ranges.cuts = cuts
+        moved = [column for column in before.keys() | cuts.keys() if before.get(column) != cuts.get(column)]
+        if any(map(self.cells.size_of, moved)):
+            self._recount()
+        return bool(moved)
+
+    def _reclaim(self) -> None:
+        """Free the names and the cells that have left the window, once they are the majority."""
+        if len(self.names) > 2 * np.count_nonzero(self.log.item_counts) + self._names_when_reset + 10_000:
+            self._recount()
+        elif self.cells.used > 2 * self.cells.live + 10_000:
+            live = self.log.oldest(len(self))
+            numbers, self.cells = self._numbers(live), CellLog()
+            if numbers:
+                checked = self.log.column(SERIAL)[live] < self.checked
+                self.log.column(FIRST_CELL)[live] = self.cells.append(numbers, checked)
+
+    def _recount(self) -> None:
+        contents, serials = self.contents(), self.serials()
+        self._reset()
+        self.counter.update(self._append(contents, serials), serials[:0])
+        self._names_when_reset = len(self.names) - int(np.count_nonzero(self.log.item_counts))
+
+    def contents(self) -> Baskets:
+        """The baskets as they came, without the items that were derived from them."""
+        baskets = self.log.oldest(len(self))
+        (items, offsets), numbers = self.log.take(baskets), self._numbers(baskets)
+        if numbers:  # by place, since the text "1" and the number 1 are the same item
+            from_cells = spans(offsets[:-1], np.minimum(np.diff(numbers.offsets), np.diff(offsets)))
+            items[from_cells] = -1
+        items[np.isin(items, list(self._groups))] = -1
+        times = self.log.column(TIME)[baskets] if len(baskets) else baskets
+        return Baskets(self.names.names, items, offsets, times, numbers).with_used_names()
+
+    def as_lists(self) -> list[list[str]]:
+        """Each basket's items and ranges, without its groups."""
+        live, groups = self.log.oldest(len(self)), self.hierarchy.groups if self.hierarchy else set()
+        baskets = Baskets(self.names.names, *self.log.take(live), times=live).as_lists()
+        return [[name for name in basket if name not in groups] for basket in baskets]
+
+    def itemsets(self) -> Itemsets:
+        return self.informative(despite_giants(self.counter, self.names.names))
+
+    def itemsets_later(self) -> Callable[[], Itemsets]:
+        """A job that gives the itemsets of this moment, on any thread. Each must end before the next is run."""
+        if not self._follower:
+            self._follower = Follower(self.limits, self.log)
+            self.counter.forget()
+        job, names = self._follower.job(), self.names.names
+        return lambda: self.informative(job(names))
+
+    def drop_follower(self) -> None:
+        self._follower = None
+
+    def informative(self, itemsets: Itemsets) -> Itemsets:
+        return itemsets.keep(self.hierarchy.informative(itemsets)) if self.hierarchy else itemsets
+
+    def count(self, sets: Sequence[Collection[str]]) -> Ints:
+        """How many baskets hold each set of names."""
+        known, offsets = len(self.log.item_counts), offsets_of(np.array([len(names) for names in sets], np.int64))
+        items = np.array([self.names.get(name, known) for names in sets for name in names], np.int32)
+        if not sets or not known:
+            return np.zeros(len(sets), np.int64)
+        possible = np.logical_and.reduceat(items < known, offsets[:-1])
+        return self.log.count(np.minimum(items, known - 1), offsets) * possible
+
+    def is_range(self, name: str) -> bool:
+        return self.names.get(name) in self._ranges and self.ranges.fixed.get(name.partition("=")[0], ()) is not None
+
+    def serials(self, most: int | None = None) -> Ints:
+        """Those of the oldest so many baskets; by default, of all."""
+        baskets = self.log.oldest(len(self) if most is None else most)
+        return self.log.column(SERIAL)[baskets] if len(baskets) else baskets
+
+    def oldest_first(self) -> Iterator[int]:
+        """The same, one at a time."""
+        done = 0
+        while done < len(self):
+            serials = self.serials(2 * done + 256)
+            yield from serials[done:].tolist()
+            done = len(serials)
+
+    def _find(self, serials: Sequence[int]) -> Ints:
+        """The baskets with these serials, of those that are in the window."""
+        known, wanted = self.log.column(SERIAL), np.array(serials, np.int64)
+        baskets = np.searchsorted(known, wanted)
+        baskets, wanted = baskets[baskets < len(known)], wanted[baskets < len(known)]
+        return np.compress((known[baskets] == wanted) & self.log.alive[baskets], baskets)
+
+    def _cells_of(self, baskets: Ints) -> tuple[Ints, Ints]:
+        return self.log.column(FIRST_CELL)[baskets], self.log.column(CELLS)[baskets]
+
+    def _numbers(self, baskets: Ints) -> Numbers:
+        return self.cells.take(*self._cells_of(baskets)) if self.cells.live else Numbers()
+
+    def _expired(self, gone: Ints) -> Ints:
+        log = self.log
+        if self.window.records is not None:
+            oldest = log.oldest(max(0, log.live - self.window.records))
+            return oldest[~np.isin(oldest, gone)][: max(0, len(oldest) - len(gone))] if len(gone) else oldest
+        if self.window.span is None:
+            return gone[:0]
+        old = log.alive[log.head : log.size] & (log.column(TIME)[log.head :] < self.clock.cutoff)
+        return np.setdiff1d(log.head + np.flatnonzero(old), gone, assume_unique=True)
+
+    def _append(self, batch: Baskets, serials: Ints) -> Ints:
+        items, offsets = self._with_groups(batch) if self.hierarchy else (batch.encoded_in(self.names), batch.offsets)
+        columns = {SERIAL: serials, TIME: batch.times}
+        if numbers := batch.numbers:  # a row's ranges come before its other items
+            ranges = self.ranges.encode(numbers, self.names)
+            self._ranges.update(np.unique(ranges).tolist())
+            items, offsets = np.insert(items, offsets[numbers.rows], ranges), offsets + numbers.offsets
+            columns |= {FIRST_CELL: self.cells.append(numbers, serials < self.checked), CELLS: np.diff(numbers.offsets)}
+        return self.log.append(items, offsets, columns)
+
+    def _with_groups(self, batch: Baskets) -> tuple[Ints, Ints]:
+        assert self.hierarchy
+        own = [self.hierarchy.item_name(clean(name, self.ignore_case)) for name in batch.names]
+        families = Baskets.of([*([name, *self.hierarchy.above(name)] for name in own), []], names=self.names)
+        self._groups.update(np.delete(families.items, families.offsets[:-2]).tolist())
+        expanded = families[np.where(batch.items < 0, len(own), batch.items)]
+        return expanded.items, expanded.offsets[batch.offsets]

@@ -1,0 +1,122 @@
+"""Taking the last records of a chunk back from a transactions model."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulestream.models.association import basket_rows
+from rulestream.models.association.writer import TransactionModel
+from rulestream.models.writer import Writer
+from rulestream.rules.arrays import Ints
+from rulestream.stream.base import Chunk
+from rulestream.stream.batches import Baskets
+from rulestream.stream.files.bookmarks import checksum
+from rulestream.stream.sessions import gap_of, gather
+from rulestream.stream.values.times import NO_TIME
+
+
+class _Basket(NamedTuple):
+    """One with a key, or a part of one."""
+
+    key: str
+    opened: int
+    last: int
+    items: list[str]
+    serial: int
+
+    def covers(self, opened: int, last: int) -> bool:
+        return self.opened <= opened and last <= self.last
+
+
+def commit(writer: Writer, chunk: Chunk, first: int) -> dict[str, Any]:
+    """A record without a key is known by its serial. An event has grown a basket, so we note what else that holds."""
+    learner, batch = _model(writer).learner, chunk.batch
+    if batch.keys is None:
+        writer.commit(chunk)
+        return {"serials": [learner.next_serial - (len(batch) - first), learner.next_serial]}
+    events = _by_key(_baskets(batch[np.arange(first, len(batch))]))
+    keys, serial = set(map(checksum, events)), learner.next_serial
+    others = list(_held(writer, keys))
+    if rows := [row for row, key in enumerate(batch.keys[:first]) if key in events]:
+        others += _baskets(gather(batch[np.array(rows)], gap_of(writer.settings.pause)))
+    writer.commit(chunk)
+    grown, parts = [], _by_key(others)
+    for basket in _held(writer, keys, serial):
+        if added := {item for e in events[basket.key] if basket.covers(e.opened, e.last) for item in e.items}:
+            own = [part for part in parts[basket.key] if basket.covers(part.opened, part.last)]
+            grown.append(
+                {
+                    "key": checksum(basket.key),
+                    "serial": basket.serial,
+                    "times": [basket.opened, basket.last],
+                    "added": list(map(checksum, added.difference(*(part.items for part in own)))),
+                    "parts": [[part.opened, part.last, list(map(checksum, part.items))] for part in own],
+                }
+            )
+    return {"grown": grown}
+
+
+def withdraw(writer: Writer, learned: dict[str, Any]) -> int:
+    if "serials" in learned:
+        _remove(writer, serials := np.arange(*learned["serials"]))
+        return len(serials)
+    held = defaultdict[int, list[_Basket]](list)
+    for basket in _held(writer, {grown["key"] for grown in learned["grown"]}):
+        held[checksum(basket.key)].append(basket)
+    left = dict[int, list[_Basket]]()
+    for grown in learned["grown"]:
+        for basket in held[grown["key"]]:
+            if basket.covers(*grown["times"]):
+                left[basket.serial] = _without(left.get(basket.serial, [basket])[0], grown)
+    _remove(writer, np.array(list(left), np.int64))
+    if not (parts := [part for parts in left.values() for part in parts if part.items]):
+        return len(left)
+    keys, opened, last, items, _ = zip(*parts, strict=True)
+    return len(left) - writer.model.add(replace(Baskets.of(items, last), keys=list(keys), opened=np.array(opened)))
+
+
+def _without(basket: _Basket, grown: dict[str, Any]) -> list[_Basket]:
+    """A basket falls into its earlier parts, unless something else has grown it since."""
+    names = {checksum(item): item for item in basket.items}
+    if basket.serial != grown["serial"]:
+        return [basket._replace(items=[name for code, name in names.items() if code not in grown["added"]])]
+    return [
+        basket._replace(opened=opened, last=last, items=[names[code] for code in items if code in names])
+        for opened, last, items in grown["parts"]
+    ]
+
+
+def _remove(writer: Writer, serials: Ints) -> None:
+    basket_rows.keep_only(writer.store, np.setdiff1d(_model(writer).learner.held(), serials))
+    writer.recover()
+
+
+def _held(writer: Writer, keys: Collection[int], first: int = 0) -> Iterator[_Basket]:
+    """The baskets whose keys have these checksums, from a serial on."""
+    held = _model(writer).learner.held()
+    for batch, serials in basket_rows.read(writer.store, first, NO_TIME):
+        rows = np.array([row for row, key in enumerate(batch.keys or ()) if checksum(key) in keys], np.int64)
+        if len(rows := rows[np.isin(serials[rows], held)] if len(rows) else rows):
+            yield from _baskets(batch[rows], serials[rows])
+
+
+def _baskets(batch: Baskets, serials: Ints | None = None) -> Iterator[_Basket]:
+    assert batch.keys is not None
+    assert batch.opened is not None
+    numbers = [-1] * len(batch) if serials is None else serials.tolist()
+    return map(_Basket, batch.keys, batch.opened.tolist(), batch.times.tolist(), batch.as_lists(), numbers)
+
+
+def _by_key(baskets: Iterable[_Basket]) -> defaultdict[str, list[_Basket]]:
+    found = defaultdict(list)
+    for basket in baskets:
+        found[basket.key].append(basket)
+    return found
+
+
+def _model(writer: Writer) -> TransactionModel:
+    assert isinstance(writer.model, TransactionModel)
+    return writer.model

@@ -1,0 +1,246 @@
+"""A transactions model: the baskets in the window, and the itemset counts that readers derive rules from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from time import monotonic
+from typing import Any, Self
+
+from rulestream.errors import UsageError
+from rulestream.models import reading
+from rulestream.models.association import basket_rows
+from rulestream.models.association.learner import AssociationLearner
+from rulestream.models.classification.learner import Advance
+from rulestream.models.classification.writer import ClassModel, forget_classes
+from rulestream.models.results import NEARLY_ALL
+from rulestream.models.settings import Settings
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.classification.devices import Device
+from rulestream.rules.classification.tuning import Cell
+from rulestream.storage.background import BackgroundJob
+from rulestream.storage.store import Store
+from rulestream.stream.batches import Baskets
+from rulestream.stream.values.names import case_twins
+from rulestream.stream.values.ranges import Cuts, parse_cuts
+from rulestream.stream.values.times import NO_TIME
+from rulestream.stream.windows import Clock
+
+MOST_LINKED = 500_000
+"""Up to this many itemsets, their lattice is published too, which spares readers the loading of numba."""
+
+REST = 20
+"""After tidying, the daemon waits this many times as long before it tidies again."""
+
+Publication = tuple[dict[str, Any], dict[str, Any]]
+"""The arrays for readers, and the fields for `status`."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What it takes, beside the stored baskets, to resume exactly."""
+
+    first_serial: int = 0
+    next_serial: int = 0
+    cutoff: int = NO_TIME
+    held_from: int = NO_TIME
+    clock: dict[str, Any] | None = None
+    late: int = 0
+    cuts: dict[str, Cuts] = field(default_factory=dict)
+    checked: int = 0
+    check_due: int | None = None
+
+    @classmethod
+    def stored(cls, store: Store) -> Self:
+        fields = store.get("progress", {})
+        if fields.pop("unfitted", None) is not None:  # format 1, whose cut points stand until a check
+            fields |= {"held_from": fields["cutoff"], "checked": fields["next_serial"]}
+        return cls(**fields)
+
+
+class TransactionModel:
+    """In the daemon, itemsets are brought up to date on a thread behind the window."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        store.create(basket_rows.SCHEMA)
+        before, progress = Settings.stored(store), Progress.stored(store)
+        if settings.given("bins", "binning", "cuts") != before.given("bins", "binning", "cuts"):
+            progress = replace(progress, cuts={}, checked=0)
+        if settings.window != before.window:  # a wider one brings nothing back
+            progress = replace(progress, held_from=progress.cutoff, cutoff=NO_TIME)
+        self.learner = _restore(store, settings, progress)
+        self._changed, self._untidy, self._rest_until = True, True, 0.0
+        self._tidy()
+        self.classes = ClassModel(store, settings, self.learner) if settings.target else None
+        if not self.classes:
+            forget_classes(store)
+        self._mining = BackgroundJob[Publication]("mining")
+        self.jobs = [self._mining, *(self.classes.jobs if self.classes else ())]
+        self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
+
+    @property
+    def stale(self) -> bool:
+        mining = self._mining.needs_attention(self._changed)
+        return mining or self._tidying_due or bool(self.classes and self.classes.stale)
+
+    @property
+    def clock(self) -> Clock:
+        return self.learner.baskets.clock
+
+    @property
+    def late(self) -> int:
+        return self.learner.late
+
+    def refusals(self, batch: Baskets) -> dict[int, str]:
+        return self.learner.refusals(batch)
+
+    def add(self, batch: Baskets) -> int:
+        records, serial = self.learner.records, self.learner.next_serial
+        self.learner.baskets.keep_values(self._store.get("habits", {}).get("text", ()))
+        basket_rows.append(self._store, self.learner.add(batch), serial)
+        self._save_progress()
+        self._changed = self._untidy = True
+        return self.learner.records - records
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        if self._tidying_due or (wait and self._untidy):
+            self._tidy()
+        if wait or not self._status:
+            self._mining.clear()
+            self._save(*self._publisher(lambda: self.learner.counts)())
+            self._changed = False
+        if mined := self._mining.collect():
+            self._save(*mined)
+        if self._mining.failure and not self._mining.running:  # which may have left the follower half updated
+            self.learner.baskets.drop_follower()
+            self._changed = True
+        if self._mining.may_start(self._changed):
+            self._mining.start(self._publisher(self.learner.baskets.itemsets_later()))
+            self._changed = False
+        return self._status | (self.classes.publish(wait) if self.classes else {})
+
+    def tune(self, device: Device, advance: Advance) -> list[Cell]:
+        if not self.classes:
+            raise UsageError("tuning needs a class to learn rules for; name it with --target COLUMN=VALUE")
+        return self.classes.tune(device, advance)
+
+    def notes(self) -> list[str]:
+        window, itemsets = self.learner.baskets, self.learner.counts
+        notes = self.classes.notes() if self.classes else []
+        if itemsets.limited:
+            notes.append(
+                f"The itemset limit of {window.limits.max_itemsets:,} (--max-itemsets) raised the minimum count to "
+                f"{itemsets.min_count:,}; a lower --max-length would need fewer."
+            )
+        if itemsets.giants:
+            notes.append(
+                f"{itemsets.giants:,} giant baskets would make too many itemsets frequent by themselves, so they count "
+                "only in single items and in what is frequent without them."
+            )
+        if self.learner.late:
+            notes.append(f"So far {self.learner.late:,} records were already older than the window when they came.")
+        if twins := case_twins(window.names.names):
+            examples = "; ".join(" and ".join(map(repr, names)) for names in twins[:3])
+            notes.append(f"Some items differ only by case, such as {examples}; --ignore-case merges them.")
+        if len(window) and window.hierarchy and window.hierarchy.items.isdisjoint(window.names.names):
+            notes.append("No item in the window is in the first column of the hierarchy.")
+        if len(window) and (unknown := {c for c, cuts in window.ranges.fixed.items() if cuts} - window.cells.columns()):
+            notes.append(f"--cuts names {', '.join(map(repr, sorted(unknown)))}, but no such column holds numbers.")
+        shares = {name: itemsets.counts[single] / itemsets.records for name, single in itemsets.singles.items()}
+        notes += [
+            f"The range {name} holds {share:.0%} of the rows, so it tells little; --cuts sets other cut points."
+            for name, share in shares.items()
+            if share >= NEARLY_ALL and window.is_range(name)
+        ]
+        return notes
+
+    def _publisher(self, mine: Callable[[], Itemsets]) -> Callable[[], Publication]:
+        """Takes the figures of this moment, so that they go with the itemsets whenever those are ready."""
+        cuts, records = dict(self.learner.baskets.ranges.cuts), self._store.get("totals", {}).get("records", 0)
+        figures = {"records": records, "late": self.learner.late}
+        return lambda: publication(mine(), cuts, **figures)
+
+    def _save(self, arrays: dict[str, Any], status: dict[str, Any]) -> None:
+        self._store.publish("itemsets", arrays)
+        # Events that join open baskets change the counts and none of the other figures.
+        self._status = status | {"revision": self._store.get("mined", {}).get("revision", 0) + 1}
+        self._store.set("mined", self._status)
+
+    def _save_progress(self) -> None:
+        learner, window = self.learner, self.learner.baskets
+        progress = Progress(
+            first_serial=int(next(iter(learner.held(1)), learner.next_serial)),
+            next_serial=learner.next_serial,
+            cutoff=window.clock.cutoff,
+            held_from=learner.held_from,
+            clock=window.clock.state() if window.clock.span else None,
+            late=learner.late,
+            cuts={column: points for column, points in window.ranges.cuts.items() if column not in window.ranges.fixed},
+            checked=window.checked,
+            check_due=window.check_due,
+        )
+        self._store.set("progress", vars(progress))
+        basket_rows.drop_expired(self._store, progress.first_serial, progress.held_from)
+
+    def _tidy(self) -> None:
+        """Settle the cut points, and erase what has left the window from the rows that it shares with live baskets."""
+        started = monotonic()
+        self._changed |= self.learner.settle()
+        self._save_progress()
+        basket_rows.keep_only(self._store, self.learner.held())
+        self._untidy, self._rest_until = False, monotonic() + REST * (monotonic() - started)
+
+    @property
+    def _tidying_due(self) -> bool:
+        return self._untidy and monotonic() >= self._rest_until
+
+
+MODEL = TransactionModel
+
+
+def publication(itemsets: Itemsets, cuts: dict[str, Cuts], **figures: int) -> Publication:
+    return itemsets.to_arrays(with_lattice=len(itemsets) <= MOST_LINKED), {
+        **figures,
+        "window_records": itemsets.records,
+        "min_count": itemsets.min_count,
+        "limited": itemsets.limited,
+        "giant_baskets": itemsets.giants,
+        "items": len(itemsets.singles),
+        "itemsets": len(itemsets),
+        "cuts": {column: points for column, points in cuts.items() if points},
+    }
+
+
+def restore(store: Store) -> AssociationLearner:
+    """The learner of the stored window, for a reader that needs more than the published counts."""
+    reading.need_records(store, "this")
+    return _restore(store, Settings.stored(store), Progress.stored(store))
+
+
+def _restore(store: Store, settings: Settings, progress: Progress) -> AssociationLearner:
+    learner = AssociationLearner(
+        **settings.given("min_support", "min_count", "max_length", "max_itemsets"),
+        **settings.given("window", "ignore_case", "bins", "binning"),
+        gap=settings.pause,
+        cuts=dict.fromkeys(store.get("habits", {}).get("text", ())) | parse_cuts(settings.cuts or []),
+        hierarchy=store.get("hierarchy"),
+    )
+    window = learner.baskets
+    window.ranges.cuts = {column: points for column, points in progress.cuts.items() if points} | window.ranges.fixed
+    window.checked, window.check_due = progress.checked, progress.check_due
+    if span := window.window.span:
+        known = progress.cutoff + span - 1 if progress.cutoff > NO_TIME else NO_TIME  # format 1 has only the cutoff
+        window.clock = Clock(span, **progress.clock or {"now": known})
+
+    def stored() -> Iterator[tuple[Baskets, Ints]]:
+        for batch, serials in basket_rows.read(store, progress.first_serial, progress.held_from):
+            if settings.needs_times and (batch.times == NO_TIME).any():
+                raise UsageError("the model's records have no times, which a window of event time needs")
+            if not progress.clock and progress.cutoff == NO_TIME:
+                window.clock.advance(batch.times)
+            yield batch, serials
+
+    learner.restore(stored())
+    learner.next_serial, learner.late = progress.next_serial, progress.late
+    learner.settle()
+    return learner

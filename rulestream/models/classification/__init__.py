@@ -1,0 +1,1 @@
+"""Class rules: association models that have a target."""

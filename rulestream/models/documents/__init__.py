@@ -1,0 +1,1 @@
+"""First-order rules from documents, each a small graph of its own."""

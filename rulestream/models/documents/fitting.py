@@ -1,0 +1,142 @@
+"""From counts to a program. It works on a snapshot, so it can run on another thread while documents arrive."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self, cast
+
+import numpy as np
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.inference.documents.evidence import Evidence
+from rulestream.inference.documents.fitting import fitted
+from rulestream.inference.program import Program
+from rulestream.models.documents.masks import Unmasking
+from rulestream.models.documents.store import StoredDocuments
+from rulestream.models.facts.settings import FactOptions
+from rulestream.ontology.similarity import SCHEMES, Lexicon, Scheme
+from rulestream.rules.classification.search import Parameters
+from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.facts import Graph
+from rulestream.rules.relational.rules import Rules
+from rulestream.stream.facts import Document, Fact, Judged, Verdict, affordable, affordable_reviews, graph_of, placed
+
+if TYPE_CHECKING:
+    from rulestream.rules.classification.devices import Device
+    from rulestream.rules.classification.tuning import Cell
+
+SAMPLE_DOCUMENTS = 2000
+MOST_REVIEWS = 2000
+MOST_RULES = 100_000
+
+
+@dataclass(frozen=True)
+class DocumentFitter:
+    options: FactOptions
+    counts: Counts
+    lexicon: Lexicon
+    imported: Rules
+    sample: list[Document]
+    judged: list[Judged]
+    verdicts: list[Verdict]
+    search: Parameters = field(default_factory=Parameters)
+    is_retuned: bool = False
+
+    @classmethod
+    def of(
+        cls, options: FactOptions, counts: Counts, lexicon: Lexicon, imported: Rules, stored: StoredDocuments
+    ) -> Self:
+        if options.weights != "fitted":
+            return cls(options, counts, lexicon, imported, [], [], [])
+        sample = affordable(stored.sample(SAMPLE_DOCUMENTS)) or affordable(stored.sample(SAMPLE_DOCUMENTS, True))
+        names = Unmasking(counts.schema, options.ignore_case)
+        judged = list(map(names.review, affordable_reviews(stored.judged(MOST_REVIEWS))))
+        verdicts = list(map(names.verdict, stored.verdicts(id for id, *_ in judged)))
+        return cls(options, counts, lexicon, imported, sample, judged, verdicts)
+
+    def program(self) -> Program:
+        options = self.options
+        rules = with_similarity(self._chosen(), options, self.lexicon)
+        program = Program(unfitted(rules, options), options.depth or 1, options.each_grounding, self._meaning())
+        if options.weights == "fitted" and len(rules):
+            program = fitted(program, self.sample_graph, self._reviews(), options.depth or None)
+        return replace(program, rules=program.rules | with_similarity(self.imported, options, self.lexicon))
+
+    def grid(self, device: "Device", advance: Callable[[float], None] = lambda _: None) -> list["Cell"]:
+        """The choices of m, beam and length for the search for conjunctions, best first."""
+        from rulestream.rules.relational.conjunctions import Pairs  # loads numba
+
+        if self.options.weights != "fitted" or not self.options.conjunctions:
+            raise UsageError(
+                "there is no search to tune: conjunctions need --weights fitted and --conjunctions above 0"
+            )
+        return Pairs(self.sample_graph).tune(self.options.conjunctions, device, advance)
+
+    def retuned(self, device: "Device") -> Self:
+        """With the best of the grid, or as it is while there is nothing to tune on."""
+        try:
+            return replace(self, search=self.grid(device)[0].parameters, is_retuned=True)
+        except RulestreamError as error:
+            logging.getLogger("rulestream").warning("Tuning is put off: %s", error)
+            return self
+
+    def _chosen(self) -> Rules:
+        rules = self.counts.rules(self.options.min_count, MOST_RULES)
+        if self.options.conjunctions and self.sample:
+            rules = self._conjunctions() | rules
+        return rules.oriented(self.counts.stated(), self.options.heads, self.options.top_per_head)
+
+    def _conjunctions(self) -> Rules:
+        from rulestream.rules.relational.conjunctions import Pairs, counted_in  # loads numba
+
+        found = Pairs(self.sample_graph).search(self.search, self.options.conjunctions)
+        documents = [document.facts for document in self.sample] + [after for *_, after in self.judged if after]
+        counted = counted_in(graph_of(documents, self.options.ignore_case), found)
+        return counted[counted.count >= self.options.min_count]
+
+    @cached_property
+    def sample_graph(self) -> Graph:
+        return graph_of([document.facts for document in self.sample], self.options.ignore_case)
+
+    def _reviews(self) -> Evidence:
+        said: dict[tuple[str, bool], list[Fact]] = defaultdict(list)
+        for verdict in self.verdicts:
+            said[verdict.id, verdict.truth].append(verdict.fact)
+        stated = graph_of([before for _, before, _ in self.judged], self.options.ignore_case)
+        true = [(after or []) + said[id, True] for id, _, after in self.judged]
+        false = [said[id, False] for id, _, _ in self.judged]
+        complete = np.array([after is not None for _, _, after in self.judged], bool)
+        case = self.options.ignore_case
+        return Evidence(stated, placed(stated, true, case), placed(stated, false, case), complete)
+
+    def _meaning(self) -> str:
+        reviews = sum(after is not None for _, _, after in self.judged)
+        if len(self.imported) and not len(self.counts.count):
+            return "what the imported weights say"
+        if self.options.weights != "fitted":
+            return score_meaning(self.options)
+        if not self.judged:
+            return "a guess, from the stream alone, at the chance that an unstated fact is true; reviews calibrate it"
+        return (
+            "the chance that a reviewer would add the fact, "
+            f"fitted to reviews ({reviews:,}) and verdicts ({len(self.verdicts):,})"
+        )
+
+
+def with_similarity(rules: Rules, options: FactOptions, lexicon: Lexicon) -> Rules:
+    scheme = cast(Scheme, options.weights) if options.weights in SCHEMES else "wup-avg"
+    return replace(rules, wordnet=lexicon.similarity(rules, scheme))
+
+
+def unfitted(rules: Rules, options: FactOptions) -> Rules:
+    """With the weights that the options name. They come with smoothed confidence, where a fit starts."""
+    if options.weights in ("fitted", "confidence"):
+        return rules
+    weight = rules.wordnet if options.weights in SCHEMES else np.full(len(rules), float(options.weights))
+    return replace(rules, weight=np.nan_to_num(weight))
+
+
+def score_meaning(options: FactOptions) -> str:
+    return f"a score from --weights {options.weights}, for ranking only"

@@ -1,0 +1,227 @@
+"""Learn first-order rules from documents, and infer what a document leaves out."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import cached_property
+from operator import is_
+from typing import TYPE_CHECKING, Any
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.inference.program import Program
+from rulestream.models.documents.counting import MAX_COUNTS, SHARE, Counting, Quota
+from rulestream.models.documents.fitting import DocumentFitter
+from rulestream.models.documents.store import DocumentStore
+from rulestream.models.facts.answers import Answers, Question, Reasoner
+from rulestream.models.facts.settings import FactOptions
+from rulestream.models.facts.spelling import case_remark
+from rulestream.models.facts.table import FactRuleTable
+from rulestream.ontology import wordnet
+from rulestream.ontology.similarity import SCHEMES, Lexicon
+from rulestream.rules.classification.search import Parameters
+from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.parsing import Parsed, parse
+from rulestream.rules.relational.rules import Rules
+from rulestream.stream.base import Record, reason_for
+from rulestream.stream.facts import Change, Document, Retraction, Verdict
+from rulestream.stream.formats.documents import DocumentFormat
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.names import clean
+from rulestream.stream.values.times import NO_TIME
+from rulestream.stream.windows import Clock, Window
+
+if TYPE_CHECKING:
+    from rulestream.rules.classification.devices import Device
+    from rulestream.rules.classification.tuning import Cell
+
+Messages = Mapping[str, Any] | Iterable[Mapping[str, Any]]
+
+RESERVE = 1.04
+"""A full window stretches by this factor for records that are a whole span ahead, or its clock could never move."""
+
+
+class FactLearner:
+    """Its rules, weights too, depend only on the documents that it holds: not on their order, nor on the batches.
+
+    >>> reader = FactLearner(weights="confidence")
+    >>> def fact(*names): return dict(zip(("subject", "predicate", "object"), names))
+    >>> reader.update({"id": n, "facts": [fact("A", "led_by", "B"), fact("B", "citizen_of", "A")]} for n in range(15))
+    >>> reader.infer({"facts": [fact("France", "led_by", "Macron")]})[0][1:5]
+    ('Macron', 'citizen_of', 'France', 0.75)
+
+    The options are those of `FactOptions`. `labels` gives words for opaque names, as in {"P27": "citizenship"}.
+    """
+
+    def __init__(
+        self, *, labels: Mapping[str, str] | None = None, database: sqlite3.Connection | None = None, **options: Any
+    ) -> None:
+        self.options = FactOptions(**options)
+        self.store = DocumentStore(
+            database or sqlite3.connect(":memory:", check_same_thread=False), self.options.ignore_case
+        )
+        self.lexicon = lexicon_for(self.options, labels)
+        self.counts, self.imported = Counts(), Rules.of([])
+        self.search = Parameters()
+        self.remarks: dict[str, str] = {}
+        self._window = Window.parse(self.options.window)
+        self.clock, self.late = Clock(self._window.span), 0
+        self._checked: tuple[list[Document], Counting] | None = None
+        """The documents that `refusals` last counted, which `apply` is likely to get."""
+
+    def __len__(self) -> int:
+        return self.store.size
+
+    def update(self, documents: Messages, reviewed: bool = False) -> None:
+        """Learn from documents and verdicts, shaped like their JSON. If one is rejected, none is learned."""
+        changes = _read(documents, InputSettings(window=str(self.options.window or "all")), reviewed=reviewed)
+        for place, reason in self.refusals(changes).items():
+            raise UsageError(f"document {place}: {reason}")
+        self.apply(changes)
+
+    def retract(self, *ids: str) -> None:
+        self.apply([Retraction(clean(str(id))) for id in ids])
+
+    def import_rules(self, text: str) -> None:
+        """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
+        self.imported |= Rules.of(read_rules(text).rules)
+        self.__dict__.pop("program", None)
+
+    def rules(self, sort: str = "weight") -> FactRuleTable:
+        return FactRuleTable(self.program.rules, sort)
+
+    def infer(self, documents: Messages, **question: Any) -> Answers:
+        """The facts that one document, or many, leave out. The keywords are those of `Question`."""
+        read = [change for change in _read(documents, InputSettings(), needs_ids=False) if isinstance(change, Document)]
+        return Reasoner(self.program, self.options.ignore_case).infer(read, Question(**question))
+
+    def query(self, **question: Any) -> Answers:
+        """The inferred facts of the documents that it holds. The keywords are those of `Question`."""
+        return Reasoner(self.program, self.options.ignore_case).query(self.store, Question(**question))
+
+    @cached_property
+    def program(self) -> Program:
+        return self.fitter().program()
+
+    def fitter(self) -> DocumentFitter:
+        fitter = DocumentFitter.of(self.options, self.counts, self.lexicon, self.imported, self.store)
+        return replace(fitter, search=self.search)
+
+    def tune(self, device: "Device" = "auto", advance: Callable[[float], None] = lambda _: None) -> list["Cell"]:
+        """Choose m, beam and length for the search for conjunctions, and return the grid, best first."""
+        cells = self.fitter().grid(device, advance)
+        self.search = cells[0].parameters
+        self.__dict__.pop("program", None)
+        return cells
+
+    def refusals(self, changes: Sequence[Change]) -> dict[int, str]:
+        """Why some must not be learned, by their places. Each is judged by the window that those before it leave."""
+        documents, room = [change for change in changes if isinstance(change, Document)], MAX_COUNTS - self.counts.size
+        counting = Counting.of(documents, self.options.ignore_case, room // SHARE)
+        if not counting.problem and counting.largest <= (room - counting.counts.size) // SHARE:
+            self._checked = documents, counting
+            return {}
+        refused, quota, clock = {}, Quota(self.counts), deepcopy(self.clock)
+        with self.store.trial():
+            for place, change in enumerate(changes):
+                if isinstance(change, Document):
+                    if reason := self._admit(change, quota, clock):
+                        refused[place] = reason
+                        continue
+                    clock.advance([change.time])
+                if len((left := self.count(self._apply_one(change, clock.cutoff))).count):
+                    quota.add(-left)
+        return refused
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        """One change at a time, so that the window is the same however they were batched."""
+        documents, arrived = [change for change in changes if isinstance(change, Document)], dict[str, Document]()
+
+        def leaving() -> Iterator[Document]:
+            yield from self.store.expiring(self._window, cutoff := self.clock.cutoff)
+            cutoffs = iter(self.clock.advance([document.time for document in documents]).tolist())
+            for change in changes:
+                cutoff = next(cutoffs) if isinstance(change, Document) else cutoff
+                # One that comes and goes within the batch is never counted.
+                yield from (left for left in self._apply_one(change, cutoff, arrived) if not arrived.pop(left.id, None))
+                self.late += isinstance(change, Document) and change.time < cutoff
+
+        if len((left := self.count(leaving())).count):
+            self.counts -= left
+        checked, self._checked = self._checked, None
+        if checked and len(checked[0]) == len(arrived) and all(map(is_, checked[0], arrived.values())):
+            self._count_in(checked[1])
+        elif arrived:
+            self._count_in(Counting.of(arrived.values(), self.options.ignore_case))
+        self.__dict__.pop("program", None)
+
+    def recount(self) -> None:
+        self.counts = Counts()
+        self._count_in(Counting.of(self.store.documents(), self.options.ignore_case))
+
+    def count(self, documents: Iterable[Document], counts: Counts | None = None) -> Counts:
+        own = Counting.of(documents, self.options.ignore_case).counts
+        return own if counts is None else counts + own
+
+    def _count_in(self, counting: Counting) -> None:
+        self.counts += counting.counts
+        self.remarks = counting.remarks | self.remarks
+        for remark in case_remark(self.counts.schema.predicates) if "case" not in self.remarks else ():
+            self.remarks["case"] = remark
+
+    def _admit(self, document: Document, quota: Quota, clock: Clock) -> str | None:
+        """Add its counts to the quota, or say why not."""
+        counting = Counting.of([document], self.options.ignore_case, MAX_COUNTS // SHARE)
+        if counting.problem:
+            return counting.problem
+        room = max(stretched(MAX_COUNTS, document.time, clock) - quota.size, 0) // SHARE
+        if (growth := quota.add(counting.counts, room)) > room:
+            return (
+                f"it has {growth:,} new counts, and a document may have {room:,}, "
+                "a tenth of the room that is left; a narrower --window leaves more"
+            )
+        return None
+
+    def _apply_one(self, change: Change, cutoff: int, arrived: dict[str, Document] | None = None) -> Iterator[Document]:
+        """Make one change, and give the documents that leave by it."""
+        if isinstance(change, Verdict):
+            self.store.judge(change)
+        elif isinstance(change, Retraction):
+            yield from self.store.retract(change.id)
+        else:
+            yield from self.store.put(change)
+            if arrived is not None:
+                arrived[change.id] = change
+            yield from self.store.expiring(self._window, cutoff)
+
+
+def stretched(limit: int, time: int, clock: Clock) -> int:
+    return int(limit * RESERVE) if clock.span and NO_TIME < clock.now < time - clock.span else limit
+
+
+def lexicon_for(options: FactOptions, labels: Mapping[str, str] | None) -> Lexicon:
+    if options.weights in SCHEMES and not wordnet.is_set_up():
+        raise RulestreamError(f"--weights {options.weights} needs WordNet; {wordnet.REMEDY}")
+    return Lexicon({clean(name, ignore_case=True): label for name, label in (labels or {}).items()})
+
+
+def read_rules(text: str | Parsed, shared: bool = False) -> Parsed:
+    parsed = parse(text, shared) if isinstance(text, str) else text
+    for line, problem in parsed.problems.items():
+        raise UsageError(f"the rule at line {line} cannot be used: {problem}")
+    return parsed
+
+
+def read_messages(messages: Iterable[Any], read: Callable[[Any], Record], noun: str) -> list[Record]:
+    records: list[Record] = []
+    try:
+        records.extend(map(read, [messages] if isinstance(messages, Mapping) else messages))
+    except ValueError as error:
+        raise UsageError(f"{noun} {len(records)}: {reason_for(error)}") from None
+    return records
+
+
+def _read(messages: Messages, settings: InputSettings, reviewed: bool = False, needs_ids: bool = True) -> list[Change]:
+    format = DocumentFormat(settings)
+    format.reviewed, format.needs_ids = reviewed, needs_ids
+    return read_messages(messages, format.from_value, "document")

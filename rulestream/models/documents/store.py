@@ -1,0 +1,284 @@
+"""The documents in the window, with their reviews and verdicts, in SQLite: a model's file, or memory."""
+
+import sqlite3
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any
+from zlib import crc32
+
+import orjson
+
+from rulestream.models.documents.masks import MASK, lot_of, masked, masked_id
+from rulestream.storage.checksums import DamagedError, pack_json, seal, unpack_json
+from rulestream.stream.facts import Document, Fact, Judged, Verdict
+from rulestream.stream.values.names import clean
+from rulestream.stream.values.times import NO_TIME
+from rulestream.stream.windows import Window
+
+# `mentions` is in lower case, so that it serves with and without --ignore-case.
+# A review with no `after` keeps a document that left the window, for the sake of its verdicts.
+# `awaited` has the ids of verdicts that came without their document, each with the number of the next to arrive.
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS documents (
+    number INTEGER PRIMARY KEY, id TEXT UNIQUE, lot INTEGER, time INTEGER, reviewed INTEGER, facts BLOB);
+CREATE INDEX IF NOT EXISTS documents_by_lot ON documents (reviewed, lot, id);
+CREATE INDEX IF NOT EXISTS documents_by_time ON documents (time);
+CREATE TABLE IF NOT EXISTS mentions (entity TEXT, document INTEGER, PRIMARY KEY (entity, document)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS reviews (id TEXT PRIMARY KEY, lot INTEGER, before BLOB, after BLOB);
+CREATE TABLE IF NOT EXISTS verdicts (
+    id TEXT, subject TEXT, predicate TEXT, object TEXT, truth INTEGER, PRIMARY KEY (id, subject, predicate, object)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS awaited (id TEXT PRIMARY KEY, number INTEGER) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS awaited_by_number ON awaited (number)
+"""
+_COLUMNS = "id, lot, time, reviewed, facts"
+_LONG_BYTES = 100_000
+_NO_LIMIT = 2**62
+
+
+class StoredDocuments:
+    """What can be read."""
+
+    def __init__(self, sql: sqlite3.Connection) -> None:
+        self.sql = sql
+
+    def documents(self, id: str | None = None, entities: Iterable[str] = ()) -> Iterator[Document]:
+        """In order of arrival: all of them, or those with this id that mention these entities in any letter case."""
+        names = [_indexed(name) for name in entities]
+        tests = ["number IN (SELECT document FROM mentions WHERE entity = ?)"] * len(names)
+        if id is not None:
+            tests, names = ["id = ?"], [clean(id)]
+        return self._documents(f"WHERE {' AND '.join(tests) or 'true'} ORDER BY number", *names)
+
+    def sample(self, size: int, reviewed: bool = False) -> Iterator[Document]:
+        """Very long documents come last, so that they take no other's place."""
+        clause = f"WHERE reviewed = ? AND (length(facts) > {_LONG_BYTES}) = ? ORDER BY lot, id"
+        return islice(chain.from_iterable(self._documents(clause, reviewed, long) for long in (False, True)), size)
+
+    def judged(self, size: int) -> Iterator[Judged]:
+        """Each document that has a review or a verdict. Those that have left the window are masked."""
+        rows = self.sql.execute(
+            """SELECT lot, id, true FROM reviews WHERE after NOTNULL OR id NOT IN (SELECT id FROM documents)
+            UNION ALL SELECT lot, id, false FROM documents
+            WHERE id IN (SELECT id FROM verdicts) AND id NOT IN (SELECT id FROM reviews WHERE after NOTNULL)
+            ORDER BY lot, id LIMIT ?""",
+            [size],
+        )
+        for _, id, has_review in rows.fetchall():
+            yield self._review(id) if has_review else (id, next(self._documents("WHERE id = ?", id)).facts, None)
+
+    def verdicts(self, ids: Iterable[str]) -> Iterator[Verdict]:
+        wanted = orjson.dumps(list(ids)).decode()
+        rows = self.sql.execute("SELECT * FROM verdicts WHERE id IN (SELECT value FROM json_each(?))", [wanted])
+        return map(_verdict, rows)
+
+    def entities(self) -> Iterator[str]:
+        return (name for (name,) in self.sql.execute("SELECT DISTINCT entity FROM mentions"))
+
+    def ids(self) -> Iterator[str]:
+        return (id for (id,) in self.sql.execute("SELECT id FROM documents"))
+
+    def times(self) -> list[int]:
+        """In order of arrival."""
+        return [time for (time,) in self.sql.execute("SELECT time FROM documents ORDER BY number")]
+
+    def verify(self) -> None:
+        """Read every document, review and verdict, and compare the index of entities with the documents."""
+        expected = 0
+        for number, *row in self.sql.execute(f"SELECT number, {_COLUMNS} FROM documents"):
+            expected += sum(hash((name, number)) for name in _entities(_document(row).facts))
+        if expected != sum(map(hash, self.sql.execute("SELECT * FROM mentions"))):
+            raise DamagedError("the index of entities does not match the documents")
+        deque(map(self._review, [id for (id,) in self.sql.execute("SELECT id FROM reviews")]), 0)
+        deque(map(_verdict, self.sql.execute("SELECT * FROM verdicts")), 0)
+
+    def _documents(self, clause: str, *values: object) -> Iterator[Document]:
+        return map(_document, self.sql.execute(f"SELECT {_COLUMNS} FROM documents {clause}", values))
+
+    def _review(self, id: str) -> Judged:
+        lot, before, after = self.sql.execute("SELECT lot, before, after FROM reviews WHERE id = ?", [id]).fetchone()
+        return id, _facts(before, id, lot), None if after is None else _facts(after, id, lot)
+
+
+class DocumentStore(StoredDocuments):
+    """What can be changed. Each method gives the documents that it takes out, so that they can be uncounted."""
+
+    def __init__(self, sql: sqlite3.Connection, ignore_case: bool) -> None:
+        super().__init__(sql)
+        sql.execute("PRAGMA cache_size = -131072")  # a batch's mentions land all over their index
+        for statement in _SCHEMA.split(";"):
+            sql.execute(statement)
+        self.size: int = sql.execute("SELECT count(*) FROM documents").fetchone()[0]
+        self.unpaired = 0
+        """How many reviews have arrived with no earlier version."""
+        self._ignore_case = ignore_case
+        # In format 1, reviews kept their names and verdicts waited for ever.
+        absent = f"id NOT IN (SELECT id FROM documents) AND substr(id, 1, 1) != '{MASK}'"
+        for (id,) in sql.execute(f"SELECT id FROM reviews WHERE {absent}").fetchall():
+            self._mask(self._review(id))
+        for (id,) in sql.execute(f"SELECT DISTINCT id FROM verdicts WHERE {absent}").fetchall():
+            self._await(id)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """What is changed inside it is undone."""
+        before = self.size, self.unpaired
+        self.sql.execute("SAVEPOINT trial")
+        try:
+            yield
+        finally:
+            self.size, self.unpaired = before
+            if self.sql.in_transaction:  # a full disk has rolled it all back
+                self.sql.execute("ROLLBACK TO trial")
+                self.sql.execute("RELEASE trial")
+
+    def put(self, document: Document) -> list[Document]:
+        id, lot, replaced = document.id, lot_of(document.id), list(self._take("id = ?", document.id))
+        if document.reviewed:
+            for earlier in (earlier for earlier in replaced if not earlier.reviewed):
+                self._forget(masked_id(id))
+                self.sql.execute(
+                    "REPLACE INTO reviews VALUES (?, ?, ?, NULL)", [id, lot, _blob(earlier.facts, id, lot)]
+                )
+            after = _blob(document.facts, id, lot)
+            self.unpaired += not self.sql.execute("UPDATE reviews SET after = ? WHERE id = ?", [after, id]).rowcount
+        row = id, lot, document.time, int(document.reviewed)
+        added = self.sql.execute(
+            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", [*row, _blob(document.facts, *row)]
+        )
+        entities = orjson.dumps(_entities(document.facts)).decode()
+        self.sql.execute("INSERT INTO mentions SELECT value, ? FROM json_each(?)", [added.lastrowid, entities])
+        self.size += 1
+        return replaced
+
+    def judge(self, verdict: Verdict) -> None:
+        self._record(verdict)
+        self._await(verdict.id)
+
+    def retract(self, id: str) -> list[Document]:
+        self._forget(id)
+        self._forget(masked_id(id))
+        return list(self._take("id = ?", id))
+
+    def expire(self, window: Window) -> None:
+        deque(self.expiring(window), 0)
+
+    def expiring(self, window: Window, cutoff: int = NO_TIME) -> Iterator[Document]:
+        """Each is taken out as it is given, since a whole window may not fit in memory."""
+        if window.span is not None:
+            test, value = "time < ?", cutoff
+        elif window.records is not None and self.size > window.records:
+            test, value = "number IN (SELECT number FROM documents ORDER BY number LIMIT ?)", self.size - window.records
+        else:
+            return
+        size = self.size
+        for document in self._take(test, value):
+            self._retire(document)
+            yield document
+        if self.size < size:
+            self._give_up_waiting(cutoff + window.span if window.span else _NO_LIMIT)
+
+    def _take(self, test: str, value: object) -> Iterator[Document]:
+        for (number,) in self.sql.execute(f"SELECT number FROM documents WHERE {test}", [value]).fetchall():
+            [document] = self._documents("WHERE number = ?", number)
+            self.sql.execute("DELETE FROM documents WHERE number = ?", [number])
+            self.sql.execute(
+                "DELETE FROM mentions WHERE document = ? AND entity IN (SELECT value FROM json_each(?))",
+                [number, orjson.dumps(_entities(document.facts)).decode()],
+            )
+            self.size -= 1
+            yield document
+
+    def _retire(self, document: Document) -> None:
+        has_review, has_verdicts = self.sql.execute(
+            """SELECT EXISTS (SELECT * FROM reviews WHERE id = :id AND after NOTNULL),
+            EXISTS (SELECT * FROM verdicts WHERE id = :id)""",
+            {"id": document.id},
+        ).fetchone()
+        if has_review or has_verdicts:
+            self._mask(self._review(document.id) if has_review else (document.id, document.facts, None))
+
+    def _mask(self, judged: Judged) -> None:
+        (id, before, after), verdicts = judged, list(self.verdicts(judged[:1]))
+        versions = [before, after or [], [verdict.fact for verdict in verdicts]]
+        before, added, claims = versions if id.startswith(MASK) else masked(versions, self._ignore_case)
+        self._forget(id)
+        self._forget(id := masked_id(id))
+        lot = lot_of(id)
+        row = id, lot, _blob(before, id, lot), None if after is None else _blob(added, id, lot)
+        self.sql.execute("INSERT INTO reviews VALUES (?, ?, ?, ?)", row)
+        for fact, verdict in zip(claims, verdicts, strict=True):
+            self._record(Verdict(id, *fact[:3], verdict.truth))
+
+    def _record(self, verdict: Verdict) -> None:
+        self.sql.execute("REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?)", [*verdict[:4], _truth(verdict)])
+
+    def _await(self, id: str) -> None:
+        self.sql.execute(
+            """INSERT OR IGNORE INTO awaited SELECT :id, (SELECT coalesce(max(number), 0) + 1 FROM documents)
+            WHERE :id NOT IN (SELECT id FROM documents)""",
+            {"id": id},
+        )
+
+    def _give_up_waiting(self, end: int) -> None:
+        """A verdict whose document never came leaves with the document after it. Times from `end` on are strays."""
+        rows = self.sql.execute(
+            """SELECT id, id IN (SELECT id FROM documents) FROM awaited WHERE EXISTS (SELECT * FROM awaited) AND
+            number < coalesce((SELECT number FROM documents WHERE +time < ? ORDER BY number LIMIT 1), ?)""",
+            [end, _NO_LIMIT],
+        )
+        for id, has_come in rows.fetchall():
+            self.sql.execute("DELETE FROM awaited WHERE id = ?", [id])
+            if not has_come:
+                self._forget(id)
+
+    def _forget(self, id: str) -> None:
+        for table in ("reviews", "verdicts", "awaited"):
+            self.sql.execute(f"DELETE FROM {table} WHERE id = ?", [id])
+
+
+def add_checksums(sql: sqlite3.Connection) -> None:
+    """To the rows of format 1."""
+    sql.create_function("sealed", -1, lambda json, *columns: json and seal(json, key=columns))
+    sql.create_function("checked_truth", 5, lambda *row: _truth(_verdict(row)))
+    sql.execute("UPDATE documents SET facts = sealed(facts, id, lot, time, reviewed)")
+    sql.execute("UPDATE reviews SET before = sealed(before, id, lot), after = sealed(after, id, lot)")
+    sql.execute("UPDATE verdicts SET truth = checked_truth(id, subject, predicate, object, truth)")
+
+
+def _blob(facts: list[Fact], *columns: object) -> bytes:
+    """Its checksum also covers the rest of its row."""
+    return pack_json(facts, columns)
+
+
+def _facts(blob: bytes, *columns: object) -> list[Fact]:
+    facts: list[Fact] = unpack_json(blob, columns)
+    return facts
+
+
+def _document(row: Iterable[Any]) -> Document:
+    id, lot, time, reviewed, blob = row
+    return Document(id, _facts(blob, id, lot, time, reviewed), bool(reviewed), time)
+
+
+def _truth(verdict: Verdict) -> int:
+    """The last bit, under a checksum. Format 1 has the bit alone."""
+    return crc32(orjson.dumps(list(verdict))) << 1 | verdict.truth
+
+
+def _verdict(row: tuple[str, str, str, str, int]) -> Verdict:
+    verdict = Verdict(*row[:4], row[4] % 2 == 1)
+    if row[4] not in (0, 1, _truth(verdict)):
+        raise DamagedError("a stored verdict does not match its checksum")
+    return verdict
+
+
+def _entities(facts: list[Fact]) -> list[str]:
+    spellings = {fact[0] for fact in facts} | {fact[2] for fact in facts}
+    return list(set(map(_indexed, spellings)))
+
+
+def _indexed(name: str) -> str:
+    return clean(name, ignore_case=True).partition("\0")[0]  # where SQLite's JSON reader would cut it

@@ -1,0 +1,1 @@
+"""What the two kinds that learn first-order rules share: documents, and one graph."""

@@ -1,0 +1,43 @@
+"""First-order rules as a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rulestream.errors import UsageError
+from rulestream.models.results import Table
+from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.syntax import rule_text
+
+MEASURES = ("count", "body_count", "confidence", "wordnet", "weight")
+
+
+def measure_named(name: str) -> str:
+    if (key := name.strip().lower().replace("-", "_")) not in MEASURES:
+        raise UsageError(f"first-order rules have no measure {name!r}; choose from {', '.join(MEASURES)}")
+    return key
+
+
+class FactRuleTable(Table):
+    columns = ("rule", "head", *MEASURES, "sampled")
+
+    def __init__(self, rules: Rules, sort: str = "weight") -> None:
+        self.rules, self.sort = rules, measure_named(sort)
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    def _column(self, name: str, rows: Ints) -> Any:
+        if name == "rule":
+            return [rule_text(self.rules.rule(row)) for row in rows]
+        if name == "head":
+            return [self.rules.schema.predicates[head] for head in self.rules.head[rows]]
+        return getattr(self.rules, name if name == "sampled" else measure_named(name))[rows]
+
+    def _merit(self) -> Floats:
+        return np.asarray(getattr(self.rules, self.sort), float)
+
+    def _tie_breakers(self, rows: Ints) -> Sequence[Any]:
+        return [-self.rules.count[rows], rows]

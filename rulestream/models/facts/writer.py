@@ -1,0 +1,90 @@
+"""What the two kinds of facts model share: records are taken at once, and rules are fitted on a thread behind them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sized
+from typing import Any, Generic, TypeVar
+
+from rulestream.inference.program import Program
+from rulestream.models.facts import state as fact_reading
+from rulestream.models.facts.settings import FactOptions
+from rulestream.ontology import wordnet
+from rulestream.ontology.similarity import Lexicon
+from rulestream.rules.relational.parsing import Parsed
+from rulestream.rules.relational.rules import Rules
+from rulestream.storage.background import BackgroundJob
+from rulestream.storage.store import Store
+
+Fitted = TypeVar("Fitted")
+
+
+class Refitted(ABC, Generic[Fitted]):
+    learner: Sized
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._fitting = BackgroundJob[Fitted]("fitting")
+        self.jobs = [self._fitting]
+        self._fit_records = 0
+        self._status: dict[str, Any] = store.get("fit", {})
+        self._just_started = self._changed = True
+
+    @abstractmethod
+    def _job(self, is_awaited: bool) -> Callable[[], Fitted]:
+        """A fit of the records so far, which touches neither the learner nor the store."""
+
+    @abstractmethod
+    def _save(self, fitted: Fitted) -> dict[str, Any]:
+        """Returns the fields for `status`."""
+
+    @abstractmethod
+    def import_rules(self, parsed: Parsed, replace: bool) -> None:
+        """They are saved with the next rules that are published."""
+
+    @property
+    def stale(self) -> bool:
+        return self._fitting.needs_attention(self._changed)
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        records, fitting = self._store.get("totals", {}).get("records", 0), self._fitting
+        if (fitted := fitting.collect(wait)) is not None:
+            self._keep(fitted, self._fit_records)
+        self._changed |= bool(fitting.failure and not fitting.running)
+        if self._changed and (wait or not (len(self.learner) or fitting.running)):
+            self._keep(self._job(is_awaited=True)(), records)
+            fitting.clear()
+            self._changed = False
+        elif fitting.may_start(self._changed) and not self._just_started:  # `learn` is about to change it anyway
+            fitting.start(self._job(is_awaited=False))
+            self._fit_records, self._changed = records, False
+        self._just_started = False
+        return {"window_records": len(self.learner), **self._status, "refitting": self._changed or fitting.running}
+
+    def _keep(self, fitted: Fitted, records: int) -> None:
+        self._status = {"records": records, **self._save(fitted)}  # the records that these rules have seen
+        self._store.set("fit", self._status)
+
+    def _save_program(
+        self, program: Program, imported: Rules, stated: Mapping[str, int], options: FactOptions, lexicon: Lexicon
+    ) -> dict[str, Any]:
+        store = self._store
+        for name, rules in (("rules", program.rules), ("imported", imported)):
+            store.publish(name, fact_reading.packed(rules.schema, **rules.columns()))
+        store.set("program", {"depth": program.depth, "each_grounding": program.each_grounding, "room": program.room})
+        store.set("calibration", [list(tenth) for tenth in program.calibration])
+        store.set("stated", stated)
+        store.set("words", lexicon.words)
+        return {
+            "min_count": options.min_count,
+            "rules": len(program.rules),
+            "facts": sum(stated.values()),
+            "weights": options.weights,
+            "prior": "WordNet" if wordnet.is_set_up() else f"neutral, as WordNet is missing; {wordnet.REMEDY}",
+            "depth": program.depth,
+            "probability": program.meaning,
+        }
+
+
+def wordnet_notes(options: FactOptions) -> list[str]:
+    if options.weights == "fitted" and not wordnet.is_set_up():
+        return [f"WordNet is missing, so the weights have a neutral prior; {wordnet.REMEDY}."]
+    return []

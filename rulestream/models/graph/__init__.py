@@ -1,0 +1,1 @@
+"""First-order rules from triples that form one graph."""

@@ -1,0 +1,163 @@
+"""From a snapshot of the triples to a program. It can run on another thread while more arrive."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+
+from rulestream.inference.graph.fitting import Fitting
+from rulestream.inference.program import Program
+from rulestream.models.documents.fitting import score_meaning, unfitted, with_similarity
+from rulestream.models.graph.joins import joined, pairs_in
+from rulestream.models.graph.records import as_graph
+from rulestream.models.graph.settings import GraphOptions
+from rulestream.ontology.similarity import Lexicon
+from rulestream.rules.arrays import Bools, Ints
+from rulestream.rules.relational.facts import Graph, Schema, numbers_among
+from rulestream.rules.relational.graph.adjacency import Adjacency
+from rulestream.rules.relational.graph.anchors import anchored_rules, plain_rules
+from rulestream.rules.relational.graph.counts import PathCounts, TooManyCountsError
+from rulestream.rules.relational.graph.edges import ENTITY_BITS, HUB, STEP_MASK, both_ways, forwards, packed
+from rulestream.rules.relational.graph.search import Paths, best_paths
+from rulestream.rules.relational.graph.workers import Effort
+from rulestream.rules.relational.keys import distinct
+from rulestream.rules.relational.paths import step_numbers
+from rulestream.rules.relational.rules import Rules, best_supported
+
+MEANING = "the chance that an answer is right, if its question has an answer that the graph lacks"
+MOST_SHORT_RULES = 500_000
+
+
+@dataclass(frozen=True)
+class GraphFitter:
+    options: GraphOptions
+    snapshot: dict[str, Any]
+    counted: PathCounts
+    """The counts of some earlier graph, to start from."""
+    lexicon: Lexicon
+    imports: Program
+
+    @cached_property
+    def effort(self) -> Effort:
+        return Effort(self.options.budget, self.options.seed, self.options.threads, len(self.snapshot["names"][0]))
+
+    @cached_property
+    def joins(self) -> dict[str, str]:
+        uses = np.bincount(self._steps // 2, self.snapshot["rows"]["records"]).astype(int).tolist()
+        spellings = {name: count for name, count in zip(self.snapshot["names"][1], uses, strict=False) if count}
+        return joined(spellings, pairs_in(self.options.join, self.options.ignore_case), self.options.lemmas == "on")
+
+    @property
+    def counts(self) -> PathCounts:
+        return self._counting[0]
+
+    def uncounted(self) -> list[str]:
+        """The predicates that no rule uses, since the graph has too many counts with them."""
+        return list(compress(self.graph.schema.predicates, ~self._is_counted))
+
+    @cached_property
+    def _is_counted(self) -> Bools:
+        chosen = self._counting[1]
+        return np.isin(np.arange(len(self.stated)), chosen) if chosen is not None else np.ones(len(self.stated), bool)
+
+    @cached_property
+    def _counting(self) -> tuple[PathCounts, Ints | None]:
+        """Names are numbered by arrival here, and joined predicates as the first, so that few edges change."""
+        first: dict[str, int] = {}
+        same = np.array([first.setdefault(name, number) for number, name in enumerate(self._predicates)], np.int64)
+        rows, steps = self.snapshot["rows"], self._steps
+        facts = rows["fact"] + (2 * same[steps // 2] - steps << ENTITY_BITS) if self.joins else rows["fact"]
+        with suppress(TooManyCountsError):
+            return self.counted.updated(facts[rows["confidence"] > 0], self.effort), None
+        predicate = numbers_among(self._predicates, self.graph.schema.predicates)[steps // 2]
+        chosen = _least_crowding_first(self.graph)
+        while True:
+            chosen = chosen[: len(chosen) // 2]
+            with suppress(TooManyCountsError):
+                kept = (rows["confidence"] > 0) & np.isin(predicate, chosen)
+                return self.counted.updated(facts[kept], self.effort), chosen
+
+    @cached_property
+    def graph(self) -> Graph:
+        return as_graph(self.snapshot, self.joins)
+
+    @cached_property
+    def stated(self) -> Ints:
+        return np.bincount(self.graph.predicate, minlength=len(self.graph.schema.predicates))
+
+    @cached_property
+    def short_rules(self) -> Rules:
+        """Every rule of one or two steps that reaches the least count, or the best supported of them."""
+        schema = Schema(self.graph.schema.predicates, (), tuple(self.graph.name))
+        head, steps, count, body_count = self.counts.rules(self.options.min_count)
+        number = numbers_among(self._predicates, schema.predicates)
+        head, steps = number.astype(np.int32)[head], step_numbers(number).astype(np.int32)[steps]
+        kept = np.lexsort([*steps.T, head])
+        kept = kept[best_supported(head[kept], count[kept], self.stated, MOST_SHORT_RULES)]
+        return plain_rules(schema, head[kept], steps[kept], count[kept], body_count[kept])
+
+    @cached_property
+    def imported(self) -> Program:
+        """Under the names that their predicates have here."""
+        rules = self.imports.rules
+        names = replace(rules.schema, predicates=tuple(self.joins.get(name, name) for name in rules.schema.predicates))
+        return replace(self.imports, rules=self._with_similarity(replace(rules, schema=names).under(names | Schema())))
+
+    @cached_property
+    def learned(self) -> Program:
+        """Short rules that no question follows are there for their counts, with weight 0."""
+        options, graph = self.options, self.graph
+        edges = both_ways(packed(graph.subject, 2 * graph.predicate, graph.object)[self._is_counted[graph.predicate]])
+        adjacency, facts = Adjacency.of(edges, len(graph.name)), self.effort.random().permutation(forwards(edges))
+        short = self._oriented(self.short_rules)
+        found = best_paths(adjacency, facts, short, options.min_count, self.effort)
+        kept = found.rules.among(self._oriented(found.rules))
+        paths = Paths(self._with_similarity(found.rules[kept]), found.precision[kept], found.value[kept])
+        anchored, spare = self._with_similarity(self._anchored(adjacency)), short[~short.among(paths.rules)]
+        del adjacency, edges
+        if options.weights == "fitted":
+            program = Fitting(facts, paths, self._anchored, self.lexicon, self.effort).program(
+                anchored, options.room == "on"
+            )
+        else:
+            program = Program(unfitted(paths.rules + anchored, options))
+        rules = program.rules + replace(self._with_similarity(spare), weight=np.zeros(len(spare)))
+        rules = rules[~rules.among(self.imported.rules)] if len(self.imported.rules) else rules
+        return replace(program, rules=rules, meaning=MEANING if options.weights == "fitted" else score_meaning(options))
+
+    def done(self) -> Self:
+        """With all the slow work behind it."""
+        _ = self.learned
+        return self
+
+    def hubs(self) -> list[str]:
+        degree = np.bincount(np.append(self.graph.subject, self.graph.object))
+        return [self.graph.name[entity] for entity in np.flatnonzero(degree > HUB).tolist()]
+
+    @property
+    def _steps(self) -> Ints:
+        return np.asarray(self.snapshot["rows"]["fact"] >> ENTITY_BITS & STEP_MASK)
+
+    @cached_property
+    def _predicates(self) -> list[str]:
+        return [self.joins.get(spelling, spelling) for spelling in self.snapshot["names"][1]]
+
+    def _anchored(self, graph: Adjacency) -> Rules:
+        return self._oriented(anchored_rules(graph, self.short_rules.schema, self.options.min_count, self.effort))
+
+    def _oriented(self, rules: Rules) -> Rules:
+        return rules.oriented(self.stated, self.options.heads, self.options.top_per_head)
+
+    def _with_similarity(self, rules: Rules) -> Rules:
+        return with_similarity(rules, self.options, self.lexicon)
+
+
+def _least_crowding_first(graph: Graph) -> Ints:
+    """The predicates, by the kinds of step at the ends of their facts, over the root of the number of those."""
+    ends, steps = np.append(graph.subject, graph.object), np.append(2 * graph.predicate, 2 * graph.predicate + 1)
+    kinds = np.bincount(ends[distinct(ends, steps)[0]])
+    crowding = np.bincount(steps // 2, kinds[ends]) / np.bincount(graph.predicate) ** 1.5
+    return np.argsort(crowding, kind="stable")

@@ -1,0 +1,62 @@
+"""Predicates that are one relation under several spellings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.ontology import wordnet
+from rulestream.ontology.phrases import is_free_text, lemma, synonyms
+from rulestream.rules.relational.facts import Graph
+from rulestream.stream.values.names import clean
+
+
+def pairs_in(joins: Iterable[str], ignore_case: bool) -> list[tuple[str, str]]:
+    pairs = []
+    for join in (join for join in joins if join != "none"):
+        one, _, other = (clean(part, ignore_case) for part in join.partition("="))
+        if not (one and other):
+            raise UsageError(f"--join takes two predicates, as in 'purchase=buy', not {join!r}")
+        pairs.append((one, other))
+    return pairs
+
+
+def joined(uses: Mapping[str, int], pairs: list[tuple[str, str]], by_lemma: bool) -> dict[str, str]:
+    """From spellings and lemmas to the predicate's name: the right side of a join, or its commonest spelling."""
+    key = lemma if by_lemma and is_free_text(uses) else str
+    keys = {spelling: key(spelling) for spelling in [*uses, *(side for pair in pairs for side in pair)]}
+    names: dict[str, str] = {}
+    for spelling in sorted(keys, key=lambda spelling: (-uses.get(spelling, 0), spelling)):
+        names.setdefault(keys[spelling], spelling)
+    for one, other in pairs:
+        merged = names[keys[one]], names[keys[other]]
+        names |= {lemma: other for lemma, name in names.items() if name in merged}
+    every = names | {spelling: names[keys[spelling]] for spelling in keys}
+    return {spelling: name for spelling, name in every.items() if spelling != name}
+
+
+def name_of(spelling: str, predicates: Mapping[str, int], joins: Mapping[str, str]) -> str:
+    """Also for an inflection that no triple has used."""
+    if spelling in predicates or spelling in joins or " " not in spelling:
+        return joins.get(spelling, spelling)
+    base = lemma(spelling)
+    return joins.get(base, base if base in predicates else spelling)
+
+
+def worth_joining(graph: Graph) -> list[dict[str, Any]]:
+    """WordNet's synonyms among the predicates; first those that link the same pairs of entities."""
+    if not wordnet.is_set_up():
+        raise RulestreamError(f"synonyms need WordNet; {wordnet.REMEDY}")
+    links: dict[str, set[tuple[int, int]]] = defaultdict(set)
+    for subject, predicate, object in zip(
+        graph.subject.tolist(), graph.predicate.tolist(), graph.object.tolist(), strict=True
+    ):
+        links[graph.schema.predicates[predicate]].add((subject, object))
+    rows = []
+    for pair in sorted(synonyms(links)):
+        rarer, commoner = sorted(pair, key=lambda name: len(links[name]))
+        shared, facts = len(links[rarer] & links[commoner]), len(links[rarer])
+        rows.append(
+            {"join": f"{rarer}={commoner}", "shared_pairs": shared, "facts": facts, "other_facts": len(links[commoner])}
+        )
+    return sorted(rows, key=lambda row: (row["shared_pairs"], row["facts"]), reverse=True)

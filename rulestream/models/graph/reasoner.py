@@ -1,0 +1,190 @@
+"""Inferred facts of one shared graph, by name. A pattern becomes questions, each about one entity and one step."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product, repeat
+from operator import attrgetter
+from threading import local
+from typing import Any, cast
+
+import numpy as np
+
+from rulestream.errors import UsageError
+from rulestream.inference.graph.answering import Best, best, proofs
+from rulestream.inference.graph.asking import Asker, Base, Reached
+from rulestream.inference.program import Program
+from rulestream.models.facts.answers import Answer, Answers, Question
+from rulestream.models.facts.spelling import nearest, unknown
+from rulestream.models.graph.joins import name_of
+from rulestream.models.graph.records import Records, as_graph
+from rulestream.rules.arrays import Bools
+from rulestream.stream.facts import Document
+from rulestream.stream.values.names import clean
+from rulestream.stream.values.times import NO_TIME
+from rulestream.stream.windows import Window
+
+MOST_QUESTIONS = 100_000
+MOST_WORKED = 5000
+
+
+class GraphReasoner:
+    """Any number of threads may ask it."""
+
+    def __init__(
+        self, snapshot: dict[str, Any], joins: Mapping[str, str], learned: Program, imported: Program, ignore_case: bool
+    ) -> None:
+        self._snapshot, self._joins, self._programs, self._ignore_case = (
+            snapshot,
+            joins,
+            (learned, imported),
+            ignore_case,
+        )
+        self.base, self._threads = Base(as_graph(snapshot, joins), learned, imported), local()
+        schema = self.base.schema
+        self._entities, self._predicates = (
+            {n: i for i, n in enumerate(ns)} for ns in (schema.entities, schema.predicates)
+        )
+        self._names = np.array(schema.entities, object)
+        self._heads = np.unique(self.base.rules.head[self.base.rules.weight > 0]).tolist()
+
+    def query(self, question: Question) -> Answers:
+        if question.document is not None:
+            raise UsageError("triples form one graph, which has no documents")
+        subject, object = (None if name is None else self.entity(name) for name in (question.subject, question.object))
+        if -1 in (subject, object):
+            return Answers()
+        if backwards := subject is None and object is not None:
+            subject, object = object, None
+        entities = range(len(self._names)) if subject is None else [subject]
+        answers = self._answers(entities, self._steps(question, backwards), object, question)
+        return self._explained(answers, backwards) if question.explain else answers
+
+    def infer(self, documents: Iterable[Document], question: Question) -> Answers:
+        """The facts about their entities that become more probable when all their facts are added to the graph."""
+        facts = [fact for document in documents for fact in document.facts]
+        records = Records(Window(), self._ignore_case).restore(**self._snapshot)
+        records.add([(fact, NO_TIME, False) for fact in facts])
+        joins = {name: name_of(name, self._predicates, self._joins) for name in records.predicates.names}
+        grown = GraphReasoner(records.snapshot(), joins, *self._programs, self._ignore_case)
+        names, every = {name for fact in facts for name in fact[:3:2]}, replace(question, limit=None)
+        after = {answer[1:4]: answer for answer in grown._about(names, every)}
+        before = {answer[1:4]: answer.probability for answer in self._about(names, every)}
+        raised = [answer for fact, answer in after.items() if answer.probability > before.get(fact, 0) + 1e-9]
+        answers = Answers(raised[: question.limit])
+        answers.total = len(raised)
+        return grown._explained(answers, False) if question.explain else answers
+
+    def misspelt(self, question: Question) -> Iterator[str]:
+        if question.predicate is not None and self.predicate(question.predicate) < 0:
+            yield unknown("predicate", question.predicate, nearest(question.predicate, self._predicates.keys()))
+        for name in (name for name in (question.subject, question.object) if name and self.entity(name) < 0):
+            yield unknown("entity", name, nearest(name, self._entities.keys()))
+
+    def entity(self, name: str) -> int:
+        return self._entities.get(clean(name, self._ignore_case), -1)
+
+    def predicate(self, name: str) -> int:
+        return self._predicates.get(name_of(clean(name, self._ignore_case), self._predicates, self._joins), -1)
+
+    @property
+    def asker(self) -> Asker:
+        if not hasattr(self._threads, "asker"):
+            self._threads.asker = Asker(self.base)
+        return cast(Asker, self._threads.asker)
+
+    def _about(self, names: Iterable[str], question: Question) -> Answers:
+        entities = sorted(set(map(self.entity, names)) - {-1})
+        return self._answers(entities, self._steps(question, 0) + self._steps(question, 1), None, question)
+
+    def _steps(self, question: Question, backwards: int) -> list[int]:
+        every = range(len(self._predicates)) if question.stated else self._heads
+        predicates = every if question.predicate is None else [self.predicate(question.predicate)]
+        return [2 * predicate + backwards for predicate in predicates if predicate >= 0]
+
+    def _answers(self, entities: Sequence[int], steps: list[int], end: int | None, question: Question) -> Answers:
+        if len(entities) * len(steps) > max(MOST_QUESTIONS, len(steps)):
+            raise UsageError(
+                f"that asks {len(steps):,} things of each of {len(entities):,} entities, and the limit is "
+                f"{MOST_QUESTIONS:,} in all; name a subject, an object or a predicate"
+            )
+        answers, asker, limit = Answers(), self.asker, question.limit
+        asked: Iterable[tuple[int, int]] = product(entities, steps)
+        cut = 0.0
+        if not self.base.is_plain and len(entities) * len(steps) > 1:
+            asked, cut = self._promising(asked, end, question)
+        for entity, step in asked:
+            reached = asker.reach(entity, step)
+            if len(reached.ends):
+                fits, wanted = _fitting(reached, end, question)
+                chosen = wanted & (reached.bound >= cut) if cut else wanted
+                found = best(asker, entity, step, reached, chosen, question.min_probability, limit)
+                answers.extend(self._named(entity, step, found))
+                answers.total, answers.best_below = answers.total + found.total, max(answers.best_below, found.below)
+                answers.only_stated += int(np.count_nonzero(fits) - np.count_nonzero(wanted))
+            if limit and len(answers) > 10 * limit:
+                _keep_best(answers, limit)
+        for entity, step in product(entities, steps) if question.stated else ():
+            answers.total += end in (None, entity) and self._add_loop(answers, entity, step, question)
+        _keep_best(answers, limit)
+        return answers
+
+    def _promising(
+        self, asked: Iterable[tuple[int, int]], end: int | None, question: Question
+    ) -> tuple[list[tuple[int, int]], float]:
+        """Over uncertain facts each answer is costly. These questions have the best bounds, from the one returned."""
+        most, tops, bounds = min(max(5 * (question.limit or MOST_WORKED), 500), MOST_WORKED), {}, [np.zeros(1)]
+        for entity, step in asked:
+            reached = self.asker.reach(entity, step)
+            if len(bound := reached.bound[_fitting(reached, end, question)[1]]):
+                tops[entity, step] = bound.max()
+                bounds.append(np.sort(bound[bound >= question.min_probability])[-most - 1 :])
+            elif len(reached.ends):  # it has stated facts to tell of
+                tops[entity, step] = 0
+        every = np.sort(np.concatenate(bounds))
+        if len(every) > most + 1 and not question.limit:
+            raise UsageError(
+                f"over uncertain facts, at most {MOST_WORKED:,} answers are worked out for one pattern; "
+                "give --limit, a higher --min-probability, or more of the pattern"
+            )
+        cut = every.item(-most) if len(every) > most + 1 else 0.0
+        ranked = sorted((pair for pair, top in tops.items() if top >= cut), key=tops.__getitem__, reverse=True)
+        return ranked[:most], cut
+
+    def _explained(self, answers: Answers, backwards: bool) -> Answers:
+        asked = defaultdict[tuple[int, int], dict[int, int]](dict)
+        for place, answer in enumerate(answers):
+            answers[place] = answer._replace(because=[])
+            start, end = (self._entities[name] for name in (answer.subject, answer.object)[:: -1 if backwards else 1])
+            if start != end:
+                asked[start, 2 * self._predicates[answer.predicate] + backwards][end] = place
+        for (start, step), places in asked.items():
+            for place, because in zip(places.values(), proofs(self.asker, start, step, list(places)), strict=True):
+                answers[place] = answers[place]._replace(because=because)
+        return answers
+
+    def _add_loop(self, answers: Answers, entity: int, step: int, question: Question) -> bool:
+        """A fact from an entity to itself is on no path, and no rule gives one."""
+        confidence = self.base.states(entity, step // 2, entity)
+        if is_given := confidence > 0 and confidence >= question.min_probability:
+            name, predicate = self._names[entity], self.base.schema.predicates[step // 2]
+            answers.append(Answer(None, name, predicate, name, confidence, True, True))
+        return bool(is_given)
+
+    def _named(self, entity: int, step: int, found: Best) -> Iterator[Answer]:
+        ends: tuple[Iterable[str], ...] = repeat(self._names[entity]), self._names[found.ends].tolist()
+        subjects, objects = ends[::-1] if step % 2 else ends
+        measures = (column.tolist() for column in (found.probability, found.exact, found.stated))
+        predicates = repeat(self.base.schema.predicates[step // 2])
+        return map(Answer._make, zip(repeat(None), subjects, predicates, objects, *measures, repeat(None)))
+
+
+def _fitting(reached: Reached, end: int | None, question: Question) -> tuple[Bools, Bools]:
+    """The ends that fit the pattern, and those of them that are wanted."""
+    fits = np.ones(len(reached.ends), bool) if end is None else reached.ends == end
+    return fits, fits if question.stated else fits & ~reached.stated
+
+
+def _keep_best(answers: Answers, limit: int | None) -> None:
+    answers.sort(key=attrgetter("probability"), reverse=True)
+    del answers[limit or len(answers) :]

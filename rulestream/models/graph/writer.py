@@ -1,0 +1,131 @@
+"""A graph learner joined to the store. Its triples are a snapshot, and a log of the batches since."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any, NoReturn
+from uuid import uuid4
+
+from rulestream.errors import UsageError
+from rulestream.inference.program import Program
+from rulestream.models.facts import state as fact_reading
+from rulestream.models.facts.spelling import case_remark
+from rulestream.models.facts.writer import Refitted, wordnet_notes
+from rulestream.models.graph import state as graph_reading
+from rulestream.models.graph.fitting import GraphFitter
+from rulestream.models.graph.learner import GraphLearner
+from rulestream.models.graph.quota import refusals
+from rulestream.models.graph.records import without_unused_names
+from rulestream.models.graph.settings import GraphOptions
+from rulestream.models.settings import Settings
+from rulestream.rules.relational.graph.counts import MAX_COUNTS
+from rulestream.rules.relational.graph.edges import HUB
+from rulestream.rules.relational.parsing import Parsed
+from rulestream.storage.blobs import pack
+from rulestream.storage.store import Store
+from rulestream.stream.facts import Statement
+from rulestream.stream.windows import Clock
+
+_LOG_SHARE = 0.25
+"""Before readers are told of it, a new snapshot replaces a log of more than this share of the last one's bytes."""
+_LONGEST_LOG, _LOG_SLACK = 2, 1_000_000
+"""And at any time one of more than so many times those, plus so many."""
+
+
+class GraphModel(Refitted[GraphFitter]):
+    learner: GraphLearner
+    _log_bytes: int
+    _snapshot_bytes: int
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        super().__init__(store)
+        store.create("CREATE TABLE IF NOT EXISTS triples (number INTEGER PRIMARY KEY, batch BLOB NOT NULL)")
+        options = settings.given(*(field.name for field in fields(GraphOptions)))
+        self.learner = learner = GraphLearner(labels=store.get("labels"), **options)
+        learner.lexicon.words = store.get("words", {})
+        learner.imported = Program(fact_reading.rules(store, "imported"), room=store.get("graph", {}).get("room", {}))
+        learner.records.restore(**graph_reading.snapshot(store))
+        self._checkpoint()
+        self._notes: list[str] = []
+        is_fitted = self._status.get("records") == store.get("totals", {}).get("records", 0)
+        is_fitted &= not store.get("status", {}).get("refitting", True)
+        self._changed = not is_fitted or settings != Settings.stored(store) or bool(settings.labels)
+
+    @property
+    def clock(self) -> Clock:
+        return self.learner.records.clock
+
+    @property
+    def late(self) -> int:
+        return self.learner.records.late
+
+    def refusals(self, batch: list[Statement]) -> dict[int, str]:
+        return refusals(self.learner.records, batch)
+
+    def add(self, batch: list[Statement]) -> int:
+        self.learner.apply(batch)
+        blob = pack({"statements": batch})
+        self._changed, self._log_bytes = True, self._log_bytes + len(blob)
+        if self._log_bytes > _LONGEST_LOG * self._snapshot_bytes + _LOG_SLACK:
+            self._checkpoint()
+        else:
+            self._store.sql.execute("INSERT INTO triples VALUES (NULL, ?)", [blob])
+        return len(batch)
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        if self._log_bytes > (0 if wait else _LOG_SHARE * self._snapshot_bytes):
+            self._checkpoint()
+        self._store.set("edition", uuid4().hex)
+        return super().publish(wait)
+
+    def tune(self, *_: object) -> NoReturn:
+        raise UsageError("a graph has no beam search to tune; `learn --budget 2` searches longer")
+
+    def import_rules(self, parsed: Parsed, replace: bool) -> None:
+        self.learner.import_rules(Parsed(parsed.rules, room=parsed.room), replace)
+        self._changed = True
+
+    def notes(self) -> list[str]:
+        return self._notes + wordnet_notes(self.learner.options)
+
+    def _checkpoint(self) -> None:
+        self._store.sql.execute("DELETE FROM triples")
+        snapshot = without_unused_names(self.learner.records.snapshot())
+        self._store.publish("triples", snapshot)
+        self._log_bytes = 0
+        self._snapshot_bytes = snapshot["rows"].nbytes + self.learner.records.characters
+
+    def _job(self, is_awaited: bool) -> Callable[[], GraphFitter]:
+        return self.learner.fitter.done
+
+    def _save(self, fitted: GraphFitter) -> dict[str, Any]:
+        learned, imported, graph = fitted.learned, fitted.imported, fitted.graph
+        self.learner.counted = fitted.counts
+        if self._log_bytes:  # the log and the old snapshot may name what has left
+            self._checkpoint()
+        fitted.lexicon.keep_only(graph.schema | imported.rules.schema)
+        rules = learned.rules + imported.rules if len(imported.rules) else learned.rules
+        stated = dict(zip(graph.schema.predicates, fitted.stated.tolist(), strict=True))
+        self._store.set("graph", {"learned": len(learned.rules), "room": fitted.imports.room, "joins": fitted.joins})
+        self._notes = _remarks(fitted)
+        status = self._save_program(
+            replace(learned, rules=rules), fitted.imports.rules, stated, fitted.options, fitted.lexicon
+        )
+        sizes = {"entities": len(graph.name), "predicates": len(stated), "hubs": len(fitted.hubs())}
+        return status | sizes | {"uncounted_predicates": len(fitted.uncounted())}
+
+
+def _remarks(fitted: GraphFitter) -> list[str]:
+    remarks = [
+        f"No path goes through {hub!r:.100}, nor any other entity with over {HUB:,} facts." for hub in fitted.hubs()[:1]
+    ]
+    if uncounted := fitted.uncounted():
+        remarks.append(
+            f"The graph has over {MAX_COUNTS:,} counts of paths and rules, so no rule uses {len(uncounted):,} of its "
+            f"predicates, such as {uncounted[0]!r:.100}: those with the fewest facts on the most crowded entities."
+        )
+    if spellings := [name for name in fitted.snapshot["names"][1] if name in fitted.joins]:
+        remarks.append(
+            f"Joined {len(spellings):,} spellings of predicates to others, such as {spellings[0]!r} to "
+            f"{fitted.joins[spellings[0]]!r}; `rulestream review` offers synonyms to join."
+        )
+    return remarks + case_remark([*fitted.graph.name, *fitted.graph.schema.predicates])

@@ -1,0 +1,202 @@
+"""The one process that writes a model, and the order in which things are committed."""
+
+import gc
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from time import time
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+from filelock import FileLock, Timeout
+
+from rulestream.errors import RulestreamError
+from rulestream.models import reading
+from rulestream.models.settings import Settings
+from rulestream.storage.background import BackgroundJob
+from rulestream.storage.store import Store, need_folder
+from rulestream.storage.upkeep import Upkeep
+from rulestream.stream.base import Chunk
+from rulestream.stream.values.times import NO_TIME, format_time
+from rulestream.stream.windows import Clock
+
+if TYPE_CHECKING:
+    from rulestream.rules.classification.devices import Device
+    from rulestream.rules.classification.tuning import Cell
+
+KEPT_REJECTS = 100_000
+
+
+class Model(Protocol):
+    """A kind of learner joined to the store. Every call comes inside a transaction that the writer commits."""
+
+    @property
+    def stale(self) -> bool:
+        """Whether `publish` has something new to say even though no record has arrived."""
+
+    @property
+    def jobs(self) -> Sequence[BackgroundJob[Any]]:
+        """What works behind the ingest loop."""
+
+    @property
+    def clock(self) -> Clock:
+        """The event time that a window of time reaches back from."""
+
+    @property
+    def late(self) -> int:
+        """How many records were already older than the window when they came, in the model's life."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        """Create the kind's tables if the store is new; else restore the learner, under settings that may differ."""
+
+    def refusals(self, batch: Any) -> dict[int, str]:
+        """Why the model cannot take some of these records, by their indices. It changes nothing."""
+
+    def add(self, batch: Any) -> int:
+        """Learn and store a batch, drop what leaves the window, and return the number of new records."""
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        """Store the results for readers, and return the fields for `status`. Slow work is awaited only if `wait`."""
+
+    def tune(self, device: "Device", advance: Callable[[float], None]) -> list["Cell"]:
+        """Search the grid, and keep its best cell from the next `publish` on. `advance` gets shares of the work."""
+
+    def notes(self) -> list[str]:
+        """Remarks for the user on what was learned."""
+
+
+class LockedError(RulestreamError):
+    """Another process is writing the model."""
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    need_folder(path)
+    lock = FileLock(f"{path.resolve()}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise LockedError(f"another process is writing {path}; a model has one writer at a time") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Writer:
+    """Holds the lock from its creation. Nothing changes, and no new file stays, until `start` has succeeded."""
+
+    def __init__(self, path: Path) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(locked(path))
+            if not path.exists():
+                stack.callback(lambda: path.unlink(missing_ok=True) if self._unused else None)
+            self._unused = True
+            self.store = stack.enter_context(Store(path, write=True))
+            self.upkeep = Upkeep(self.store)
+            self._recall()
+            self._resources = stack.pop_all()
+
+    def _recall(self) -> None:
+        self.settings = Settings.stored(self.store)
+        self.positions = {} if self.store.is_new else self.store.positions()
+        self.habits: dict[str, Any] = {} if self.store.is_new else self.store.get("habits", {})
+        self.totals = Counter[str]({} if self.store.is_new else self.store.get("totals"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def settings_with(self, given: Settings, discard: bool = False) -> Settings:
+        """The stored settings overridden by these. A model that has learned nothing may still become another kind."""
+        is_blank = not (self.totals["records"] or self.store.is_new or self.store.get("status").get("rules"))
+        return (Settings() if is_blank and self.settings.conflict(given) else self.settings).updated(given, discard)
+
+    def start(self, settings: Settings, attachments: Mapping[str, Any] | None = None) -> None:
+        """Restore the learner under these settings, and remember them with the contents of any file that they name."""
+        if not self.store.is_new:
+            reading.need_records(self.store, "learning")
+        kind: type[Model] = import_module(
+            f"rulestream.models.{'documents' if settings.kind == 'facts' else 'association'}.writer"
+        ).MODEL
+        with self.transaction():
+            if self.store.is_new:
+                self.store.create()
+            elif self.settings.conflict(settings):
+                self._clear()
+            for name, contents in (attachments or {}).items():
+                self.store.set(name, contents)
+            self.model = kind(self.store, settings)
+            self.store.set("settings", settings.given())
+            if self.store.is_new or settings != self.settings or attachments:
+                self._publish(wait=False)
+        self.settings, self._unused, self.store.is_new = settings, False, False
+
+    def _clear(self) -> None:
+        """Of a model that has learned nothing, keep only the rejects and its place in Kafka."""
+        assert not self.totals["records"], "`settings_with` refuses this"
+        self.store.sql.execute("DELETE FROM published")
+        self.store.sql.execute("DELETE FROM state WHERE name NOT IN ('totals', 'shard')")
+        self.store.sql.execute("DELETE FROM positions WHERE source NOT LIKE 'kafka://%'")
+        self.store.set("settings", {})
+        self._recall()
+
+    def recover(self) -> None:
+        """After a transaction has failed, forget what only memory has learned."""
+        vars(self).pop("model", None)  # there may not be room for two
+        gc.collect()
+        self._recall()
+        self.start(self.settings)
+
+    def commit(self, chunk: Chunk) -> Chunk:
+        """Records, rejects and positions go in one transaction, so after any crash each record counts once.
+
+        Returns the chunk as it was committed, with rejects for the records that the model refused.
+        """
+        with self.transaction():
+            if chunk.habits:
+                self.habits = chunk.habits
+                self.store.set("habits", self.habits)
+            chunk = chunk.without(self.model.refusals(chunk.batch)) if len(chunk.batch) else chunk
+            records = self.model.add(chunk.batch) if len(chunk.batch) else 0
+            self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)
+            if chunk.rejects:
+                self.totals.update(f"rejected {reject.cause}" for reject in chunk.rejects)
+                self.store.sql.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?)", chunk.rejects)
+                self.store.sql.execute("DELETE FROM rejects WHERE id <= ?", [self.totals["rejected"] - KEPT_REJECTS])
+            self.store.set_positions(chunk.positions)
+            self.positions |= chunk.positions
+        return chunk
+
+    def publish(self, wait: bool = True) -> dict[str, Any]:
+        """Bring what readers see up to date, and return the model's status."""
+        with self.transaction():
+            status = self._publish(wait)
+        if status["window_records"] < status["records"]:
+            self.upkeep.note_removal()
+        if wait and not self.store.sql.in_transaction:
+            self.upkeep.run(final=True)
+        return status
+
+    def _publish(self, wait: bool) -> dict[str, Any]:
+        totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}
+        status, before = totals | self.model.publish(wait), self.store.get("status", {})
+        # Without `wait`, the rules may still be those of the last call.
+        same = not wait and all(status.get(name) == before.get(name) for name in ("records", "revision"))
+        status["published"] = before["published"] if same else format_time(round(time()) * 1000)
+        if (now := self.model.clock.now) > NO_TIME:
+            status["event_time"] = format_time(now)
+        self.store.set("status", status)
+        return status
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """One inside another is part of it."""
+        with self.store.transaction():
+            yield
+            self.store.set("totals", self.totals)
+        if not self.store.sql.in_transaction:
+            self.upkeep.run()

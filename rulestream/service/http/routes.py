@@ -1,0 +1,104 @@
+"""The read-only JSON API. Each request reads the model's file as a command would, and answers with the same fields."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from rulestream.service.http import replies
+from rulestream.service.http.clients import Buffers, PacedResponse, body_of
+from rulestream.service.http.replies import MOST_ROWS, Route
+from rulestream.service.http.workers import Workers
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+_BODY = {
+    "requestBody": {
+        "description": "A record as a Kafka message holds it, or a list of them.",
+        "required": True,
+        "content": {"application/json": {"schema": {"type": ["object", "array"]}}},
+    }
+}
+
+
+class Limited(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    limit: int = Field(100, ge=1, le=MOST_ROWS)
+
+
+class RuleFilters(Limited):
+    all: bool = Field(False, description="Also misleading, redundant and insignificant rules.")
+    if_: list[str] = Field([], alias="if", description="What must be on the left.")
+    then: list[str] = Field([], description="What may be on the right.")
+    min_confidence: Share | None = None
+    min_count: int | None = Field(None, ge=0, le=10**12)
+    min_lift: float | None = None
+    min_support: Share | None = None
+    sort: str | None = Field(None, description="A measure. Default: leverage, or weight.")
+    associations: bool = Field(False, description="Association rules, even though the model has a target.")
+
+
+class Basket(Limited):
+    item: list[str] = Field(description="An item in the basket. Repeat it for several.")
+
+
+class Asking(Limited):
+    min_probability: Share = 0.1
+    explain: bool = Field(False, description="Add each fact's proof.")
+    stated: bool = Field(False, description="Also give the facts that were stated.")
+
+
+class Pattern(Asking):
+    subject: str | None = None
+    predicate: str | None = None
+    object: str | None = None
+    document: str | None = None
+
+
+def router(model: Path, workers: Workers) -> APIRouter:
+    api, buffers = APIRouter(), Buffers()
+
+    async def answer(request: Request, route: Route, **arguments: Any) -> Response:
+        return PacedResponse(await workers.reply(route, arguments, request.is_disconnected), buffers)
+
+    @api.get("/api/status")
+    def status() -> Response:
+        """What the model holds."""
+        return PacedResponse(replies.reply(replies.status, model, {}), buffers)  # so small that it needs no worker
+
+    @api.get("/api/rules")
+    async def rules(request: Request, filters: Annotated[RuleFilters, Query()]) -> Response:
+        """The best rules. The header X-Total-Count says how many pass the filters."""
+        given = filters.model_dump(exclude_unset=True, exclude={"limit"})
+        return await answer(request, replies.rules, limit=filters.limit, **given)
+
+    @api.get("/api/recommend")
+    async def recommend(request: Request, basket: Annotated[Basket, Query()]) -> Response:
+        """Items for a basket, each with its rule."""
+        return await answer(request, replies.recommend, **basket.model_dump())
+
+    @api.post("/api/predict", openapi_extra=_BODY)
+    async def predict(request: Request) -> Response:
+        """Classify records, each with its deciding rule."""
+        async with body_of(request, buffers) as body:
+            return await answer(request, replies.predict, body=body)
+
+    @api.post("/api/infer", openapi_extra=_BODY)
+    async def infer(request: Request, asking: Annotated[Asking, Query()]) -> Response:
+        """The facts that documents leave out. Nothing is learned from them."""
+        async with body_of(request, buffers) as body:
+            return await answer(request, replies.infer, body=body, **asking.model_dump())
+
+    @api.get("/api/query")
+    async def query(request: Request, pattern: Annotated[Pattern, Query()]) -> Response:
+        """Inferred facts from the records in the model."""
+        return await answer(request, replies.query, **pattern.model_dump())
+
+    @api.get("/", response_class=HTMLResponse)
+    async def report(request: Request) -> Response:
+        """The page that `rulestream report` writes."""
+        return await answer(request, replies.report)
+
+    return api

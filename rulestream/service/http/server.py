@@ -1,0 +1,126 @@
+"""The HTTP server, on a thread of its own: the API, the metrics and the probes."""
+
+import asyncio
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from threading import Thread
+
+import uvicorn
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.service.health import Health
+from rulestream.service.http import replies
+from rulestream.service.http import routes as api
+from rulestream.service.http.access import Guard, guard
+from rulestream.service.http.clients import BACKLOG, Connection
+from rulestream.service.http.workers import Workers
+from rulestream.stream.secrets import secret
+
+
+@dataclass(frozen=True, kw_only=True)
+class Serving:
+    listen: str = "127.0.0.1:9464"
+    """HOST:PORT for the API, the report, /metrics, /healthz and /readyz."""
+    token: str | None = field(default=None, repr=False)
+    """What the API and the report ask for; beyond loopback they need one. Give it as RULESTREAM_TOKEN or in a file."""
+    token_file: Path | None = None
+    """A file that holds the token."""
+    request_megabytes: int | None = None
+    """The memory that requests may use between them. Default: 1,400 to 2,000, by the model's size."""
+    request_seconds: float = 120
+    """How long a request may wait for its turn, and then how long it may take."""
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, workers: Workers) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                http=Connection,
+                ws="none",
+                backlog=BACKLOG,
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                server_header=False,
+                timeout_graceful_shutdown=3,
+            )
+        )
+        self._workers = workers
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(1, self._workers.close)  # in time for their clients to be told
+        await super().shutdown(sockets)
+        self._workers.close()
+
+
+@contextmanager
+def serving(model: Path, options: Serving, health: Health, metrics: CollectorRegistry) -> Iterator[str]:
+    """Yields the server's URL."""
+    token = secret(options.token, options.token_file)
+    if not all(limit is None or limit > 0 for limit in (options.request_megabytes, options.request_seconds)):
+        raise UsageError("--request-megabytes and --request-seconds must be above 0")
+    workers = Workers(model, options.request_megabytes, options.request_seconds)
+    with _bound(options.listen) as listener:
+        host, port = listener.getsockname()[:2]
+        server = _Server(_application(model, workers, health, metrics, guard(token, host)), workers)
+        thread = Thread(target=server.run, args=[[listener]], name="http", daemon=True)
+        thread.start()
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        finally:
+            server.should_exit = True
+            thread.join(5)
+
+
+def _application(model: Path, workers: Workers, health: Health, metrics: CollectorRegistry, admit: Guard) -> FastAPI:
+    app = FastAPIOffline(title="rulestream", version=version("rulestream"), redoc_url=None)
+    app.include_router(api.router(model, workers), dependencies=[Depends(admit)])
+    for error in (RulestreamError, RequestValidationError):
+        app.add_exception_handler(error, _explain)
+
+    # These are async, so that they wait for no thread.
+    @app.get("/metrics")
+    async def prometheus() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/healthz")
+    async def alive() -> JSONResponse:
+        """503 if the ingest loop is stuck, and a restart may help."""
+        return JSONResponse({"alive": health.alive}, 200 if health.alive else 503)
+
+    @app.get("/readyz")
+    async def ready() -> JSONResponse:
+        """503 while some part is in trouble. The log says more."""
+        troubles: Sequence[str] = sorted(health.troubles) or ([] if model.is_file() else ["model"])
+        return JSONResponse({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
+
+    return app
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        error = UsageError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+    return Response(*replies.refusal(error))
+
+
+def _bound(listen: str) -> socket.socket:
+    host, _, port = listen.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise UsageError(f"--listen takes HOST:PORT, such as 127.0.0.1:9464, not {listen!r}")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host.strip("[]") or "127.0.0.1", int(port)), family=family)
+    except OSError as error:
+        raise RulestreamError(f"cannot listen on {listen}: {error.strerror}; choose another with --listen") from None

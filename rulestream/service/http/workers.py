@@ -1,0 +1,175 @@
+"""Requests are answered by worker processes, which can be stopped when one takes too much time or memory.
+
+A thread could not be stopped, and would share the ingest loop's memory and its interpreter.
+"""
+
+import asyncio
+import logging
+import pickle
+import sys
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import PIPE
+from typing import Any
+
+import psutil
+
+from rulestream.service.http.replies import Reply, Route, UnavailableError
+
+WORKERS = 3
+WORKERS_PER_ROUTE = 2
+"""So that no crowd at one route holds up the others."""
+MOST_REQUESTS = 200
+USUAL_MEGABYTES, MOST_MEGABYTES = 1400, 2000
+WATCH_SECONDS = 0.02
+
+log = logging.getLogger("rulestream")
+
+
+class _Worker:
+    def __init__(self) -> None:
+        command = sys.executable, "-P", "-W", "ignore", "-m", "rulestream.service.http.worker"
+        self.process = psutil.Popen(command, stdin=PIPE, stdout=PIPE, start_new_session=True)  # out of reach of Ctrl-C
+
+    def ask(self, request: object) -> Reply | RuntimeError | None:
+        """None if the process ended."""
+        with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
+            pickle.dump(request, self.process.stdin, pickle.HIGHEST_PROTOCOL)  # which does not copy the body
+            self.process.stdin.flush()
+            outcome: Reply | RuntimeError = pickle.load(self.process.stdout)
+            return outcome
+        return None
+
+    @property
+    def resident_bytes(self) -> int:
+        with suppress(psutil.Error):
+            return int(self.process.memory_info().rss)
+        return 0
+
+    def stop(self) -> None:
+        with suppress(OSError, psutil.Error), self.process:  # which closes the pipes and waits
+            self.process.kill()
+
+
+@dataclass(eq=False)
+class _Job:
+    request: object
+    worker: _Worker | None = None
+    behind: "_Job | None" = None
+    """The job to which this one last gave up its memory."""
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Workers:
+    """They start when they are needed, and share one allowance of memory. Only the server's event loop calls this."""
+
+    def __init__(self, model: Path, megabytes: int | None, seconds: float) -> None:
+        self._model, self._megabytes, self._seconds = model, megabytes, seconds
+        self._free = asyncio.Semaphore(WORKERS)
+        self._free_for = defaultdict[Route, asyncio.Semaphore](lambda: asyncio.Semaphore(WORKERS_PER_ROUTE))
+        self._idle: list[_Worker] = []
+        self._jobs: list[_Job] = []  # the oldest first
+        self._requests, self._closed = 0, False
+
+    async def reply(
+        self, route: Route, arguments: Mapping[str, Any], is_abandoned: Callable[[], Awaitable[bool]]
+    ) -> Reply:
+        async with self._turn(route):
+            if await is_abandoned():
+                raise UnavailableError("the client has left")
+            self._jobs.append(job := _Job((route, self._model, arguments)))
+            try:
+                async with asyncio.timeout(self._seconds):
+                    return await self._finish(job)
+            except TimeoutError:
+                raise _stopped(f"it took over {self._seconds:g} s; ask for less, or raise --request-seconds") from None
+            finally:
+                if job.worker:
+                    job.worker.stop()
+                self._jobs.remove(job)
+                job.ended.set()
+
+    def close(self) -> None:
+        self._closed = True
+        for worker in self._workers():
+            worker.stop()
+
+    @asynccontextmanager
+    async def _turn(self, route: Route) -> AsyncIterator[None]:
+        if self._requests >= MOST_REQUESTS:
+            raise UnavailableError(f"{MOST_REQUESTS} requests are waiting already; try again")
+        self._requests += 1
+        try:
+            async with AsyncExitStack() as held:
+                try:
+                    async with asyncio.timeout(self._seconds):
+                        await held.enter_async_context(self._free_for[route])
+                        await held.enter_async_context(self._free)
+                except TimeoutError:
+                    raise UnavailableError(f"no worker came free within {self._seconds:g} s; try again") from None
+                yield
+        finally:
+            self._requests -= 1
+
+    async def _finish(self, job: _Job) -> Reply:
+        while not self._closed:
+            job.worker = worker = self._take()
+            asked = asyncio.create_task(asyncio.to_thread(worker.ask, job.request))
+            while not asked.done():
+                await asyncio.wait([asked], timeout=WATCH_SECONDS)
+                self._free_memory()
+            if outcome := asked.result():
+                self._idle += filter(None, [job.worker])
+                job.worker = None
+                if isinstance(outcome, RuntimeError):
+                    raise outcome
+                return outcome
+            if job.worker:
+                raise _stopped("the server is stopping" if self._closed else "its worker was killed, or crashed")
+            await self._wait_for_room(job)
+        raise UnavailableError("the server is stopping")
+
+    def _take(self) -> _Worker:
+        while self._idle:
+            if (worker := self._idle.pop()).process.poll() is None:
+                return worker
+            worker.stop()
+        try:
+            return _Worker()
+        except OSError as error:
+            raise _stopped(f"no worker could be started: {error.strerror}") from None
+
+    def _free_memory(self) -> None:
+        """Idle workers go first and then those of the youngest jobs, so that the oldest job can have all there is."""
+        while sum(worker.resident_bytes for worker in self._workers()) > self._allowance * 1_000_000:
+            if self._idle:
+                self._idle.pop(0).stop()
+                continue
+            *older, youngest = (job for job in self._jobs if job.worker)
+            assert youngest.worker
+            youngest.worker.stop()
+            youngest.worker, youngest.behind = None, older[0] if older else None
+
+    async def _wait_for_room(self, job: _Job) -> None:
+        if not job.behind:
+            raise _stopped(f"it needs over {self._allowance:,} MB; ask for less, or raise --request-megabytes")
+        await job.behind.ended.wait()
+
+    @property
+    def _allowance(self) -> int:
+        """In megabytes. A large model's own rules and report need more than any request to a small one should have."""
+        size = 0
+        with suppress(OSError):
+            size = self._model.stat().st_size
+        return self._megabytes or min(USUAL_MEGABYTES + 10 * size // 1_000_000, MOST_MEGABYTES)
+
+    def _workers(self) -> list[_Worker]:
+        return self._idle + [job.worker for job in self._jobs if job.worker]
+
+
+def _stopped(reason: str) -> UnavailableError:
+    log.warning("request stopped", extra={"reason": reason})
+    return UnavailableError(f"the request was stopped: {reason}")

@@ -1,0 +1,1 @@
+"""The model's SQLite file: its tables, checksums, migrations and outbox, and the background job."""

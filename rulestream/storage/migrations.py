@@ -1,0 +1,52 @@
+"""Bringing a model's file from each released format to the next. The steps run inside one transaction."""
+
+import sqlite3
+from collections.abc import Callable
+
+from rulestream.storage import wal
+from rulestream.storage.blobs import pack, unpack
+from rulestream.storage.checksums import pack_json, seal, unpack_json
+
+
+def _from_format_1(sql: sqlite3.Connection) -> None:
+    """Format 2 adds checksums and anchors, and never uses an outbox message's number again."""
+    from rulestream.models.documents.store import add_checksums  # which readers need not load
+
+    tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
+    _rewrite(sql, "state", "name", "json", lambda name, text: pack_json(unpack_json(text), name))
+    _rewrite(sql, "positions", "source", "json", lambda source, text: pack_json(unpack_json(text), source))
+    _rewrite(sql, "published", "name", "arrays", lambda _, blob: pack(unpack(blob)))
+    if "baskets" in tables:
+        _rewrite(sql, "baskets", "last", "arrays", lambda _, blob: pack(unpack(blob)))
+    if "documents" in tables:
+        add_checksums(sql)
+    if "outbox" in tables:
+        _rewrite(sql, "outbox", "id", "value", lambda _, value: None if value is None else seal(value))
+        sql.execute("DROP INDEX outbox_by_output")
+        sql.execute("ALTER TABLE outbox RENAME TO outbox_1")
+        sql.execute(
+            """CREATE TABLE outbox (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, output TEXT, needs INTEGER, key BLOB, value BLOB, headers BLOB)"""
+        )
+        sql.execute("INSERT INTO outbox SELECT * FROM outbox_1")
+        sql.execute("DROP TABLE outbox_1")
+    for statement in wal.SCHEMA.split(";"):
+        sql.execute(statement)
+
+
+def _rewrite(sql: sqlite3.Connection, table: str, key: str, column: str, convert: Callable[..., bytes | None]) -> None:
+    for (name,) in sql.execute(f"SELECT {key} FROM {table}").fetchall():
+        (value,) = sql.execute(f"SELECT {column} FROM {table} WHERE {key} = ?", [name]).fetchone()
+        sql.execute(f"UPDATE {table} SET {column} = ? WHERE {key} = ?", [convert(name, value), name])
+
+
+STEPS = {1: _from_format_1}
+"""By the format that each starts from."""
+
+FORMAT_VERSION = len(STEPS) + 1
+
+
+def migrate(sql: sqlite3.Connection, version: int) -> None:
+    for step in range(version, FORMAT_VERSION):
+        STEPS[step](sql)
+    sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

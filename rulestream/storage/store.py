@@ -1,0 +1,198 @@
+"""The model's SQLite file. One process writes it, and any number read it meanwhile."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+from rulestream.errors import RulestreamError
+from rulestream.storage import wal
+from rulestream.storage.blobs import pack, unpack
+from rulestream.storage.checksums import DamagedError, pack_json, unpack_json
+from rulestream.storage.migrations import FORMAT_VERSION, migrate
+
+APPLICATION_ID = 0x52554C45  # "RULE"
+PART_BYTES = 64_000_000
+"""SQLite holds no value over a gigabyte, so what is published is stored in parts."""
+
+_SCHEMA = f"""
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE state (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE positions (source TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE rejects (id INTEGER PRIMARY KEY, source TEXT, position INTEGER, reason TEXT, raw TEXT);
+CREATE TABLE published (name TEXT PRIMARY KEY, arrays BLOB NOT NULL);
+{wal.SCHEMA}
+"""
+_PARTS = "name BETWEEN ?1 AND ?1 || '/999999'"
+
+
+class NoModelError(RulestreamError):
+    """There is no model yet."""
+
+
+class Store:
+    """The tables that every model has. Each kind of model adds its own through `sql`.
+
+    A reading store sees the file as it was when opened, whatever is committed afterwards. It reads an earlier format
+    as it is, and a writing store migrates it in its first transaction.
+    """
+
+    def __init__(self, path: Path, write: bool = False) -> None:
+        self.path = path
+        if path.is_dir() or not (write or path.exists()):
+            raise NoModelError(f"there is no model at {path}; `rulestream learn` or `rulestream run` creates one")
+        self.sql = sqlite3.connect(
+            f"{path.resolve().as_uri()}?{_mode(path, write)}", wal.BUSY_SECONDS, isolation_level=None, uri=True
+        )
+        self.log = wal.WriteAheadLog(self.sql)
+        try:
+            self._open(write)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, write: bool) -> None:
+        if not write:
+            self.sql.executescript("PRAGMA query_only = ON; BEGIN")
+        try:
+            tables, application, version = self.sql.execute(
+                "SELECT (SELECT count(*) FROM sqlite_master), * FROM pragma_application_id, pragma_user_version"
+            ).fetchone()
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+                raise
+            tables, application, version = 1, None, None
+        except UnicodeDecodeError:  # of SQLite's message, which quotes the damage
+            raise DamagedError("its schema cannot be read") from None
+        # SQLite takes a file of one byte for an empty database.
+        self.is_new = not tables and self.path.stat().st_size != 1
+        if self.is_new and not write:
+            raise NoModelError(f"{self.path} has learned nothing yet")
+        if not self.is_new and application != APPLICATION_ID:
+            raise RulestreamError(f"{self.path} is not a rulestream model; the model comes first, before any file")
+        if version > FORMAT_VERSION:
+            raise RulestreamError(
+                f"{self.path} has model format {version}, newer than our {FORMAT_VERSION}; upgrade rulestream"
+            )
+        if not self.is_new:
+            wal.check_own_log(self.sql, version)
+        if write:
+            if self.is_new:
+                self.sql.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
+            # A power cut may lose the last commits, but each goes with its position, so they are read again.
+            self.sql.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000")
+            self.sql.execute("PRAGMA secure_delete = ON")
+
+    @property
+    def version(self) -> int:
+        """The file's format, or 0 while it is new."""
+        return int(self.sql.execute("PRAGMA user_version").fetchone()[0])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.release()  # a connection outlives `close`, with its transaction, for as long as any cursor does
+        self.sql.close()
+
+    def release(self) -> None:
+        """Give up the snapshot before waiting for anyone, since the log cannot be emptied while it is held.
+
+        Each later read sees the latest commit.
+        """
+        self.sql.rollback()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """One inside another is part of it."""
+        if self.sql.in_transaction:
+            yield
+            return
+        if is_old := 0 < self.version < FORMAT_VERSION:
+            self.check_structure()
+            self.sql.execute("VACUUM")  # format 1 left what it deleted in free pages
+        elif self.version:
+            self.log.begin()
+        with self.sql:
+            self.sql.execute("BEGIN IMMEDIATE")
+            if is_old:
+                migrate(self.sql, self.version)
+            yield
+            self.log.stamp()
+
+    def check_structure(self) -> None:
+        (finding,) = self.sql.execute("PRAGMA integrity_check(1)").fetchone()
+        if finding != "ok":
+            raise DamagedError(finding.splitlines()[-1])
+
+    def create(self, schema: str = _SCHEMA) -> None:
+        """Run a script inside the open transaction, which `executescript` would commit."""
+        for statement in schema.split(";"):
+            self.sql.execute(statement)
+
+    def copy_to(self, path: Path) -> None:
+        """The whole model as this store sees it. A reader of `path` finds all of it, or else what was there before."""
+        with nullcontext(path) if path.exists() else replacing(path) as file:
+            file.touch(self.path.stat().st_mode & 0o666 | 0o600)  # no more readable than the model
+            with closing(sqlite3.connect(file)) as copy:
+                self.sql.backup(copy)
+                copy.execute("VACUUM")  # drops every trace of what was deleted
+                for _ in range(2 if self.version > 1 else 0):  # so that the model's log cannot pass for the copy's
+                    wal.renew_anchor(copy)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        row = self.sql.execute("SELECT json FROM state WHERE name = ?", [name]).fetchone()
+        return unpack_json(row[0], name) if row else default
+
+    def set(self, name: str, value: Any) -> None:
+        self.sql.execute("REPLACE INTO state VALUES (?, ?)", [name, pack_json(value, name)])
+
+    def positions(self) -> dict[str, Any]:
+        return {source: unpack_json(json, source) for source, json in self.sql.execute("SELECT * FROM positions")}
+
+    def set_positions(self, positions: Mapping[str, Any]) -> None:
+        rows = [(source, pack_json(position, source)) for source, position in positions.items()]
+        self.sql.executemany("REPLACE INTO positions VALUES (?, ?)", rows)
+
+    def published(self, name: str) -> dict[str, Any] | None:
+        parts = self.sql.execute(f"SELECT arrays FROM published WHERE {_PARTS} ORDER BY name", [name]).fetchall()
+        return unpack(b"".join(part for (part,) in parts)) if parts else None
+
+    def publish(self, name: str, values: Mapping[str, Any]) -> None:
+        self.withdraw(name)
+        blob = memoryview(pack(values))
+        for number, start in enumerate(range(0, len(blob), PART_BYTES)):
+            part = f"{name}/{number:06}" if number else name
+            self.sql.execute("INSERT INTO published VALUES (?, ?)", [part, blob[start : start + PART_BYTES]])
+
+    def withdraw(self, name: str) -> None:
+        self.sql.execute(f"DELETE FROM published WHERE {_PARTS}", [name])
+
+
+def need_folder(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise RulestreamError(f"cannot create {path}: there is no folder {path.parent}")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` if all goes well."""
+    need_folder(path)
+    with TemporaryDirectory(prefix=".rulestream-", dir=path.parent) as folder:
+        yield (draft := Path(folder, path.name))
+        draft.replace(path)
+
+
+def _mode(path: Path, write: bool) -> str:
+    if write:
+        return "mode=rwc"
+    # A reader that may write tidies away the -wal and -shm files; in a read-only folder it cannot even make them.
+    sealed = not os.access(path.resolve().parent, os.W_OK) and not Path(f"{path.resolve()}-wal").exists()
+    return "immutable=1" if sealed else "mode=rw"

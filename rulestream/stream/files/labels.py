@@ -1,0 +1,16 @@
+"""Words for opaque names such as P27, from a table of two columns or a JSON object like DocRED's rel_info.json."""
+
+from rulestream.errors import RulestreamError
+from rulestream.stream.files.file import File
+from rulestream.stream.values.names import clean
+
+
+def read_labels(path: str) -> dict[str, str]:
+    file = File(path)
+    if file.is_json:
+        pairs = [pair for value in file.sample_values() if isinstance(value, dict) for pair in value.items()]
+    else:
+        pairs = [(row[0], " ".join(row[1:]) if file.delimiter is None else row[1]) for row in file.rows() if row[1:]]
+    if not pairs:
+        raise RulestreamError(f"{path} holds no labels; each row needs a name and its words, as in P27,citizenship")
+    return {clean(name, ignore_case=True): str(label) for name, label in pairs}

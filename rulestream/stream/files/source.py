@@ -1,0 +1,262 @@
+"""The records of a file as chunks, starting after the lines that a model has already learned."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.stream.base import Chunk, Decoded, Format, Header, Lines, Message, OpenEnd
+from rulestream.stream.files.bookmarks import Bookmark, Position
+from rulestream.stream.files.delimited import find_header, is_blank
+from rulestream.stream.files.file import CUT, NOT_TEXT, File
+from rulestream.stream.files.text import to_bytes
+from rulestream.stream.files.titles_and_totals import ends_with_totals, starts_with_title, starts_with_units
+
+_MARKS = frozenset(["", "0", "1", "true", "false"])
+
+
+class _Block(NamedTuple):
+    """Decoded lines. `starts` has the line of each row that the format saw, and `problems` is by line."""
+
+    decoded: Decoded[Any]
+    starts: Sequence[int]
+    problems: dict[int, str]
+    used: int
+    last_start: int
+    """The first line of the last row, if more text could make that row another."""
+    unclosed: int | None = None
+
+
+class FileSource:
+    """Creating one checks that the file is in the format, so that a wrong file is refused before anything changes.
+
+    It goes on from `position`, or from the earlier line `redo_from`, provided that the lines up to `position` stand.
+    """
+
+    def __init__(
+        self, file: File, format: Format[Any], position: Position | None = None, redo_from: int | None = None
+    ) -> None:
+        self.file, self.format = file, format
+        self.on_progress: Callable[[], None] = lambda: None
+        """Called after each block of lines, even where the chunks are held back to be joined."""
+        self._bookmark = Bookmark(file.blocks_so_far())
+        format.look_at(file)
+        self._header, self._header_line = self._find_header()
+        self._is_grouped = format.grouped and not file.is_json
+        self.position, self.lines_before, self._half = position, 0, list[str]()
+        self._earlier: list[list[str]] = []
+        if position and position["lines"]:
+            self._resume(position, redo_from)
+        if not self.lines_before:
+            self._check_format()
+            self._check_baskets()
+
+    @property
+    def lines_read(self) -> int:
+        return self._bookmark.lines - self.lines_before
+
+    @property
+    def rereads(self) -> bool:
+        """Whether the file's end was half written when it was learned."""
+        return bool(self._half)
+
+    @property
+    def understood(self) -> str:
+        """What was settled from the file itself, so that the user can see a wrong guess."""
+        habits = self.format.habits
+        parts = [
+            self.format.settings.format,
+            self.file.layout,
+            f"header on line {self._header_line + 1}" if self._header_line > 0 else None,
+            {"dmy": "days before months", "mdy": "months before days"}.get(habits.get("dates", "")),
+            "decimal commas" if habits.get("decimal") == "comma" else None,
+        ]
+        return ", ".join(filter(None, parts))
+
+    def __iter__(self) -> Iterator[Chunk]:
+        if self.file.is_empty:
+            return
+        if not self._is_grouped:
+            yield from self._chunks()
+        elif parts := list(map(self._without_text, self._chunks())):
+            whole = self._joined(parts)
+            yield whole.without(self.format.oversized(whole.batch))
+
+    def _joined(self, parts: list[Chunk]) -> Chunk:
+        batches = [part.batch for part in parts]
+        places: Any = np.concatenate([part.places for part in parts])
+        starts, batch = self.format.starts(batches), self.format.join(batches)
+        places = places if starts is None else places[starts]
+        if self.format.replaces and (self._earlier or self._half):
+            earlier, half = self._batches(self._earlier, 0), self._batches([self._half], self.lines_before)
+            was_held_back = self.position and "held_back" in self.position.get("open", {})
+            batch = self.format.completed(batch, earlier, [] if was_held_back else half)
+            places = np.append(places, np.full(len(batch) - len(places), self.lines_before))
+        return replace(
+            parts[-1],
+            batch=batch,
+            rejects=[reject for part in parts for reject in part.rejects],
+            skipped=sum(part.skipped for part in parts),
+            places=places,
+            withdrawn=parts[0].withdrawn,
+        )
+
+    def _without_text(self, chunk: Chunk) -> Chunk:
+        """A file that is committed whole is not held in memory as text too."""
+        assert isinstance(chunk.origin, Lines)
+        before, end = chunk.origin.before, chunk.open_end
+        places: Any = np.array(chunk.places, np.int64) + before
+        open_end = end and end._replace(place=end.place + before)
+        return replace(chunk, origin=Lines(self.file.name), places=places, open_end=open_end)
+
+    def _chunks(self) -> Iterator[Chunk]:
+        withdrawn = self.position if self._half else None
+        blocks = self._decoded(self._bookmark.blocks, self.lines_before, at_least_one=bool(withdrawn))
+        for lines, block, is_last in blocks:
+            open_from = self._open_from(block) if is_last else None
+            if is_last and self.file.text.is_cut:
+                block.problems[block.last_start] = CUT
+            origin = self._origin(lines[: block.used])
+            chunk = replace(self._chunk(origin, block), withdrawn=withdrawn)
+            if open_from is None:
+                position = self._bookmark.advance(origin.text, block.used)
+            else:
+                position = self._bookmark.end_open(lines, open_from, in_quote=block.unclosed is not None)
+            if self.file.identity:
+                chunk.positions[self.file.identity] = position
+            if self.file.identity and open_from is not None:
+                skipped = sum(block.starts[index] >= open_from for index in block.decoded.skipped)
+                chunk.open_end = OpenEnd(open_from, skipped, self.format.ends_with_name(self._header))
+            self.on_progress()
+            yield chunk
+            withdrawn = None
+
+    def _open_from(self, block: _Block) -> int | None:
+        if block.unclosed is not None:
+            return block.unclosed
+        return block.last_start if self.file.text.ends_mid_line and block.last_start < block.used else None
+
+    def _decoded(
+        self, blocks: Iterator[list[str]], before: int, at_least_one: bool = False
+    ) -> Iterator[tuple[list[str], _Block, bool]]:
+        """Each block's lines, what they hold, and whether it is the last. The lines that it left go to the next."""
+        lines = next(blocks, [])
+        while lines or at_least_one:
+            following = next(blocks, [])
+            block = self._decode(lines, before, more=bool(following))
+            yield lines, block, not following
+            lines, before, at_least_one = lines[block.used :] + following, before + block.used, False
+
+    def _batches(self, blocks: list[list[str]], before: int) -> list[Any]:
+        return [block.decoded.batch for _, block, _ in self._decoded(iter(blocks), before)]
+
+    def _resume(self, position: Position, redo_from: int | None) -> None:
+        limit = position["lines"] if redo_from is None else redo_from
+        kept = self._earlier if self._is_grouped and self.format.replaces else None
+        self._bookmark.skip_to(min(limit, position["open"]["after"] if "open" in position else limit), kept)
+        if not (learned := self._bookmark.compare(position)):
+            remedy = "to learn all its documents again" if self.format.replaces else "if all its records are new"
+            raise RulestreamError(
+                f"{self.file.name} has changed since its first {position['lines']:,} lines were learned; "
+                f"{remedy}, add --again, else learn it into a new model"
+            )
+        self.lines_before, self._half = min(limit, learned.lines), learned.half
+        self._bookmark.skip_to(self.lines_before, kept)
+
+    def _find_header(self) -> tuple[Header, int]:
+        columns = None if self.file.is_json or self.file.is_empty else self.format.columns()
+        if columns is None:
+            return Header([], self.file.delimiter), -1
+        rows, starts = ([self.file.header], [-1]) if self.file.header else self.file.split(self.file.sample)[:2]
+        if (found := find_header(rows, columns)) is None:
+            likely = Header(rows[find_header(rows, []) or 0] if rows else [])
+            missing = ", ".join(repr(name) for name in columns if likely.find(name) is None)
+            raise RulestreamError(f"{self.file.name} has no column {missing}; it has {', '.join(likely.names):.300}")
+        return Header(rows[found], self.file.delimiter), starts[found]
+
+    def _check_format(self) -> None:
+        lines = self.file.sample
+        if self.file.is_empty:
+            return
+        with suppress(UsageError):  # such as doubtful dates, which the lines after the sample may settle
+            chunk = self._chunk(self._origin(lines), self._decode(lines, 0, more=False))
+            if chunk.rejects and not len(chunk.batch) and not chunk.skipped:
+                first = chunk.rejects[0]
+                renaming = "; --key, --item and --time name other fields" if first.reason.endswith("is missing") else ""
+                raise RulestreamError(
+                    f"{self.file.name} is not in the {self.format.settings.format} format "
+                    f"(line {first.position}: {first.reason}){renaming}"
+                )
+
+    def _check_baskets(self) -> None:
+        """Any row passes for a basket, so the format cannot tell a wrong one by itself."""
+        if self.format.settings.format != "baskets" or self.file.is_json:
+            return
+        rows = self.file.sample_rows()
+        marks = {cell.strip().lower() for row in rows[1:] for cell in row}
+        if marks and marks <= _MARKS and len(rows[0]) > 2 and _MARKS.isdisjoint(filter(None, rows[0])):
+            raise RulestreamError(f"{self.file.name} has a column for each item, not a list; give --format table")
+        if not self.file.header and starts_with_title(rows):
+            self.format.notes.add(
+                f"The first basket of {self.file.name} ({', '.join(filter(None, rows[0])):.60}) shares no item with "
+                "those after it. If it is a title or a header, remove it and learn into a new model."
+            )
+
+    def _origin(self, lines: list[str]) -> Lines:
+        return Lines(self.file.name, self._bookmark.lines, to_bytes("".join(lines)))
+
+    def _chunk(self, origin: Lines, block: _Block) -> Chunk:
+        decoded, starts = block.decoded, block.starts
+        problems = {starts[index]: reason for index, reason in decoded.problems.items()} | block.problems
+        rejects = [origin.reject(line, reason) for line, reason in sorted(problems.items())]
+        gaps = (
+            [place for place, line in enumerate(sorted({*starts, *problems})) if line in problems] if problems else []
+        )
+        skipped, habits = len(decoded.skipped), self.format.habits
+        return Chunk(decoded.batch, {}, rejects, skipped, gaps, habits, origin=origin, places=decoded.behind(starts))
+
+    def _decode(self, lines: list[str], before: int, more: bool) -> _Block:
+        return self._decode_json(lines) if self.file.is_json else self._decode_rows(lines, before, more)
+
+    def _decode_json(self, lines: list[str]) -> _Block:
+        starts = [index for index, line in enumerate(lines) if not line.isspace()]
+        messages = [Message(to_bytes(lines[index][:-1])) for index in starts]
+        decoded, times = self.format.from_messages(messages), self.format.read_time
+        if times.unsettled and not times.order:  # unlike a lone message, a file can show the order of day and month
+            times.settle_order(times.unsettled.values())
+            decoded = self.format.from_messages(messages) if decoded.problems else decoded
+        is_closed = not lines or not (lines[-1].isspace() or len(starts) - 1 in decoded.problems)
+        return _Block(decoded, starts, {}, len(lines), len(lines) - (not is_closed))
+
+    def _decode_rows(self, lines: list[str], before: int, more: bool) -> _Block:
+        rows, starts, misquoted, used, unclosed = self.file.split(lines, more)
+        first, last_start = self._header_line + 1 - before, max([*starts[-1:], *misquoted], default=used)
+        problems = dict.fromkeys((line for line in misquoted if line >= first), "its quotes do not pair up")
+        text = "".join(lines)
+        if "\0" in text or (not text.isascii() and NOT_TEXT.search(text)):
+            rejected_messages = (
+                start for start, row in zip(starts, rows, strict=True) if NOT_TEXT.search("".join(row))
+            )
+            problems |= dict.fromkeys(
+                rejected_messages, "it holds bytes that are not text; another encoding needs --encoding"
+            )
+        header, keeps_empty = self._header.cells, self.format.keeps_empty_rows
+        # Most blocks hold only records, which shows without a loop over their rows.
+        if first > 0 or problems or header in rows or not (all(rows) and all(map(str.strip, map(itemgetter(0), rows)))):
+            kept = [
+                index
+                for index, (start, row) in enumerate(zip(starts, rows, strict=True))
+                if start >= first and start not in problems and row != header
+                if not is_blank(row) or (keeps_empty and len(row) > 1)
+            ]
+            rows, starts = [rows[index] for index in kept], [starts[index] for index in kept]
+        if self._header_line >= 0:
+            if rows and not more and ends_with_totals(rows):
+                problems[starts[-1]], rows, starts = "it holds totals, and is no record", rows[:-1], starts[:-1]
+            if rows and first > 0 and starts_with_units(rows):
+                problems[starts[0]], rows, starts = "it holds units, and is no record", rows[1:], starts[1:]
+        return _Block(self.format.from_rows(rows, self._header), starts, problems, used, last_start, unclosed)

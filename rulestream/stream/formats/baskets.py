@@ -1,0 +1,63 @@
+"""The `baskets` format: a record is a list of items."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, NotRequired
+
+from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from rulestream.errors import UsageError
+from rulestream.stream.base import Decoded, Format, Header, Message, Row, decode_each
+from rulestream.stream.batches import MOST_ITEMS, Baskets
+from rulestream.stream.settings import InputSettings
+
+Items = Annotated[list[str], Field(max_length=MOST_ITEMS, fail_fast=True)]
+
+_NUMBERS_ARE_NAMES = ConfigDict(coerce_numbers_to_str=True)
+
+
+class BasketFormat(Format[Baskets]):
+    def __init__(self, settings: InputSettings) -> None:
+        super().__init__(settings)
+        if settings.where:
+            raise UsageError("--where tests a column, and baskets have none; it applies to long, events and table")
+
+        class Basket(TypedDict):
+            items: Annotated[Items, Field(validation_alias=_in_any_case(settings.item or "items"))]
+            time: NotRequired[Annotated[Any, Field(validation_alias=_in_any_case(settings.time or "time"))]]
+
+        self._as_list = TypeAdapter(Items, config=_NUMBERS_ARE_NAMES).validator.validate_json
+        self._as_object = TypeAdapter(with_config(_NUMBERS_ARE_NAMES)(Basket)).validator.validate_json
+
+    def columns(self) -> None:
+        return None
+
+    def from_messages(self, messages: Sequence[Message]) -> Decoded[Baskets]:
+        return _batched(decode_each(messages, self._decode))
+
+    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[Baskets]:
+        if self.needs_times or max(map(len, rows), default=0) > MOST_ITEMS:
+            return _batched(decode_each(rows, self._check_row))
+        return Decoded(Baskets.of(rows), {})
+
+    def _decode(self, message: Message) -> tuple[list[str], int] | None:
+        if (value := message.value) is None:
+            return None
+        if value.lstrip().startswith(b"["):
+            return self._as_list(value), self.event_time(None, message.timestamp)
+        basket = self._as_object(value)
+        return basket["items"], self.event_time(basket.get("time"), message.timestamp)
+
+    def _check_row(self, row: Row) -> tuple[Row, int]:
+        if len(row) > MOST_ITEMS:
+            raise ValueError(f"it has {len(row):,} items, and a basket may have {MOST_ITEMS:,}")
+        return row, self.event_time(None)
+
+
+def _in_any_case(field: str) -> AliasChoices:
+    return AliasChoices(field, field.lower(), field.title(), field.upper())
+
+
+def _batched(decoded: Decoded[list[tuple[list[str], int]]]) -> Decoded[Baskets]:
+    baskets = Baskets.of([items for items, _ in decoded.batch], (time for _, time in decoded.batch))
+    return Decoded(baskets, decoded.problems, decoded.skipped)

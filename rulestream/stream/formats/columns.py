@@ -1,0 +1,129 @@
+"""What the formats with named columns share: JSON objects read as rows, times, and `--where`."""
+
+import operator
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+from pydantic import JsonValue, TypeAdapter
+
+from rulestream.errors import UsageError
+from rulestream.stream.base import Format, Header, Row
+from rulestream.stream.batches import Baskets
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.names import clean, column_name
+from rulestream.stream.values.numbers import NumberReader
+
+Fields = dict[str, Any]
+
+_OBJECT = TypeAdapter(dict[str, JsonValue]).validator
+_TEST = re.compile(r"(.+?)(<=|>=|!=|==|=|<|>)(.*)")
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "=": operator.eq,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def cell_text(value: Any, column: str) -> str:
+    """A NaN, which Python's JSON writer gives for a gap in a frame, is as empty as a null."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict):
+        raise ValueError(f"{column} should be text or a number, not a list or an object")
+    return "" if value is None or value != value else str(value).lower()
+
+
+class Condition:
+    """One `--where`. It compares numbers or times if its value is one, and else text in any letter case."""
+
+    def __init__(self, text: str, format: "ColumnFormat") -> None:
+        if not (match := _TEST.fullmatch(text)) or not match[1].strip():
+            raise UsageError(f"--where takes a column, one of = != < <= > >=, and a value, not {text!r}")
+        self.column, self._compare, value = column_name(match[1]), _OPERATORS[match[2]], match[3].strip().strip("'\"")
+        self._ordering = match[2][0] in "<>"
+        self._read: Callable[[str], Any] = partial(clean, ignore_case=True)
+        self._value: Any = self._read(value)
+        if (number := NumberReader("point")(value)) is not None:
+            self._read, self._value = format.read_number, number
+        elif self._ordering:
+            try:
+                self._read, self._value = format.read_time, format.read_time(value)
+            except ValueError:
+                raise UsageError(f"--where {text!r} needs a number or a date after {match[2]}") from None
+        self._read = lru_cache(maxsize=4096)(self._read)
+        self._read_json_number = number is not None
+
+    def holds(self, value: Any) -> bool:
+        if self._read_json_number and type(value) in (int, float):
+            return self._compare(value, self._value)
+        cell = cell_text(value, self.column)
+        if self._ordering and not cell.strip():
+            return False
+        if (found := self._read(cell)) is None and self._ordering:
+            raise ValueError(f"--where compares {self.column} with a number, but it is {cell!r}")
+        return self._compare(found, self._value)
+
+
+class ColumnFormat(Format[Baskets]):
+    time_column: str | None
+
+    def __init__(self, settings: InputSettings) -> None:
+        super().__init__(settings)
+        self.read_number = NumberReader(settings.decimal)
+        self.conditions = [Condition(text, self) for text in settings.where or () if text.strip()]
+        self.key_columns = [column_name(name) for name in settings.key or ()]
+        self.time_column = settings.time and column_name(settings.time)
+
+    @property
+    def habits(self) -> dict[str, Any]:
+        return super().habits | {"decimal": self.read_number.mark or self.read_number.usual}
+
+    def recall(self, habits: Mapping[str, Any]) -> None:
+        super().recall(habits)
+        self.read_number.usual = habits.get("decimal")
+
+    @abstractmethod
+    def own_columns(self) -> Sequence[str]: ...
+
+    def columns(self) -> list[str]:
+        times = [self.time_column] if self.time_column else []
+        return [*self.key_columns, *self.own_columns(), *times, *(condition.column for condition in self.conditions)]
+
+    def passing_fields(self, value: bytes | None) -> Fields | None:
+        """A message's fields by column name, or None if it is null or fails a `--where`."""
+        if value is None:
+            return None
+        fields = {column_name(name): cell for name, cell in _OBJECT.validate_json(value).items()}
+        for condition in self.conditions:
+            if condition.column not in fields:
+                raise ValueError(f"it has no field {condition.column}, which --where tests")
+        return fields if all(condition.holds(fields[condition.column]) for condition in self.conditions) else None
+
+    def row_filter(
+        self, rows: Sequence[Row], header: Header, numeric: Iterable[int] = ()
+    ) -> Callable[[Row], Row | None]:
+        """Settle how these rows write dates and numbers, and return what fits a row to the header and tests it."""
+        tests = [(condition.holds, header[condition.column]) for condition in self.conditions]
+        if self.time_column:
+            self.read_time.settle_order(_cells(rows, [header[self.time_column]]))
+        self.read_number.settle_mark(_cells(rows, [*numeric, *(place for _, place in tests)]), header.delimiter)
+
+        def passing(row: Row) -> Row | None:
+            row = header.fit(row)
+            for holds, place in tests:
+                if not holds(row[place]):
+                    return None
+            return row
+
+        return passing
+
+
+def _cells(rows: Sequence[Row], places: Sequence[int]) -> Iterable[str]:
+    return (row[place] for place in places for row in rows if place < len(row))

@@ -1,0 +1,139 @@
+"""The `documents` format: documents, verdicts and retractions, from JSON or from a row for each fact."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+from rulestream.errors import UsageError
+from rulestream.stream.base import Decoded, Format, Header, Message, Row, decode_each
+from rulestream.stream.facts import Change, Document, Retraction, Verdict
+from rulestream.stream.formats.fact_messages import (
+    DOCUMENT,
+    FACT_FIELDS,
+    MAX_FACTS,
+    VERDICT,
+    article_facts,
+    as_fact,
+    check_lengths,
+)
+from rulestream.stream.formats.fact_rows import FactColumns, find_column
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.names import clean
+
+_ID_FIELDS = ("id", "document", "title")
+
+
+class DocumentFormat(Format[list[Change]]):
+    grouped = True
+    replaces = True
+
+    def __init__(self, settings: InputSettings) -> None:
+        super().__init__(settings)
+        if settings.item or any(map(str.strip, settings.where or ())):
+            raise UsageError("--item and --where do not apply to documents")
+        self.reviewed = False
+        """Whether every document counts as reviewed."""
+        self.needs_ids = True
+        self._timed = self.needs_times or bool(settings.time)
+
+    def columns(self) -> list[str]:
+        return [*(self.settings.key or ["document"]), *FACT_FIELDS[:3], *filter(None, [self.settings.time])]
+
+    def from_messages(self, messages: Sequence[Message]) -> Decoded[list[Change]]:
+        return decode_each(messages, self._from_message)
+
+    def from_value(self, value: object) -> Change:
+        """From what a JSON message would parse to."""
+        return self._change(DOCUMENT.validate_python(value))
+
+    def _from_message(self, message: Message) -> Change | None:
+        key = clean(message.key.decode(errors="backslashreplace")) if message.key else ""
+        if message.value is None:
+            return Retraction(key) if key else None
+        return self._change(DOCUMENT.validate_json(message.value), key, message.timestamp)
+
+    def _change(self, fields: dict[str, Any], key: str = "", timestamp: int | None = None) -> Change:
+        if "facts" in fields:
+            facts = list(map(as_fact, fields["facts"]))
+        elif "vertexSet" in fields:
+            facts = article_facts(fields)
+        elif "verdict" in fields:
+            verdict = VERDICT.validate_python(fields)
+            return Verdict(self._id(fields, key), *(verdict[name] for name in (*FACT_FIELDS[:3], "verdict")))
+        elif fields.get("retracted") is True:
+            return Retraction(self._id(fields, key))
+        else:
+            raise ValueError("facts is missing")
+        time = self.event_time(fields.get(self.settings.time or "time") if self._timed else None, timestamp)
+        return Document(self._id(fields, key), facts, self.reviewed or bool(fields.get("reviewed")), time)
+
+    def _id(self, fields: dict[str, Any], key: str) -> str:
+        if not (names := self.settings.key) or "verdict" in fields:
+            names = [name for name in _ID_FIELDS if name in fields][:1]
+        parts = [fields.get(name) for name in names]
+        if not all(type(part) in (str, int, type(None)) for part in parts):
+            raise ValueError(f"its {' and '.join(names)} should be text or a whole number")
+        id = _joined("" if part is None else str(part) for part in parts) or key
+        if not id and self.needs_ids:
+            raise ValueError(f"its {' or '.join(names) or 'id'} is missing or empty")
+        check_lengths(id)
+        return id
+
+    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[list[Change]]:
+        keys = [header[name] for name in self.settings.key or ["document"]]
+        columns, timed = FactColumns(header), find_column(header, self.settings.time or "time") if self._timed else None
+        if timed is not None:
+            self.read_time.settle_order(row[timed] for row in rows if timed < len(row))
+
+        def decode(row: Row) -> Document:
+            row = header.fit(row)
+            if not (id := _joined(row[place] for place in keys)):
+                raise ValueError("its document is empty")
+            check_lengths(id)
+            fact, time = columns.fact(row), self.event_time(None if timed is None else row[timed].strip())
+            return Document(id, [fact], self.reviewed, time)
+
+        decoded = decode_each(rows, decode)
+        places = decoded.behind(range(len(rows)))
+        starts = [places[index] for index in self.starts([decoded.batch])]
+        return Decoded(self.join([decoded.batch]), decoded.problems, starts=starts)
+
+    def ends_with_name(self, header: Header) -> bool:
+        return len(header.names) - 1 in map(header.find, self.settings.key or ["document"])
+
+    def starts(self, batches: Sequence[Sequence[Change]]) -> list[int]:
+        first: dict[str, int] = {}
+        for index, part in enumerate(chain.from_iterable(batches)):
+            first.setdefault(part.id, index)
+        return list(first.values())
+
+    def join(self, batches: Sequence[Sequence[Change]]) -> list[Change]:
+        whole: dict[str, Document] = {}
+        for part in chain.from_iterable(batches):
+            assert isinstance(part, Document)
+            if (known := whole.setdefault(part.id, part)) is not part:
+                known.facts.extend(part.facts)
+                whole[part.id] = known._replace(time=max(known.time, part.time))
+        return list(whole.values())
+
+    def completed(
+        self, batch: list[Change], earlier: Sequence[list[Change]], withdrawn: Sequence[list[Change]]
+    ) -> list[Change]:
+        ids = dict.fromkeys(part.id for part in chain(batch, *withdrawn))
+        whole = self.join([[part for part in chain.from_iterable(earlier) if part.id in ids], batch])
+        return list(({id: Retraction(id) for id in ids} | {document.id: document for document in whole}).values())
+
+    def oversized(self, batch: list[Change]) -> dict[int, str]:
+        return {
+            index: f"it has {len(document.facts):,} facts, and a document may have {MAX_FACTS:,}"
+            for index, document in enumerate(batch)
+            if isinstance(document, Document) and len(document.facts) > MAX_FACTS
+        }
+
+
+def _joined(parts: Iterable[str]) -> str:
+    """A compound key as one id, or nothing if a part is empty."""
+    names = [clean(part) for part in parts]
+    if len(names) > 1:
+        names = [name.replace("%", "%25").replace("/", "%2F") for name in names]
+    return "/".join(names) if all(names) else ""

@@ -1,0 +1,98 @@
+"""The `long` and `events` formats: a record is one item, and a key says whose basket it joins."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from rulestream.errors import UsageError
+from rulestream.stream.base import Decoded, Header, Message, Row, decode_each
+from rulestream.stream.batches import Baskets
+from rulestream.stream.formats.columns import ColumnFormat, cell_text
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.names import clean, column_name
+from rulestream.stream.values.times import NO_TIME
+
+Event = tuple[str, str, int]
+
+_QUANTITY = re.compile(r"quantity|\bqty\b|^units$", re.IGNORECASE)
+_NEGATIVE = re.compile(r"\s*-[.,0]*[1-9]")
+
+
+class LongFormat(ColumnFormat):
+    grouped = True
+
+    def __init__(self, settings: InputSettings) -> None:
+        super().__init__(settings)
+        if not settings.key or not settings.item:
+            raise UsageError("the long format needs --key COLUMN, which names the basket, and --item COLUMN")
+        self._item_column = column_name(settings.item)
+
+    def own_columns(self) -> list[str]:
+        return [self._item_column]
+
+    def from_messages(self, messages: Sequence[Message]) -> Decoded[Baskets]:
+        def decode(message: Message) -> Event | None:
+            if (fields := self.passing_fields(message.value)) is None:
+                return None
+            key = self._key(*(cell_text(fields.get(column), column) for column in self.key_columns))
+            item = cell_text(fields.get(self._item_column), self._item_column)
+            return self._event(key, item, self._time(fields.get(self.time_column or ""), message.timestamp))
+
+        return _batched(decode_each(messages, decode))
+
+    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[Baskets]:
+        passing, key_of, time_of = self.row_filter(rows, header), cache(self._key), cache(self._time)
+        keys, item = [header[column] for column in self.key_columns], header[self._item_column]
+        time = header[self.time_column] if self.time_column else None
+
+        def decode(row: Row) -> Event | None:
+            if (cells := passing(row)) is None:
+                return None
+            key = key_of(*map(cells.__getitem__, keys))
+            return self._event(key, cells[item], time_of(None if time is None else cells[time]))
+
+        if not self.conditions:
+            self._note_returns(rows, header)
+        return _batched(decode_each(rows, decode))
+
+    def join(self, batches: Sequence[Baskets]) -> Baskets:
+        return replace(Baskets.join(batches), whole=True)
+
+    def _key(self, *parts: str) -> str:
+        names = [clean(part) for part in parts]
+        if not all(names):
+            raise ValueError(f"its {self.key_columns[names.index('')]} is missing or empty")
+        return "\x1f".join(names)
+
+    def _time(self, stated: Any, timestamp: int | None = None) -> int:
+        return self.event_time(stated, timestamp)
+
+    def _event(self, key: str, item: str, time: int) -> Event:
+        if not item.strip():
+            raise ValueError(f"its {self._item_column} is missing or empty")
+        return key, item, time
+
+    def _note_returns(self, rows: Sequence[Row], header: Header) -> None:
+        for place, name in enumerate(header.names):
+            if _QUANTITY.search(name) and any(place < len(row) and _NEGATIVE.match(row[place]) for row in rows):
+                self.notes.add(f"Rows with a negative {name} were counted; --where '{name}>0' leaves them out.")
+
+
+class EventFormat(LongFormat):
+    def __init__(self, settings: InputSettings) -> None:
+        defaults = {"key": settings.key or ["key"], "item": settings.item or "event", "time": settings.time or "time"}
+        super().__init__(replace(settings, **defaults))  # type: ignore[arg-type]
+        self.required_time = settings.time
+
+    def _time(self, stated: Any, timestamp: int | None = None) -> int:
+        if (time := self.event_time(stated, timestamp)) == NO_TIME:
+            raise ValueError(f"its {self.time_column} is missing or empty")
+        return time
+
+
+def _batched(decoded: Decoded[list[Event]]) -> Decoded[Baskets]:
+    events = Baskets.of([(item,) for _, item, _ in decoded.batch], (time for _, _, time in decoded.batch))
+    keyed = replace(events, keys=[key for key, _, _ in decoded.batch], opened=events.times)
+    return Decoded(keyed, decoded.problems, decoded.skipped)

@@ -1,0 +1,136 @@
+"""The `triples` format: facts of one shared graph, from JSON, from delimited rows or from N-Triples."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+from rulestream.errors import UsageError
+from rulestream.stream.base import Decoded, Format, Header, Message, Row, decode_each
+from rulestream.stream.facts import Fact, Statement
+from rulestream.stream.files.file import File
+from rulestream.stream.formats import ntriples
+from rulestream.stream.formats.fact_messages import FACT_FIELDS, TRIPLE, as_fact, check_lengths
+from rulestream.stream.formats.fact_rows import FactColumns, find_column
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.names import clean
+from rulestream.stream.values.times import NO_TIME
+
+HEADINGS = (
+    ("subject", "predicate", "object"),
+    ("subject", "relation", "object"),
+    ("head", "relation", "tail"),
+    ("source", "relation", "target"),
+    ("arg1", "rel", "arg2"),
+    ("s", "p", "o"),
+)
+_UNHEADED = Header(["subject", "predicate", "object", "confidence"])
+_TRUTHS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
+
+
+def heading_of(rows: Sequence[Row]) -> tuple[Header, tuple[str, ...]] | None:
+    """The first row, near the top, that names the three parts of a fact, and its names for them."""
+    for header, names in product(map(Header, rows[:10]), HEADINGS):
+        places = list(map(header.find, names))
+        # Single letters are common as codes, so they are names only at the start of a short row.
+        if None not in places and (len(names[0]) > 1 or (places == [0, 1, 2] and len(header.names) <= 6)):
+            return header, names
+    return None
+
+
+def other_columns(header: Header, names: tuple[str, ...], settings: InputSettings) -> list[str]:
+    known = {find_column(header, name) for name in (*names, *FACT_FIELDS, settings.time or "time", "retracted")}
+    return [name for place, name in enumerate(header.names) if name and place not in known]
+
+
+class TripleFormat(Format[list[Statement]]):
+    def __init__(self, settings: InputSettings) -> None:
+        super().__init__(settings)
+        if settings.key or settings.item or any(map(str.strip, settings.where or ())):
+            raise UsageError("--key, --item and --where do not apply to triples")
+        self._timed = self.needs_times or bool(settings.time)
+        self._names: tuple[str, ...] | None = None
+        self._is_ntriples = False
+
+    def look_at(self, file: File) -> None:
+        """A header is optional, and N-Triples has no cells, so each file must be seen before it is read."""
+        rows = [] if file.is_json else file.sample_rows()
+        self._is_ntriples = ntriples.is_in(file.sample)
+        if self._is_ntriples:
+            file.delimiter, self._names = "\t", None
+        elif heading := heading_of(rows):
+            self._names = heading[1]
+            if others := other_columns(*heading, self.settings):
+                self.notes.add(f"Passed over these columns of {file.name}: {', '.join(others):.200}.")
+        else:  # a header that lacks one column must be refused for that, and not learned as a fact
+            first = Header(rows[0] if rows else [])
+            self._names = next((ns for ns in HEADINGS[:2] if list(map(first.find, ns)).count(None) == 1), None)
+
+    def columns(self) -> list[str] | None:
+        return [*self._names, *filter(None, [self.settings.time])] if self._names else None
+
+    def from_messages(self, messages: Sequence[Message]) -> Decoded[list[Statement]]:
+        return decode_each(messages, self._from_message)
+
+    def from_value(self, value: object) -> Statement:
+        """From what a JSON message would parse to, or from a subject, a predicate, an object and any confidence."""
+        if isinstance(value, list | tuple) and len(value) in (3, 4):
+            value = dict(zip(_UNHEADED.names, value, strict=False))
+        return self._statement(TRIPLE.validate_python(value))
+
+    def _from_message(self, message: Message) -> Statement | None:
+        if message.value is not None:
+            return self._statement(TRIPLE.validate_json(message.value), message.timestamp)
+        try:  # a null value retracts the fact that its key names
+            return as_fact(TRIPLE.validate_json(message.key or b"")), NO_TIME, True
+        except ValueError:
+            return None
+
+    def _statement(self, fields: dict[str, Any], timestamp: int | None = None) -> Statement:
+        if "verdict" in fields:
+            raise ValueError('a verdict is about a document; to remove a triple, send it with "retracted": true')
+        if fields.get("retracted"):
+            return _named(as_fact(fields)), NO_TIME, True
+        time = self.event_time(fields.get(self.settings.time or "time") if self._timed else None, timestamp)
+        return _named(as_fact(fields)), time, False
+
+    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[list[Statement]]:
+        if self._is_ntriples:
+            decoded = decode_each(map("\t".join, rows), self._from_line)
+            starts = decoded.behind(range(len(rows)))
+            return Decoded(decoded.batch, decoded.problems, starts=starts)  # comments are no records
+        is_headed, header = bool(self._names), header if self._names else _UNHEADED
+        columns = FactColumns(header, self._names or FACT_FIELDS[:3])
+        timed, retracted = (find_column(header, name) for name in (self.settings.time or "time", "retracted"))
+        if timed is not None and self._timed:
+            self.read_time.settle_order(row[timed] for row in rows if timed < len(row))
+
+        def decode(row: Row) -> Statement:
+            if not is_headed and (len(row) < 3 or any(map(str.strip, row[4:]))):
+                raise ValueError(f"its cells number {len(row)}; without a header there are three, and any confidence")
+            fact = _named(columns.fact(row := header.fit(row)))
+            if retracted is not None and _truth(row[retracted]):
+                return fact, NO_TIME, True
+            return fact, self.event_time(row[timed] if timed is not None else None) if self._timed else NO_TIME, False
+
+        return decode_each(rows, decode)
+
+    def ends_with_name(self, header: Header) -> bool:
+        return len(header.names) - 1 in (find_column(header, name) for name in self._names or ())
+
+    def _from_line(self, line: str) -> Statement | None:
+        if not (names := ntriples.read(line)):
+            return None
+        check_lengths(*names)
+        return _named((*names, None, None, None)), self.event_time(None), False
+
+
+def _named(fact: Fact) -> Fact:
+    if not (clean(fact[0]) and clean(fact[1]) and clean(fact[2])):
+        raise ValueError("one of its names is blank")
+    return fact
+
+
+def _truth(cell: str) -> bool:
+    if (truth := _TRUTHS.get(cell.strip().lower())) is None:
+        raise ValueError(f"retracted should be true or false, not {cell!r}")
+    return truth
