@@ -36,7 +36,7 @@ class Folder:
         reader = command.Reader(settings, Dialect(encoding=encoding), reviewed, again)
         with Writer(model) as writer:
             file = reader.open(str(self.path / name))
-            source = reader.source(file, writer.habits, writer.positions.get(file.identity))
+            source = reader.source(file, writer.dialect, writer.positions.get(file.identity))
             writer.start(settings)
             command._ingest(writer, reader, source, Seen())
             return state(writer)

@@ -71,7 +71,7 @@ def format_to_read(store: Store, to_classify: bool) -> "Format[Any]":
         settings = replace(settings, target=None, where=None if settings.format == "table" else settings.where)
     assert settings.format
     format = FORMATS[settings.format](settings)
-    format.recall(store.get("habits", {}))
+    format.restore_dialect(store.get("habits", {}))
     if "cards" in classes and isinstance(format, TableFormat):
         rules = (rule for card in classes["cards"].values() for rule in card["rules"])
         format.expect(classes["numeric"], classes["text"], {test[0] for tests, *_ in rules for test in tests})

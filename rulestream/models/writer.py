@@ -101,7 +101,7 @@ class Writer:
     def _recall(self) -> None:
         self.settings = Settings.stored(self.store)
         self.positions = {} if self.store.is_new else self.store.positions()
-        self.habits: dict[str, Any] = {} if self.store.is_new else self.store.get("habits", {})
+        self.dialect: dict[str, Any] = {} if self.store.is_new else self.store.get("habits", {})
         self.totals = Counter[str]({} if self.store.is_new else self.store.get("totals"))
 
     def __enter__(self) -> Self:
@@ -157,9 +157,9 @@ class Writer:
         Returns the chunk as it was committed, with rejects for the records that the model refused.
         """
         with self.transaction():
-            if chunk.habits:
-                self.habits = chunk.habits
-                self.store.set("habits", self.habits)
+            if chunk.dialect:
+                self.dialect = chunk.dialect
+                self.store.set("habits", self.dialect)
             chunk = chunk.without(self.model.refusals(chunk.batch)) if len(chunk.batch) else chunk
             records = self.model.add(chunk.batch) if len(chunk.batch) else 0
             self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)

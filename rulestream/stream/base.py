@@ -126,7 +126,7 @@ class Chunk:
     skipped: int = 0
     gaps: Sequence[int] = ()
     """The indices that a file's undecodable records had among the chunk's records."""
-    habits: dict[str, Any] = field(default_factory=dict)
+    dialect: dict[str, Any] = field(default_factory=dict)
     rejected_messages: Sequence[Message] = ()
     """The Kafka messages behind the rejects."""
     origin: Origin = field(default_factory=Origin)
@@ -203,12 +203,12 @@ class Format(ABC, Generic[Batch]):
         """Whether a row of empty cells is a record."""
 
     @property
-    def habits(self) -> dict[str, Any]:
+    def dialect(self) -> dict[str, Any]:
         """What the files so far have shown of how they are written. The model keeps it for files that show less."""
         return {"dates": self.read_time.order or self.read_time.usual}
 
-    def recall(self, habits: Mapping[str, Any]) -> None:
-        self.read_time.usual = habits.get("dates")
+    def restore_dialect(self, dialect: Mapping[str, Any]) -> None:
+        self.read_time.usual = dialect.get("dates")
 
     def look_at(self, file: "File") -> None:
         """Called before a file is read, for a format whose header is optional."""

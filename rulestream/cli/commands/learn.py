@@ -50,7 +50,7 @@ def learn(
                 found = replace(settings, format=detect(file, settings, reader.settings.format))
                 reader = replace(reader, settings=writer.settings.updated(found, discard))
             identities[path] = file.identity or ""
-            source = reader.source(file, writer.habits, writer.positions.get(identities[path]))
+            source = reader.source(file, writer.dialect, writer.positions.get(identities[path]))
             if workers and not file.identity:
                 raise UsageError(f"the workers of --scheduler cannot read {file.name}; save it as a file")
             if len(files) == 1 or not file.identity:
@@ -62,7 +62,7 @@ def learn(
             _ingest_through(workers, writer, reader, identities, seen)
         for path, identity in () if workers else identities.items():
             position = writer.positions.get(identity)
-            _ingest(writer, reader, held.get(path) or reader.source(reader.open(path), writer.habits, position), seen)
+            _ingest(writer, reader, held.get(path) or reader.source(reader.open(path), writer.dialect, position), seen)
         with progress("Updating the rules"):
             status = writer.publish()
         say_learned(writer, writer.totals - before, status, seen)
@@ -81,14 +81,14 @@ class Reader:
     def open(self, path: str) -> File:
         return File(path, self.dialect.encoding, self.dialect.delimiter)
 
-    def source(self, file: File, habits: Mapping[str, Any], position: Position | None) -> FileSource:
+    def source(self, file: File, dialect: Mapping[str, Any], position: Position | None) -> FileSource:
         assert self.settings.format
         format = FORMATS[self.settings.format](self.settings)
         if isinstance(format, DocumentFormat):
             format.reviewed = self.reviewed
         elif self.reviewed:
             raise UsageError("--reviewed applies to documents")
-        format.recall(habits)
+        format.restore_dialect(dialect)
         # Lines that were learned as extracted are new as reviews, and may have been edited in the review.
         redo_from = position.get("reviewed", 0) if position and self.reviewed else None
         return FileSource(file, format, None if self.again or redo_from == 0 else position, redo_from)
@@ -102,9 +102,9 @@ class Reader:
             yield chunk
 
     def whole(
-        self, path: str, habits: Mapping[str, Any], position: Position | None
+        self, path: str, dialect: Mapping[str, Any], position: Position | None
     ) -> tuple[list[Chunk], str, set[str]]:
-        source = self.source(self.open(path), habits, position)
+        source = self.source(self.open(path), dialect, position)
         return list(self.chunks(source)), _account(source), source.format.notes
 
 
@@ -120,12 +120,13 @@ def _ingest_through(workers: Cluster, writer: Writer, reader: Reader, identities
     """A file can show how later ones are to be read. What was read ahead without knowing that is read again."""
     left = deque({identity: str(Path(path).absolute()) for path, identity in identities.items()}.items())
     while left:
-        habits, paths, positions = writer.habits, [path for _, path in left], [writer.positions.get(i) for i, _ in left]
-        for chunks, account, notes in workers.stream(reader.whole, paths, repeat(habits, len(paths)), positions):
+        dialect, paths = writer.dialect, [path for _, path in left]
+        positions = [writer.positions.get(identity) for identity, _ in left]
+        for chunks, account, notes in workers.stream(reader.whole, paths, repeat(dialect, len(paths)), positions):
             _commit(writer, chunks, seen)
             seen.account(account, notes)
             left.popleft()
-            if writer.habits != habits:
+            if writer.dialect != dialect:
                 break
 
 

@@ -83,7 +83,7 @@ def run(
         share = check_share(writer.store, merged, wanted.shard, wanted.topics)
         topics = writing.checked(wanted.topics, merged.format)
         format = FORMATS[merged.format](merged)
-        format.recall(writer.habits)
+        format.restore_dialect(writer.dialect)
         url = serve()
         source = stack.enter_context(closing(KafkaSource(connection, wanted, format, writer.positions)))
         sinks = {name: stack.enter_context(closing(KafkaSink(connection, topic))) for name, topic in topics.items()}

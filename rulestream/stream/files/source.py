@@ -67,13 +67,13 @@ class FileSource:
     @property
     def understood(self) -> str:
         """What was settled from the file itself, so that the user can see a wrong guess."""
-        habits = self.format.habits
+        dialect = self.format.dialect
         parts = [
             self.format.settings.format,
             self.file.layout,
             f"header on line {self._header_line + 1}" if self._header_line > 0 else None,
-            {"dmy": "days before months", "mdy": "months before days"}.get(habits.get("dates", "")),
-            "decimal commas" if habits.get("decimal") == "comma" else None,
+            {"dmy": "days before months", "mdy": "months before days"}.get(dialect.get("dates", "")),
+            "decimal commas" if dialect.get("decimal") == "comma" else None,
         ]
         return ", ".join(filter(None, parts))
 
@@ -216,8 +216,8 @@ class FileSource:
         gaps = (
             [place for place, line in enumerate(sorted({*starts, *problems})) if line in problems] if problems else []
         )
-        skipped, habits = len(decoded.skipped), self.format.habits
-        return Chunk(decoded.batch, {}, rejects, skipped, gaps, habits, origin=origin, places=decoded.behind(starts))
+        skipped, dialect = len(decoded.skipped), self.format.dialect
+        return Chunk(decoded.batch, {}, rejects, skipped, gaps, dialect, origin=origin, places=decoded.behind(starts))
 
     def _decode(self, lines: list[str], before: int, more: bool) -> _Block:
         return self._decode_json(lines) if self.file.is_json else self._decode_rows(lines, before, more)

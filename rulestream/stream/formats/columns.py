@@ -82,12 +82,12 @@ class ColumnFormat(Format[Baskets]):
         self.time_column = settings.time and column_name(settings.time)
 
     @property
-    def habits(self) -> dict[str, Any]:
-        return super().habits | {"decimal": self.read_number.mark or self.read_number.usual}
+    def dialect(self) -> dict[str, Any]:
+        return super().dialect | {"decimal": self.read_number.mark or self.read_number.usual}
 
-    def recall(self, habits: Mapping[str, Any]) -> None:
-        super().recall(habits)
-        self.read_number.usual = habits.get("decimal")
+    def restore_dialect(self, dialect: Mapping[str, Any]) -> None:
+        super().restore_dialect(dialect)
+        self.read_number.usual = dialect.get("decimal")
 
     @abstractmethod
     def own_columns(self) -> Sequence[str]: ...

@@ -33,12 +33,12 @@ class TableFormat(ColumnFormat):
         self.required: list[str] = [settings.target.partition("=")[0]] if settings.target else []
 
     @property
-    def habits(self) -> dict[str, Any]:
-        return super().habits | {"text": sorted(self.text_columns)}
+    def dialect(self) -> dict[str, Any]:
+        return super().dialect | {"text": sorted(self.text_columns)}
 
-    def recall(self, habits: Mapping[str, Any]) -> None:
-        super().recall(habits)
-        self.text_columns |= set(habits.get("text", ())) - self.numeric_columns
+    def restore_dialect(self, dialect: Mapping[str, Any]) -> None:
+        super().restore_dialect(dialect)
+        self.text_columns |= set(dialect.get("text", ())) - self.numeric_columns
 
     def expect(self, numeric: Collection[str], text: Collection[str], required: Collection[str]) -> None:
         """Read records for rules that were learned with these types, and that test the `required` columns."""
