@@ -72,7 +72,7 @@ def export(store: Store, to: str) -> None:
     program = fact_reading.program(store)
     used = program.rules[program.rules.weight > 0]
     rules = [used.rule(row) for row in np.argsort(-used.weight, kind="stable")]
-    room = program.room | store.get("graph", {}).get("room", {})
+    room = program.cardinality | store.get("graph", {}).get("room", {})
     store.release()
     lines = problog_lines(rules, program.depth, room) if to == "problog" else anyburl_lines(rules)
     sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)

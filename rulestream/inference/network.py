@@ -10,11 +10,11 @@ from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.relational.facts import Graph
 from rulestream.rules.relational.keys import ranks, run_starts
 from rulestream.rules.relational.matching import MOST_GROUNDINGS
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 
-# A document with more inferred facts than FEW passes only the likely ones on to the next round.
-FEW = 60
-LIKELY = 0.1
+# A document with more inferred facts than this passes only the likely ones on to the next round.
+MAX_UNPRUNED_FACTS = 60
+MIN_PREMISE_PROBABILITY = 0.1
 
 
 def noisy_or(group: Ints, chances: Floats, groups: int) -> Floats:
@@ -26,13 +26,13 @@ def noisy_or(group: Ints, chances: Floats, groups: int) -> Floats:
 
 @dataclass(frozen=True)
 class Network:
-    rules: Rules
+    rules: HornRules
     depth: int
     facts: Graph
     """The stated facts, then every inferred one, with confidence 0."""
     first_round: Ints
     """For each fact, the round in which it first can hold: 0 if stated."""
-    cut: Bools
+    pruned: Bools
     """For each entity, whether its document's weakest groundings were left out, or kept from feeding further rules."""
     # One for each grounding, in order of head and rule:
     head: Ints
@@ -40,30 +40,29 @@ class Network:
     body: Ints
     """A row for each step, padded with NONE."""
     choice: Ints
-    """The coin, of the rule's weight, that must come up for the grounding to count."""
-    crowded: Bools
-    """For each document, whether groundings were left out for want of room, of which it has more by itself."""
+    """The random variable, true as often as the rule's weight says, that must hold for the grounding to count."""
+    truncated: Bools
+    """For each document, whether groundings were left out at the limit, which is higher in a batch of its own."""
 
     @cached_property
-    def coins(self) -> Ints:
-        """The first grounding of each choice."""
+    def first_of_choice(self) -> Ints:
         return np.flatnonzero(run_starts(self.choice))
 
     @property
-    def whole(self) -> Bools:
-        """The facts whose documents were not crowded."""
-        return ~self.crowded[self.facts.document[self.facts.subject]]
+    def untruncated(self) -> Bools:
+        return ~self.truncated[self.facts.document[self.facts.subject]]
 
     def activation(self, probability: Floats) -> Floats:
         """For each choice, the chance that a body holds, were facts independent."""
-        return noisy_or(self.choice, np.append(probability, 1)[self.body].prod(axis=0), len(self.coins))
+        return noisy_or(self.choice, np.append(probability, 1)[self.body].prod(axis=0), len(self.first_of_choice))
 
-    def rough(self, rounds: int | None = None) -> Floats:
+    def approximate(self, rounds: int | None = None) -> Floats:
         """Each fact's probability, were all proofs independent. That is enough to fit weights and to prune."""
         stated = probability = self.facts.confidence
+        head, weight = self.head[self.first_of_choice], self.rules.weight[self.rule[self.first_of_choice]]
         for _ in range(self.depth if rounds is None else rounds):
-            chances = self.rules.weight[self.rule[self.coins]] * self.activation(probability)
-            probability = stated + (1 - stated) * noisy_or(self.head[self.coins], chances, len(stated))
+            chances = weight * self.activation(probability)
+            probability = stated + (1 - stated) * noisy_or(head, chances, len(stated))
         return probability
 
 
@@ -71,11 +70,11 @@ def ground(program: Program, graph: Graph, stated_too: bool = False, most: int =
     """Each round matches the rules again, on the facts found so far. Certain facts need no rules, unless asked."""
     facts = graph.under(program.rules.schema)
     usable, first_round = np.ones(len(facts), bool), np.zeros(len(facts), int)
-    rules, cut = program.matcher.rules, np.zeros(len(facts.type), bool)
-    crowded = np.zeros(graph.document.max(initial=0) + 1, bool)
+    rules, pruned = program.matcher.rules, np.zeros(len(facts.type), bool)
+    truncated = np.zeros(graph.document.max(initial=0) + 1, bool)
     for number in range(1, program.depth + 1):
-        rule, subject, object, body, thinned = program.matcher.match(facts, usable, most)
-        crowded |= thinned
+        rule, subject, object, body, overflowed = program.matcher.match(facts, usable, most)
+        truncated |= overflowed
         facts, head = facts.including(subject, rules.head[rule], object)
         del subject, object
         first_round = np.append(first_round, np.full(len(facts) - len(first_round), number))
@@ -86,21 +85,21 @@ def ground(program: Program, graph: Graph, stated_too: bool = False, most: int =
         kept = useful[order]
         choice = np.arange(len(kept)) if program.each_grounding else np.cumsum(run_starts(key[order])) - 1
         head, rule, body = head[kept], rule[kept], body[:, kept]
-        network = Network(rules, number, facts, first_round, cut, head, rule, body, choice, crowded)
+        network = Network(rules, number, facts, first_round, pruned, head, rule, body, choice, truncated)
         if number == program.depth:
             break
 
         before = np.append(usable, np.zeros(len(facts) - len(usable), bool))
         usable = before | _worth_feeding(network)
-        cut = np.isin(facts.document, facts.document[facts.subject[~usable]])
+        pruned = np.isin(facts.document, facts.document[facts.subject[~usable]])
         if np.array_equal(usable, before):
             break
-    return replace(network, depth=program.depth, cut=cut | crowded[facts.document])
+    return replace(network, depth=program.depth, pruned=pruned | truncated[facts.document])
 
 
 def _worth_feeding(network: Network) -> Bools:
     document, inferred = network.facts.document[network.facts.subject], network.first_round > 0
-    probability = np.where(inferred, network.rough(), 0)
-    few = np.bincount(document, inferred)[document] <= FEW
-    room = FEW + 3 * np.bincount(document, ~inferred)[document]
-    return np.asarray(few | ((probability >= LIKELY) & (ranks(document, probability) < room)))
+    probability = np.where(inferred, network.approximate(), 0)
+    few = np.bincount(document, inferred)[document] <= MAX_UNPRUNED_FACTS
+    limit = MAX_UNPRUNED_FACTS + 3 * np.bincount(document, ~inferred)[document]
+    return np.asarray(few | ((probability >= MIN_PREMISE_PROBABILITY) & (ranks(document, probability) < limit)))

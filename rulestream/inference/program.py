@@ -6,14 +6,14 @@ from functools import cached_property
 from rulestream.errors import UsageError
 from rulestream.inference.scores import Bin
 from rulestream.rules.relational.matching import Matcher
-from rulestream.rules.relational.rules import Room, Rules
+from rulestream.rules.relational.rules import Cardinality, HornRules
 
 MAX_DEPTH = 100
 
 
 @dataclass(frozen=True)
 class Program:
-    rules: Rules
+    rules: HornRules
     depth: int = 1
     """The most rounds of rules between stated facts and an inferred one."""
     each_grounding: bool = False
@@ -22,8 +22,8 @@ class Program:
     """What its probabilities mean, in a sentence."""
     calibration: tuple[Bin, ...] = ()
     """How they fared on evidence that the weights were not fitted to."""
-    room: Room = field(default_factory=dict)
-    """In a shared graph: how the facts that an entity already has bear on its having more."""
+    cardinality: Cardinality = field(default_factory=dict)
+    """In one graph: how the facts that an entity already has bear on its having more."""
 
     def __post_init__(self) -> None:
         check_depth(self.depth)

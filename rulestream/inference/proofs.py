@@ -33,11 +33,11 @@ class Prover:
         self._leaving = Index(self._edges.source, len(network.facts.type))
 
     def because(self, fact: int) -> list[Reason]:
-        """The strongest reasons, each on different facts, and none that leans on the fact itself."""
+        """The strongest reasons, each on different facts, and none that depends on the fact itself."""
         by_body: dict[bytes, list[int]] = {}
         for grounding in self._strongest_first(fact):
             by_body.setdefault(self._network.body[:, grounding].tobytes(), []).append(grounding)
-        sound = (groundings for groundings in by_body.values() if not self._leans_on(fact, groundings[0]))
+        sound = (groundings for groundings in by_body.values() if not self._depends_on(fact, groundings[0]))
         return [self._reason(best) | {"weaker_rules": len(rest)} for best, *rest in islice(sound, MOST_REASONS)]
 
     def _strongest_first(self, fact: int) -> list[int]:
@@ -53,9 +53,9 @@ class Prover:
             if fact != NONE
         ]
 
-    def _leans_on(self, fact: int, grounding: int) -> bool:
+    def _depends_on(self, fact: int, grounding: int) -> bool:
         return any(
-            premise == fact or (below is not None and self._leans_on(fact, below))
+            premise == fact or (below is not None and self._depends_on(fact, below))
             for premise, below in self._premises(grounding)
         )
 
@@ -70,7 +70,7 @@ class Prover:
         named = {"subject": subject, "predicate": predicate, "object": object}
         if grounding is None:
             return named | {"probability": facts.confidence.item(fact), "stated": True}
-        self._marginals.settle(np.array([fact]))
+        self._marginals.make_exact(np.array([fact]))
         probability = self._marginals.probability.item(fact)
         return named | {"probability": probability, "stated": False, "because": [self._reason(grounding)]}
 

@@ -17,10 +17,8 @@ class Bin(NamedTuple):
 
 def binned(probability: Floats, true: Bools, times: Floats | None = None) -> tuple[Bin, ...]:
     """For each tenth of the scale that has any facts: their mean probability, and the share that is true."""
-    tenth, counted = (
-        np.minimum(probability * 10, 9).astype(int),
-        (probability >= SCORED_FROM) * (1.0 if times is None else times),
-    )
+    tenth = np.minimum(probability * 10, 9).astype(int)
+    counted = (probability >= SCORED_FROM) * (1.0 if times is None else times)
     sums = (np.bincount(tenth, counted * column).tolist() for column in (probability, true, 1))
     return tuple(Bin(total / size, hits / size, round(size)) for total, hits, size in zip(*sums, strict=True) if size)
 

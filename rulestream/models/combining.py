@@ -23,7 +23,7 @@ from rulestream.rules.association.giants import counted_in, giant_size, log_of, 
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.merging import local_thresholds, merge
-from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.counts import RuleCounts
 from rulestream.storage.store import Store
 from rulestream.stream.batches import Baskets
 from rulestream.stream.kafka.shares import Share
@@ -153,7 +153,7 @@ def _combine_documents(writer: Writer, tallies: list[Tally]) -> dict[str, Any]:
         learner.store.expire(nothing)
         for document in (document for tally in tallies for document in tally.sample):
             learner.store.put(document)
-        learner.counts = sum((tally.counts for tally in tallies), Counts())
+        learner.counts = sum((tally.counts for tally in tallies), RuleCounts())
         learner.imported = reduce(or_, (tally.imported for tally in tallies))
         status = writer.publish()
         learner.store.expire(nothing)

@@ -21,8 +21,8 @@ from rulestream.models.settings import Settings
 from rulestream.models.sharding import check_combinable
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.giants import larger_than
-from rulestream.rules.relational.counts import Counts
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.counts import RuleCounts
+from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
 from rulestream.stream.batches import Baskets
 from rulestream.stream.facts import Change, Document
@@ -94,12 +94,12 @@ class BasketShard:
 
 
 class Tally(NamedTuple):
-    counts: Counts
+    counts: RuleCounts
     documents: int
     sample: list[Document]
     judged: list[Change]
     """Documents before and after their reviews, and verdicts."""
-    imported: Rules
+    imported: HornRules
 
 
 @dataclass(frozen=True)
@@ -108,14 +108,14 @@ class DocumentShard:
     documents: list[tuple[str, bytes, bool, int]]
     """In the order in which a sample takes them, with their facts as JSON, which is far smaller."""
     judged: list[Change]
-    imported: Rules
+    imported: HornRules
 
     def tally(self, scope: Scope) -> Tally:
         def inside(*reviewed: bool) -> Iterator[Document]:
             rows = (row for row in self.documents if row[2] in reviewed and row[3] >= scope.cutoff)
             return (Document(id, orjson.loads(facts), checked, time) for id, facts, checked, time in rows)
 
-        counts = FactLearner(**self.summary.settings.given("ignore_case")).count(inside(False, True), Counts())
+        counts = FactLearner(**self.summary.settings.given("ignore_case")).count(inside(False, True), RuleCounts())
         sample = [document for reviewed in (False, True) for document in islice(inside(reviewed), SAMPLE_DOCUMENTS)]
         size = sum(time >= scope.cutoff for *_, time in self.documents)
         return Tally(counts, size, sample, self.judged, self.imported)

@@ -54,11 +54,11 @@ def _readings(predicate: str) -> Iterator[tuple[str, ...]]:
     """Its lemma, with a sense in place of one word."""
     words = lemma(predicate).replace("_", " ").split()
     for place, word in enumerate(words):
-        for part in (
-            ("v" if place == 0 or word.endswith("ing") else "av" if place == 1 and words[0] in _FORMS else "na")
-            if content_words(word)
-            else ""
-        ):
-            ending = "ing" * (place > 0 and word.endswith("ing"))
+        if place == 0 or word.endswith("ing"):
+            parts_of_speech = "v"
+        else:
+            parts_of_speech = "av" if place == 1 and words[0] in _FORMS else "na"
+        ending = "ing" if place > 0 and word.endswith("ing") else ""
+        for part in parts_of_speech if content_words(word) else "":
             for sense in wordnet.reader().synsets(word, part)[:_SENSES]:
                 yield (*words[:place], sense.name() + ending, *words[place + 1 :])

@@ -14,7 +14,7 @@ from rulestream.ontology.words import content_words
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.facts import NONE, Schema
 from rulestream.rules.relational.keys import distinct
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 
 Scheme = Literal["wup-avg", "wup-max", "wup-max-rel"]
 SCHEMES = get_args(Scheme)
@@ -22,7 +22,7 @@ MOST_LOOKED_UP = 10_000
 """Words, from the names in the most rules. The others count as unknown to WordNet."""
 MOST_COMPARISONS = 5_000_000
 """Of one word with another, from the pairs of names in the most rules."""
-_LOOKED_AHEAD, _MOST_NAMES = 500, 50_000
+_MOST_PREFETCHED, _MOST_NAMES = 500, 50_000
 
 
 def wu_palmer(one: wordnet.Ancestors, other: wordnet.Ancestors) -> float:
@@ -42,22 +42,22 @@ class Lexicon:
     """Words for opaque names, by the name in lower case."""
     words: dict[str, wordnet.Ancestors] = field(default_factory=dict)
 
-    _coming: Future[dict[str, wordnet.Ancestors]] | None = None
+    _prefetched: Future[dict[str, wordnet.Ancestors]] | None = None
 
-    def look_ahead(self, names: Iterable[str]) -> None:
+    def prefetch(self, names: Iterable[str]) -> None:
         """Start looking up the words of these names on another core, as loading WordNet takes over a second."""
-        if self._coming and self._coming.done():
-            self.words, self._coming = self._coming.result() | self.words, None
-        words = {word for name in islice(names, _LOOKED_AHEAD) for word in self._words_of(name)} - self.words.keys()
+        if self._prefetched and self._prefetched.done():
+            self.words, self._prefetched = self._prefetched.result() | self.words, None
+        words = {word for name in islice(names, _MOST_PREFETCHED) for word in self._words_of(name)} - self.words.keys()
         if len(self.words) > MOST_LOOKED_UP:
             return
-        if words and wordnet.is_set_up() and not self._coming:
-            self._coming = ThreadPoolExecutor(1).submit(wordnet.ancestors_apart, sorted(words))
+        if words and wordnet.is_set_up() and not self._prefetched:
+            self._prefetched = ThreadPoolExecutor(1).submit(wordnet.ancestors_in_subprocess, sorted(words))
 
-    def similarity(self, rules: Rules, scheme: Scheme) -> Floats:
+    def similarity(self, rules: HornRules, scheme: Scheme) -> Floats:
         """NaN for a rule whose head or body has no word that WordNet knows."""
-        if coming := self._coming:
-            self.words = coming.result() | self.words
+        if prefetched := self._prefetched:
+            self.words = prefetched.result() | self.words
         predicates = len(rules.schema.predicates)
         body = rules.steps // 2
         if scheme != "wup-max-rel":
@@ -79,15 +79,14 @@ class Lexicon:
         summaries = np.zeros((len(example), 3))
         summaries[chosen] = np.fromiter(map(summary, head[chosen], name[chosen]), (float, 3), len(chosen))
         total, number, best = summaries[pair].T.reshape(3, *body.shape)
-        number = np.where(number.sum(axis=1), number.sum(axis=1), np.nan)
-        return np.asarray(total.sum(axis=1) / number if scheme == "wup-avg" else best.max(axis=1) + 0 * number)
+        compared = number.sum(axis=1)
+        similarity = total.sum(axis=1) / np.maximum(compared, 1) if scheme == "wup-avg" else best.max(axis=1)
+        return np.where(compared > 0, similarity, np.nan)
 
     def keep_only(self, schema: Schema) -> None:
         """Forget the words of all other names."""
-        used = {
-            word for name in (*schema.predicates, *schema.types) for word in self._words_of(name) if word in self.words
-        }
-        self.words, self._coming = {word: self.words[word] for word in sorted(used)}, None
+        used = self.words.keys() & chain.from_iterable(map(self._words_of, (*schema.predicates, *schema.types)))
+        self.words, self._prefetched = {word: self.words[word] for word in sorted(used)}, None
 
     def _words_of(self, name: str) -> list[str]:
         return content_words(self.labels.get(name.lower(), name))

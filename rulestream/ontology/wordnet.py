@@ -102,8 +102,8 @@ def ancestors(word: str) -> Ancestors:
     return found
 
 
-def ancestors_apart(words: list[str]) -> dict[str, Ancestors]:
-    """The same from another process. If that fails, it gives none, and each is looked up here when it is needed."""
+def ancestors_in_subprocess(words: list[str]) -> dict[str, Ancestors]:
+    """If the other process fails, the result is empty, and each word is looked up here when it is needed."""
     done = subprocess.run([sys.executable, "-P", "-m", __name__], input=orjson.dumps(words), capture_output=True)
     return {} if done.returncode else dict(orjson.loads(done.stdout))
 

@@ -13,7 +13,7 @@ from rulestream.inference import marginals
 from rulestream.inference.network import ground
 from rulestream.inference.program import Program
 from rulestream.rules.relational.parsing import parse
-from rulestream.rules.relational.rules import Rule, Rules, Step
+from rulestream.rules.relational.rules import HornRules, Rule, Step
 from rulestream.rules.relational.syntax import problog_lines
 from rulestream.stream.facts import graph_of
 from tests.facts.oracle import document, fact, learned, probabilities, random_documents, with_rules
@@ -34,7 +34,7 @@ def random_program(seed):
             rules[rule[:4]] = rule
         triples = random.sample([(s, p, o) for s, o in permutations("abcd", 2) for p in "pq"], 4)
         stated = {triple: random.choice([1, 0.3, 0.8]) for triple in triples}
-        program = Program(Rules.of(list(rules.values())), depth=30)
+        program = Program(HornRules.of(list(rules.values())), depth=30)
         if 7 <= len(ground(program, as_graph(stated)).facts) <= 10:
             return "\n".join(problog_lines(list(rules.values()), 1)), stated
 
@@ -66,7 +66,7 @@ def test_marginals_equal_problog(seed):
 
 def test_many_of_those_networks_are_cyclic():
     def is_cyclic(text, stated):
-        network = ground(Program(Rules.of(parse(text).rules), depth=30), as_graph(stated))
+        network = ground(Program(HornRules.of(parse(text).rules), depth=30), as_graph(stated))
         feeds = np.zeros((len(network.facts) + 1,) * 2)
         feeds[network.body, network.head] = 1
         return np.linalg.matrix_power(feeds, len(feeds)).any()
@@ -105,7 +105,7 @@ def test_estimates_are_close_to_exact_values_and_say_that_they_are_estimates(see
     text, stated = random_program(seed)
     learner, asked = with_rules(text, depth=4), {"min_probability": 0, "stated": True}
     exact = probabilities(learner.infer(as_document(stated), **asked))
-    monkeypatch.setattr(marginals, "SMALL_NETWORK", 0)
+    monkeypatch.setattr(marginals, "MAX_EXACT_GROUNDINGS", 0)
     estimates = learner.infer(as_document(stated), **asked)
     assert probabilities(estimates) == pytest.approx(exact, abs=0.05)
     claimed = probabilities(answer for answer in estimates if answer.exact)

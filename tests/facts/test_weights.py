@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from rulestream.models.documents.masks import masked_id
+from rulestream.models.documents.anonymous import anonymous_id
 from rulestream.ontology.similarity import wu_palmer
 from rulestream.ontology.wordnet import ancestors
 from rulestream.ontology.words import content_words
@@ -99,7 +99,7 @@ def test_reviews_and_verdicts_outlive_the_window():
     )
     learner.update([fact("b q a") | {"document": 1, "verdict": True}, document(2, "c p d")])
     judged = {id: after is not None for id, _, after in learner.fitter().judged}
-    assert judged == {masked_id("0"): True, masked_id("1"): False}
+    assert judged == {anonymous_id("0"): True, anonymous_id("1"): False}
 
 
 def test_without_reviews_it_finds_how_much_is_missing_at_random():

@@ -11,7 +11,7 @@ from rulestream.cli import build_app
 from rulestream.cli.configuration import attachments
 from rulestream.models.settings import Settings
 from rulestream.rules.relational.parsing import parse
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
 from rulestream.stream.base import Header
 from rulestream.stream.values.ranges import parse_cuts
@@ -115,7 +115,7 @@ ATOMS = ["p(X,Y)", "q(Y,X)", "q(X,Z)", "r(Z,Y)", "t(X)", "p(X,X)", "'\\", "'a b'
 def test_rule_syntax(start, text):
     parsed = parse(f"{start}{text}.\n")
     assert len(parsed.rules) == 1 or start + text != "0.5::p(X,Y) :- q(Y,X)"
-    assert all(0 <= weight <= 1 for weight in Rules.of(parsed.rules).weight)
+    assert all(0 <= weight <= 1 for weight in HornRules.of(parsed.rules).weight)
 
 
 @given(
@@ -127,7 +127,7 @@ def test_rule_syntax(start, text):
 def test_a_valid_rule_is_read_beside_any_line(form, percent, body, noise):
     parsed = parse(form.format(percent / 100, body) + f"{noise}.\n")
     assert 1 not in parsed.problems
-    assert Rules.of(parsed.rules[:1]).weight.tolist() == pytest.approx([percent / 100])
+    assert HornRules.of(parsed.rules[:1]).weight.tolist() == pytest.approx([percent / 100])
 
 
 KEYS = [

@@ -28,8 +28,10 @@ def written(triples, rules):
 @pytest.mark.parametrize("triples", [random_triples(0, 70, entities=25, predicates="pq"), people(0, 70)[0]])
 def test_answers_are_the_noisy_or_of_the_rules_from_either_end(triples):
     learner, facts = learned(triples, budget=0.1), Facts(triples)
-    expected = facts.probabilities([r for r in rules_of(learner.rules()) if r.weight], learner.fitter.learned.room)
-    assert bool(learner.fitter.learned.room) == (len(triples) > 70)
+    expected = facts.probabilities(
+        [r for r in rules_of(learner.rules()) if r.weight], learner.fitter.learned.cardinality
+    )
+    assert bool(learner.fitter.learned.cardinality) == (len(triples) > 70)
     for side in ("subject", "object"):
         answers = [answer for name in facts.entities for answer in learner.query(**{side: name}, min_probability=0)]
         assert given(answers) == pytest.approx(expected, abs=1e-9)
@@ -104,7 +106,7 @@ def test_exported_rules_give_the_same_answers(syntax):
     }
     triples = [[odd.get(name, name) for name in triple] for triple in people(0, 130)[0]]
     learner = learned(triples, room="on" if syntax == "problog" else "off")
-    rules, room = [rule for rule in rules_of(learner.rules()) if rule.weight], learner.fitter.learned.room
+    rules, room = [rule for rule in rules_of(learner.rules()) if rule.weight], learner.fitter.learned.cardinality
     text = "\n".join(problog_lines(rules, 1, room) if syntax == "problog" else anyburl_lines(rules))
     assert {name for rule in rules for name in rule.constants} >= {*odd.values()} - {"Speaks %"}
     assert given(written(triples, text).query()) == pytest.approx(given(learner.query()))

@@ -43,7 +43,7 @@ class Evidence:
         some = self.complete & (np.cumsum(self.complete) <= _MOST_COMPLETED)
         completed = Cases.of_statements(program, self.true.within(some), ignored=self.stated)
         network = ground(program, self.stated, most=FIT_GROUNDINGS)
-        return Cases.of(network, *self._labels(network)).beside(completed, 10 / (25 + some.sum()))
+        return Cases.of(network, *self._labels(network)).joined(completed, 10 / (25 + some.sum()))
 
     def score(self, program: Program) -> float:
         """Average precision, up to a factor that is the same for every program."""
@@ -53,10 +53,10 @@ class Evidence:
         """The probability of each inferred fact that was judged, and whether it is true."""
         network = ground(program, self.stated, most=FIT_GROUNDINGS)
         judged, true = self._labels(network)
-        return network.rough()[judged], true[judged]
+        return network.approximate()[judged], true[judged]
 
     def _labels(self, network: Network) -> tuple[Bools, Bools]:
         facts = network.facts
         true, false = (facts.among(known.under(facts.schema)) for known in (self.true, self.false))
         judged = true | false | self.complete[facts.document[facts.subject]]
-        return judged & (network.first_round > 0) & network.whole, true & ~false
+        return judged & (network.first_round > 0) & network.untruncated, true & ~false

@@ -11,7 +11,7 @@ from rulestream.inference.program import Program
 from rulestream.inference.scores import binned
 from rulestream.rules.arrays import Floats
 from rulestream.rules.relational.facts import Graph
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 
 MIN_CONFIDENCE = 0.003
 MIN_STREAM_CONFIDENCE = 0.02
@@ -24,7 +24,7 @@ DEPTH_GAIN = 1.04
 ENOUGH_REVIEWS = 100
 """With fewer, the third that is held out is too small to choose the depth."""
 _HELD_OUT_DOCUMENTS = 300
-_MOST_SAY = 3
+_MAX_RULE_INFLUENCE = 3
 
 
 def fitted(start: Program, sample: Graph, reviews: Evidence, depth: int | None) -> Program:
@@ -48,15 +48,15 @@ def fitted(start: Program, sample: Graph, reviews: Evidence, depth: int | None) 
     return replace(_with_weights(start, weight), depth=depth)
 
 
-def stated_share(rules: Rules) -> float:
+def stated_share(rules: HornRules) -> float:
     """How often a true fact is stated. The surest rules are taken to be always true, so their confidence tells."""
     trials = rules.body_count + 9
     centre = (rules.count + 4.5) / trials
     surest = np.argsort(3 * np.sqrt(centre * (1 - centre) / trials) - centre, kind="stable")[:20]
     count, body_count = rules.count[surest], rules.body_count[surest]
     # One giant document can give a rule more bodies than the stream gives all the others.
-    say = np.minimum(1, _MOST_SAY * np.median(body_count) / body_count) if len(surest) else 1
-    return float(np.clip((say * count).sum() / ((say * body_count).sum() + 2), 0.5, 0.98))
+    influence = np.minimum(1, _MAX_RULE_INFLUENCE * np.median(body_count) / body_count) if len(surest) else 1
+    return float(np.clip((influence * count).sum() / ((influence * body_count).sum() + 2), 0.5, 0.98))
 
 
 def _from_stream(counted: Program, sample: Graph) -> Floats:
@@ -65,11 +65,11 @@ def _from_stream(counted: Program, sample: Graph) -> Floats:
     rules, at_random = counted.rules[strong], np.zeros(len(strong))
     cases = Cases.of_statements(replace(counted, rules=rules), sample)
     truth = fit(cases, priors.of_truth(rules), seen)
-    prior = priors.of_omissions(rules, truth * (1 - seen) / (1 - seen * truth), firmness=0.2)
+    prior = priors.of_omissions(rules, truth * (1 - seen) / (1 - seen * truth), precision=0.2)
     at_random[strong] = fit(cases.unstated(cases.predicted(truth), seen), prior)
     # Where the surest heads are nearly always stated, what is missing is not missing at random.
-    by_habit = np.interp(seen, [0.8, 0.95], [0, 1]) * priors.left_unsaid(counted.rules)
-    return np.clip(at_random + (1 - at_random) * by_habit, 1e-6, 1)
+    implicit = np.interp(seen, [0.8, 0.95], [0, 1]) * priors.implicit_weight(counted.rules)
+    return np.clip(at_random + (1 - at_random) * implicit, 1e-6, 1)
 
 
 def _from_reviews(program: Program, reviews: Evidence, depth: int) -> Program:
@@ -79,8 +79,8 @@ def _from_reviews(program: Program, reviews: Evidence, depth: int) -> Program:
         program = replace(program, depth=rounds)
         program = _with_weights(program, fit(reviews.cases(program), prior))
     # Many rules are true by definition, and a normal prior holds them short of 1, where held-out reviews put them.
-    doubt = 1 - program.rules.weight
-    return _with_weights(program, 1 - np.minimum(doubt, doubt**2 / NEARLY_SURE))
+    failure = 1 - program.rules.weight
+    return _with_weights(program, 1 - np.minimum(failure, failure**2 / NEARLY_SURE))
 
 
 def _best_depth(program: Program, held_out: Evidence, training: Evidence | None = None) -> int:

@@ -24,20 +24,20 @@ LEAK = 1e-4
 
 @dataclass(frozen=True)
 class Cases:
-    """Facts that may be true, and the rules that speak for each. Alike ones are merged."""
+    """Facts that may be true, and the rules that give each. Equal ones are merged."""
 
     times: Floats
     true: Floats
     """How many of the times the fact was true."""
-    # One for each rule that speaks for a case:
+    # One for each rule that gives a case:
     case: Ints
     rule: Ints
     activation: Floats
 
     @classmethod
     def of(cls, network: Network, judged: Bools, true: Bools) -> Self:
-        head, rule = network.head[network.coins], network.rule[network.coins]
-        activation = network.activation(network.rough(network.depth - 1))
+        head, rule = network.head[network.first_of_choice], network.rule[network.first_of_choice]
+        activation = network.activation(network.approximate(network.depth - 1))
         # A sum of random numbers tells apart the facts that have different rules or activations.
         marks = np.random.default_rng(0).random(len(network.rules))[rule] * activation
         signature = np.bincount(head, marks, len(judged))
@@ -46,7 +46,7 @@ class Cases:
         case = np.full(len(judged), -1)
         case[facts[examples]] = np.arange(len(examples))
         kept = case[head] >= 0
-        times, hits = (np.bincount(same, counted).astype(float) for counted in (None, true[facts]))
+        times, hits = np.bincount(same).astype(float), np.bincount(same, true[facts]).astype(float)
         return cls(times, hits, case[head[kept]], rule[kept], activation[kept])
 
     @classmethod
@@ -55,17 +55,12 @@ class Cases:
         network = ground(replace(program, depth=1), graph, stated_too=True, most=FIT_GROUNDINGS)
         facts = network.facts
         judged = ~facts.among(ignored.under(facts.schema)) if ignored else np.ones(len(facts), bool)
-        return cls.of(network, judged & network.whole, network.first_round == 0)
+        return cls.of(network, judged & network.untruncated, network.first_round == 0)
 
-    def beside(self, other: "Cases", worth: float) -> "Cases":
-        """These cases and others, each of which counts for `worth`."""
-        return Cases(
-            np.append(self.times, worth * other.times),
-            np.append(self.true, worth * other.true),
-            np.append(self.case, other.case + len(self.times)),
-            np.append(self.rule, other.rule),
-            np.append(self.activation, other.activation),
-        )
+    def joined(self, other: "Cases", share: float) -> "Cases":
+        """These cases and others, each of which counts for `share`."""
+        other = replace(other, times=share * other.times, true=share * other.true, case=other.case + len(self.times))
+        return Cases(*map(np.append, vars(self).values(), vars(other).values()))
 
     def predicted(self, weight: Floats) -> Floats:
         misses = np.log1p(-np.minimum(weight[self.rule] * self.activation, 1 - 1e-12))
@@ -79,25 +74,25 @@ class Cases:
 
 @dataclass(frozen=True)
 class Prior:
-    """A rule's log-odds are its `centre` plus an effect for each of its `traits`. Effects are normal around 0."""
+    """A rule's log-odds are its `centre` plus an effect for each of its `features`. Effects are normal around 0."""
 
     centre: Floats
-    traits: sparse.csr_array
+    features: sparse.csr_array
     precision: Floats
 
     @classmethod
-    def of(cls, centre: Floats, form: Floats, tightness: float, families: list[tuple[list[Ints], float]]) -> Self:
+    def of(cls, centre: Floats, form: Floats, form_precision: float, families: list[tuple[list[Ints], float]]) -> Self:
         """An effect for each column of `form`, and for each set of rows that agree in the columns of a family."""
-        traits, precision = [sparse.csr_array(form)], [np.full(form.shape[1], tightness)]
-        for columns, tightness in families:
+        features, precision = [sparse.csr_array(form)], [np.full(form.shape[1], form_precision)]
+        for columns, family_precision in families:
             examples, family = distinct(*columns)
-            traits.append(sparse.eye_array(len(examples), format="csr")[family])
-            precision.append(np.full(len(examples), tightness))
-        return cls(centre, sparse.hstack(traits, format="csr"), np.concatenate(precision))
+            features.append(sparse.eye_array(len(examples), format="csr")[family])
+            precision.append(np.full(len(examples), family_precision))
+        return cls(centre, sparse.hstack(features, format="csr"), np.concatenate(precision))
 
-    def beside(self, other: "Prior") -> "Prior":
-        traits = sparse.block_diag([self.traits, other.traits], format="csr")
-        return Prior(np.append(self.centre, other.centre), traits, np.append(self.precision, other.precision))
+    def joined(self, other: "Prior") -> "Prior":
+        features = sparse.block_diag([self.features, other.features], format="csr")
+        return Prior(np.append(self.centre, other.centre), features, np.append(self.precision, other.precision))
 
 
 def fit(cases: Cases, prior: Prior, seen: float = 1.0) -> Floats:
@@ -111,7 +106,7 @@ def fit(cases: Cases, prior: Prior, seen: float = 1.0) -> Floats:
     case, rule, activation = cases.case[~sure], cases.rule[~sure], cases.activation[~sure]
     false = cases.times - cases.true
 
-    def misfit(odds: Floats) -> tuple[float, Floats]:
+    def loss(odds: Floats) -> tuple[float, Floats]:
         weight = expit(odds)
         chance = activation * weight[rule]
         hazard = LEAK + certain @ np.logaddexp(0, odds) - np.bincount(case, np.log1p(-chance), size)
@@ -122,19 +117,19 @@ def fit(cases: Cases, prior: Prior, seen: float = 1.0) -> Floats:
         return -(cases.true * np.log(yes) + false * np.log(no)).sum(), gradient * weight
 
     evidence = np.bincount(cases.rule, cases.true[cases.case] * cases.activation, rules).astype(float)
-    return np.asarray(expit(most_probable(prior, evidence, misfit)))
+    return np.asarray(expit(most_probable(prior, evidence, loss)))
 
 
-def most_probable(prior: Prior, evidence: Floats, misfit: Callable[[Floats], tuple[float, Floats]]) -> Floats:
+def most_probable(prior: Prior, evidence: Floats, loss: Callable[[Floats], tuple[float, Floats]]) -> Floats:
     """The values that best suit both the prior and a negative log-likelihood, which comes with its gradient."""
-    # Effects are scaled by their rough curvature, or the common traits would slow the search for the rare.
-    scale = 1 / np.sqrt(prior.precision + 0.1 * (evidence @ prior.traits**2))
-    traits, precision = prior.traits @ sparse.diags_array(scale), prior.precision * scale**2
+    # Effects are scaled by their rough curvature, or the common features would slow the search for the rare.
+    scale = 1 / np.sqrt(prior.precision + 0.1 * (evidence @ prior.features**2))
+    features, precision = prior.features @ sparse.diags_array(scale), prior.precision * scale**2
 
-    def loss(effects: Floats) -> tuple[float, Floats]:
-        value, gradient = misfit(prior.centre + traits @ effects)
-        return value + (precision * effects**2).sum() / 2, gradient @ traits + precision * effects
+    def penalised(effects: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(prior.centre + features @ effects)
+        return value + (precision * effects**2).sum() / 2, gradient @ features + precision * effects
 
     with threadpool_limits(1):  # more threads are slower here, and would change the order of sums
-        found = minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS})
-    return np.asarray(prior.centre + traits @ found.x)
+        found = minimize(penalised, np.zeros(len(scale)), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS})
+    return np.asarray(prior.centre + features @ found.x)

@@ -7,15 +7,15 @@ from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.keys import distinct
 
 
-def doubt(network: Network) -> tuple[Ints, Ints, Floats]:
-    """A document, a family of rules (a head and a path), and the doubt in the facts that it gives there.
+def _variances(network: Network) -> tuple[Ints, Ints, Floats]:
+    """A document, a family of rules (a head and a path), and the variance of the facts that it gives there.
 
     It soon levels off, since the facts of one document stand or fall together: breadth teaches more than depth.
     """
     rules, facts = network.rules, network.facts
     _, family = distinct(rules.head, *rules.steps.T)
-    head, rule = network.head[network.coins], network.rule[network.coins]
-    probability, weight = network.rough(), rules.weight[rule]
+    head, rule = network.head[network.first_of_choice], network.rule[network.first_of_choice]
+    probability, weight = network.approximate(), rules.weight[rule]
     share = weight / np.bincount(head, weight)[head]
     variance = share * (probability * (1 - probability) * (network.first_round > 0))[head]
     document = facts.document[facts.subject[head]]
@@ -23,21 +23,21 @@ def doubt(network: Network) -> tuple[Ints, Ints, Floats]:
     return document[example], family[rule][example], np.minimum(5.0 * np.bincount(group, variance), 0.25)
 
 
-def most_telling(wanted: Network, reviewed: Network, count: int) -> list[tuple[int, float]]:
-    """Greedily, the documents that most cut the doubt over all inferred facts, each with the cut.
+def most_informative(wanted: Network, reviewed: Network, count: int) -> list[tuple[int, float]]:
+    """Greedily, the documents that most reduce the variance of all inferred facts, each with its gain.
 
-    Doubt about a family counts as often as the family is used, and falls with each review that holds it.
+    The variance of a family counts as often as the family is used, and falls with each review that holds it.
     """
-    document, family, variance = doubt(wanted)
-    families, lesson = len(wanted.rules), np.sqrt(variance)
+    document, family, variance = _variances(wanted)
+    families, information = len(wanted.rules), np.sqrt(variance)
     use = np.bincount(family, variance, families)
-    _, known_family, known_variance = doubt(reviewed)
-    learned = 1.0 + np.bincount(known_family, np.sqrt(known_variance), families)
+    _, known_family, known_variance = _variances(reviewed)
+    precision = 1.0 + np.bincount(known_family, np.sqrt(known_variance), families)
     picked: list[tuple[int, float]] = []
-    while len(picked) < count and lesson.any():
-        gain = np.bincount(document, use[family] * (1 / learned[family] - 1 / (learned[family] + lesson)))
+    while len(picked) < count and information.any():
+        gain = np.bincount(document, use[family] * (1 / precision[family] - 1 / (precision[family] + information)))
         best = int(gain.argmax())
         picked.append((best, gain.item(best)))
-        learned[family[document == best]] += lesson[document == best]
-        lesson[document == best] = 0
+        precision[family[document == best]] += information[document == best]
+        information[document == best] = 0
     return picked

@@ -77,5 +77,5 @@ def _bar(probability: Floats, floor: float, limit: int | None) -> float:
 def _marginals(asker: Asker, entity: int, step: int, reached: Reached, places: Ints) -> tuple[Floats, Bools]:
     network, facts = network_of(asker, entity, step, reached, places)
     marginals = Marginals(network)
-    marginals.settle(facts[marginals.doubtful[facts] <= EXACT_GROUNDINGS])
+    marginals.make_exact(facts[marginals.uncertain_groundings[facts] <= EXACT_GROUNDINGS])
     return marginals.probability[facts].round(12), marginals.exact[facts]

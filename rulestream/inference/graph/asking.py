@@ -27,7 +27,7 @@ class Base:
         self.rules = rules + imported.rules if len(imported.rules) else rules
         self.source = (np.arange(len(self.rules)) >= len(learned.rules)).astype(np.int8)
         """For each rule, whether it was imported, which says whose room applies."""
-        self.room = np.stack([room.table(program.room, schema.predicates) for program in (learned, imported)])
+        self.room = np.stack([room.table(program.cardinality, schema.predicates) for program in (learned, imported)])
         with np.errstate(divide="ignore"):
             self.hazard = -np.log1p(-self.rules.weight)
 

@@ -18,7 +18,7 @@ from rulestream.rules.relational.graph.edges import both_ways
 from rulestream.rules.relational.graph.firing import Book
 from rulestream.rules.relational.graph.search import Paths
 from rulestream.rules.relational.graph.workers import Effort
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 
 FOLDS = 10
 HIDDEN_FACTS = 60_000
@@ -32,17 +32,17 @@ class Fitting:
     facts: Ints
     """In random order."""
     paths: Paths
-    find_anchored: Callable[[Adjacency], Rules]
+    find_anchored: Callable[[Adjacency], HornRules]
     lexicon: Lexicon
     effort: Effort
 
-    def program(self, anchored: Rules, with_room: bool) -> Program:
+    def program(self, anchored: HornRules, with_room: bool) -> Program:
         """The paths and then these rules with constants, which are the whole graph's, with their weights."""
         schema, own = anchored.schema, kinds.kinds_of(anchored)
         quiz, known = self._quizzes(own)
         spared = (quiz.question % 20 == 0) & (quiz.question.max(initial=0) >= ENOUGH_QUESTIONS)
         test, quiz = quiz.where(spared & quiz.narrow()), quiz.where(~spared)
-        prior = kinds.of_paths(self.paths).beside(kinds.of_anchored(known, schema, self.lexicon))
+        prior = kinds.of_paths(self.paths).joined(kinds.of_anchored(known, schema, self.lexicon))
         fit = Fit.of(quiz, prior, len(schema.predicates), with_room)
         del quiz
 
@@ -55,7 +55,7 @@ class Fitting:
         return Program(
             replace(rules, weight=-np.expm1(-np.minimum(hazard, 10)).round(9) + 0.0),
             calibration=binned(-np.expm1(-fit.hazard(test)), test.times == 0, np.maximum(test.times, 1)),
-            room=room.named(fit.factors, fit.roomy, schema.predicates),
+            cardinality=room.named(fit.factors, fit.roomy, schema.predicates),
         )
 
     def _quizzes(self, own: Ints) -> tuple[Quiz, Ints]:

@@ -11,7 +11,7 @@ from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.graph.edges import forwards_of, packed, unpacked
 from rulestream.rules.relational.graph.firing import backwards, groundings, padded, reversed_rows
 from rulestream.rules.relational.keys import distinct, find, run_starts
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 
 MOST_GROUNDINGS = 16
 """Of one rule for one answer. With more, and none of these certain, the answer is not exact."""
@@ -50,7 +50,7 @@ def network_of(asker: Asker, entity: int, step: int, reached: Reached, places: I
     return Network(rules, 1, facts, first_round, cut[facts.document], *columns, np.zeros(len(ends), bool)), wanted
 
 
-def _ways(asker: Asker, entity: int, step: int, rules: Rules, heads: Ints, ends: Ints) -> tuple[Ints, Ints, Bools]:
+def _ways(asker: Asker, entity: int, step: int, rules: HornRules, heads: Ints, ends: Ints) -> tuple[Ints, Ints, Bools]:
     """For each grounding, its rule's row and the entities on its path; and for each rule, whether it has more."""
     subject, _, object = unpacked(heads)
     is_path, steps = ~rules.anchored, padded(rules.steps)

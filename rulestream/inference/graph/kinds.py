@@ -16,12 +16,12 @@ from rulestream.rules.relational.facts import NONE, Schema
 from rulestream.rules.relational.graph.anchors import plain_rules
 from rulestream.rules.relational.graph.edges import STEP_BITS
 from rulestream.rules.relational.graph.search import Paths
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 
 _SIZES = (1 << STEP_BITS, 1 << STEP_BITS, 3, 32, 7)
 
 
-def kinds_of(anchored: Rules) -> Ints:
+def kinds_of(anchored: HornRules) -> Ints:
     subject, object, end = anchored.constants.T
     shape = np.select([end == NONE, end == np.maximum(subject, object)], [1, 2])
     doubt, support = -2 * np.log2(anchored.weight), np.log2(np.maximum(anchored.count - 1, 1))

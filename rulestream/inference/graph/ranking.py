@@ -69,7 +69,7 @@ class Fit(NamedTuple):
             return np.log(field / hazard[right]).sum(), spread(slope, by_rules, multiplier)
 
         evidence = 3 * spread(1.0 * (quiz.times == 0), self.hazard(quiz) + _FLOOR, self.kinds)
-        found = np.exp(most_probable(prior.beside(room.prior(2 * len(self.roomy))), evidence, misfit))
+        found = np.exp(most_probable(prior.joined(room.prior(2 * len(self.roomy))), evidence, misfit))
         return self._replace(kinds=found[:kinds], factors=found[kinds:])
 
     def _centred(self, quiz: Quiz) -> Self:

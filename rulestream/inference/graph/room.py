@@ -13,7 +13,7 @@ from rulestream.inference.documents.noisy_or import Prior
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.jit import borrowing_kernel
 from rulestream.rules.relational.graph.adjacency import Adjacency, edges_of
-from rulestream.rules.relational.rules import LEVELS, Room
+from rulestream.rules.relational.rules import LEVELS, Cardinality
 
 LEAST_ANSWERS = 100
 """A predicate with fewer hidden answers than this has no factors."""
@@ -34,12 +34,12 @@ def prior(steps: int) -> Prior:
     return Prior(np.zeros(steps * LEVELS), sparse.csr_array(sparse.hstack([own, common])), precision)
 
 
-def named(factors: Floats, heads: Ints, predicates: Sequence[str]) -> Room:
+def named(factors: Floats, heads: Ints, predicates: Sequence[str]) -> Cardinality:
     sides = factors.reshape(-1, 2, LEVELS).clip(1e-6, 1e6).round(6).tolist()
     return {predicates[head]: own for head, own in zip(heads.tolist(), sides, strict=True)}
 
 
-def table(room: Room, predicates: Sequence[str]) -> Floats:
+def table(room: Cardinality, predicates: Sequence[str]) -> Floats:
     """The factors by step and level."""
     factors = np.ones((len(predicates), 2, LEVELS))
     for number, name in enumerate(predicates):

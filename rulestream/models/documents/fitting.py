@@ -13,14 +13,14 @@ from rulestream.errors import RulestreamError, UsageError
 from rulestream.inference.documents.evidence import Evidence
 from rulestream.inference.documents.fitting import fitted
 from rulestream.inference.program import Program
-from rulestream.models.documents.masks import Unmasking
+from rulestream.models.documents.anonymous import NameResolver
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.settings import FactOptions
 from rulestream.ontology.similarity import SCHEMES, Lexicon, Scheme
 from rulestream.rules.classification.search import Parameters
-from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.counts import RuleCounts
 from rulestream.rules.relational.facts import Graph
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 from rulestream.stream.facts import Document, Fact, Judged, Verdict, affordable, affordable_reviews, graph_of, placed
 
 if TYPE_CHECKING:
@@ -35,9 +35,9 @@ MOST_RULES = 100_000
 @dataclass(frozen=True)
 class DocumentFitter:
     options: FactOptions
-    counts: Counts
+    counts: RuleCounts
     lexicon: Lexicon
-    imported: Rules
+    imported: HornRules
     sample: list[Document]
     judged: list[Judged]
     verdicts: list[Verdict]
@@ -46,12 +46,12 @@ class DocumentFitter:
 
     @classmethod
     def of(
-        cls, options: FactOptions, counts: Counts, lexicon: Lexicon, imported: Rules, stored: StoredDocuments
+        cls, options: FactOptions, counts: RuleCounts, lexicon: Lexicon, imported: HornRules, stored: StoredDocuments
     ) -> Self:
         if options.weights != "fitted":
             return cls(options, counts, lexicon, imported, [], [], [])
         sample = affordable(stored.sample(SAMPLE_DOCUMENTS)) or affordable(stored.sample(SAMPLE_DOCUMENTS, True))
-        names = Unmasking(counts.schema, options.ignore_case)
+        names = NameResolver(counts.schema, options.ignore_case)
         judged = list(map(names.review, affordable_reviews(stored.judged(MOST_REVIEWS))))
         verdicts = list(map(names.verdict, stored.verdicts(id for id, *_ in judged)))
         return cls(options, counts, lexicon, imported, sample, judged, verdicts)
@@ -75,20 +75,20 @@ class DocumentFitter:
         return Pairs(self.sample_graph).tune(self.options.conjunctions, device, advance)
 
     def retuned(self, device: "Device") -> Self:
-        """With the best of the grid, or as it is while there is nothing to tune on."""
+        """The fitter with the best parameters of the grid, or as it is while there is nothing to tune on."""
         try:
             return replace(self, search=self.grid(device)[0].parameters, is_retuned=True)
         except RulestreamError as error:
             logging.getLogger("rulestream").warning("Tuning is put off: %s", error)
             return self
 
-    def _chosen(self) -> Rules:
+    def _chosen(self) -> HornRules:
         rules = self.counts.rules(self.options.min_count, MOST_RULES)
         if self.options.conjunctions and self.sample:
             rules = self._conjunctions() | rules
         return rules.oriented(self.counts.stated(), self.options.heads, self.options.top_per_head)
 
-    def _conjunctions(self) -> Rules:
+    def _conjunctions(self) -> HornRules:
         from rulestream.rules.relational.conjunctions import Pairs, counted_in  # loads numba
 
         found = Pairs(self.sample_graph).search(self.search, self.options.conjunctions)
@@ -119,19 +119,17 @@ class DocumentFitter:
             return score_meaning(self.options)
         if not self.judged:
             return "a guess, from the stream alone, at the chance that an unstated fact is true; reviews calibrate it"
-        return (
-            "the chance that a reviewer would add the fact, "
-            f"fitted to reviews ({reviews:,}) and verdicts ({len(self.verdicts):,})"
-        )
+        evidence = f"reviews ({reviews:,}) and verdicts ({len(self.verdicts):,})"
+        return f"the chance that a reviewer would add the fact, fitted to {evidence}"
 
 
-def with_similarity(rules: Rules, options: FactOptions, lexicon: Lexicon) -> Rules:
+def with_similarity(rules: HornRules, options: FactOptions, lexicon: Lexicon) -> HornRules:
     scheme = cast(Scheme, options.weights) if options.weights in SCHEMES else "wup-avg"
     return replace(rules, wordnet=lexicon.similarity(rules, scheme))
 
 
-def unfitted(rules: Rules, options: FactOptions) -> Rules:
-    """With the weights that the options name. They come with smoothed confidence, where a fit starts."""
+def unfitted(rules: HornRules, options: FactOptions) -> HornRules:
+    """The rules with the weights that the options name. They come with smoothed confidence, where a fit starts."""
     if options.weights in ("fitted", "confidence"):
         return rules
     weight = rules.wordnet if options.weights in SCHEMES else np.full(len(rules), float(options.weights))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.inference.program import Program
-from rulestream.models.documents.counting import MAX_COUNTS, SHARE, Counting, Quota
+from rulestream.models.documents.counting import FREE_SPACE_PARTS, MAX_COUNTS, CountingResult, SizeTracker
 from rulestream.models.documents.fitting import DocumentFitter
 from rulestream.models.documents.store import DocumentStore
 from rulestream.models.facts.answers import Answers, Question, Reasoner
@@ -20,9 +20,9 @@ from rulestream.models.facts.table import FactRuleTable
 from rulestream.ontology import wordnet
 from rulestream.ontology.similarity import SCHEMES, Lexicon
 from rulestream.rules.classification.search import Parameters
-from rulestream.rules.relational.counts import Counts
+from rulestream.rules.relational.counts import RuleCounts
 from rulestream.rules.relational.parsing import Parsed, parse
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 from rulestream.stream.base import Record, reason_for
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.formats.documents import DocumentFormat
@@ -61,12 +61,12 @@ class FactLearner:
             database or sqlite3.connect(":memory:", check_same_thread=False), self.options.ignore_case
         )
         self.lexicon = lexicon_for(self.options, labels)
-        self.counts, self.imported = Counts(), Rules.of([])
+        self.counts, self.imported = RuleCounts(), HornRules.of([])
         self.search = Parameters()
         self.remarks: dict[str, str] = {}
         self._window = Window.parse(self.options.window)
         self.clock, self.late = Clock(self._window.span), 0
-        self._checked: tuple[list[Document], Counting] | None = None
+        self._checked: tuple[list[Document], CountingResult] | None = None
         """The documents that `refusals` last counted, which `apply` is likely to get."""
 
     def __len__(self) -> int:
@@ -84,7 +84,7 @@ class FactLearner:
 
     def import_rules(self, text: str) -> None:
         """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
-        self.imported |= Rules.of(read_rules(text).rules)
+        self.imported |= HornRules.of(read_rules(text).rules)
         self.__dict__.pop("program", None)
 
     def rules(self, sort: str = "weight") -> FactRuleTable:
@@ -117,20 +117,20 @@ class FactLearner:
     def refusals(self, changes: Sequence[Change]) -> dict[int, str]:
         """Why some must not be learned, by their places. Each is judged by the window that those before it leave."""
         documents, room = [change for change in changes if isinstance(change, Document)], MAX_COUNTS - self.counts.size
-        counting = Counting.of(documents, self.options.ignore_case, room // SHARE)
-        if not counting.problem and counting.largest <= (room - counting.counts.size) // SHARE:
-            self._checked = documents, counting
+        counted = CountingResult.of(documents, self.options.ignore_case, room // FREE_SPACE_PARTS)
+        if not counted.problem and counted.largest <= (room - counted.counts.size) // FREE_SPACE_PARTS:
+            self._checked = documents, counted
             return {}
-        refused, quota, clock = {}, Quota(self.counts), deepcopy(self.clock)
+        refused, tracker, clock = {}, SizeTracker(self.counts), deepcopy(self.clock)
         with self.store.trial():
             for place, change in enumerate(changes):
                 if isinstance(change, Document):
-                    if reason := self._admit(change, quota, clock):
+                    if reason := self._admit(change, tracker, clock):
                         refused[place] = reason
                         continue
                     clock.advance([change.time])
                 if len((left := self.count(self._apply_one(change, clock.cutoff))).count):
-                    quota.add(-left)
+                    tracker.add(-left)
         return refused
 
     def apply(self, changes: Sequence[Change]) -> None:
@@ -152,30 +152,30 @@ class FactLearner:
         if checked and len(checked[0]) == len(arrived) and all(map(is_, checked[0], arrived.values())):
             self._count_in(checked[1])
         elif arrived:
-            self._count_in(Counting.of(arrived.values(), self.options.ignore_case))
+            self._count_in(CountingResult.of(arrived.values(), self.options.ignore_case))
         self.__dict__.pop("program", None)
 
     def recount(self) -> None:
-        self.counts = Counts()
-        self._count_in(Counting.of(self.store.documents(), self.options.ignore_case))
+        self.counts = RuleCounts()
+        self._count_in(CountingResult.of(self.store.documents(), self.options.ignore_case))
 
-    def count(self, documents: Iterable[Document], counts: Counts | None = None) -> Counts:
-        own = Counting.of(documents, self.options.ignore_case).counts
+    def count(self, documents: Iterable[Document], counts: RuleCounts | None = None) -> RuleCounts:
+        own = CountingResult.of(documents, self.options.ignore_case).counts
         return own if counts is None else counts + own
 
-    def _count_in(self, counting: Counting) -> None:
-        self.counts += counting.counts
-        self.remarks = counting.remarks | self.remarks
+    def _count_in(self, counted: CountingResult) -> None:
+        self.counts += counted.counts
+        self.remarks = counted.remarks | self.remarks
         for remark in case_remark(self.counts.schema.predicates) if "case" not in self.remarks else ():
             self.remarks["case"] = remark
 
-    def _admit(self, document: Document, quota: Quota, clock: Clock) -> str | None:
-        """Add its counts to the quota, or say why not."""
-        counting = Counting.of([document], self.options.ignore_case, MAX_COUNTS // SHARE)
-        if counting.problem:
-            return counting.problem
-        room = max(stretched(MAX_COUNTS, document.time, clock) - quota.size, 0) // SHARE
-        if (growth := quota.add(counting.counts, room)) > room:
+    def _admit(self, document: Document, tracker: SizeTracker, clock: Clock) -> str | None:
+        """Add its counts to the tracker, or say why not."""
+        counted = CountingResult.of([document], self.options.ignore_case, MAX_COUNTS // FREE_SPACE_PARTS)
+        if counted.problem:
+            return counted.problem
+        room = max(stretched(MAX_COUNTS, document.time, clock) - tracker.size, 0) // FREE_SPACE_PARTS
+        if (growth := tracker.add(counted.counts, room)) > room:
             return (
                 f"it has {growth:,} new counts, and a document may have {room:,}, "
                 "a tenth of the room that is left; a narrower --window leaves more"

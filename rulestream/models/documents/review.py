@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rulestream.inference.documents.selection import most_telling
+from rulestream.inference.documents.selection import most_informative
 from rulestream.inference.network import ground
 from rulestream.inference.scores import SCORED_FROM, average_precision, ranked
-from rulestream.models.documents.masks import Unmasking
+from rulestream.models.documents.anonymous import NameResolver
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.answers import Question, Reasoner
 from rulestream.rules.measures import calibration_error
@@ -21,23 +21,23 @@ CANDIDATES = 5000
 
 def worth_reviewing(reasoner: Reasoner, stored: StoredDocuments, count: int | None) -> list[dict[str, Any]]:
     candidates = affordable(stored.sample(CANDIDATES))
-    judged = map(Unmasking(reasoner.program.rules.schema, reasoner.ignore_case).review, stored.judged(CANDIDATES))
+    judged = map(NameResolver(reasoner.program.rules.schema, reasoner.ignore_case).review, stored.judged(CANDIDATES))
     reviewed = affordable(Document(id, before) for id, before, after in judged if after is not None)
     program = replace(reasoner.program, depth=1)
     wanted, known = (
         ground(program, graph_of([d.facts for d in documents], reasoner.ignore_case), most=FIT_GROUNDINGS)
         for documents in (candidates, reviewed)
     )
-    likely = (wanted.first_round > 0) & (wanted.rough() >= Question.min_probability)
+    likely = (wanted.first_round > 0) & (wanted.approximate() >= Question.min_probability)
     inferred = np.bincount(wanted.facts.document[wanted.facts.subject[likely]], minlength=len(candidates))
     return [
         {"document": candidates[n].id, "gain": gain, "facts": len(candidates[n].facts), "inferred": inferred.item(n)}
-        for n, gain in most_telling(wanted, known, count or len(candidates))
+        for n, gain in most_informative(wanted, known, count or len(candidates))
     ]
 
 
 def scores(reasoner: Reasoner, before: Sequence[Document], after: Sequence[Document]) -> dict[str, Any]:
-    """Over the documents that are in both. Calibration is of the 5,000 most probable facts."""
+    """Scores over the documents that are in both versions. Calibration is of the 5,000 most probable facts."""
     ids = {document.id for document in before} & {document.id for document in after}
     before, after = ([document for document in version if document.id in ids] for version in (before, after))
     missing = set(_named(after, reasoner.ignore_case)) - set(_named(before, reasoner.ignore_case))

@@ -10,7 +10,7 @@ from zlib import crc32
 
 import orjson
 
-from rulestream.models.documents.masks import MASK, lot_of, masked, masked_id
+from rulestream.models.documents.anonymous import ANONYMOUS, anonymised, anonymous_id, sample_key
 from rulestream.storage.checksums import DamagedError, pack_json, seal, unpack_json
 from rulestream.stream.facts import Document, Fact, Judged, Verdict
 from rulestream.stream.values.names import clean
@@ -18,6 +18,7 @@ from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window
 
 # `mentions` is in lower case, so that it serves with and without --ignore-case.
+# `lot` is the `sample_key` of the id.
 # A review with no `after` keeps a document that left the window, for the sake of its verdicts.
 # `awaited` has the ids of verdicts that came without their document, each with the number of the next to arrive.
 _SCHEMA = """
@@ -39,7 +40,7 @@ _NO_LIMIT = 2**62
 
 
 class StoredDocuments:
-    """What can be read."""
+    """Read access to the documents, reviews and verdicts."""
 
     def __init__(self, sql: sqlite3.Connection) -> None:
         self.sql = sql
@@ -58,7 +59,7 @@ class StoredDocuments:
         return islice(chain.from_iterable(self._documents(clause, reviewed, long) for long in (False, True)), size)
 
     def judged(self, size: int) -> Iterator[Judged]:
-        """Each document that has a review or a verdict. Those that have left the window are masked."""
+        """Each document that has a review or a verdict. Those that have left the window are anonymised."""
         rows = self.sql.execute(
             """SELECT lot, id, true FROM reviews WHERE after NOTNULL OR id NOT IN (SELECT id FROM documents)
             UNION ALL SELECT lot, id, false FROM documents
@@ -98,12 +99,12 @@ class StoredDocuments:
         return map(_document, self.sql.execute(f"SELECT {_COLUMNS} FROM documents {clause}", values))
 
     def _review(self, id: str) -> Judged:
-        lot, before, after = self.sql.execute("SELECT lot, before, after FROM reviews WHERE id = ?", [id]).fetchone()
-        return id, _facts(before, id, lot), None if after is None else _facts(after, id, lot)
+        key, before, after = self.sql.execute("SELECT lot, before, after FROM reviews WHERE id = ?", [id]).fetchone()
+        return id, unpack_json(before, (id, key)), None if after is None else unpack_json(after, (id, key))
 
 
 class DocumentStore(StoredDocuments):
-    """What can be changed. Each method gives the documents that it takes out, so that they can be uncounted."""
+    """Write access too. Each method gives the documents that it takes out, so that they can be uncounted."""
 
     def __init__(self, sql: sqlite3.Connection, ignore_case: bool) -> None:
         super().__init__(sql)
@@ -115,9 +116,9 @@ class DocumentStore(StoredDocuments):
         """How many reviews have arrived with no earlier version."""
         self._ignore_case = ignore_case
         # In format 1, reviews kept their names and verdicts waited for ever.
-        absent = f"id NOT IN (SELECT id FROM documents) AND substr(id, 1, 1) != '{MASK}'"
+        absent = f"id NOT IN (SELECT id FROM documents) AND substr(id, 1, 1) != '{ANONYMOUS}'"
         for (id,) in sql.execute(f"SELECT id FROM reviews WHERE {absent}").fetchall():
-            self._mask(self._review(id))
+            self._anonymise(self._review(id))
         for (id,) in sql.execute(f"SELECT DISTINCT id FROM verdicts WHERE {absent}").fetchall():
             self._await(id)
 
@@ -135,19 +136,18 @@ class DocumentStore(StoredDocuments):
                 self.sql.execute("RELEASE trial")
 
     def put(self, document: Document) -> list[Document]:
-        id, lot, replaced = document.id, lot_of(document.id), list(self._take("id = ?", document.id))
+        id, key = document.id, sample_key(document.id)
+        replaced = list(self._take("id = ?", id))
         if document.reviewed:
             for earlier in (earlier for earlier in replaced if not earlier.reviewed):
-                self._forget(masked_id(id))
-                self.sql.execute(
-                    "REPLACE INTO reviews VALUES (?, ?, ?, NULL)", [id, lot, _blob(earlier.facts, id, lot)]
-                )
-            after = _blob(document.facts, id, lot)
+                self._forget(anonymous_id(id))
+                before = _blob(earlier.facts, id, key)
+                self.sql.execute("REPLACE INTO reviews VALUES (?, ?, ?, NULL)", [id, key, before])
+            after = _blob(document.facts, id, key)
             self.unpaired += not self.sql.execute("UPDATE reviews SET after = ? WHERE id = ?", [after, id]).rowcount
-        row = id, lot, document.time, int(document.reviewed)
-        added = self.sql.execute(
-            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", [*row, _blob(document.facts, *row)]
-        )
+        row = id, key, document.time, int(document.reviewed)
+        facts = _blob(document.facts, *row)
+        added = self.sql.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", [*row, facts])
         entities = orjson.dumps(_entities(document.facts)).decode()
         self.sql.execute("INSERT INTO mentions SELECT value, ? FROM json_each(?)", [added.lastrowid, entities])
         self.size += 1
@@ -159,7 +159,7 @@ class DocumentStore(StoredDocuments):
 
     def retract(self, id: str) -> list[Document]:
         self._forget(id)
-        self._forget(masked_id(id))
+        self._forget(anonymous_id(id))
         return list(self._take("id = ?", id))
 
     def expire(self, window: Window) -> None:
@@ -192,22 +192,20 @@ class DocumentStore(StoredDocuments):
             yield document
 
     def _retire(self, document: Document) -> None:
-        has_review, has_verdicts = self.sql.execute(
-            """SELECT EXISTS (SELECT * FROM reviews WHERE id = :id AND after NOTNULL),
-            EXISTS (SELECT * FROM verdicts WHERE id = :id)""",
-            {"id": document.id},
-        ).fetchone()
-        if has_review or has_verdicts:
-            self._mask(self._review(document.id) if has_review else (document.id, document.facts, None))
+        if self.sql.execute("SELECT 1 FROM reviews WHERE id = ? AND after NOTNULL", [document.id]).fetchone():
+            self._anonymise(self._review(document.id))
+        elif self.sql.execute("SELECT 1 FROM verdicts WHERE id = ?", [document.id]).fetchone():
+            self._anonymise((document.id, document.facts, None))
 
-    def _mask(self, judged: Judged) -> None:
-        (id, before, after), verdicts = judged, list(self.verdicts(judged[:1]))
+    def _anonymise(self, judged: Judged) -> None:
+        id, before, after = judged
+        verdicts = list(self.verdicts([id]))
         versions = [before, after or [], [verdict.fact for verdict in verdicts]]
-        before, added, claims = versions if id.startswith(MASK) else masked(versions, self._ignore_case)
+        before, added, claims = versions if id.startswith(ANONYMOUS) else anonymised(versions, self._ignore_case)
         self._forget(id)
-        self._forget(id := masked_id(id))
-        lot = lot_of(id)
-        row = id, lot, _blob(before, id, lot), None if after is None else _blob(added, id, lot)
+        self._forget(id := anonymous_id(id))
+        key = sample_key(id)
+        row = id, key, _blob(before, id, key), None if after is None else _blob(added, id, key)
         self.sql.execute("INSERT INTO reviews VALUES (?, ?, ?, ?)", row)
         for fact, verdict in zip(claims, verdicts, strict=True):
             self._record(Verdict(id, *fact[:3], verdict.truth))
@@ -240,7 +238,7 @@ class DocumentStore(StoredDocuments):
 
 
 def add_checksums(sql: sqlite3.Connection) -> None:
-    """To the rows of format 1."""
+    """Add checksums to the rows of format 1."""
     sql.create_function("sealed", -1, lambda json, *columns: json and seal(json, key=columns))
     sql.create_function("checked_truth", 5, lambda *row: _truth(_verdict(row)))
     sql.execute("UPDATE documents SET facts = sealed(facts, id, lot, time, reviewed)")
@@ -249,18 +247,13 @@ def add_checksums(sql: sqlite3.Connection) -> None:
 
 
 def _blob(facts: list[Fact], *columns: object) -> bytes:
-    """Its checksum also covers the rest of its row."""
+    """The checksum of the facts also covers the rest of its row."""
     return pack_json(facts, columns)
 
 
-def _facts(blob: bytes, *columns: object) -> list[Fact]:
-    facts: list[Fact] = unpack_json(blob, columns)
-    return facts
-
-
 def _document(row: Iterable[Any]) -> Document:
-    id, lot, time, reviewed, blob = row
-    return Document(id, _facts(blob, id, lot, time, reviewed), bool(reviewed), time)
+    id, key, time, reviewed, blob = row
+    return Document(id, unpack_json(blob, (id, key, time, reviewed)), bool(reviewed), time)
 
 
 def _truth(verdict: Verdict) -> int:

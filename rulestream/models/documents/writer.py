@@ -13,9 +13,9 @@ from rulestream.models.facts.settings import FactOptions
 from rulestream.models.facts.writer import Refitted, wordnet_notes
 from rulestream.models.settings import Settings
 from rulestream.rules.classification.search import Parameters
-from rulestream.rules.relational.counts import MAX_COMBINATIONS, Counts
+from rulestream.rules.relational.counts import MAX_COMBINATIONS, RuleCounts
 from rulestream.rules.relational.parsing import Parsed
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
 from rulestream.stream.facts import Change
 from rulestream.stream.windows import Clock
@@ -44,7 +44,7 @@ class FactModel(Refitted[tuple[DocumentFitter, Program]]):
         # Counts are saved at a clean stop. After a crash they are made again from the documents.
         saved = store.published("counts") if settings.ignore_case == before.ignore_case else None
         if saved and saved.pop("limit", None) == MAX_COMBINATIONS:
-            learner.counts = Counts(fact_reading.schema_from(saved), **saved)
+            learner.counts = RuleCounts(fact_reading.schema_from(saved), **saved)
         else:
             learner.recount()
         learner.late = store.get("late", 0)
@@ -76,7 +76,7 @@ class FactModel(Refitted[tuple[DocumentFitter, Program]]):
         self._store.set("clock", self.learner.clock.state() if self.learner.clock.span else None)
         self._store.set("late", self.late)
         if len(batch) >= LONG_INPUT and not self._fitting.running:
-            self.learner.lexicon.look_ahead([*self.learner.counts.schema.predicates, *self.learner.counts.schema.types])
+            self.learner.lexicon.prefetch([*self.learner.counts.schema.predicates, *self.learner.counts.schema.types])
         self._store.withdraw("counts")
         self._changed = True
         return len(batch)
@@ -94,7 +94,7 @@ class FactModel(Refitted[tuple[DocumentFitter, Program]]):
         return self.learner.tune(device, advance)
 
     def import_rules(self, parsed: Parsed, replace: bool) -> None:
-        self.learner.imported = (Rules.of([]) if replace else self.learner.imported) | Rules.of(parsed.rules)
+        self.learner.imported = (HornRules.of([]) if replace else self.learner.imported) | HornRules.of(parsed.rules)
         self._changed = True
 
     def notes(self) -> list[str]:

@@ -56,7 +56,7 @@ class Answers(list[Answer]):
     """How many facts fitted the pattern, but were left out as stated."""
 
 
-class _Batch(NamedTuple):
+class _GroundedBatch(NamedTuple):
     ids: list[str]
     network: Network
     denied: Graph | None
@@ -70,7 +70,7 @@ class Reasoner:
     def infer(
         self, documents: Iterable[Document], question: Question, stored: StoredDocuments | None = None
     ) -> Answers:
-        """A shelf's verdicts overrule the rules: a true one is a stated fact, and a false one is never an answer."""
+        """Stored verdicts overrule the rules: a true one is a stated fact, and a false one is never an answer."""
         answers = Answers()
         for ids, network, denied in self._networks(documents, question, stored):
             self._answer(network, denied, ids, question, answers)
@@ -99,18 +99,18 @@ class Reasoner:
 
     def _networks(
         self, documents: Iterable[Document], question: Question, stored: StoredDocuments | None
-    ) -> Iterator[_Batch]:
+    ) -> Iterator[_GroundedBatch]:
         for batch in in_batches(documents, _PATHS_PER_BATCH // min(self.program.depth, 4) ** 2):
             waiting = [batch]
             while waiting:
                 grounded = self._grounded(batch := waiting.pop(), question, stored)
-                if grounded.network.crowded.any() and len(batch) > 1:  # no answer may depend on another document
+                if grounded.network.truncated.any() and len(batch) > 1:  # no answer may depend on another document
                     waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
                 else:
                     yield grounded
                 del grounded
 
-    def _grounded(self, batch: list[Document], question: Question, stored: StoredDocuments | None) -> _Batch:
+    def _grounded(self, batch: list[Document], question: Question, stored: StoredDocuments | None) -> _GroundedBatch:
         said: dict[tuple[str, bool], list[Fact]] = {}
         for verdict in stored.verdicts(document.id for document in batch) if stored else ():
             said.setdefault((verdict.id, verdict.truth), []).append(verdict.fact)
@@ -122,7 +122,7 @@ class Reasoner:
         if question.predicate and program.depth == 1:
             heads = self._named(program.rules.schema.predicates, question.predicate)
             program = replace(program, rules=program.rules[heads[program.rules.head]])
-        return _Batch([document.id for document in batch], ground(program, graph), denied)
+        return _GroundedBatch([document.id for document in batch], ground(program, graph), denied)
 
     def _answer(
         self, network: Network, denied: Graph | None, ids: list[str], question: Question, answers: Answers
@@ -158,7 +158,7 @@ class Reasoner:
 
 
 def _settled(marginals: Marginals, wanted: Ints, question: Question) -> Floats:
-    marginals.settle(wanted, question.min_probability)
+    marginals.make_exact(wanted, question.min_probability)
     return marginals.probability.round(12)  # or 1 - (1 - 0.1) would fall just short of 0.1
 
 

@@ -13,7 +13,7 @@ from rulestream.models.facts.spelling import nearest, unknown
 from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Bools
 from rulestream.rules.measures import at_least
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
 from rulestream.stream.facts import Change, Document
 from rulestream.stream.values.names import clean
@@ -29,13 +29,13 @@ FILTERS = {"all", "if_", "then", "min_confidence", "min_count"}
 class Chosen:
     """The rules that passed some filters, and what to tell of the rest."""
 
-    rules: Rules
+    rules: HornRules
     total: int
     hidden: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
-    def keep(self, chosen: Rules | Bools, why: str) -> None:
-        before, self.rules = len(self.rules), chosen if isinstance(chosen, Rules) else self.rules[chosen]
+    def keep(self, chosen: HornRules | Bools, why: str) -> None:
+        before, self.rules = len(self.rules), chosen if isinstance(chosen, HornRules) else self.rules[chosen]
         if len(self.rules) < before:
             self.hidden.append(f"{before - len(self.rules):,} {why}")
 

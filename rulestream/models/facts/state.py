@@ -10,7 +10,7 @@ from rulestream.inference.program import Program
 from rulestream.models.facts.answers import Reasoner
 from rulestream.models.settings import Settings
 from rulestream.rules.relational.facts import Schema
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
 
 
@@ -22,12 +22,12 @@ def schema_from(values: dict[str, Any]) -> Schema:
     return Schema(tuple(values.pop("predicates")), tuple(values.pop("type_names")), tuple(values.pop("entities", ())))
 
 
-def rules(store: Store, name: str = "rules") -> Rules:
+def rules(store: Store, name: str = "rules") -> HornRules:
     if not (values := store.published(name)):
-        return Rules.of([])
+        return HornRules.of([])
     size = len(values["head"])
     usual = {"constants": np.empty((size, 0), int), "sampled": np.zeros(size, bool)}  # older files lack these
-    return Rules(schema_from(values), **usual | values)
+    return HornRules(schema_from(values), **usual | values)
 
 
 def is_graph(store: Store) -> bool:
@@ -40,7 +40,8 @@ def stated(store: Store) -> Mapping[str, int]:
 
 
 def program(store: Store) -> Program:
-    return Program(rules(store), **store.get("program", {}))
+    saved = store.get("program", {})
+    return Program(rules(store), cardinality=saved.pop("room", {}), **saved)
 
 
 def reasoner(store: Store, depth: int | None = None) -> Reasoner:

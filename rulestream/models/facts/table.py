@@ -8,7 +8,7 @@ import numpy as np
 from rulestream.errors import UsageError
 from rulestream.models.results import Table
 from rulestream.rules.arrays import Floats, Ints
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 from rulestream.rules.relational.syntax import rule_text
 
 MEASURES = ("count", "body_count", "confidence", "wordnet", "weight")
@@ -23,7 +23,7 @@ def measure_named(name: str) -> str:
 class FactRuleTable(Table):
     columns = ("rule", "head", *MEASURES, "sampled")
 
-    def __init__(self, rules: Rules, sort: str = "weight") -> None:
+    def __init__(self, rules: HornRules, sort: str = "weight") -> None:
         self.rules, self.sort = rules, measure_named(sort)
 
     def __len__(self) -> int:

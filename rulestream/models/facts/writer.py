@@ -10,7 +10,7 @@ from rulestream.models.facts.settings import FactOptions
 from rulestream.ontology import wordnet
 from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.relational.parsing import Parsed
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.background import BackgroundJob
 from rulestream.storage.store import Store
 
@@ -64,12 +64,14 @@ class Refitted(ABC, Generic[Fitted]):
         self._store.set("fit", self._status)
 
     def _save_program(
-        self, program: Program, imported: Rules, stated: Mapping[str, int], options: FactOptions, lexicon: Lexicon
+        self, program: Program, imported: HornRules, stated: Mapping[str, int], options: FactOptions, lexicon: Lexicon
     ) -> dict[str, Any]:
         store = self._store
         for name, rules in (("rules", program.rules), ("imported", imported)):
             store.publish(name, fact_reading.packed(rules.schema, **rules.columns()))
-        store.set("program", {"depth": program.depth, "each_grounding": program.each_grounding, "room": program.room})
+        store.set(
+            "program", {"depth": program.depth, "each_grounding": program.each_grounding, "room": program.cardinality}
+        )
         store.set("calibration", [list(tenth) for tenth in program.calibration])
         store.set("stated", stated)
         store.set("words", lexicon.words)

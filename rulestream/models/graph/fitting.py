@@ -25,7 +25,7 @@ from rulestream.rules.relational.graph.search import Paths, best_paths
 from rulestream.rules.relational.graph.workers import Effort
 from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.paths import step_numbers
-from rulestream.rules.relational.rules import Rules, best_supported
+from rulestream.rules.relational.rules import HornRules, best_supported
 
 MEANING = "the chance that an answer is right, if its question has an answer that the graph lacks"
 MOST_SHORT_RULES = 500_000
@@ -89,7 +89,7 @@ class GraphFitter:
         return np.bincount(self.graph.predicate, minlength=len(self.graph.schema.predicates))
 
     @cached_property
-    def short_rules(self) -> Rules:
+    def short_rules(self) -> HornRules:
         """Every rule of one or two steps that reaches the least count, or the best supported of them."""
         schema = Schema(self.graph.schema.predicates, (), tuple(self.graph.name))
         head, steps, count, body_count = self.counts.rules(self.options.min_count)
@@ -145,13 +145,13 @@ class GraphFitter:
     def _predicates(self) -> list[str]:
         return [self.joins.get(spelling, spelling) for spelling in self.snapshot["names"][1]]
 
-    def _anchored(self, graph: Adjacency) -> Rules:
+    def _anchored(self, graph: Adjacency) -> HornRules:
         return self._oriented(anchored_rules(graph, self.short_rules.schema, self.options.min_count, self.effort))
 
-    def _oriented(self, rules: Rules) -> Rules:
+    def _oriented(self, rules: HornRules) -> HornRules:
         return rules.oriented(self.stated, self.options.heads, self.options.top_per_head)
 
-    def _with_similarity(self, rules: Rules) -> Rules:
+    def _with_similarity(self, rules: HornRules) -> HornRules:
         return with_similarity(rules, self.options, self.lexicon)
 
 

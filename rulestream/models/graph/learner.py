@@ -17,7 +17,7 @@ from rulestream.models.graph.scores import filtered_scores
 from rulestream.models.graph.settings import GraphOptions
 from rulestream.rules.relational.graph.counts import PathCounts
 from rulestream.rules.relational.parsing import Parsed
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 from rulestream.stream.facts import Document, Fact, Statement
 from rulestream.stream.formats.triples import TripleFormat
 from rulestream.stream.settings import InputSettings
@@ -43,7 +43,7 @@ class GraphLearner:
         self.options = GraphOptions(**options)
         self.lexicon = lexicon_for(self.options, labels)
         self.records = Records(Window.parse(self.options.window), self.options.ignore_case)
-        self.counted, self.imported = PathCounts(), Program(Rules.of([]))
+        self.counted, self.imported = PathCounts(), Program(HornRules.of([]))
 
     def __len__(self) -> int:
         return len(self.records)
@@ -64,8 +64,10 @@ class GraphLearner:
 
     def import_rules(self, text: str | Parsed, replace: bool = False) -> None:
         """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
-        parsed, before = read_rules(text, shared=True), Program(Rules.of([])) if replace else self.imported
-        self.imported = Program(before.rules | Rules.of(parsed.rules), room=before.room | parsed.room)
+        parsed, before = read_rules(text, shared=True), Program(HornRules.of([])) if replace else self.imported
+        self.imported = Program(
+            before.rules | HornRules.of(parsed.rules), cardinality=before.cardinality | parsed.cardinality
+        )
         self._forget()
 
     def counts(self) -> PathCounts:

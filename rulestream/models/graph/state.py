@@ -47,7 +47,7 @@ def reasoner(store: Store) -> "GraphReasoner":
     if not (found := _latest.get(edition)):
         program, own = fact_reading.program(store), store.get("graph")
         learned = replace(program, rules=program.rules[: own["learned"]])
-        imported = Program(program.rules[own["learned"] :], room=own["room"])
+        imported = Program(program.rules[own["learned"] :], cardinality=own["room"])
         _latest.clear()
         ignore_case = bool(Settings.stored(store).ignore_case)
         found = _latest[edition] = GraphReasoner(snapshot(store), own["joins"], learned, imported, ignore_case)

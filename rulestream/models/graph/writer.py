@@ -42,7 +42,9 @@ class GraphModel(Refitted[GraphFitter]):
         options = settings.given(*(field.name for field in fields(GraphOptions)))
         self.learner = learner = GraphLearner(labels=store.get("labels"), **options)
         learner.lexicon.words = store.get("words", {})
-        learner.imported = Program(fact_reading.rules(store, "imported"), room=store.get("graph", {}).get("room", {}))
+        learner.imported = Program(
+            fact_reading.rules(store, "imported"), cardinality=store.get("graph", {}).get("room", {})
+        )
         learner.records.restore(**graph_reading.snapshot(store))
         self._checkpoint()
         self._notes: list[str] = []
@@ -81,7 +83,7 @@ class GraphModel(Refitted[GraphFitter]):
         raise UsageError("a graph has no beam search to tune; `learn --budget 2` searches longer")
 
     def import_rules(self, parsed: Parsed, replace: bool) -> None:
-        self.learner.import_rules(Parsed(parsed.rules, room=parsed.room), replace)
+        self.learner.import_rules(Parsed(parsed.rules, cardinality=parsed.cardinality), replace)
         self._changed = True
 
     def notes(self) -> list[str]:
@@ -105,7 +107,9 @@ class GraphModel(Refitted[GraphFitter]):
         fitted.lexicon.keep_only(graph.schema | imported.rules.schema)
         rules = learned.rules + imported.rules if len(imported.rules) else learned.rules
         stated = dict(zip(graph.schema.predicates, fitted.stated.tolist(), strict=True))
-        self._store.set("graph", {"learned": len(learned.rules), "room": fitted.imports.room, "joins": fitted.joins})
+        self._store.set(
+            "graph", {"learned": len(learned.rules), "room": fitted.imports.cardinality, "joins": fitted.joins}
+        )
         self._notes = _remarks(fitted)
         status = self._save_program(
             replace(learned, rules=rules), fitted.imports.rules, stated, fitted.options, fitted.lexicon

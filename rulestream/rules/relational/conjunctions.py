@@ -18,10 +18,10 @@ from rulestream.rules.classification.search import Parameters, cover, fits_of
 from rulestream.rules.classification.tuning import Cell, tune
 from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import distinct, greatest, run_starts
-from rulestream.rules.relational.links import links_in
 from rulestream.rules.relational.matching import FIT_GROUNDINGS, Matcher
+from rulestream.rules.relational.paths import links_in
 from rulestream.rules.relational.roles import Roles
-from rulestream.rules.relational.rules import SMOOTHING, Rule, Rules, role_of, steps_of
+from rulestream.rules.relational.rules import SMOOTHING, HornRules, Rule, role_of, steps_of
 
 PATH, ROLE, SUBJECT_TYPE, OBJECT_TYPE = range(4)
 MIN_HITS = 5
@@ -79,7 +79,7 @@ class Pairs:
                 examples = Examples(self._size, items=held, absences=False)
                 yield Problem(int(first[stated]) // 2, examples[rows], positive[rows])
 
-    def search(self, parameters: Parameters, per_head: int) -> Rules:
+    def search(self, parameters: Parameters, per_head: int) -> HornRules:
         """The conjunctions that covering finds, and their beginnings. Those with no path are left out."""
         found, fits = set(), fits_of(1, [parameters])
         for head, examples, positive in self.problems():
@@ -88,7 +88,7 @@ class Pairs:
             for rule in lists.rules[0].tolist():
                 features = [int(conditions[number].column) for number in rule if number != NONE]
                 found |= {(head, *sorted(features[:size])) for size in range(2, len(features) + 1)}
-        return Rules.of(list(filter(None, (self._rule(head, features) for head, *features in sorted(found)))))
+        return HornRules.of(list(filter(None, (self._rule(head, features) for head, *features in sorted(found)))))
 
     def tune(self, per_head: int, device: Device, advance: Callable[[float], None]) -> list[Cell]:
         """One choice of parameters for all heads, from the most common ones."""
@@ -108,14 +108,13 @@ class Pairs:
         return Rule(schema.predicates[head], paths[0], along, roles, links=tuple(paths[1:]))
 
 
-def counted_in(graph: Graph, rules: Rules) -> Rules:
+def counted_in(graph: Graph, rules: HornRules) -> HornRules:
     """The rules with their counts in this graph, weighted by smoothed confidence."""
     facts = graph.under(rules.schema)
-    rule, subject, object, _, crowded = Matcher(rules).match(facts, most=FIT_GROUNDINGS)
+    rule, subject, object, _, truncated = Matcher(rules).match(facts, most=FIT_GROUNDINGS)
     once, _ = distinct(rule, subject, object)
-    once = once[~crowded[facts.document[subject[once]]]]
+    once = once[~truncated[facts.document[subject[once]]]]
     _, place = facts.including(subject[once], rules.head[rule[once]], object[once])
-    count, body_count = (
-        np.bincount(some, minlength=len(rules)) for some in (rule[once][place < len(facts)], rule[once])
-    )
+    body_count = np.bincount(rule[once], minlength=len(rules))
+    count = np.bincount(rule[once][place < len(facts)], minlength=len(rules))
     return replace(rules, count=count, body_count=body_count, weight=count / (body_count + SMOOTHING))

@@ -10,10 +10,9 @@ from scipy import sparse
 from rulestream.rules.arrays import Index, Ints
 from rulestream.rules.relational.facts import NONE, Graph, Schema
 from rulestream.rules.relational.keys import distinct, key_of, run_starts
-from rulestream.rules.relational.links import links_in
-from rulestream.rules.relational.paths import step_numbers
+from rulestream.rules.relational.paths import links_in, step_numbers
 from rulestream.rules.relational.roles import AS_OBJECT, AS_SUBJECT, Roles
-from rulestream.rules.relational.rules import Rules, best_supported
+from rulestream.rules.relational.rules import HornRules, best_supported
 
 FIRST, SECOND, SUBJECT_TYPE, OBJECT_TYPE, ROLE, HEAD = range(6)
 
@@ -31,7 +30,7 @@ def size_of_name(name: str) -> int:
 
 
 @dataclass(frozen=True)
-class Counts:
+class RuleCounts:
     """Counts add and subtract by name, so they depend neither on order nor on how the documents were split.
 
     A row is two steps, two types, a role and a head. With NONE as its head, it counts the body alone.
@@ -66,16 +65,16 @@ class Counts:
         rows = np.hstack([bodies[body_example][table.row], examples[table.col]])
         return cls(graph.schema, rows, table.data.astype(np.int64))
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: "RuleCounts") -> "RuleCounts":
         schema = self.schema | other.schema
         count = np.concatenate([self.count, other.count])
         total = _summed(schema, np.vstack([self._rows_under(schema), other._rows_under(schema)]), count)
         return total._without_unused_names()
 
-    def __neg__(self) -> "Counts":
-        return Counts(self.schema, self.rows, -self.count)
+    def __neg__(self) -> "RuleCounts":
+        return RuleCounts(self.schema, self.rows, -self.count)
 
-    def __sub__(self, other: "Counts") -> "Counts":
+    def __sub__(self, other: "RuleCounts") -> "RuleCounts":
         return self + -other
 
     @cached_property
@@ -95,7 +94,7 @@ class Counts:
         alone = (second == NONE) & (role == NONE) & (head == NONE) & (first % 2 == 0)
         return np.bincount(first[alone] // 2, self.count[alone], len(self.schema.predicates)).astype(np.int64)
 
-    def rules(self, min_count: int, most: int) -> Rules:
+    def rules(self, min_count: int, most: int) -> HornRules:
         """The rules, plain, with types or with a role, whose body and head held together this often.
 
         Of more than `most`, it keeps those that are `best_supported`.
@@ -111,14 +110,12 @@ class Counts:
         kept = np.flatnonzero((head != NONE) & ~circular & (both.count >= min_count))
         kept = kept[best_supported(head[kept], both.count[kept], self.stated(), most)]
         bodies = np.flatnonzero(head == NONE)
-        counts = (
-            both.count[kept],
-            both.count[bodies[np.searchsorted(bodies, kept) - 1]],
-        )  # a body sorts before its rules
+        body = bodies[np.searchsorted(bodies, kept) - 1]  # a body sorts just before its rules
+        counts = both.count[kept], both.count[body]
         first, second, subject_type, object_type, role, head = both.rows[kept].T.astype(np.int64)
         short = second == NONE
         types = np.stack([subject_type, np.where(short, object_type, NONE), np.where(short, NONE, object_type)], 1)
-        return Rules.counted(self.schema, head, np.stack([first, second], axis=1), types, role[:, None], *counts)
+        return HornRules.counted(self.schema, head, np.stack([first, second], axis=1), types, role[:, None], *counts)
 
     def renumbered(self, predicates: Ints, types: Ints) -> Ints:
         """Its rows, by these tables of new numbers."""
@@ -130,19 +127,19 @@ class Counts:
     def _rows_under(self, schema: Schema) -> Ints:
         return self.rows if schema == self.schema else self.renumbered(*self.schema.numbers_in(schema))
 
-    def _without_unused_names(self) -> "Counts":
+    def _without_unused_names(self) -> "RuleCounts":
         schema = Schema(*map(tuple, self.uses()))
-        return Counts(schema, self._rows_under(schema), self.count)
+        return RuleCounts(schema, self._rows_under(schema), self.count)
 
 
-def _summed(schema: Schema, rows: Ints, count: Ints) -> Counts:
+def _summed(schema: Schema, rows: Ints, count: Ints) -> RuleCounts:
     key = key_of(*rows.T)
     order = np.argsort(key, kind="stable")  # which merges sorted runs in one pass
     starts = np.flatnonzero(run_starts(key[order]))
     del key
     total = np.add.reduceat(count[order], starts)
     order = order[starts[total != 0]]
-    return Counts(schema, rows[order], total[total != 0])
+    return RuleCounts(schema, rows[order], total[total != 0])
 
 
 def _outcomes(roles: Roles, start: Ints, end: Ints, stated_pair: Ints, stated: Ints) -> list[Ints]:

@@ -25,7 +25,7 @@ class Schema:
 
     def __or__(self, other: "Schema") -> "Schema":
         ours, theirs = self.entities, other.entities  # there may be millions
-        entities = ours or theirs if ours == theirs or not (ours and theirs) else _union(ours, theirs)
+        entities = _union(ours, theirs) if ours and theirs and ours != theirs else (ours or theirs)
         return Schema(_union(self.predicates, other.predicates), _union(self.types, other.types), entities)
 
     def numbers_in(self, other: "Schema") -> tuple[Ints, Ints]:
@@ -63,13 +63,8 @@ class Graph:
 
     def where(self, chosen: Bools | Ints) -> Self:
         """The same entities with only some of the facts."""
-        return replace(
-            self,
-            subject=self.subject[chosen],
-            predicate=self.predicate[chosen],
-            object=self.object[chosen],
-            confidence=self.confidence[chosen],
-        )
+        subject, predicate, object = self.subject[chosen], self.predicate[chosen], self.object[chosen]
+        return replace(self, subject=subject, predicate=predicate, object=object, confidence=self.confidence[chosen])
 
     def within(self, documents: Bools) -> Self:
         return self.where(documents[self.document[self.subject]])

@@ -7,16 +7,15 @@ import numpy as np
 from rulestream.rules.arrays import Bools, Floats, Index, Ints
 from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import distinct, find
-from rulestream.rules.relational.links import links_hold
-from rulestream.rules.relational.paths import Edges
+from rulestream.rules.relational.paths import Edges, links_hold
 from rulestream.rules.relational.roles import Roles
-from rulestream.rules.relational.rules import Rules
+from rulestream.rules.relational.rules import HornRules
 
 MOST_PATHS = 3_000_000
 MOST_GROUNDINGS = 1_000_000
 """For each length of rule. Past either, documents are left out; one by itself leaves out its weakest."""
 FIT_GROUNDINGS = 3_000_000
-"""A fit grounds its whole sample at once, and does without the documents that find no room."""
+"""A fit grounds its whole sample at once, and does without the documents that are past the limit."""
 
 
 class Matches(NamedTuple):
@@ -26,7 +25,7 @@ class Matches(NamedTuple):
     subject: Ints
     object: Ints
     body: Ints
-    crowded: Bools
+    truncated: Bools
     """For each document, whether some of its groundings were left out."""
 
 
@@ -43,7 +42,7 @@ class _Level(NamedTuple):
 class Matcher:
     """A trie of the rules' steps, which all paths descend together."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: HornRules) -> None:
         self.rules = rules
         example, body = distinct(*rules.steps.T, *rules.types.T)
         self._rules_of = Index(body, len(example))
@@ -67,24 +66,24 @@ class Matcher:
         paths = edges.paths()
         prefix = find(self._levels[0].prefixes, edges.step)
         paths, prefix = paths[prefix >= 0], prefix[prefix >= 0]
-        found, crowded = [], np.zeros(graph.document.max(initial=0) + 1, bool)
+        found, truncated = [], np.zeros(graph.document.max(initial=0) + 1, bool)
 
-        def within(most: int, load: Ints, starts: Ints, merit: Floats) -> Ints:
-            kept = _within(document := graph.document[starts], load, merit, most)
-            crowded[document[~kept]] = True
+        def within(most: int, load: Ints, starts: Ints, priority: Floats) -> Ints:
+            kept = _within(document := graph.document[starts], load, priority, most)
+            truncated[document[~kept]] = True
             return np.flatnonzero(kept)
 
-        def join(index: Index, keys: Ints, starts: Ints, merit: Floats, most: int) -> tuple[Ints, Ints]:
+        def join(index: Index, keys: Ints, starts: Ints, priority: Floats, most: int) -> tuple[Ints, Ints]:
             if (load := index.sizes[keys]).sum() <= most:
                 return index.join(keys)
-            place, row = index.join(keys[kept := within(most, load, starts, merit)])
+            place, row = index.join(keys[kept := within(most, load, starts, priority)])
             return kept[place], row
 
         for length, level in enumerate(self._levels, 1):
             if length > 1:
-                merit = self._levels[length - 2].strength[prefix]
+                priority = self._levels[length - 2].strength[prefix]
                 path, edge = edges.unvisited(
-                    paths, *join(edges.leaving, paths.entities[-1], paths.entities[0], merit, MOST_PATHS)
+                    paths, *join(edges.leaving, paths.entities[-1], paths.entities[0], priority, MOST_PATHS)
                 )
                 prefix = find(level.prefixes, prefix[path] * self._radix + edges.step[edge])
                 known = np.flatnonzero(prefix >= 0)
@@ -110,7 +109,7 @@ class Matcher:
             paths, prefix = paths[going], prefix[going]
         rule, subject, object, body = (np.concatenate(column, axis=-1) for column in zip(*found, strict=True))
         linked = links_hold(graph, self.rules.links[rule], subject, object) if self.rules.links.size else slice(None)
-        return Matches(rule[linked], subject[linked], object[linked], body[:, linked], crowded)
+        return Matches(rule[linked], subject[linked], object[linked], body[:, linked], truncated)
 
 
 def _greatest(group: Ints, values: Floats, groups: int) -> Floats:
@@ -119,7 +118,7 @@ def _greatest(group: Ints, values: Floats, groups: int) -> Floats:
     return greatest
 
 
-def _within(document: Ints, load: Ints, merit: Floats, most: int) -> Bools:
+def _within(document: Ints, load: Ints, priority: Floats, most: int) -> Bools:
     """The rows that fit: those of the first documents, with heavy ones last, or else the best of one document."""
     totals = np.bincount(document, load)
     order = np.argsort(totals > most / 20, kind="stable")
@@ -127,6 +126,6 @@ def _within(document: Ints, load: Ints, merit: Floats, most: int) -> Bools:
     if totals[order[0]] <= most:
         return np.asarray(np.isin(document, order[np.cumsum(totals[order]) <= most]) | (load == 0))
     rows, kept = np.flatnonzero(document == order[0]), load == 0
-    rows = rows[np.argsort(-merit[rows], kind="stable")]
+    rows = rows[np.argsort(-priority[rows], kind="stable")]
     kept[rows[np.cumsum(load[rows]) <= most]] = True
     return np.asarray(kept)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from rulestream.rules.relational.rules import LEVELS, MAX_STEPS, Constants, Role, Room, Rule, Step
+from rulestream.rules.relational.rules import LEVELS, MAX_STEPS, Cardinality, Constants, Role, Rule, Step
 from rulestream.rules.relational.syntax import (
     ANYBURL_STATED,
     ANYBURL_TYPE,
@@ -38,7 +38,7 @@ class Parsed:
     problems: dict[int, str] = field(default_factory=dict)
     """Why a rule was refused, by its line's number."""
     depth: int | None = None
-    room: Room = field(default_factory=dict)
+    cardinality: Cardinality = field(default_factory=dict)
 
 
 def parse(text: str, shared: bool = False) -> Parsed:
@@ -54,14 +54,14 @@ def parse(text: str, shared: bool = False) -> Parsed:
             parsed.problems[line] = str(error)
     for room in _ROOM.finditer(text) if shared else ():
         try:
-            parsed.room |= _room(*json.loads(room[1]))
+            parsed.cardinality |= _room(*json.loads(room[1]))
         except (ValueError, TypeError):
             problem = f"a room is a predicate and two lists of {LEVELS} positive numbers, in JSON"
             parsed.problems[text.count("\n", 0, room.start()) + 1] = problem
     return parsed
 
 
-def _room(predicate: str, subjects: list[float], objects: list[float]) -> Room:
+def _room(predicate: str, subjects: list[float], objects: list[float]) -> Cardinality:
     if not (len(subjects) == len(objects) == LEVELS and all(0 < factor < 1e9 for factor in subjects + objects)):
         raise ValueError
     return {str(predicate): [subjects, objects]}

@@ -16,7 +16,7 @@ SMOOTHING = 5
 MAX_STEPS = 5
 
 LEVELS = 24
-Room: TypeAlias = dict[str, list[list[float]]]
+Cardinality: TypeAlias = dict[str, list[list[float]]]
 """By predicate, for subjects and then for objects: a factor on the weights, by the level of such facts that one has."""
 
 
@@ -64,7 +64,7 @@ def role_of(schema: Schema, number: int) -> Role:
 
 
 @dataclass(frozen=True)
-class Rules:
+class HornRules:
     schema: Schema
     head: Ints
     steps: Ints
@@ -124,24 +124,24 @@ class Rules:
     def __getitem__(self, chosen: Bools | Ints | slice) -> Self:
         return replace(self, **{name: column[chosen] for name, column in self.columns().items()})
 
-    def __or__(self, other: "Rules") -> "Rules":
+    def __or__(self, other: "HornRules") -> "HornRules":
         """The rules of both. Where a rule is in both, the other's weight and counts stand."""
         both, same = self._matched(other)
         last = np.zeros(same.max(initial=-1) + 1, np.int64)
         np.maximum.at(last, same, np.arange(len(both)))
         return both[last]
 
-    def __add__(self, other: "Rules") -> "Rules":
+    def __add__(self, other: "HornRules") -> "HornRules":
         """These rules, and then the others."""
         schema = self.schema | other.schema
         ours, theirs = (rules.under(schema).columns() for rules in (self, other))
-        return Rules(schema, **{name: _stacked(ours[name], theirs[name]) for name in ours})
+        return HornRules(schema, **{name: _stacked(ours[name], theirs[name]) for name in ours})
 
-    def among(self, other: "Rules") -> Bools:
+    def among(self, other: "HornRules") -> Bools:
         _, same = self._matched(other)
         return np.isin(same[: len(self)], same[len(self) :])
 
-    def _matched(self, other: "Rules") -> tuple["Rules", Ints]:
+    def _matched(self, other: "HornRules") -> tuple["HornRules", Ints]:
         both = self + other
         columns = both.steps, both.types, both.roles, both.links, both.constants
         return both, distinct(*chain.from_iterable(column.T for column in columns), both.head)[1]
@@ -155,7 +155,7 @@ class Rules:
 
     @property
     def anchored(self) -> Bools:
-        """Which have constants."""
+        """Which rules have constants."""
         return np.asarray((self.constants != NONE).any(axis=1))
 
     @property
@@ -185,7 +185,7 @@ class Rules:
         return replace(self, schema=schema, **renumbered)
 
     def oriented(self, stated: Ints, heads: str | None, top_per_head: int | None) -> Self:
-        """Those whose head is stated less often than each body relation, if asked; of those, the best supported."""
+        """The rules whose head is stated less often than each body relation, if asked; of those, the best supported."""
         rules = self
         if heads == "rarer":
             rarer = (stated[self.head, None] < stated[self.steps // 2]) | (self.steps == NONE)

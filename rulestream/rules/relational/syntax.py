@@ -8,7 +8,7 @@ from itertools import combinations, pairwise, product
 from typing import NamedTuple
 from urllib.parse import quote
 
-from rulestream.rules.relational.rules import Room, Rule, Step
+from rulestream.rules.relational.rules import Cardinality, Rule, Step
 
 ANYBURL_TYPE = "rdf:type"
 ANYBURL_STATED = "stated:"
@@ -35,10 +35,10 @@ def rule_text(rule: Rule) -> str:
     return f"{head} :- {', '.join(body)}"
 
 
-def problog_lines(rules: Sequence[Rule], depth: int, room: Room | None = None) -> Iterator[str]:
+def problog_lines(rules: Sequence[Rule], depth: int, cardinality: Cardinality | None = None) -> Iterator[str]:
     """A program that runs once facts and queries are added. It spells out that distinct variables differ."""
     yield f"% depth: {depth}"
-    yield from (f"% room: {json.dumps([predicate, *sides])}" for predicate, sides in (room or {}).items())
+    yield from (f"% room: {json.dumps([predicate, *sides])}" for predicate, sides in (cardinality or {}).items())
     atoms = {atom for rule in rules for atom in _atoms(rule, _variables(rule, "Z"), "W")}
     if any(atom.stated for atom in atoms):
         yield PROBLOG_STATED

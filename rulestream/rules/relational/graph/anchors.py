@@ -9,7 +9,7 @@ from rulestream.rules.jit import borrowing_kernel, kernel, wide
 from rulestream.rules.relational.facts import NONE, Schema
 from rulestream.rules.relational.graph.adjacency import Adjacency, group_of, holds
 from rulestream.rules.relational.graph.workers import Effort
-from rulestream.rules.relational.rules import SMOOTHING, Rules
+from rulestream.rules.relational.rules import SMOOTHING, HornRules
 
 MOST_RULES = 700_000
 """About so many in all, shared between the heads by the root of their sizes."""
@@ -19,7 +19,7 @@ REACH = 20_000
 _PARTS = 16
 
 
-def anchored_rules(graph: Adjacency, schema: Schema, min_count: int, effort: Effort) -> Rules:
+def anchored_rules(graph: Adjacency, schema: Schema, min_count: int, effort: Effort) -> HornRules:
     sizes = graph.sizes[: graph.first[graph.anyone]]
     heads = np.flatnonzero(sizes >= min_count)
     shares = np.sqrt(sizes[heads])
@@ -35,10 +35,10 @@ def anchored_rules(graph: Adjacency, schema: Schema, min_count: int, effort: Eff
     return replace(rules, constants=constants, sampled=sampled > 0)
 
 
-def plain_rules(schema: Schema, head: Ints, steps: Ints, count: Ints, body_count: Ints) -> Rules:
+def plain_rules(schema: Schema, head: Ints, steps: Ints, count: Ints, body_count: Ints) -> HornRules:
     """Without types or roles, and in narrow columns, as there may be millions."""
     types, roles = (np.full((len(head), width), NONE, np.int8) for width in (steps.shape[1] + 1, 1))
-    return Rules.counted(schema, head.astype(np.int32), steps.astype(np.int32), types, roles, count, body_count)
+    return HornRules.counted(schema, head.astype(np.int32), steps.astype(np.int32), types, roles, count, body_count)
 
 
 @kernel

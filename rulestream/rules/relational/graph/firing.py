@@ -10,7 +10,7 @@ from rulestream.rules.relational.facts import NONE
 from rulestream.rules.relational.graph.adjacency import Adjacency, group_of, place_of
 from rulestream.rules.relational.graph.edges import STEP_BITS
 from rulestream.rules.relational.graph.trails import CUTS, MOST_EDGES, Trail, follow, start_at
-from rulestream.rules.relational.rules import MAX_STEPS, Rules
+from rulestream.rules.relational.rules import MAX_STEPS, HornRules
 
 MOST_FIRINGS = 2_000_000
 
@@ -52,7 +52,7 @@ class Book(NamedTuple):
     body_rule: Ints
 
     @classmethod
-    def of(cls, graph: Adjacency, rules: Rules) -> Self:
+    def of(cls, graph: Adjacency, rules: HornRules) -> Self:
         """The rules are numbered for the graph. Those of weight 0 are left out."""
         steps, groups = 2 * len(rules.schema.predicates), len(graph.step)
         path = np.flatnonzero(~rules.anchored & (rules.weight > 0))

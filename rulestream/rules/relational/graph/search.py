@@ -16,7 +16,7 @@ from rulestream.rules.relational.graph.trails import Trail
 from rulestream.rules.relational.graph.walks import meeting_places, meetings, sampled_counts, trials
 from rulestream.rules.relational.graph.workers import Effort, slices
 from rulestream.rules.relational.keys import distinct, greatest
-from rulestream.rules.relational.rules import MAX_STEPS, Rules
+from rulestream.rules.relational.rules import MAX_STEPS, HornRules
 
 MOST_HEADS = 10_000
 """Only the commonest are searched."""
@@ -35,14 +35,14 @@ TRIAL_FACTS = 2000
 
 
 class Paths(NamedTuple):
-    rules: Rules
+    rules: HornRules
     precision: Floats
     """When it answers a question, how likely one of its answers, picked at random, is the missing one."""
     value: Floats
     """The same over all questions."""
 
 
-def best_paths(graph: Adjacency, facts: Ints, short: Rules, min_count: int, effort: Effort) -> Paths:
+def best_paths(graph: Adjacency, facts: Ints, short: HornRules, min_count: int, effort: Effort) -> Paths:
     """`facts` are in random order, and `short` has all the rules of one or two steps, with their exact counts."""
     subject, step, object = unpacked(facts)
     facts_of, short_of = (Index(head, len(short.schema.predicates)) for head in (step // 2, short.head))
@@ -100,7 +100,7 @@ class _Trial:
         return kept, np.column_stack([precision, value])[kept]
 
 
-def _counted(graph: Adjacency, like: Rules, head: Ints, paths: Ints, effort: Effort) -> Rules:
+def _counted(graph: Adjacency, like: HornRules, head: Ints, paths: Ints, effort: Effort) -> HornRules:
     def count(part: slice) -> Floats:
         work = int(COUNT_WORK * effort.budget)
         return sampled_counts(graph, Trail.through(graph), head[part], paths[part], effort.seed, work)

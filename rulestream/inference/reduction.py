@@ -11,7 +11,7 @@ from rulestream.rules.arrays import Floats, Index, Ints
 
 
 @dataclass(frozen=True)
-class Doubts:
+class ReducedNetwork:
     depth: int
     # One for each fact:
     document: Ints
@@ -27,16 +27,18 @@ class Doubts:
     @classmethod
     def of(cls, network: Network) -> Self:
         facts, weight = network.facts, network.rules.weight[network.rule]
-        sure = np.zeros(len(network.coins), bool)
-        sure[network.choice[np.append(facts.confidence == 1, True)[network.body].all(axis=0)]] = True
-        direct = noisy_or(network.head[network.coins[sure]], weight[network.coins[sure]], len(facts))
+        sure = np.zeros(len(network.first_of_choice), bool)
+        has_certain_body = np.append(facts.confidence == 1, True)[network.body].all(axis=0)
+        sure[network.choice[has_certain_body]] = True
+        certain = network.first_of_choice[sure]
+        direct = noisy_or(network.head[certain], weight[certain], len(facts))
         rest = np.flatnonzero(~sure[network.choice])
         groundings = network.head[rest], network.body[:, rest], network.choice[rest], weight[rest]
         return cls(network.depth, facts.document[facts.subject], facts.confidence, direct, *groundings)
 
     @property
-    def alone(self) -> Floats:
-        """Each fact's probability without the doubtful groundings."""
+    def base_probability(self) -> Floats:
+        """Each fact's probability without the groundings that rest on uncertain facts."""
         return self.stated + (1 - self.stated) * self.direct
 
     @cached_property
