@@ -155,7 +155,7 @@ def test_a_hub_costs_bounded_work_and_says_so():
 
 
 def test_a_wide_pattern_over_uncertain_facts_works_out_the_likeliest(monkeypatch):
-    monkeypatch.setattr(graph_answers, "MOST_WORKED", 20)
+    monkeypatch.setattr(graph_answers, "MOST_MARGINALS", 20)
     triples = [(f"a{n}", "q" if n < 10 else "r", "b", 0.5 + n / 100) for n in range(40)]
     learner = written(triples, "0.9::p(X, Y) :- q(X, Y). 0.3::p(X, Y) :- r(X, Y).")
     assert given(learner.query(limit=2)) == pytest.approx({("a9", "p", "b"): 0.531, ("a8", "p", "b"): 0.522})

@@ -26,7 +26,7 @@ def test_short_paths_are_counted_exactly(seed):
 def test_updates_keep_the_counts_exact(seed, always_updating, monkeypatch):
     draw, learner, held = random.Random(seed), GraphLearner(min_count=1), set()
     learner.counts()
-    monkeypatch.setattr(counts, "_from_nothing", None)
+    monkeypatch.setattr(counts, "_recounted", None)
     for step in range(12):
         new, gone = (
             random_triples(100 * seed + step, draw.randrange(1, 30), 9),

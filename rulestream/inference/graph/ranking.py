@@ -9,89 +9,89 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rulestream.inference.documents.noisy_or import Prior, most_probable
-from rulestream.inference.graph import room
-from rulestream.inference.graph.quiz import Quiz
+from rulestream.inference.graph import cardinality
+from rulestream.inference.graph.examples import RankingExamples
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.rules import LEVELS
 
 _FLOOR = 1e-6
-_MADE_UP = 5
+_PSEUDO_ANSWERS = 5
 _SCALING_ROUNDS = 25
 
 
-class Fit(NamedTuple):
-    kinds: Floats
-    """What multiplies the hazard of each kind of rule."""
+class RankingModel(NamedTuple):
+    multiplier: Floats
+    """What multiplies the hazard of each path, and of each signature of rules with constants."""
     scale: Floats
-    """And that of each head."""
-    roomy: Ints
-    """The heads that have factors for room."""
+    """What multiplies the hazard of each head."""
+    factored: Ints
+    """The heads that have cardinality factors."""
     factors: Floats
-    """By their steps, and then by level."""
+    """Those factors, by step and then by level."""
 
     @classmethod
-    def of(cls, quiz: Quiz, prior: Prior, heads: int, with_room: bool) -> Self:
-        right = quiz.times == 0
-        roomy = np.flatnonzero((np.bincount(quiz.step[right] // 2, minlength=heads) >= room.LEAST_ANSWERS) & with_room)
-        start = cls(np.exp(prior.centre), np.ones(heads), roomy, np.ones(2 * LEVELS * len(roomy)))
-        return start._ranked(quiz, prior)._centred(quiz)._scaled(quiz.where(quiz.narrow())) if right.any() else start
+    def of(cls, examples: RankingExamples, prior: Prior, heads: int, with_cardinality: bool) -> Self:
+        answers = np.bincount(examples.step[examples.right] // 2, minlength=heads)
+        factored = np.flatnonzero((answers >= cardinality.LEAST_ANSWERS) & with_cardinality)
+        start = cls(np.exp(prior.centre), np.ones(heads), factored, np.ones(2 * LEVELS * len(factored)))
+        if not answers.any():
+            return start
+        return start._ranked(examples, prior)._centred(examples)._scaled(examples.where(examples.on_functional_side()))
 
-    def hazard(self, quiz: Quiz) -> Floats:
-        own, end = (np.append(self.factors, 1)[cell] for cell in self._cells(quiz))
-        return np.asarray((quiz.rules @ self.kinds.astype(np.float32)) * self.scale[quiz.step // 2] * own * end)
+    def hazard(self, examples: RankingExamples) -> Floats:
+        own, end = (np.append(self.factors, 1)[cell] for cell in self._cells(examples))
+        by_rules = examples.rules @ self.multiplier.astype(np.float32)
+        return np.asarray(by_rules * self.scale[examples.step // 2] * own * end)
 
-    def _cells(self, quiz: Quiz) -> tuple[Ints, Ints]:
+    def _cells(self, examples: RankingExamples) -> tuple[Ints, Ints]:
         """The places in `factors` for the entity asked about and for the answer; past its end for other heads."""
-        place = np.full(len(self.scale), len(self.roomy))
-        place[self.roomy] = np.arange(len(self.roomy))
-        step = 2 * place[quiz.step // 2] + quiz.step % 2
-        own, end = step * LEVELS + quiz.own_level, (step ^ 1) * LEVELS + quiz.end_level
+        place = np.full(len(self.scale), len(self.factored))
+        place[self.factored] = np.arange(len(self.factored))
+        step = 2 * place[examples.step // 2] + examples.step % 2
+        own, end = step * LEVELS + examples.own_level, (step ^ 1) * LEVELS + examples.end_level
         return np.minimum(own, len(self.factors)), np.minimum(end, len(self.factors))
 
-    def _ranked(self, quiz: Quiz, prior: Prior) -> Self:
-        """Each right answer competes with the wrong ones alone. The room of the entity asked about cancels out."""
-        kinds, cells, (_, cell) = len(self.kinds), len(self.factors), self._cells(quiz)
-        right, questions = np.flatnonzero(quiz.times == 0), quiz.question[-1] + 1
+    def _ranked(self, examples: RankingExamples, prior: Prior) -> Self:
+        """Each right answer competes with the wrong ones alone. The factor of the entity asked about cancels out."""
+        columns, cells, (_, cell) = len(self.multiplier), len(self.factors), self._cells(examples)
+        right, questions = np.flatnonzero(examples.right), examples.question[-1] + 1
 
-        def spread(slope: Floats, by_rules: Floats, multiplier: Floats) -> Floats:
-            """From each answer to the kinds and the factors that made its hazard."""
-            to_kinds = ((slope / by_rules).astype(np.float32) @ quiz.rules) * multiplier
-            return np.append(to_kinds, np.bincount(cell, slope, cells + 1)[:cells])
+        def gradient(slope: Floats, by_rules: Floats, multiplier: Floats) -> Floats:
+            """Pass each answer's slope back to the multipliers and the factors that made its hazard."""
+            to_rules = ((slope / by_rules).astype(np.float32) @ examples.rules) * multiplier
+            return np.append(to_rules, np.bincount(cell, slope, cells + 1)[:cells])
 
-        def misfit(logarithms: Floats) -> tuple[float, Floats]:
-            multiplier, factors = np.split(np.exp(logarithms.clip(-30, 30)), [kinds])
-            by_rules = (quiz.rules @ multiplier.astype(np.float32)).astype(float) + _FLOOR
+        def loss(logarithms: Floats) -> tuple[float, Floats]:
+            multiplier, factors = np.split(np.exp(logarithms.clip(-30, 30)), [columns])
+            by_rules = (examples.rules @ multiplier.astype(np.float32)).astype(float) + _FLOOR
             hazard = by_rules * np.append(factors, 1)[cell]
-            wrong = quiz.times * hazard
-            field = np.bincount(quiz.question, wrong, questions)[quiz.question[right]] + hazard[right]
-            slope = np.bincount(quiz.question[right], 1 / field, questions)[quiz.question] * wrong
-            slope[right] = hazard[right] / field - 1
-            return np.log(field / hazard[right]).sum(), spread(slope, by_rules, multiplier)
+            wrong = examples.weight * hazard
+            total = np.bincount(examples.question, wrong, questions)[examples.question[right]] + hazard[right]
+            slope = np.bincount(examples.question[right], 1 / total, questions)[examples.question] * wrong
+            slope[right] = hazard[right] / total - 1
+            return np.log(total / hazard[right]).sum(), gradient(slope, by_rules, multiplier)
 
-        evidence = 3 * spread(1.0 * (quiz.times == 0), self.hazard(quiz) + _FLOOR, self.kinds)
-        found = np.exp(most_probable(prior.joined(room.prior(2 * len(self.roomy))), evidence, misfit))
-        return self._replace(kinds=found[:kinds], factors=found[kinds:])
+        evidence = 3 * gradient(examples.right.astype(float), self.hazard(examples) + _FLOOR, self.multiplier)
+        found = np.exp(most_probable(prior.joined(cardinality.prior(2 * len(self.factored))), evidence, loss))
+        return self._replace(multiplier=found[:columns], factors=found[columns:])
 
-    def _centred(self, quiz: Quiz) -> Self:
+    def _centred(self, examples: RankingExamples) -> Self:
         """A typical right answer gets a factor of 1, so that a weight can be read by itself."""
         cells = len(self.factors)
-        answers = np.bincount(np.concatenate(self._cells(quiz.where(quiz.times == 0))), minlength=cells + 1)
+        answers = np.bincount(np.concatenate(self._cells(examples.where(examples.right))), minlength=cells + 1)
         answers, factors = answers[:cells].reshape(-1, LEVELS), self.factors.reshape(-1, LEVELS)
         typical = np.exp((answers * np.log(factors)).sum(axis=1) / answers.sum(axis=1))
         return self._replace(factors=(factors / typical[:, None]).ravel())
 
-    def _scaled(self, quiz: Quiz) -> Self:
-        """As many answers are expected to be right as were. A few made-up ones hold a head with little near 1."""
-        hazard, head, heads, times = self.hazard(quiz), quiz.step // 2, len(self.scale), np.maximum(quiz.times, 1)
-        typical = (np.bincount(head, times * hazard**2, heads) + _FLOOR**2) / (
-            np.bincount(head, times * hazard, heads) + _FLOOR
-        )
-        wanted, scale = np.bincount(head, quiz.times == 0, heads) - _MADE_UP * np.expm1(-typical), np.ones(heads)
-        hazard, head, times = (
-            np.append(hazard, typical),
-            np.append(head, range(heads)),
-            np.append(times, [_MADE_UP] * heads),
-        )
+    def _scaled(self, examples: RankingExamples) -> Self:
+        """As many answers are expected to be right as were. A few pseudo-answers hold a head with little near 1."""
+        hazard, weight = self.hazard(examples), np.maximum(examples.weight, 1)
+        head, heads = examples.step // 2, len(self.scale)
+        squares, sums = np.bincount(head, weight * hazard**2, heads), np.bincount(head, weight * hazard, heads)
+        typical = (squares + _FLOOR**2) / (sums + _FLOOR)
+        wanted, scale = np.bincount(head, examples.right, heads) - _PSEUDO_ANSWERS * np.expm1(-typical), np.ones(heads)
+        hazard, head = np.append(hazard, typical), np.append(head, range(heads))
+        weight = np.append(weight, [_PSEUDO_ANSWERS] * heads)
         for _ in range(_SCALING_ROUNDS):
-            scale *= wanted / np.bincount(head, times * -np.expm1(-scale[head] * hazard))
+            scale *= wanted / np.bincount(head, weight * -np.expm1(-scale[head] * hazard))
         return self._replace(scale=scale)

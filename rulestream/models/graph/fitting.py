@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from rulestream.inference.graph.fitting import Fitting
+from rulestream.inference.graph.fitting import WeightFitter
 from rulestream.inference.program import Program
 from rulestream.models.documents.fitting import score_meaning, unfitted, with_similarity
 from rulestream.models.graph.joins import joined, pairs_in
@@ -18,10 +18,10 @@ from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.relational.facts import Graph, Schema, numbers_among
 from rulestream.rules.relational.graph.adjacency import Adjacency
-from rulestream.rules.relational.graph.anchors import anchored_rules, plain_rules
+from rulestream.rules.relational.graph.constants import rules_with_constants, untyped_rules
 from rulestream.rules.relational.graph.counts import PathCounts, TooManyCountsError
 from rulestream.rules.relational.graph.edges import ENTITY_BITS, HUB, STEP_MASK, both_ways, forwards, packed
-from rulestream.rules.relational.graph.search import Paths, best_paths
+from rulestream.rules.relational.graph.search import ScoredPaths, best_paths
 from rulestream.rules.relational.graph.workers import Effort
 from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.paths import step_numbers
@@ -56,29 +56,24 @@ class GraphFitter:
 
     def uncounted(self) -> list[str]:
         """The predicates that no rule uses, since the graph has too many counts with them."""
-        return list(compress(self.graph.schema.predicates, ~self._is_counted))
+        return list(compress(self.graph.schema.predicates, ~self._counting[1]))
 
     @cached_property
-    def _is_counted(self) -> Bools:
-        chosen = self._counting[1]
-        return np.isin(np.arange(len(self.stated)), chosen) if chosen is not None else np.ones(len(self.stated), bool)
-
-    @cached_property
-    def _counting(self) -> tuple[PathCounts, Ints | None]:
-        """Names are numbered by arrival here, and joined predicates as the first, so that few edges change."""
+    def _counting(self) -> tuple[PathCounts, Bools]:
+        """The counts, and which predicates are in them. Names are numbered by arrival, so that few edges change."""
         first: dict[str, int] = {}
         same = np.array([first.setdefault(name, number) for number, name in enumerate(self._predicates)], np.int64)
         rows, steps = self.snapshot["rows"], self._steps
-        facts = rows["fact"] + (2 * same[steps // 2] - steps << ENTITY_BITS) if self.joins else rows["fact"]
+        facts = rows["fact"] + ((2 * same[steps // 2] - steps) << ENTITY_BITS) if self.joins else rows["fact"]
         with suppress(TooManyCountsError):
-            return self.counted.updated(facts[rows["confidence"] > 0], self.effort), None
+            return self.counted.updated(facts[rows["confidence"] > 0], self.effort), np.ones(len(self.stated), bool)
         predicate = numbers_among(self._predicates, self.graph.schema.predicates)[steps // 2]
         chosen = _least_crowding_first(self.graph)
         while True:
             chosen = chosen[: len(chosen) // 2]
             with suppress(TooManyCountsError):
                 kept = (rows["confidence"] > 0) & np.isin(predicate, chosen)
-                return self.counted.updated(facts[kept], self.effort), chosen
+                return self.counted.updated(facts[kept], self.effort), np.isin(range(len(self.stated)), chosen)
 
     @cached_property
     def graph(self) -> Graph:
@@ -97,11 +92,11 @@ class GraphFitter:
         head, steps = number.astype(np.int32)[head], step_numbers(number).astype(np.int32)[steps]
         kept = np.lexsort([*steps.T, head])
         kept = kept[best_supported(head[kept], count[kept], self.stated, MOST_SHORT_RULES)]
-        return plain_rules(schema, head[kept], steps[kept], count[kept], body_count[kept])
+        return untyped_rules(schema, head[kept], steps[kept], count[kept], body_count[kept])
 
     @cached_property
     def imported(self) -> Program:
-        """Under the names that their predicates have here."""
+        """The imported rules, under the names that their predicates have here."""
         rules = self.imports.rules
         names = replace(rules.schema, predicates=tuple(self.joins.get(name, name) for name in rules.schema.predicates))
         return replace(self.imports, rules=self._with_similarity(replace(rules, schema=names).under(names | Schema())))
@@ -110,26 +105,25 @@ class GraphFitter:
     def learned(self) -> Program:
         """Short rules that no question follows are there for their counts, with weight 0."""
         options, graph = self.options, self.graph
-        edges = both_ways(packed(graph.subject, 2 * graph.predicate, graph.object)[self._is_counted[graph.predicate]])
-        adjacency, facts = Adjacency.of(edges, len(graph.name)), self.effort.random().permutation(forwards(edges))
-        short = self._oriented(self.short_rules)
+        edges = both_ways(packed(graph.subject, 2 * graph.predicate, graph.object)[self._counting[1][graph.predicate]])
+        adjacency, short = Adjacency.of(edges, len(graph.name)), self._oriented(self.short_rules)
+        facts = np.random.default_rng([options.seed]).permutation(forwards(edges))
         found = best_paths(adjacency, facts, short, options.min_count, self.effort)
         kept = found.rules.among(self._oriented(found.rules))
-        paths = Paths(self._with_similarity(found.rules[kept]), found.precision[kept], found.value[kept])
-        anchored, spare = self._with_similarity(self._anchored(adjacency)), short[~short.among(paths.rules)]
+        paths = ScoredPaths(self._with_similarity(found.rules[kept]), found.precision[kept], found.value[kept])
+        constants, unused = self._with_similarity(self._constant_rules(adjacency)), short[~short.among(paths.rules)]
         del adjacency, edges
         if options.weights == "fitted":
-            program = Fitting(facts, paths, self._anchored, self.lexicon, self.effort).program(
-                anchored, options.room == "on"
-            )
+            fitter = WeightFitter(facts, paths, self._constant_rules, self.lexicon, self.effort)
+            program = fitter.program(constants, options.room == "on")
         else:
-            program = Program(unfitted(paths.rules + anchored, options))
-        rules = program.rules + replace(self._with_similarity(spare), weight=np.zeros(len(spare)))
+            program = Program(unfitted(paths.rules + constants, options))
+        rules = program.rules + replace(self._with_similarity(unused), weight=np.zeros(len(unused)))
         rules = rules[~rules.among(self.imported.rules)] if len(self.imported.rules) else rules
         return replace(program, rules=rules, meaning=MEANING if options.weights == "fitted" else score_meaning(options))
 
     def done(self) -> Self:
-        """With all the slow work behind it."""
+        """This fitter, with all the slow work behind it."""
         _ = self.learned
         return self
 
@@ -145,8 +139,8 @@ class GraphFitter:
     def _predicates(self) -> list[str]:
         return [self.joins.get(spelling, spelling) for spelling in self.snapshot["names"][1]]
 
-    def _anchored(self, graph: Adjacency) -> HornRules:
-        return self._oriented(anchored_rules(graph, self.short_rules.schema, self.options.min_count, self.effort))
+    def _constant_rules(self, graph: Adjacency) -> HornRules:
+        return self._oriented(rules_with_constants(graph, self.short_rules.schema, self.options.min_count, self.effort))
 
     def _oriented(self, rules: HornRules) -> HornRules:
         return rules.oriented(self.stated, self.options.heads, self.options.top_per_head)
@@ -156,8 +150,8 @@ class GraphFitter:
 
 
 def _least_crowding_first(graph: Graph) -> Ints:
-    """The predicates, by the kinds of step at the ends of their facts, over the root of the number of those."""
+    """The predicates, by the variety of steps at the ends of their facts, over the root of the number of those."""
     ends, steps = np.append(graph.subject, graph.object), np.append(2 * graph.predicate, 2 * graph.predicate + 1)
-    kinds = np.bincount(ends[distinct(ends, steps)[0]])
-    crowding = np.bincount(steps // 2, kinds[ends]) / np.bincount(graph.predicate) ** 1.5
+    variety = np.bincount(ends[distinct(ends, steps)[0]])
+    crowding = np.bincount(steps // 2, variety[ends]) / np.bincount(graph.predicate) ** 1.5
     return np.argsort(crowding, kind="stable")

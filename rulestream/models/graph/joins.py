@@ -22,7 +22,7 @@ def pairs_in(joins: Iterable[str], ignore_case: bool) -> list[tuple[str, str]]:
 
 
 def joined(uses: Mapping[str, int], pairs: list[tuple[str, str]], by_lemma: bool) -> dict[str, str]:
-    """From spellings and lemmas to the predicate's name: the right side of a join, or its commonest spelling."""
+    """A map from spellings and lemmas to a predicate: the right side of a join, or its commonest spelling."""
     key = lemma if by_lemma and is_free_text(uses) else str
     keys = {spelling: key(spelling) for spelling in [*uses, *(side for pair in pairs for side in pair)]}
     names: dict[str, str] = {}
@@ -36,7 +36,7 @@ def joined(uses: Mapping[str, int], pairs: list[tuple[str, str]], by_lemma: bool
 
 
 def name_of(spelling: str, predicates: Mapping[str, int], joins: Mapping[str, str]) -> str:
-    """Also for an inflection that no triple has used."""
+    """The predicate that a spelling stands for, even an inflection that no triple has used."""
     if spelling in predicates or spelling in joins or " " not in spelling:
         return joins.get(spelling, spelling)
     base = lemma(spelling)
@@ -47,16 +47,13 @@ def worth_joining(graph: Graph) -> list[dict[str, Any]]:
     """WordNet's synonyms among the predicates; first those that link the same pairs of entities."""
     if not wordnet.is_set_up():
         raise RulestreamError(f"synonyms need WordNet; {wordnet.REMEDY}")
-    links: dict[str, set[tuple[int, int]]] = defaultdict(set)
-    for subject, predicate, object in zip(
-        graph.subject.tolist(), graph.predicate.tolist(), graph.object.tolist(), strict=True
-    ):
-        links[graph.schema.predicates[predicate]].add((subject, object))
+    links: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for subject, predicate, object in zip(*graph.names(), strict=True):
+        links[predicate].add((subject, object))
     rows = []
     for pair in sorted(synonyms(links)):
         rarer, commoner = sorted(pair, key=lambda name: len(links[name]))
         shared, facts = len(links[rarer] & links[commoner]), len(links[rarer])
-        rows.append(
-            {"join": f"{rarer}={commoner}", "shared_pairs": shared, "facts": facts, "other_facts": len(links[commoner])}
-        )
+        join = f"{rarer}={commoner}"
+        rows.append({"join": join, "shared_pairs": shared, "facts": facts, "other_facts": len(links[commoner])})
     return sorted(rows, key=lambda row: (row["shared_pairs"], row["facts"]), reverse=True)

@@ -81,7 +81,7 @@ class GraphLearner:
         return FactRuleTable(self.fitter.short_rules, sort)
 
     def rules(self, sort: str = "weight") -> FactRuleTable:
-        return FactRuleTable(self._reasoner.base.rules, sort)
+        return FactRuleTable(self._reasoner.knowledge.rules, sort)
 
     def query(self, **question: Any) -> Answers:
         """The keywords are those of `Question`."""

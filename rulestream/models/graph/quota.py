@@ -18,13 +18,13 @@ from rulestream.stream.values.names import clean
 
 LIMITS = {"entities": 2_500_000, "predicates": 250_000, "types": 250_000, "characters of names": 100_000_000}
 
-_KINDS = (0, 1, 0, 2, 2)
-"""For each name in a fact, its place among the limits."""
+_VOCABULARY_OF = (0, 1, 0, 2, 2)
+"""For each name in a fact, its vocabulary, which is also its place among the limits."""
 _CHARACTERS = 3
 
 
 def refusals(records: Records, statements: Sequence[Statement]) -> dict[int, str]:
-    """Why some must not be learned, by their places."""
+    """The reasons why some of the statements must not be learned, by their places."""
     facts = [fact for fact, _, _ in statements]
     spellings = [{fact[place] for place in places for fact in facts} - {None} for places in ((0, 2), (1,), (3, 4))]
     characters = 3 * size_of_names(map(str, chain(*spellings)))  # cleaning a name can triple its length
@@ -32,27 +32,28 @@ def refusals(records: Records, statements: Sequence[Statement]) -> dict[int, str
     held = *(len(known.names) for known in records.vocabularies), records.characters
     if all(now + more <= limit for now, more, limit in zip(held, most, LIMITS.values(), strict=True)):
         return {}
-    return dict(_Trial(records, statements).refusals())
+    return dict(_Simulation(records, statements).refusals())
 
 
-class _Trial:
-    """The window's rows and then the batch's, each as the numbers of its five names."""
+class _Simulation:
+    """Plays a batch through the window. Each row, the window's and then the batch's, is the numbers of five names."""
 
     def __init__(self, records: Records, statements: Sequence[Statement]) -> None:
         self._records, self._statements, self._rows = records, statements, records.rows
         self._new: list[dict[str, int]] = [{}, {}, {}]
         subject, step, object = unpacked(self._rows["fact"])
         own = np.stack([subject, step // 2, object, *self._rows["types"].T], 1, dtype=np.int32)
-        coming = [list(map(self._number, _KINDS, fact)) for fact, _, _ in statements]
+        coming = [list(map(self._number, _VOCABULARY_OF, fact)) for fact, _, _ in statements]
         self._numbers = np.vstack([own, np.array(coming, np.int32).reshape(-1, 5)])
         self._held = np.arange(len(self._numbers)) < len(own)
         self._names = [[*known.names, *new] for known, new in zip(records.vocabularies, self._new, strict=True)]
         self._uses, self._totals = list[Ints](), [0, 0, 0, records.characters]
-        for kind, known in enumerate(records.vocabularies):
-            uses = np.bincount(own[:, np.equal(_KINDS, kind)].ravel() + 1, minlength=len(self._names[kind]) + 1)[1:]
+        for vocabulary, known in enumerate(records.vocabularies):
+            numbers = own[:, np.equal(_VOCABULARY_OF, vocabulary)]
+            uses = np.bincount(numbers[numbers != NONE], minlength=len(self._names[vocabulary]))
             unused = np.flatnonzero(uses[: len(known.names)] == 0).tolist()
             self._uses.append(uses)
-            self._totals[kind] = len(known.names) - len(unused)
+            self._totals[vocabulary] = len(known.names) - len(unused)
             self._totals[_CHARACTERS] -= size_of_names(map(known.names.__getitem__, unused))
 
     def refusals(self) -> Iterator[tuple[int, str]]:
@@ -75,8 +76,8 @@ class _Trial:
             before = list(self._totals)
             self._hold(row, True)
             if over := [
-                f"it would make {total:,} {kind} in the window, and a graph may have {limit:,}"
-                for (kind, limit), total, was in zip(LIMITS.items(), self._totals, before, strict=True)
+                f"it would make {total:,} {vocabulary} in the window, and a graph may have {limit:,}"
+                for (vocabulary, limit), total, was in zip(LIMITS.items(), self._totals, before, strict=True)
                 if total > max(was, stretched(limit, time, clock))
             ]:
                 self._hold(row, False)
@@ -91,8 +92,8 @@ class _Trial:
                     if is_of_window and (following := next(leaving, None)):
                         heappush(heap, following)
 
-    def _number(self, kind: int, spelling: object) -> int:
-        known, new = self._records.vocabularies[kind], self._new[kind]
+    def _number(self, vocabulary: int, spelling: object) -> int:
+        known, new = self._records.vocabularies[vocabulary], self._new[vocabulary]
         if not isinstance(spelling, str) or not (name := clean(spelling, known.ignore_case)):
             return NONE
         return known[name] if name in known else new.setdefault(name, len(known.names) + len(new))
@@ -101,9 +102,9 @@ class _Trial:
         if self._held[row] == is_held:
             return
         self._held[row], change = is_held, 1 if is_held else -1
-        for kind, number in zip(_KINDS, self._numbers[row].tolist(), strict=True):
+        for vocabulary, number in zip(_VOCABULARY_OF, self._numbers[row].tolist(), strict=True):
             if number != NONE:
-                self._uses[kind][number] = uses = self._uses[kind].item(number) + change
+                self._uses[vocabulary][number] = uses = self._uses[vocabulary].item(number) + change
                 if uses == is_held:  # its first use, or none any more
-                    self._totals[kind] += change
-                    self._totals[_CHARACTERS] += change * size_of_names([self._names[kind][number]])
+                    self._totals[vocabulary] += change
+                    self._totals[_CHARACTERS] += change * size_of_names([self._names[vocabulary][number]])

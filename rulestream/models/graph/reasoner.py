@@ -11,8 +11,8 @@ from typing import Any, cast
 import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.inference.graph.answering import Best, best, proofs
-from rulestream.inference.graph.asking import Asker, Base, Reached
+from rulestream.inference.graph.answering import TopAnswers, proofs, top_answers
+from rulestream.inference.graph.engine import Candidates, KnowledgeBase, QueryEngine
 from rulestream.inference.program import Program
 from rulestream.models.facts.answers import Answer, Answers, Question
 from rulestream.models.facts.spelling import nearest, unknown
@@ -25,28 +25,23 @@ from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window
 
 MOST_QUESTIONS = 100_000
-MOST_WORKED = 5000
+MOST_MARGINALS = 5000
 
 
 class GraphReasoner:
-    """Any number of threads may ask it."""
+    """Answers questions about a graph by name. Any number of threads may ask it."""
 
     def __init__(
         self, snapshot: dict[str, Any], joins: Mapping[str, str], learned: Program, imported: Program, ignore_case: bool
     ) -> None:
-        self._snapshot, self._joins, self._programs, self._ignore_case = (
-            snapshot,
-            joins,
-            (learned, imported),
-            ignore_case,
-        )
-        self.base, self._threads = Base(as_graph(snapshot, joins), learned, imported), local()
-        schema = self.base.schema
-        self._entities, self._predicates = (
-            {n: i for i, n in enumerate(ns)} for ns in (schema.entities, schema.predicates)
-        )
+        self._snapshot, self._joins, self._ignore_case = snapshot, joins, ignore_case
+        self._programs = learned, imported
+        self.knowledge, self._threads = KnowledgeBase(as_graph(snapshot, joins), learned, imported), local()
+        schema = self.knowledge.schema
+        self._entities = {name: number for number, name in enumerate(schema.entities)}
+        self._predicates = {name: number for number, name in enumerate(schema.predicates)}
         self._names = np.array(schema.entities, object)
-        self._heads = np.unique(self.base.rules.head[self.base.rules.weight > 0]).tolist()
+        self._heads = np.unique(self.knowledge.rules.head[self.knowledge.rules.weight > 0]).tolist()
 
     def query(self, question: Question) -> Answers:
         if question.document is not None:
@@ -67,7 +62,7 @@ class GraphReasoner:
         records.add([(fact, NO_TIME, False) for fact in facts])
         joins = {name: name_of(name, self._predicates, self._joins) for name in records.predicates.names}
         grown = GraphReasoner(records.snapshot(), joins, *self._programs, self._ignore_case)
-        names, every = {name for fact in facts for name in fact[:3:2]}, replace(question, limit=None)
+        names, every = {name for fact in facts for name in (fact[0], fact[2])}, replace(question, limit=None)
         after = {answer[1:4]: answer for answer in grown._about(names, every)}
         before = {answer[1:4]: answer.probability for answer in self._about(names, every)}
         raised = [answer for fact, answer in after.items() if answer.probability > before.get(fact, 0) + 1e-9]
@@ -88,10 +83,10 @@ class GraphReasoner:
         return self._predicates.get(name_of(clean(name, self._ignore_case), self._predicates, self._joins), -1)
 
     @property
-    def asker(self) -> Asker:
-        if not hasattr(self._threads, "asker"):
-            self._threads.asker = Asker(self.base)
-        return cast(Asker, self._threads.asker)
+    def engine(self) -> QueryEngine:
+        if not hasattr(self._threads, "engine"):
+            self._threads.engine = QueryEngine(self.knowledge)
+        return cast(QueryEngine, self._threads.engine)
 
     def _about(self, names: Iterable[str], question: Question) -> Answers:
         entities = sorted(set(map(self.entity, names)) - {-1})
@@ -108,24 +103,25 @@ class GraphReasoner:
                 f"that asks {len(steps):,} things of each of {len(entities):,} entities, and the limit is "
                 f"{MOST_QUESTIONS:,} in all; name a subject, an object or a predicate"
             )
-        answers, asker, limit = Answers(), self.asker, question.limit
+        answers, engine, limit = Answers(), self.engine, question.limit
         asked: Iterable[tuple[int, int]] = product(entities, steps)
         cut = 0.0
-        if not self.base.is_plain and len(entities) * len(steps) > 1:
+        if not self.knowledge.is_certain and len(entities) * len(steps) > 1:
             asked, cut = self._promising(asked, end, question)
         for entity, step in asked:
-            reached = asker.reach(entity, step)
-            if len(reached.ends):
-                fits, wanted = _fitting(reached, end, question)
-                chosen = wanted & (reached.bound >= cut) if cut else wanted
-                found = best(asker, entity, step, reached, chosen, question.min_probability, limit)
+            candidates = engine.candidates(entity, step)
+            if len(candidates.ends):
+                fits, wanted = _matching(candidates, end, question)
+                chosen = wanted & (candidates.bound >= cut) if cut else wanted
+                found = top_answers(engine, candidates, chosen, question.min_probability, limit)
                 answers.extend(self._named(entity, step, found))
                 answers.total, answers.best_below = answers.total + found.total, max(answers.best_below, found.below)
                 answers.only_stated += int(np.count_nonzero(fits) - np.count_nonzero(wanted))
             if limit and len(answers) > 10 * limit:
                 _keep_best(answers, limit)
         for entity, step in product(entities, steps) if question.stated else ():
-            answers.total += end in (None, entity) and self._add_loop(answers, entity, step, question)
+            if end in (None, entity):
+                self._add_loop(answers, entity, step, question)
         _keep_best(answers, limit)
         return answers
 
@@ -133,18 +129,18 @@ class GraphReasoner:
         self, asked: Iterable[tuple[int, int]], end: int | None, question: Question
     ) -> tuple[list[tuple[int, int]], float]:
         """Over uncertain facts each answer is costly. These questions have the best bounds, from the one returned."""
-        most, tops, bounds = min(max(5 * (question.limit or MOST_WORKED), 500), MOST_WORKED), {}, [np.zeros(1)]
+        most, tops, bounds = min(max(5 * (question.limit or MOST_MARGINALS), 500), MOST_MARGINALS), {}, [np.zeros(1)]
         for entity, step in asked:
-            reached = self.asker.reach(entity, step)
-            if len(bound := reached.bound[_fitting(reached, end, question)[1]]):
+            candidates = self.engine.candidates(entity, step)
+            if len(bound := candidates.bound[_matching(candidates, end, question)[1]]):
                 tops[entity, step] = bound.max()
                 bounds.append(np.sort(bound[bound >= question.min_probability])[-most - 1 :])
-            elif len(reached.ends):  # it has stated facts to tell of
+            elif len(candidates.ends):  # it has stated facts to tell of
                 tops[entity, step] = 0
         every = np.sort(np.concatenate(bounds))
         if len(every) > most + 1 and not question.limit:
             raise UsageError(
-                f"over uncertain facts, at most {MOST_WORKED:,} answers are worked out for one pattern; "
+                f"over uncertain facts, at most {MOST_MARGINALS:,} answers are worked out for one pattern; "
                 "give --limit, a higher --min-probability, or more of the pattern"
             )
         cut = every.item(-most) if len(every) > most + 1 else 0.0
@@ -155,34 +151,35 @@ class GraphReasoner:
         asked = defaultdict[tuple[int, int], dict[int, int]](dict)
         for place, answer in enumerate(answers):
             answers[place] = answer._replace(because=[])
-            start, end = (self._entities[name] for name in (answer.subject, answer.object)[:: -1 if backwards else 1])
+            subject, object = self._entities[answer.subject], self._entities[answer.object]
+            start, end = (object, subject) if backwards else (subject, object)
             if start != end:
                 asked[start, 2 * self._predicates[answer.predicate] + backwards][end] = place
         for (start, step), places in asked.items():
-            for place, because in zip(places.values(), proofs(self.asker, start, step, list(places)), strict=True):
+            for place, because in zip(places.values(), proofs(self.engine, start, step, list(places)), strict=True):
                 answers[place] = answers[place]._replace(because=because)
         return answers
 
-    def _add_loop(self, answers: Answers, entity: int, step: int, question: Question) -> bool:
-        """A fact from an entity to itself is on no path, and no rule gives one."""
-        confidence = self.base.states(entity, step // 2, entity)
-        if is_given := confidence > 0 and confidence >= question.min_probability:
-            name, predicate = self._names[entity], self.base.schema.predicates[step // 2]
+    def _add_loop(self, answers: Answers, entity: int, step: int, question: Question) -> None:
+        """Add any stated fact from the entity to itself. It is on no path, and no rule gives one."""
+        confidence = self.knowledge.confidence_of(entity, step // 2, entity)
+        if confidence > 0 and confidence >= question.min_probability:
+            name, predicate = self._names[entity], self.knowledge.schema.predicates[step // 2]
             answers.append(Answer(None, name, predicate, name, confidence, True, True))
-        return bool(is_given)
+            answers.total += 1
 
-    def _named(self, entity: int, step: int, found: Best) -> Iterator[Answer]:
+    def _named(self, entity: int, step: int, found: TopAnswers) -> Iterator[Answer]:
         ends: tuple[Iterable[str], ...] = repeat(self._names[entity]), self._names[found.ends].tolist()
         subjects, objects = ends[::-1] if step % 2 else ends
         measures = (column.tolist() for column in (found.probability, found.exact, found.stated))
-        predicates = repeat(self.base.schema.predicates[step // 2])
+        predicates = repeat(self.knowledge.schema.predicates[step // 2])
         return map(Answer._make, zip(repeat(None), subjects, predicates, objects, *measures, repeat(None)))
 
 
-def _fitting(reached: Reached, end: int | None, question: Question) -> tuple[Bools, Bools]:
+def _matching(candidates: Candidates, end: int | None, question: Question) -> tuple[Bools, Bools]:
     """The ends that fit the pattern, and those of them that are wanted."""
-    fits = np.ones(len(reached.ends), bool) if end is None else reached.ends == end
-    return fits, fits if question.stated else fits & ~reached.stated
+    fits = np.ones(len(candidates.ends), bool) if end is None else candidates.ends == end
+    return fits, fits if question.stated else fits & ~candidates.stated
 
 
 def _keep_best(answers: Answers, limit: int | None) -> None:

@@ -21,7 +21,7 @@ _ROW = np.dtype(
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _SLACK = 100_000
 _SLACK_CHARACTERS = 10_000_000
-_LEAST_ROOM = 1000
+_SPARE_NAMES = 1000
 
 
 class Records:
@@ -43,17 +43,17 @@ class Records:
         self.characters = self._characters_when_tidy = 0
 
     def add(self, statements: Sequence[Statement]) -> None:
-        """In parts whose names are sure to have numbers that fit a row."""
+        """Add the statements, in parts whose names are sure to have numbers that fit a row."""
         start = 0
         while start < len(statements):
-            if self._room() < _LEAST_ROOM:
+            if self._capacity() < _SPARE_NAMES:
                 self.restore(**self.snapshot())
-            if (room := self._room()) < 1:
+            if (capacity := self._capacity()) < 1:
                 raise RulestreamError("that is more entities or predicates than a graph can hold")
-            self._add(statements[start : start + room])
-            start += room
+            self._add(statements[start : start + capacity])
+            start += capacity
 
-    def _room(self) -> int:
+    def _capacity(self) -> int:
         return min((ENTITY_MASK - 1 - len(self.entities.names)) // 2, STEP_MASK // 2 - 1 - len(self.predicates.names))
 
     def _add(self, statements: Sequence[Statement]) -> None:
@@ -74,16 +74,16 @@ class Records:
         self.arrived = rows["number"].item(-1)
         self._waiting += len(rows)
         if self._waiting > len(self._parts[0]) + _SLACK:
-            self._settle()
+            self._compact()
 
     def __len__(self) -> int:
         return int(self.rows["records"].sum())
 
     @property
     def rows(self) -> Any:
-        """Never changed in place, so another thread may keep them."""
+        """The rows, which are never changed in place, so another thread may keep them."""
         if self._waiting:
-            self._settle()
+            self._compact()
         return self._parts[0]
 
     def snapshot(self) -> dict[str, Any]:
@@ -110,7 +110,7 @@ class Records:
         self._parts = [_merged(rows, 0) if self.window == Window() and not is_merged else rows]
         return self
 
-    def _settle(self) -> None:
+    def _compact(self) -> None:
         whole = np.concatenate([part.view(np.uint8) for part in self._parts])  # or numpy copies field by field
         rows = self._within_window(whole.view(_ROW))
         if self._retractions:
@@ -130,7 +130,7 @@ class Records:
         return rows if self.window.span is None else rows[rows["time"] >= self.clock.cutoff]
 
     def _has_many_spellings(self) -> bool:
-        return any(len(known) > 3 * len(known.names) + _LEAST_ROOM for known in self.vocabularies)
+        return any(len(known) > 3 * len(known.names) + _SPARE_NAMES for known in self.vocabularies)
 
     def _has_many_unused_names(self, rows: Any) -> bool:
         used = _used(rows, [known.names for known in self.vocabularies])
@@ -139,7 +139,7 @@ class Records:
 
 
 def size_of_names(names: Iterable[str]) -> int:
-    """In characters, each of which takes up to four bytes in a name that is not ASCII."""
+    """Their size in characters, each of which takes up to four bytes in a name that is not ASCII."""
     return sum([len(name) if name.isascii() else 4 * len(name) for name in names])
 
 
@@ -153,7 +153,7 @@ def without_unused_names(snapshot: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _used(rows: Any, names: Sequence[Sequence[str]]) -> list[Bools]:
-    """For the entities, the predicates and the types."""
+    """Which names the rows use, among the entities, the predicates and the types."""
     subject, step, object = unpacked(rows["fact"])
     entities, predicates, types = used = [np.zeros(len(some) + 1, bool) for some in names]
     entities[subject] = entities[object] = predicates[step // 2] = types[rows["types"]] = True
@@ -191,7 +191,7 @@ def _merged(rows: Any, settled: int) -> Any:
 
 
 def as_graph(snapshot: Mapping[str, Any], joins: Mapping[str, str]) -> Graph:
-    """Its names are sorted, so nothing depends on arrival order. A repeated fact keeps its highest confidence."""
+    """The facts, under sorted names, so that nothing depends on arrival order. A repeat keeps its best confidence."""
     rows, (entities, spellings, types) = snapshot["rows"], snapshot["names"]
     rows = rows if rows["confidence"].all() else rows[rows["confidence"] > 0]
     subject, step, object = unpacked(rows["fact"])

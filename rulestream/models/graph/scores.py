@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rulestream.errors import RulestreamError
-from rulestream.inference.graph.answering import best
+from rulestream.inference.graph.answering import top_answers
 from rulestream.inference.scores import rank_scores
 from rulestream.models.graph.reasoner import GraphReasoner
 from rulestream.stream.facts import Fact
@@ -22,13 +22,13 @@ def filtered_scores(reasoner: GraphReasoner, test: Sequence[Fact], known: Iterab
     """
     distinct = {fact[:3] for fact in test}
     numbered = _numbered(reasoner, distinct)
-    stated = {fact for fact in numbered if reasoner.base.states(*fact)}
+    stated = {fact for fact in numbered if reasoner.knowledge.confidence_of(*fact)}
     unknown = sum(not _numbered(reasoner, [fact]) for fact in distinct)
     asked, true = _by_question(numbered - stated), _by_question(numbered | _numbered(reasoner, (f[:3] for f in known)))
     ranks = [np.inf] * 2 * unknown
     for (entity, step), wanted in asked.items():
-        reached = reasoner.asker.reach(entity, step)
-        found = best(reasoner.asker, entity, step, reached, ~reached.stated, 0, DEEPEST_RANK + len(true[entity, step]))
+        candidates = reasoner.engine.candidates(entity, step)
+        found = top_answers(reasoner.engine, candidates, ~candidates.stated, 0, DEEPEST_RANK + len(true[entity, step]))
         probability = dict(zip(found.ends.tolist(), found.probability.tolist(), strict=True))
         right = [probability.get(end, -1) for end in wanted]
         wrong = np.array([value for end, value in probability.items() if end not in true[entity, step]])

@@ -16,24 +16,20 @@ _MERGED = ("number", "time", "confidence")
 
 
 def commit(writer: Writer, chunk: Chunk, first: int) -> dict[str, Any]:
-    """Notes each row that they reach, and its values before, where a fact's records share one. A retraction stands."""
+    """Commit a chunk, and return what undoes its triples from `first` on. A retraction cannot be undone."""
     first = max([first, *(index + 1 for index in range(first, len(chunk.batch)) if chunk.batch[index][2])])
     writer.commit(chunk.only(range(first)))
     records = _records(writer)
     before, arrived = records.rows, records.arrived
     writer.commit(Chunk(chunk.batch[first:], {}))
-    rows, reached = records.rows, []
+    rows, changed = records.rows, []
     for place in np.flatnonzero(rows["number"] > arrived).tolist():
         earlier = before[place] if records.window == Window() and place < len(before) else None
-        reached.append(
-            {
-                "fact": _checksum(records, rows[place]),
-                "number": int(rows["number"][place]),
-                "records": int(rows["records"][place] - (0 if earlier is None else earlier["records"])),
-                "before": {} if earlier is None else {name: earlier[name].item() for name in _MERGED},
-            }
-        )
-    return {"numbers": [arrived, records.arrived], "rows": reached}
+        added = int(rows["records"][place] - (0 if earlier is None else earlier["records"]))
+        old = {} if earlier is None else {name: earlier[name].item() for name in _MERGED}
+        number = int(rows["number"][place])
+        changed.append({"fact": _checksum(records, rows[place]), "number": number, "records": added, "before": old})
+    return {"numbers": [arrived, records.arrived], "rows": changed}
 
 
 def withdraw(writer: Writer, learned: dict[str, Any]) -> int:
@@ -42,11 +38,12 @@ def withdraw(writer: Writer, learned: dict[str, Any]) -> int:
     rows = snapshot["rows"].copy()
     later = np.flatnonzero((rows["number"] > arrived) & (is_merged | (rows["number"] <= last))).tolist()
     places = {(_checksum(records, rows[place]), is_merged or int(rows["number"][place])): place for place in later}
-    for reached in learned["rows"]:
-        if (place := places.get((reached["fact"], is_merged or reached["number"]))) is not None:
-            rows["records"][place] -= reached["records"]
-            for name, value in reached["before"].items() if rows["number"][place] == reached["number"] else ():
-                rows[name][place] = value
+    for changed in learned["rows"]:
+        if (place := places.get((changed["fact"], is_merged or changed["number"]))) is not None:
+            rows["records"][place] -= changed["records"]
+            if rows["number"][place] == changed["number"]:
+                for name, value in changed["before"].items():
+                    rows[name][place] = value
     snapshot |= {"rows": rows[rows["records"] > 0], "arrived": arrived if records.arrived == last else records.arrived}
     writer.store.sql.execute("DELETE FROM triples")
     writer.store.publish("triples", snapshot)

@@ -11,6 +11,7 @@ from rulestream.rules.relational.graph.edges import (
     ENTITY_BITS,
     ENTITY_MASK,
     HUB,
+    SOURCE_SHIFT,
     STEP_BITS,
     STEP_MASK,
     mirrored,
@@ -20,9 +21,9 @@ from rulestream.rules.relational.keys import find, run_starts
 
 
 class Adjacency(NamedTuple):
-    """After the real entities comes `anyone`, whose group for a step holds all that the step leads to."""
+    """Adjacency lists. After the real entities comes a `wildcard`, whose group for a step has all that it leads to."""
 
-    anyone: int
+    wildcard: int
     # One for each entity:
     first: Ints
     """Its first group."""
@@ -47,9 +48,9 @@ class Adjacency(NamedTuple):
         own = owner, step, (edges & ENTITY_MASK).astype(np.int32), starts
         to_all = np.sort(packed(np.array([entities]), step ^ 1, owner))
         starts = run_starts(to_all >> ENTITY_BITS)
-        anyones = *_group(to_all[starts]), (to_all & ENTITY_MASK).astype(np.int32), starts
-        owner, step, target, starts = cast(Any, map(np.append, own, anyones))
-        del own, anyones, to_all
+        wildcards = *_group(to_all[starts]), (to_all & ENTITY_MASK).astype(np.int32), starts
+        owner, step, target, starts = cast(Any, map(np.append, own, wildcards))
+        del own, wildcards, to_all
         first = np.searchsorted(owner, np.arange(entities + 2, dtype=np.int32)).astype(np.int32)
         start = np.flatnonzero(np.append(starts, True)).astype(np.int32)
         return cls(entities, first, np.diff(start[first]) > HUB, owner, step, start, target, mirror)
@@ -59,17 +60,17 @@ class Adjacency(NamedTuple):
         return np.diff(self.start)
 
     def groups(self, entity: Ints, step: Ints) -> Ints:
-        """NONE where there is no such group."""
+        """The group of each entity and step, or NONE."""
         return find(self.owner.astype(np.int64) << STEP_BITS | self.step, entity.astype(np.int64) << STEP_BITS | step)
 
 
 def _group(edges: Ints) -> tuple[Ints, Ints]:
     """The owner and the step of each."""
-    return (edges >> ENTITY_BITS + STEP_BITS).astype(np.int32), (edges >> ENTITY_BITS & STEP_MASK).astype(np.int32)
+    return (edges >> SOURCE_SHIFT).astype(np.int32), (edges >> ENTITY_BITS & STEP_MASK).astype(np.int32)
 
 
 @borrowing_kernel
-def place_of(values: Ints, low: int, high: int, wanted: int) -> int:
+def lower_bound(values: Ints, low: int, high: int, wanted: int) -> int:
     """The first place from `low` to `high` whose value is at least the wanted one."""
     while low < high:
         middle = (low + high) >> 1
@@ -83,7 +84,7 @@ def place_of(values: Ints, low: int, high: int, wanted: int) -> int:
 @borrowing_kernel
 def group_of(graph: Adjacency, entity: int, step: int) -> int:
     end = graph.first[entity + 1]
-    group = place_of(graph.step, wide(graph.first[entity]), wide(end), step)
+    group = lower_bound(graph.step, wide(graph.first[entity]), wide(end), step)
     return group if group < end and graph.step[group] == step else NONE
 
 
@@ -101,12 +102,12 @@ def all_edges(graph: Adjacency, entity: int) -> tuple[int, int]:
 @borrowing_kernel
 def holds(graph: Adjacency, low: int, high: int, entity: int) -> bool:
     """Whether one of a group's edges leads to the entity."""
-    place = place_of(graph.target, low, high, entity)
+    place = lower_bound(graph.target, low, high, entity)
     return bool(place < high and graph.target[place] == entity)
 
 
 @borrowing_kernel
-def scrambled(number: int) -> int:
+def hashed(number: int) -> int:
     """A hash of 31 bits. Drawing from it, and not from a generator, makes a result the same on any thread."""
     mixed = (np.uint64(number) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)

@@ -5,13 +5,13 @@ import numpy as np
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.jit import borrowing_kernel, kernel, wide
 from rulestream.rules.relational.facts import NONE
-from rulestream.rules.relational.graph.adjacency import Adjacency, all_edges, place_of
-from rulestream.rules.relational.graph.edges import ENTITY_BITS, ENTITY_MASK, STEP_BITS, STEP_MASK
+from rulestream.rules.relational.graph.adjacency import Adjacency, all_edges, lower_bound
+from rulestream.rules.relational.graph.edges import ENTITY_BITS, ENTITY_MASK, SOURCE_SHIFT, STEP_BITS, STEP_MASK
 
 
 @kernel
 def _add(table: dict[int, int], first: int, second: int, head: int, amount: int) -> None:
-    key = (first << STEP_BITS | second + 1) << STEP_BITS | head + 1
+    key = (first << STEP_BITS | (second + 1)) << STEP_BITS | (head + 1)
     table[key] = table.get(key, 0) + amount
 
 
@@ -31,7 +31,7 @@ def count_groups(graph: Adjacency, groups: Ints, most: int) -> tuple[Ints, Ints]
     """
     table, none, target, mirror = {0: 0}, wide(NONE), graph.target, graph.mirror
     seen = np.full(len(graph.step), NONE, np.int32)
-    latest, earlier = np.full(graph.anyone, NONE, np.int32), np.empty(len(mirror), np.int32)
+    latest, earlier = np.full(graph.wildcard, NONE, np.int32), np.empty(len(mirror), np.int32)
     chained = low = high = none
     for group in groups:
         source, first = graph.owner[group], wide(graph.step[group])
@@ -50,7 +50,7 @@ def count_groups(graph: Adjacency, groups: Ints, most: int) -> tuple[Ints, Ints]
                 if graph.step[mirror[fact]] != first ^ 1:
                     _add(table, first, none, wide(graph.step[mirror[fact]] >> 1), wide(1))
                 fact = earlier[fact]
-            for onward in range(graph.first[middle], graph.first[middle + (not graph.hub[middle])]):
+            for onward in range(graph.first[middle], graph.first[middle if graph.hub[middle] else middle + 1]):
                 second, pairs = wide(graph.step[onward]), 0
                 for edge in range(graph.start[onward], graph.start[onward + 1]):
                     if seen[mirror[edge]] != group and target[edge] != source:
@@ -80,7 +80,7 @@ def count_changes(
     latest, earlier = np.full(len(hub), NONE, np.int32), np.empty(len(edges), np.int32)
     sibling = np.full(len(hub), NONE, np.int32)
     for change in changed:
-        source, step = edges[change] >> ENTITY_BITS + STEP_BITS, _step(edges[change])
+        source, step = edges[change] >> SOURCE_SHIFT, _step(edges[change])
         middle, now, own = edges[change] & ENTITY_MASK, turn[change], first[source]
         if source != chained:  # its edges, by their ends; the changes are sorted, so those before `own` are stale
             for edge in range(own, first[source + 1]):
@@ -125,9 +125,9 @@ def count_changes(
 
 @borrowing_kernel
 def _mark_siblings(edges: Ints, first: Ints, hub: Bools, turn: Ints, sibling: Ints, change: int) -> bool:
-    """They are the other entities that a path may reach by the changed edge's step. Returns whether there are any."""
+    """Mark the other entities that a path may reach by the changed edge's step, and return whether there are any."""
     group, found = edges[change] >> ENTITY_BITS, False
-    edge = place_of(edges, first[group >> STEP_BITS], change, group << ENTITY_BITS)
+    edge = lower_bound(edges, first[group >> STEP_BITS], change, group << ENTITY_BITS)
     while edge < len(edges) and edges[edge] >> ENTITY_BITS == group:
         if turn[edge] < turn[change] and not hub[edges[edge] & ENTITY_MASK]:
             sibling[edges[edge] & ENTITY_MASK], found = change, True
@@ -139,7 +139,7 @@ def _mark_siblings(edges: Ints, first: Ints, hub: Bools, turn: Ints, sibling: In
 def _joined(edges: Ints, first: Ints, turn: Ints, sibling: Ints, change: int, end: int, step: int) -> bool:
     """Whether the step already leads from the end to a sibling of the changed edge."""
     group = end << STEP_BITS | step
-    edge = place_of(edges, first[end], first[end + 1], group << ENTITY_BITS)
+    edge = lower_bound(edges, first[end], first[end + 1], group << ENTITY_BITS)
     while edge < first[end + 1] and edges[edge] >> ENTITY_BITS == group:
         if sibling[edges[edge] & ENTITY_MASK] == change and turn[edge] < turn[change]:
             return True
@@ -154,7 +154,7 @@ def _step(edge: int) -> int:
 
 @kernel
 def only_in(these: Ints, those: Ints) -> Ints:
-    """Both are sorted."""
+    """The difference of two sorted arrays."""
     found, size, place = np.empty_like(these), 0, 0
     for value in these:
         while place < len(those) and those[place] < value:

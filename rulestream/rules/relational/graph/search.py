@@ -1,18 +1,18 @@
 """Choosing the paths that questions will follow: the most telling for what they cost."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from threading import local
 from typing import NamedTuple
 
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Index, Ints
-from rulestream.rules.relational.facts import NONE
+from rulestream.rules.relational.facts import NONE, Schema
 from rulestream.rules.relational.graph.adjacency import Adjacency
-from rulestream.rules.relational.graph.anchors import plain_rules
+from rulestream.rules.relational.graph.constants import untyped_rules
 from rulestream.rules.relational.graph.edges import unpacked
-from rulestream.rules.relational.graph.firing import backwards, padded
-from rulestream.rules.relational.graph.trails import Trail
+from rulestream.rules.relational.graph.rule_index import backwards, padded
+from rulestream.rules.relational.graph.traversal import Traversal
 from rulestream.rules.relational.graph.walks import meeting_places, meetings, sampled_counts, trials
 from rulestream.rules.relational.graph.workers import Effort, slices
 from rulestream.rules.relational.keys import distinct, greatest
@@ -34,7 +34,7 @@ LEAST_MEETINGS = 3
 TRIAL_FACTS = 2000
 
 
-class Paths(NamedTuple):
+class ScoredPaths(NamedTuple):
     rules: HornRules
     precision: Floats
     """When it answers a question, how likely one of its answers, picked at random, is the missing one."""
@@ -42,8 +42,8 @@ class Paths(NamedTuple):
     """The same over all questions."""
 
 
-def best_paths(graph: Adjacency, facts: Ints, short: HornRules, min_count: int, effort: Effort) -> Paths:
-    """`facts` are in random order, and `short` has all the rules of one or two steps, with their exact counts."""
+def best_paths(graph: Adjacency, facts: Ints, short: HornRules, min_count: int, effort: Effort) -> ScoredPaths:
+    """The paths worth following. `facts` are in random order; `short` has every rule of one or two steps."""
     subject, step, object = unpacked(facts)
     facts_of, short_of = (Index(head, len(short.schema.predicates)) for head in (step // 2, short.head))
     heads, space = greatest(facts_of.sizes, min_count, MOST_HEADS), local()
@@ -51,23 +51,24 @@ def best_paths(graph: Adjacency, facts: Ints, short: HornRules, min_count: int, 
     promise, short_steps = short.count * short.weight, padded(short.steps)
 
     def search(head: int) -> tuple[Ints, Ints, Ints, Floats]:
-        if not hasattr(space, "trail"):
-            space.trail, space.reached = Trail.through(graph, TRIAL_WORK), meeting_places(graph)
+        if not hasattr(space, "traversal"):
+            space.traversal, space.reached = Traversal.of(graph, TRIAL_WORK), meeting_places(graph)
         own, known = facts_of[head], short_of[head]
         most, walked = min(int(TRIED_PATHS * share[head]) + 10, MOST_TRIED), own[: int(WALKED_FACTS * share[head]) + 10]
         known = known[np.argsort(-promise[known], kind="stable")[:most]]
-        met = meetings(graph, space.reached, walked, subject[walked], object[walked], (effort.seed << 20) + head << 24)
+        seed = ((effort.seed << 20) + head) << 24
+        met = meetings(graph, space.reached, walked, subject[walked], object[walked], seed)
         long = _common(met, min_count)[:most]
         paths, tried = np.vstack([short_steps[known], long]), own[::-1][:TRIAL_FACTS]
-        kept, merits = _Trial(graph, 2 * head, subject[tried], object[tried], effort.budget).best(paths, space.trail)
+        kept, merits = _kept(graph, space.traversal, 2 * head, paths, subject[tried], object[tried], effort.budget)
         return np.full(len(kept), head), paths[kept], np.append(known, np.full(len(long), NONE))[kept], merits
 
     nothing = np.empty(0, int), np.empty((0, MAX_STEPS), np.int32), np.empty(0, int), np.empty((0, 2))
     head, paths, known, merits = map(np.concatenate, zip(nothing, *effort.map(search, heads.tolist()), strict=True))
     long = known == NONE
-    rules = short[known[~long]] + _counted(graph, short, head[long], paths[long], effort)
+    rules = short[known[~long]] + _counted(graph, short.schema, head[long], paths[long], effort)
     enough = rules.count >= min_count
-    return Paths(rules[enough], *np.vstack([merits[~long], merits[long]])[enough].T)
+    return ScoredPaths(rules[enough], *np.vstack([merits[~long], merits[long]])[enough].T)
 
 
 def _common(paths: Ints, min_count: int) -> Ints:
@@ -78,35 +79,29 @@ def _common(paths: Ints, min_count: int) -> Ints:
     return paths[example[order[times[order] >= max(min_count, LEAST_MEETINGS)]]]
 
 
-@dataclass(frozen=True)
-class _Trial:
-    graph: Adjacency
-    step: int
-    subjects: Ints
-    objects: Ints
-    budget: float
-
-    def best(self, paths: Ints, trail: Trail) -> tuple[Ints, Floats]:
-        """The places of the paths to keep, with the precision and value of each."""
-        work = int(TRIAL_WORK * max(self.budget, 1))
-        onward = trials(self.graph, trail, self.step, paths, self.subjects, self.objects, work)
-        back = trials(self.graph, trail, self.step + 1, backwards(paths), self.objects, self.subjects, work)
-        tried, answered, gain, spent = np.stack([onward, back]).transpose(2, 0, 1)
-        value, cost = (gain / (tried + 2)).mean(axis=0), (spent / tried).mean(axis=0)
-        precision, length = (gain.sum(axis=0) + 0.01) / (answered.sum(axis=0) + 3), (paths != NONE).sum(axis=1)
-        worth = (value + 1e-4 * (length < 3)) * np.sqrt(precision / (cost + 200)) * 3.0**-length
-        order = np.argsort(-worth, kind="stable")
-        kept = order[(np.cumsum(cost[order]) < QUESTION_WORK * self.budget) & (worth[order] > 0)][:MOST_KEPT]
-        return kept, np.column_stack([precision, value])[kept]
+def _kept(
+    graph: Adjacency, traversal: Traversal, step: int, paths: Ints, subjects: Ints, objects: Ints, budget: float
+) -> tuple[Ints, Floats]:
+    """The places of the paths to keep, with the precision and value of each."""
+    work = int(TRIAL_WORK * max(budget, 1))
+    onward = trials(graph, traversal, step, paths, subjects, objects, work)
+    back = trials(graph, traversal, step + 1, backwards(paths), objects, subjects, work)
+    tried, answered, gain, spent = np.stack([onward, back]).transpose(2, 0, 1)
+    value, cost = (gain / (tried + 2)).mean(axis=0), (spent / tried).mean(axis=0)
+    precision, length = (gain.sum(axis=0) + 0.01) / (answered.sum(axis=0) + 3), (paths != NONE).sum(axis=1)
+    worth = (value + 1e-4 * (length < 3)) * np.sqrt(precision / (cost + 200)) * 3.0**-length
+    order = np.argsort(-worth, kind="stable")
+    kept = order[(np.cumsum(cost[order]) < QUESTION_WORK * budget) & (worth[order] > 0)][:MOST_KEPT]
+    return kept, np.column_stack([precision, value])[kept]
 
 
-def _counted(graph: Adjacency, like: HornRules, head: Ints, paths: Ints, effort: Effort) -> HornRules:
+def _counted(graph: Adjacency, schema: Schema, head: Ints, paths: Ints, effort: Effort) -> HornRules:
     def count(part: slice) -> Floats:
         work = int(COUNT_WORK * effort.budget)
-        return sampled_counts(graph, Trail.through(graph), head[part], paths[part], effort.seed, work)
+        return sampled_counts(graph, Traversal.of(graph), head[part], paths[part], effort.seed, work)
 
-    count_, body_count, sampled = np.concatenate(effort.map(count, slices(len(head), 500))).round().astype(np.int64).T
+    hits, body_count, sampled = np.concatenate(effort.map(count, slices(len(head), 500))).round().astype(np.int64).T
     # The walks met each of these paths at several facts, whatever the sample shows.
-    count_ = np.maximum(count_, LEAST_MEETINGS)
-    rules = plain_rules(like.schema, head, paths, count_, np.maximum(body_count, count_))
+    hits = np.maximum(hits, LEAST_MEETINGS)
+    rules = untyped_rules(schema, head, paths, hits, np.maximum(body_count, hits))
     return replace(rules, sampled=sampled > 0)

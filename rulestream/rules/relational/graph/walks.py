@@ -5,8 +5,8 @@ import numpy as np
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.jit import borrowing_kernel, kernel, wide
 from rulestream.rules.relational.facts import NONE
-from rulestream.rules.relational.graph.adjacency import Adjacency, all_edges, edges_of, holds, scrambled
-from rulestream.rules.relational.graph.trails import CUTS, WORK, Trail, follow, start_at
+from rulestream.rules.relational.graph.adjacency import Adjacency, all_edges, edges_of, hashed, holds
+from rulestream.rules.relational.graph.traversal import CUTS, WORK, Traversal, follow, start_at
 from rulestream.rules.relational.rules import MAX_STEPS
 
 WALKS = 200
@@ -16,7 +16,7 @@ _BACK = 2
 
 def meeting_places(graph: Adjacency) -> Ints:
     """For each entity and length of walk from an object: the fact that last came, the entity before, and the steps."""
-    return np.full((graph.anyone, _BACK, 2 + _BACK), NONE, np.int32)
+    return np.full((graph.wildcard, _BACK, 2 + _BACK), NONE, np.int32)
 
 
 @kernel
@@ -51,11 +51,11 @@ def meetings(graph: Adjacency, reached: Ints, facts: Ints, subjects: Ints, objec
 
 @borrowing_kernel
 def _walk(graph: Adjacency, start: int, avoided: int, length: int, draw: int, entities: Ints, steps: Ints) -> int:
-    """Returns the number of steps that it could take."""
+    """Take a random walk, and return the number of its steps."""
     entities[0] = start
     for depth in range(length):
         low, high = all_edges(graph, entities[depth])
-        edge = low + (scrambled(draw * MAX_STEPS + depth) * (high - low) >> 31)
+        edge = low + ((hashed(draw * MAX_STEPS + depth) * (high - low)) >> 31)
         end = graph.target[edge]
         if end == avoided or graph.hub[end] or _among(entities, depth, end):
             return depth
@@ -83,45 +83,47 @@ def _is_new(rows: Ints, begin: int, row: int) -> bool:
 
 
 @kernel
-def trials(graph: Adjacency, trail: Trail, head: int, paths: Ints, starts: Ints, ends: Ints, work: int) -> Floats:
+def trials(
+    graph: Adjacency, traversal: Traversal, head: int, paths: Ints, starts: Ints, ends: Ints, work: int
+) -> Floats:
     """Each path answers the questions that these facts of the head would, until its work is done.
 
     Its row has the questions tried, those that it answered, its chances of naming the right end first, and its work.
     """
     results = np.zeros((len(paths), 4))
     for row in range(len(paths)):
-        trail.tally[WORK] = 0
+        traversal.counters[WORK] = 0
         for fact in range(len(starts)):
-            start_at(trail, starts[fact])
-            depth = follow(graph, trail, paths[row], wide(1))
-            found = trail.entity[depth, : trail.size[depth]]
+            start_at(traversal, starts[fact])
+            depth = follow(graph, traversal, paths[row], wide(1))
+            found = traversal.entity[depth, : traversal.size[depth]]
             results[row, 0] += 1
             results[row, 1] += len(found) > 0
             if _among(found, len(found), ends[fact]):
                 results[row, 2] += 1 / (1 + len(found) - _stated(graph, starts[fact], head, found))
-            if trail.tally[WORK] > work:
+            if traversal.counters[WORK] > work:
                 break
-        results[row, 3] = trail.tally[WORK]
+        results[row, 3] = traversal.counters[WORK]
     return results
 
 
 @kernel
-def sampled_counts(graph: Adjacency, trail: Trail, heads: Ints, paths: Ints, seed: int, work: int) -> Floats:
+def sampled_counts(graph: Adjacency, traversal: Traversal, heads: Ints, paths: Ints, seed: int, work: int) -> Floats:
     """For each rule: its count, its body's count, and whether they are scaled up from some of the starts."""
     results = np.zeros((len(paths), 3))
     for row in range(len(paths)):
-        low, high = edges_of(graph, graph.anyone, paths[row, 0] ^ 1)
-        trail.tally[WORK] = trail.tally[CUTS] = tried = 0
-        while tried < high - low and trail.tally[WORK] <= work:
+        low, high = edges_of(graph, graph.wildcard, paths[row, 0] ^ 1)
+        traversal.counters[WORK] = traversal.counters[CUTS] = tried = 0
+        while tried < high - low and traversal.counters[WORK] <= work:
             start = graph.target[low + (seed + tried * 2_654_435_761) % (high - low)]  # a prime visits each once
-            start_at(trail, start)
-            depth = follow(graph, trail, paths[row], wide(1))
-            results[row, 0] += _stated(graph, start, 2 * heads[row], trail.entity[depth, : trail.size[depth]])
-            results[row, 1] += trail.size[depth]
+            start_at(traversal, start)
+            depth = follow(graph, traversal, paths[row], wide(1))
+            results[row, 0] += _stated(graph, start, 2 * heads[row], traversal.entity[depth, : traversal.size[depth]])
+            results[row, 1] += traversal.size[depth]
             tried += 1
         for column in range(2):
             results[row, column] *= (high - low) / max(tried, 1)
-        results[row, 2] = tried < high - low or trail.tally[CUTS] > 0
+        results[row, 2] = tried < high - low or traversal.counters[CUTS] > 0
     return results
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numba
-import numpy as np
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_SPACE = 3_000_000
+_SCRATCH_ENTITIES = 3_000_000
+"""Each thread has scratch space for every entity, so further threads share about so many."""
 
 
 @dataclass(frozen=True)
@@ -21,21 +21,16 @@ class Effort:
     seed: int = 0
     threads: int = 0
     entities: int = 0
-    """Each thread has working space for every one."""
 
     def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
-        pool = ThreadPoolExecutor(
-            self.threads or min(numba.config.NUMBA_NUM_THREADS, 1 + _SPACE // (self.entities + 1))
-        )
+        usual = min(numba.config.NUMBA_NUM_THREADS, 1 + _SCRATCH_ENTITIES // (self.entities + 1))
+        pool = ThreadPoolExecutor(self.threads or usual)
         try:
             return list(pool.map(work, tasks))
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def random(self, *purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, *purpose])
-
 
 def slices(size: int, most: int) -> list[slice]:
-    """At least one, so that there are results to join."""
+    """Slices of at most so many rows. There is at least one, so that there are results to join."""
     return [slice(start, start + most) for start in range(0, max(size, 1), most)]

@@ -12,37 +12,37 @@ from rulestream.rules.relational.graph.workers import Effort
 from rulestream.rules.relational.rules import SMOOTHING, HornRules
 
 MOST_RULES = 700_000
-"""About so many in all, shared between the heads by the root of their sizes."""
+"""About so many rules are kept, shared between the heads by the root of their sizes."""
 LEAST_CONFIDENCE = 0.002
-REACH = 20_000
+MOST_BODY_ENTITIES = 20_000
 """The bodies of the rules for one head hold for no more entities than this in all, which bounds a question's work."""
 _PARTS = 16
 
 
-def anchored_rules(graph: Adjacency, schema: Schema, min_count: int, effort: Effort) -> HornRules:
-    sizes = graph.sizes[: graph.first[graph.anyone]]
+def rules_with_constants(graph: Adjacency, schema: Schema, min_count: int, effort: Effort) -> HornRules:
+    sizes = graph.sizes[: graph.first[graph.wildcard]]
     heads = np.flatnonzero(sizes >= min_count)
     shares = np.sqrt(sizes[heads])
     most = np.ceil(min(MOST_RULES * effort.budget / max(shares.sum(), 1), 100) * shares).astype(np.int64)
     parts = zip(np.array_split(heads, _PARTS), np.array_split(most, _PARTS), strict=True)
-    found = np.concatenate(effort.map(lambda part: _best(graph, *part, min_count, REACH), parts))
+    found = np.concatenate(effort.map(lambda part: _most_confident(graph, *part, min_count, MOST_BODY_ENTITIES), parts))
     head, body, count, body_count, sampled = found.T.copy()
 
     constant, is_subject, end = graph.owner[head], graph.step[head] % 2 == 0, graph.owner[body]
     columns = np.where(is_subject, constant, NONE), np.where(is_subject, NONE, constant)
-    constants = np.column_stack([*columns, np.where(end == graph.anyone, NONE, end)])
-    rules = plain_rules(schema, graph.step[head] // 2, graph.step[body, None] ^ 1, count, body_count)
+    constants = np.column_stack([*columns, np.where(end == graph.wildcard, NONE, end)])
+    rules = untyped_rules(schema, graph.step[head] // 2, graph.step[body, None] ^ 1, count, body_count)
     return replace(rules, constants=constants, sampled=sampled > 0)
 
 
-def plain_rules(schema: Schema, head: Ints, steps: Ints, count: Ints, body_count: Ints) -> HornRules:
-    """Without types or roles, and in narrow columns, as there may be millions."""
+def untyped_rules(schema: Schema, head: Ints, steps: Ints, count: Ints, body_count: Ints) -> HornRules:
+    """Rules without types or roles, in narrow columns, as there may be millions."""
     types, roles = (np.full((len(head), width), NONE, np.int8) for width in (steps.shape[1] + 1, 1))
     return HornRules.counted(schema, head.astype(np.int32), steps.astype(np.int32), types, roles, count, body_count)
 
 
 @kernel
-def _best(graph: Adjacency, heads: Ints, most: Ints, min_count: int, reach: int) -> Ints:
+def _most_confident(graph: Adjacency, heads: Ints, most: Ints, min_count: int, reach: int) -> Ints:
     """Rows of a head, one of its most confident bodies, their counts, and whether hubs were left out of those."""
     found, size = np.empty((most.sum(), 5), np.int32), 0
     count, met = np.zeros(len(graph.step), np.int32), np.empty(len(graph.step) + 1, np.int64)
@@ -50,19 +50,21 @@ def _best(graph: Adjacency, heads: Ints, most: Ints, min_count: int, reach: int)
         bodies = kept = hubs = 0
         for member in graph.target[graph.start[head] : graph.start[head + 1]]:
             hubs += graph.hub[member]
-            for group in range(graph.first[member], graph.first[member + (not graph.hub[member])]):
+            if graph.hub[member]:
+                continue
+            for group in range(graph.first[member], graph.first[member + 1]):
                 low, high = graph.start[group], graph.start[group + 1]
-                is_open = high - low > 1 or graph.mirror[low] != head  # no fact supports itself
-                for edge in range(low, high + is_open):
-                    body = graph.mirror[edge] if edge < high else group_of(graph, graph.anyone, graph.step[group] ^ 1)
+                has_wildcard = high - low > 1 or graph.mirror[low] != head  # no fact supports itself
+                for edge in range(low, high + has_wildcard):
+                    body = graph.mirror[edge] if edge < high else group_of(graph, graph.wildcard, graph.step[group] ^ 1)
                     met[bodies] = body
                     bodies += count[body] == 0
                     count[body] += 1
         for body in met[:bodies]:
             enough = count[body] >= min_count and body != head
-            doubt = (_body_count(graph, head, body, count[body]) + SMOOTHING) / count[body] if enough else np.inf
-            if doubt * LEAST_CONFIDENCE <= 1:
-                met[kept] = wide(doubt * 2**20) << 32 | body
+            inverse = (_body_count(graph, head, body, count[body]) + SMOOTHING) / count[body] if enough else np.inf
+            if inverse * LEAST_CONFIDENCE <= 1:
+                met[kept] = wide(inverse * 2**20) << 32 | body  # so that one sort puts them in order of confidence
                 kept += 1
             else:
                 count[body] = 0
@@ -80,8 +82,8 @@ def _best(graph: Adjacency, heads: Ints, most: Ints, min_count: int, reach: int)
 
 @borrowing_kernel
 def _body_count(graph: Adjacency, head: int, body: int, count: int) -> int:
-    """It leaves out the head's constant, and any entity for which the body holds only by the head itself."""
+    """The entities for which a body holds, but for the head's constant and any where only the head makes it hold."""
     low, high = wide(graph.start[body]), wide(graph.start[body + 1])
-    is_circular = graph.owner[body] == graph.anyone and graph.step[body] == graph.step[head]
+    is_circular = graph.owner[body] == graph.wildcard and graph.step[body] == graph.step[head]
     circular = graph.start[head + 1] - graph.start[head] - count if is_circular else 0
     return wide(high - low - holds(graph, low, high, graph.owner[head]) - circular)

@@ -1,6 +1,6 @@
 """Someone with a birthplace is unlikely to have another, while an actor in many films is likely to be in more.
 
-A rule cannot say either, so each predicate has a factor for the number of its facts that an entity already has.
+A rule cannot say either, so each predicate has cardinality factors, for the number of its facts that an entity has.
 """
 
 import math
@@ -27,7 +27,7 @@ def level_of(graph: Adjacency, entity: int, step: int, less: int) -> int:
 
 
 def prior(steps: int) -> Prior:
-    """For the logarithms of the factors, by step and level. Each level is near the last, and steps are alike."""
+    """The prior for the factors' logarithms, by step and level. Each level is near the last, and steps are alike."""
     rises = np.tril(np.ones((LEVELS, LEVELS)))[:, 1:]
     own, common = sparse.kron(sparse.eye_array(steps), rises), sparse.kron(np.ones((steps, 1)), rises)
     precision = np.append(np.tile(np.append(0.3, np.full(LEVELS - 2, 3.0)), steps), np.ones(LEVELS - 1))
@@ -39,10 +39,10 @@ def named(factors: Floats, heads: Ints, predicates: Sequence[str]) -> Cardinalit
     return {predicates[head]: own for head, own in zip(heads.tolist(), sides, strict=True)}
 
 
-def table(room: Cardinality, predicates: Sequence[str]) -> Floats:
+def factor_table(cardinality: Cardinality, predicates: Sequence[str]) -> Floats:
     """The factors by step and level."""
     factors = np.ones((len(predicates), 2, LEVELS))
     for number, name in enumerate(predicates):
-        if name in room:
-            factors[number] = room[name]
+        if name in cardinality:
+            factors[number] = cardinality[name]
     return factors.reshape(-1, LEVELS)
