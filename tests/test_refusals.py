@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import pytest
 
-from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.files import file as files
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import FORMATS
+from rulestream.stream.formats.grouped import GroupedFormat
 from rulestream.stream.settings import InputSettings
 
 FACT = '"subject": "{}", "predicate": "p", "object": "o"'
@@ -54,7 +55,7 @@ def test_a_refused_record_is_rejected_at_its_line(tmp_path, monkeypatch, name, b
     expected = [number for number, line in enumerate(lines, 1) if "giant" in line or line == bad]
     assert [reject.position for reject in rejects] == expected
     assert [reject.reason for reject in rejects[1:]] == ["too big"] * 2
-    if not (format.grouped and name.endswith(".csv")):
+    if not (isinstance(format, GroupedFormat) and name.endswith(".csv")):
         assert [reject.raw for reject in rejects] == [lines[number - 1] for number in expected]
     assert len(kept) == 8 - ("where" in options) - 2 * (name == "documents.csv")
     assert "giant" not in str(kept)

@@ -8,9 +8,10 @@ from typing import Any
 
 from rulestream.cli.output import plural, say
 from rulestream.models.writer import Writer
-from rulestream.stream.base import Chunk, Reject
 from rulestream.stream.batches import Baskets
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.facts import Change, Document, Fact, Statement
+from rulestream.stream.records import Reject
 from rulestream.stream.values.names import clean, look_alikes
 
 MOST_REASONS = 1000

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.writer import Writer
-from rulestream.stream.base import Chunk, OpenEnd
+from rulestream.stream.chunks import Chunk, OpenEnd
 from rulestream.stream.facts import Document, Retraction
 
 UNENDED = "it would replace or retract a record, and may be half written; end it with a line feed, and learn again"

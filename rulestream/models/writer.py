@@ -17,7 +17,7 @@ from rulestream.models.settings import Settings
 from rulestream.storage.background import BackgroundJob
 from rulestream.storage.store import Store, need_folder
 from rulestream.storage.upkeep import Upkeep
-from rulestream.stream.base import Chunk
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.values.times import NO_TIME, format_time
 from rulestream.stream.windows import Clock
 

@@ -14,8 +14,10 @@ from rulestream.models.facts.table import FactRuleTable
 from rulestream.models.results import Row, Table
 from rulestream.models.settings import Settings
 from rulestream.storage.store import Store
-from rulestream.stream.base import Format, Message
+from rulestream.stream.base import Format
+from rulestream.stream.decoders.json import JSON
 from rulestream.stream.formats.documents import DocumentFormat
+from rulestream.stream.records import Message
 from rulestream.stream.sessions import gap_of, gather
 
 
@@ -58,7 +60,7 @@ def infer(store: Store, documents: Sequence[Any], **question: Any) -> list[Row]:
 
 def _decoded(format: Format[Any], records: Sequence[Any]) -> Any:
     try:
-        decoded = format.from_messages([Message(orjson.dumps(record)) for record in records])
+        decoded = format.from_messages([Message(orjson.dumps(record)) for record in records], JSON)
     except orjson.JSONEncodeError as error:
         raise UsageError(f"the records cannot be read: {error}") from None
     for place, reason in decoded.problems.items():

@@ -3,7 +3,6 @@
 It is the model's only writer. Other threads read the file, and hand it what they have to store.
 """
 
-import logging
 import sqlite3
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -22,43 +21,39 @@ from rulestream.service.periodic import repeating
 from rulestream.service.rule_watch import RuleWatch
 from rulestream.storage.background import backed_off, describe
 from rulestream.storage.upkeep import FileLostError
-from rulestream.stream.base import Chunk
-from rulestream.stream.kafka.source import CHUNK_SECONDS, KafkaSource
+from rulestream.stream.base import Source
+from rulestream.stream.chunks import Chunk
 
 Result = TypeVar("Result")
 
 PUBLISH_SECONDS = 0.4
 PUBLISH_SHARE = 0.1
 """The most of its time that a busy daemon spends on publishing."""
-REPORT_SECONDS = 5
-"""How often offsets go to Kafka."""
+ACKNOWLEDGE_SECONDS = 5
+BACKLOG_WAIT_SECONDS = 0.2
 LONGEST_WRITE_RETRY_SECONDS = 30
 
 _DISK_ERRORS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY)
 
-log = logging.getLogger("rulestream")
-
 
 @dataclass
 class Daemon:
-    source: KafkaSource
+    source: Source
     writer: Writer
     outputs: Outputs
     watch: RuleWatch
-    group: str | None
     health: Health
     metrics: Metrics
     stopping: Event
 
     def __post_init__(self) -> None:
         self._monitor = Monitor(self.health)
-        self._publish_due = self._report_due = self._retry_pause = 0.0
+        self._publish_due = self._acknowledge_due = self._retry_pause = 0.0
         self._unpublished = True
         self._publish_failure: str | None = None
-        self._group_problem: str | None = None
 
     def run(self) -> None:
-        """Until `stopping` is set. Whatever was committed is published on the way out, also after a Kafka error."""
+        """Until `stopping` is set. Whatever was committed is published on the way out, also after the source fails."""
         with self.outputs.sending(self.health), ExitStack() as watching:
             self._publish()
             watching.enter_context(repeating(self.watch.look, "rules", self.health))
@@ -71,7 +66,7 @@ class Daemon:
                     self._publish(wait=True)
                 raise
             self._publish(wait=True)
-            self._report_offsets()
+            self.source.acknowledge()
             self._update_outbox()
             watching.close()  # it looks a last time
             self._update_outbox()
@@ -97,14 +92,15 @@ class Daemon:
         self._update_outbox()
         self._durably(self.writer.upkeep.run)
         self._check_health()
-        if monotonic() >= self._report_due:
-            self._report_offsets()
+        if monotonic() >= self._acknowledge_due:
+            self.source.acknowledge()
+            self._acknowledge_due = monotonic() + ACKNOWLEDGE_SECONDS
 
     def _poll(self) -> Chunk | None:
         backed_up = self.outputs.waiting_bytes > MOST_WAITING_BYTES
         self.health.report("backlog", "reading waits until Kafka has taken the outbox" if backed_up else None)
         if backed_up:
-            self.stopping.wait(CHUNK_SECONDS)
+            self.stopping.wait(BACKLOG_WAIT_SECONDS)
             return None
         chunk = self.source.poll()
         for part, trouble in self.source.troubles.items():
@@ -207,11 +203,3 @@ class Daemon:
         self.health.report("disk", None)
         self.health.report("memory", None)
         return result
-
-    def _report_offsets(self) -> None:
-        if self.group and self.source.connected:
-            problem = self.source.report_offsets(self.group)
-            if problem and problem != self._group_problem:
-                log.warning("offsets not reported", extra={"group": self.group, "reason": problem})
-            self._group_problem = problem
-        self._report_due = monotonic() + REPORT_SECONDS

@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from rulestream.service.health import Health, Part
 from rulestream.service.outputs import Outputs
 from rulestream.service.rule_watch import RuleWatch
-from rulestream.stream.base import CAUSES
+from rulestream.stream.records import CAUSES
 
 _STATUS = {
     "window_records": ("window_records", "Records in the window."),

@@ -11,7 +11,7 @@ from rulestream.models.classification.targets import stray_notes
 from rulestream.service.drops import Drops
 from rulestream.service.health import Health
 from rulestream.storage.background import BackgroundJob
-from rulestream.stream.base import Chunk
+from rulestream.stream.chunks import Chunk
 
 LOG_SECONDS = 5
 """How often at most the log tells of rejects, and of late records."""

@@ -1,7 +1,7 @@
-"""Results back into Kafka, at least once. A repeat has the same key, so it does no harm."""
+"""Results out to their sinks, at least once. A repeat has the same key, so it does no harm."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -17,14 +17,16 @@ from rulestream.service.health import Health, Part
 from rulestream.service.periodic import repeating
 from rulestream.storage.outbox import Outbox, OutboxMessage, Output
 from rulestream.storage.store import Store
-from rulestream.stream.base import Chunk, printable
+from rulestream.stream.base import Sink
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.facts import Document, Retraction
-from rulestream.stream.kafka.sink import MOST_VALUE_BYTES, KafkaSink
+from rulestream.stream.records import printable
 
 MOST_WAITING_BYTES = 256_000_000
 """With more than this in the outbox, the daemon stops reading."""
 ROUND_BYTES = 2_000_000
-MOST_KEY_BYTES = 10_000
+MOST_KEY_BYTES, MOST_VALUE_BYTES = 10_000, 900_000
+"""With its headers, a message of this size is within the megabyte that Kafka takes by default."""
 MOST_FACTS = 2000
 IDLE_SECONDS = 0.1
 
@@ -46,15 +48,16 @@ class OutputTopics:
             "changes": self.changes_topic,
             "rejects": self.rejects_topic,
         }
-        for output in (output for output, topic in topics.items() if topic in inputs):
-            raise UsageError(f"--{output}-topic is also a --topic, so the daemon would read what it writes")
+        for output, topic in topics.items():
+            if topic in inputs:
+                raise UsageError(f"--{output}-topic is also a --topic, so the daemon would read what it writes")
         return {output: topic for output, topic in topics.items() if topic}
 
 
 class Outputs:
     """The ingest thread fills the outbox, other threads send it, and the ingest thread removes what they have sent."""
 
-    def __init__(self, store: Store, sinks: dict[Output, KafkaSink]) -> None:
+    def __init__(self, store: Store, sinks: Mapping[Output, Sink]) -> None:
         self._outbox, self._model, self._sinks = Outbox(store), store.path, sinks
         if sinks:
             with store.transaction():
@@ -63,14 +66,14 @@ class Outputs:
         self._sizes = {output: self._outbox.size(output) for output in sinks}
         self._delivered = dict.fromkeys(sinks, 0)
         self.removed = dict.fromkeys(sinks, 0)
-        """For each output, the number of the last letter whose removal has been committed."""
+        """For each output, the number of the last message whose removal has been committed."""
 
     @property
     def waiting_bytes(self) -> int:
         return sum(self._sizes.values())
 
     def delivered(self) -> dict[Output, int]:
-        """The number of the last letter that Kafka has taken, for each output that has some to remove."""
+        """The number of the last message that its sink has taken, for each output that has some to remove."""
         return {output: last for output, last in self._delivered.items() if last > self.removed[output]}
 
     def remove(self, delivered: dict[Output, int]) -> None:
@@ -92,7 +95,7 @@ class Outputs:
 
     @contextmanager
     def sending(self, health: Health) -> Iterator[None]:
-        """Each output has a thread, so that one that Kafka refuses holds up no other."""
+        """Each output has a thread, so that one whose sink fails holds up no other."""
         with ExitStack() as threads:
             for output in self._sinks:
                 threads.enter_context(repeating(partial(self._send, output), cast(Part, f"{output}-topic"), health))
@@ -114,7 +117,7 @@ class Outputs:
 def _dead_letters(chunk: Chunk) -> list[OutboxMessage]:
     return [
         OutboxMessage(
-            f"{reject.source.removeprefix('kafka://')}/{reject.position}".encode(),
+            f"{reject.source.rpartition('://')[2]}/{reject.position}".encode(),
             message.value,
             {"reason": reject.reason[:1000], "cause": reject.cause}
             | ({"key": printable(message.key)} if message.key is not None else {}),

@@ -6,8 +6,8 @@ from threading import Event
 from rulestream.models.classification.learner import ClassLearner
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
-from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
+from rulestream.stream.chunks import Chunk
 
 
 def test_records_are_learned_and_published_during_an_endless_tuning(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.samples.facts import TODAY, news
 from rulestream.storage.store import Store
-from rulestream.stream.base import Chunk
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.facts import Retraction
 from rulestream.stream.formats.documents import DocumentFormat
 from rulestream.stream.settings import InputSettings

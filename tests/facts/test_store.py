@@ -18,7 +18,7 @@ from rulestream.models.graph import state as graph_reading
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
-from rulestream.stream.base import Chunk
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.formats.detection import FORMATS
 from tests.facts.oracle import document, fact, learned, random_documents
 from tests.graph.oracle import random_triples

@@ -13,7 +13,7 @@ from rulestream.models.settings import Settings
 from rulestream.rules.relational.parsing import parse
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
-from rulestream.stream.base import Header
+from rulestream.stream.rows import Header
 from rulestream.stream.values.ranges import parse_cuts
 from tests.fuzz.inputs import NUMBERS, TIMES, attempt, format_of, learned, spelt, written
 

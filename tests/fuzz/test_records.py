@@ -12,11 +12,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from rulestream.models.settings import Settings
-from rulestream.stream.base import Message
 from rulestream.stream.batches import Baskets
+from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import FORMATS, detect
+from rulestream.stream.records import Message
 from rulestream.stream.values.numbers import NumberReader
 from rulestream.stream.values.times import NO_TIME, TimeReader, format_time
 from tests.fuzz.inputs import NUMBERS, TIMES, attempt, format_of, learned, spelt, written
@@ -160,7 +161,7 @@ RECORDS = st.dictionaries(
 def test_json_messages(name, values, cut, names):
     messages = [Message(json.dumps(value).encode()[: cut if cut == -3 else None]) for value in values]
     messages += [Message(json.dumps(message_of(value, name)).encode()) for value in names]
-    decoded = format_of(name).from_messages(messages)
+    decoded = format_of(name).from_messages(messages, JSON)
     assert all(index < len(values) for index in decoded.problems)
     assert holds([decoded.batch], names)
     assert len(decoded.batch) + len(decoded.problems) + len(decoded.skipped) == len(messages)

@@ -12,11 +12,13 @@ from rulestream.models.facts.table import FactRuleTable
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
-from rulestream.stream.base import Chunk, Message
+from rulestream.stream.chunks import Chunk
+from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import candidates
 from rulestream.stream.formats.triples import TripleFormat
+from rulestream.stream.records import Message
 from rulestream.stream.settings import InputSettings
 from tests.facts.conftest import wordnet  # noqa: F401
 from tests.graph.oracle import learned, people
@@ -82,7 +84,7 @@ def test_bad_rows_and_messages_cost_only_themselves(cli):
     fact = b'{"subject": "a", "predicate": "p", "object": 7'
     messages = [fact + b"}", fact + b', "retracted": true}', fact + b', "verdict": false}', fact, b'{"subject": "a"}']
     decoded = TripleFormat(InputSettings()).from_messages(
-        [*map(Message, messages), Message(None, fact + b"}"), Message(None, b"k")]
+        [*map(Message, messages), Message(None, fact + b"}"), Message(None, b"k")], JSON
     )
     assert [(fact[:3], retracted) for fact, _, retracted in decoded.batch] == [
         (("a", "p", "7"), r) for r in (False, True, True)

@@ -11,8 +11,8 @@ from kafka import KafkaProducer
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.rules.association import counter
-from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
+from rulestream.stream.chunks import Chunk
 from tests.conftest import read_lines
 
 MESSAGES_A_SECOND = 2000

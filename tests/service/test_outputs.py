@@ -6,8 +6,8 @@ from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.samples import facts
 from rulestream.service import rule_watch
-from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
+from rulestream.stream.chunks import Chunk
 from tests.daemon import BASKETS, with_sitecustomize
 
 WATCHING_WRITERS = """

@@ -14,8 +14,8 @@ from rulestream.models.results import ItemsetTable
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
-from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
+from rulestream.stream.chunks import Chunk
 from tests.conftest import read_lines
 from tests.transactions.oracle import count_itemsets, drifting_baskets, listed, threshold
 

@@ -20,8 +20,8 @@ from rulestream.storage import store as storage
 from rulestream.storage import upkeep, wal
 from rulestream.storage.blobs import pack, unpack
 from rulestream.storage.store import Store
-from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
+from rulestream.stream.chunks import Chunk
 
 
 def records(cli, model="m.db"):

@@ -21,10 +21,12 @@ from rulestream.models.results import ItemsetTable
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
-from rulestream.stream.base import Chunk, Message
+from rulestream.stream.chunks import Chunk
+from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import FORMATS
+from rulestream.stream.records import Message
 from tests.transactions.oracle import count_itemsets, listed
 
 START = 1_700_000_000
@@ -42,7 +44,7 @@ def feed(path, batches, stop=True, **settings):
         writer.start(writer.settings.updated(Settings(**SETTINGS[settings["format"]] | settings), discard=True))
         format = FORMATS[writer.settings.format](writer.settings)
         for records in batches:
-            decoded = format.from_messages([Message(json.dumps(record).encode()) for record in records])
+            decoded = format.from_messages([Message(json.dumps(record).encode()) for record in records], JSON)
             assert not decoded.problems
             writer.commit(Chunk(decoded.batch, {}))
         if stop:
@@ -174,7 +176,9 @@ def test_memory_and_the_file_follow_the_cells(tmp_path):
 
 def test_a_row_may_have_so_many_fields():
     rows = [{f"f{n}": n for n in range(size)} for size in (10_001, 10_000)]
-    decoded = FORMATS["table"](Settings(format="table")).from_messages([Message(json.dumps(r).encode()) for r in rows])
+    decoded = FORMATS["table"](Settings(format="table")).from_messages(
+        [Message(json.dumps(r).encode()) for r in rows], JSON
+    )
     assert decoded.problems == {0: "it has 10,001 fields, and a row may have 10,000"}
     assert sum(decoded.batch.numbers.sizes.values()) == 10_000
 
@@ -212,7 +216,7 @@ def test_a_running_model_erases_names_without_a_stop(tmp_path):
     with Writer(tmp_path / "m.db") as writer:
         writer.start(settings)
         messages = [Message(json.dumps(record).encode()) for record in records]
-        writer.commit(Chunk(FORMATS["baskets"](settings).from_messages(messages).batch, {}))
+        writer.commit(Chunk(FORMATS["baskets"](settings).from_messages(messages, JSON).batch, {}))
         assert "secret" in text_of(tmp_path / "m.db")
         deadline = monotonic() + 60
         while "secret" in text_of(tmp_path / "m.db") and monotonic() < deadline:

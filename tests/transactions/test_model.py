@@ -13,8 +13,9 @@ from rulestream.models.results import ItemsetTable
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
-from rulestream.stream.base import Chunk, Reject
 from rulestream.stream.batches import Baskets, table_batch
+from rulestream.stream.chunks import Chunk
+from rulestream.stream.records import Reject
 from tests.transactions.oracle import count_itemsets, drifting_baskets, listed
 
 

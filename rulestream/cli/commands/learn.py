@@ -17,7 +17,7 @@ from rulestream.models import open_ends
 from rulestream.models.cluster import Cluster, cluster
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
-from rulestream.stream.base import Chunk
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.files.bookmarks import Position
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource

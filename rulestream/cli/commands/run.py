@@ -85,16 +85,16 @@ def run(
         format = FORMATS[merged.format](merged)
         format.restore_dialect(writer.dialect)
         url = serve()
+        wanted = replace(wanted, group=wanted.group or f"rulestream-{model.stem}")
         source = stack.enter_context(closing(KafkaSource(connection, wanted, format, writer.positions)))
         sinks = {name: stack.enter_context(closing(KafkaSink(connection, topic))) for name, topic in topics.items()}
         writer.start(merged, attachments(settings) | share)
 
         metrics.outputs, metrics.watch = Outputs(writer.store, sinks), RuleWatch(model, announces="changes" in topics)
-        group = None if wanted.group == "none" else wanted.group or f"rulestream-{model.stem}"
         started = {"format": merged.format, "topics": wanted.topics, "window": merged.window or "all", "url": url}
         log.info("started", extra=started)
         try:
-            Daemon(source, writer, metrics.outputs, metrics.watch, group, health, metrics, stopping).run()
+            Daemon(source, writer, metrics.outputs, metrics.watch, health, metrics, stopping).run()
         except (RulestreamError, sqlite3.Error, MemoryError) as error:
             log.critical("failed", extra={"reason": describe(error)})
             return 1

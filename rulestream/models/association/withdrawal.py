@@ -11,8 +11,8 @@ from rulestream.models.association import basket_rows
 from rulestream.models.association.writer import TransactionModel
 from rulestream.models.writer import Writer
 from rulestream.rules.arrays import Ints
-from rulestream.stream.base import Chunk
 from rulestream.stream.batches import Baskets
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.files.bookmarks import checksum
 from rulestream.stream.sessions import gap_of, gather
 from rulestream.stream.values.times import NO_TIME

@@ -23,9 +23,10 @@ from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
 from rulestream.rules.relational.parsing import Parsed, parse
 from rulestream.rules.relational.rules import HornRules
-from rulestream.stream.base import Record, reason_for
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.formats.documents import DocumentFormat
+from rulestream.stream.formats.validation import reason_for
+from rulestream.stream.records import Record
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME

@@ -8,7 +8,7 @@ from rulestream.models.graph.records import Records
 from rulestream.models.graph.writer import GraphModel
 from rulestream.models.writer import Writer
 from rulestream.rules.relational.graph.edges import unpacked
-from rulestream.stream.base import Chunk
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.files.bookmarks import checksum
 from rulestream.stream.windows import Window
 

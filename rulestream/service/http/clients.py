@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from rulestream.service.http.replies import Reply, TooLargeError, UnavailableError
-from rulestream.stream.base import MOST_MESSAGE_BYTES
+from rulestream.stream.records import MOST_MESSAGE_BYTES
 
 MOST_CONNECTIONS = 256
 BACKLOG = 128

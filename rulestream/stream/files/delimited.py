@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from rulestream.stream.base import Header, Row
+from rulestream.stream.rows import Header, Row
 
 Delimiter = str | None
 """None stands for any run of white space."""

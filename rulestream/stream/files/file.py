@@ -10,10 +10,10 @@ from typing import Any
 import orjson
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.stream.base import Row
 from rulestream.stream.files.delimited import Delimiter, Split, find_delimiter, is_blank, split_rows
 from rulestream.stream.files.sheets import PARQUET, WORKBOOKS, Sheet, open_parquet, open_workbook
 from rulestream.stream.files.text import Text
+from rulestream.stream.rows import Row
 
 BLOCK_CHARACTERS = 1 << 22
 SAMPLE_LINES = 500

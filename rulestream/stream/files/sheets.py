@@ -11,8 +11,8 @@ import orjson
 from xopen import xopen
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.stream.base import Row
 from rulestream.stream.files.delimited import Split
+from rulestream.stream.rows import Row
 from rulestream.stream.values.numbers import Number
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

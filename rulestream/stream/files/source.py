@@ -3,18 +3,24 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.stream.base import Chunk, Decoded, Format, Header, Lines, Message, OpenEnd
+from rulestream.stream.base import Format, Source
+from rulestream.stream.chunks import Chunk, Lines, OpenEnd
+from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.bookmarks import Bookmark, Position
 from rulestream.stream.files.delimited import find_header, is_blank
 from rulestream.stream.files.file import CUT, NOT_TEXT, File
 from rulestream.stream.files.text import to_bytes
 from rulestream.stream.files.titles_and_totals import ends_with_totals, starts_with_title, starts_with_units
+from rulestream.stream.formats.grouped import GroupedFormat
+from rulestream.stream.records import Decoded, Message
+from rulestream.stream.rows import Header
 
 _MARKS = frozenset(["", "0", "1", "true", "false"])
 
@@ -31,7 +37,7 @@ class _Block(NamedTuple):
     unclosed: int | None = None
 
 
-class FileSource:
+class FileSource(Source):
     """Creating one checks that the file is in the format, so that a wrong file is refused before anything changes.
 
     It goes on from `position`, or from the earlier line `redo_from`, provided that the lines up to `position` stand.
@@ -44,9 +50,9 @@ class FileSource:
         self.on_progress: Callable[[], None] = lambda: None
         """Called after each block of lines, even where the chunks are held back to be joined."""
         self._bookmark = Bookmark(file.blocks_so_far())
-        format.look_at(file)
+        format.inspect_file(file)
         self._header, self._header_line = self._find_header()
-        self._is_grouped = format.grouped and not file.is_json
+        self._replaces = isinstance(format, GroupedFormat) and format.replaces
         self.position, self.lines_before, self._half = position, 0, list[str]()
         self._earlier: list[list[str]] = []
         if position and position["lines"]:
@@ -77,24 +83,28 @@ class FileSource:
         ]
         return ", ".join(filter(None, parts))
 
-    def __iter__(self) -> Iterator[Chunk]:
+    def poll(self) -> Chunk | None:
+        return next(self._remaining, None)
+
+    @cached_property
+    def _remaining(self) -> Iterator[Chunk]:
         if self.file.is_empty:
             return
-        if not self._is_grouped:
+        if self.file.is_json or not isinstance(self.format, GroupedFormat):
             yield from self._chunks()
         elif parts := list(map(self._without_text, self._chunks())):
-            whole = self._joined(parts)
+            whole = self._joined(parts, self.format)
             yield whole.without(self.format.oversized(whole.batch))
 
-    def _joined(self, parts: list[Chunk]) -> Chunk:
+    def _joined(self, parts: list[Chunk], format: GroupedFormat[Any]) -> Chunk:
         batches = [part.batch for part in parts]
         places: Any = np.concatenate([part.places for part in parts])
-        starts, batch = self.format.starts(batches), self.format.join(batches)
+        starts, batch = format.starts(batches), format.join(batches)
         places = places if starts is None else places[starts]
-        if self.format.replaces and (self._earlier or self._half):
+        if self._replaces and (self._earlier or self._half):
             earlier, half = self._batches(self._earlier, 0), self._batches([self._half], self.lines_before)
             was_held_back = self.position and "held_back" in self.position.get("open", {})
-            batch = self.format.completed(batch, earlier, [] if was_held_back else half)
+            batch = format.completed(batch, earlier, [] if was_held_back else half)
             places = np.append(places, np.full(len(batch) - len(places), self.lines_before))
         return replace(
             parts[-1],
@@ -156,10 +166,10 @@ class FileSource:
 
     def _resume(self, position: Position, redo_from: int | None) -> None:
         limit = position["lines"] if redo_from is None else redo_from
-        kept = self._earlier if self._is_grouped and self.format.replaces else None
+        kept = self._earlier if self._replaces and not self.file.is_json else None
         self._bookmark.skip_to(min(limit, position["open"]["after"] if "open" in position else limit), kept)
         if not (learned := self._bookmark.compare(position)):
-            remedy = "to learn all its documents again" if self.format.replaces else "if all its records are new"
+            remedy = "to learn all its documents again" if self._replaces else "if all its records are new"
             raise RulestreamError(
                 f"{self.file.name} has changed since its first {position['lines']:,} lines were learned; "
                 f"{remedy}, add --again, else learn it into a new model"
@@ -217,7 +227,9 @@ class FileSource:
             [place for place, line in enumerate(sorted({*starts, *problems})) if line in problems] if problems else []
         )
         skipped, dialect = len(decoded.skipped), self.format.dialect
-        return Chunk(decoded.batch, {}, rejects, skipped, gaps, dialect, origin=origin, places=decoded.behind(starts))
+        return Chunk(
+            decoded.batch, {}, rejects, skipped, gaps, dialect, origin=origin, places=decoded.per_record(starts)
+        )
 
     def _decode(self, lines: list[str], before: int, more: bool) -> _Block:
         return self._decode_json(lines) if self.file.is_json else self._decode_rows(lines, before, more)
@@ -225,10 +237,10 @@ class FileSource:
     def _decode_json(self, lines: list[str]) -> _Block:
         starts = [index for index, line in enumerate(lines) if not line.isspace()]
         messages = [Message(to_bytes(lines[index][:-1])) for index in starts]
-        decoded, times = self.format.from_messages(messages), self.format.read_time
+        decoded, times = self.format.from_messages(messages, JSON), self.format.read_time
         if times.unsettled and not times.order:  # unlike a lone message, a file can show the order of day and month
             times.settle_order(times.unsettled.values())
-            decoded = self.format.from_messages(messages) if decoded.problems else decoded
+            decoded = self.format.from_messages(messages, JSON) if decoded.problems else decoded
         is_closed = not lines or not (lines[-1].isspace() or len(starts) - 1 in decoded.problems)
         return _Block(decoded, starts, {}, len(lines), len(lines) - (not is_closed))
 

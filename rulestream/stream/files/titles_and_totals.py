@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from rulestream.stream.base import Row
+from rulestream.stream.rows import Row
 from rulestream.stream.values.numbers import is_number
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)

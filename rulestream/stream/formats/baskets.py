@@ -7,8 +7,11 @@ from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from rulestream.errors import UsageError
-from rulestream.stream.base import Decoded, Format, Header, Message, Row, decode_each
+from rulestream.stream.base import Decoder, Format
 from rulestream.stream.batches import MOST_ITEMS, Baskets
+from rulestream.stream.formats.validation import decode_each
+from rulestream.stream.records import Decoded, Message
+from rulestream.stream.rows import Header, Row
 from rulestream.stream.settings import InputSettings
 
 Items = Annotated[list[str], Field(max_length=MOST_ITEMS, fail_fast=True)]
@@ -26,27 +29,27 @@ class BasketFormat(Format[Baskets]):
             items: Annotated[Items, Field(validation_alias=_in_any_case(settings.item or "items"))]
             time: NotRequired[Annotated[Any, Field(validation_alias=_in_any_case(settings.time or "time"))]]
 
-        self._as_list = TypeAdapter(Items, config=_NUMBERS_ARE_NAMES).validator.validate_json
-        self._as_object = TypeAdapter(with_config(_NUMBERS_ARE_NAMES)(Basket)).validator.validate_json
+        self._as_list = TypeAdapter(Items, config=_NUMBERS_ARE_NAMES).validator
+        self._as_object = TypeAdapter(with_config(_NUMBERS_ARE_NAMES)(Basket)).validator
 
     def columns(self) -> None:
         return None
 
-    def from_messages(self, messages: Sequence[Message]) -> Decoded[Baskets]:
-        return _batched(decode_each(messages, self._decode))
+    def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
+        def decode(message: Message) -> tuple[list[str], int] | None:
+            if message.value is None:
+                return None
+            basket = decoder.decode(message.value, self._as_object, self._as_list)
+            if type(basket) is list:
+                return basket, self.event_time(None, message.timestamp)
+            return basket["items"], self.event_time(basket.get("time"), message.timestamp)
+
+        return _batched(decode_each(messages, decode))
 
     def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[Baskets]:
         if self.needs_times or max(map(len, rows), default=0) > MOST_ITEMS:
             return _batched(decode_each(rows, self._check_row))
         return Decoded(Baskets.of(rows), {})
-
-    def _decode(self, message: Message) -> tuple[list[str], int] | None:
-        if (value := message.value) is None:
-            return None
-        if value.lstrip().startswith(b"["):
-            return self._as_list(value), self.event_time(None, message.timestamp)
-        basket = self._as_object(value)
-        return basket["items"], self.event_time(basket.get("time"), message.timestamp)
 
     def _check_row(self, row: Row) -> tuple[Row, int]:
         if len(row) > MOST_ITEMS:

@@ -1,4 +1,4 @@
-"""What the formats with named columns share: JSON objects read as rows, times, and `--where`."""
+"""What the formats with named columns share: messages read as rows, times, and `--where`."""
 
 import operator
 import re
@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import JsonValue, TypeAdapter
 
 from rulestream.errors import UsageError
-from rulestream.stream.base import Format, Header, Row
+from rulestream.stream.base import Decoder, Format
 from rulestream.stream.batches import Baskets
+from rulestream.stream.rows import Header, Row
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean, column_name
 from rulestream.stream.values.numbers import NumberReader
@@ -96,11 +97,11 @@ class ColumnFormat(Format[Baskets]):
         times = [self.time_column] if self.time_column else []
         return [*self.key_columns, *self.own_columns(), *times, *(condition.column for condition in self.conditions)]
 
-    def passing_fields(self, value: bytes | None) -> Fields | None:
+    def passing_fields(self, value: bytes | None, decoder: Decoder) -> Fields | None:
         """A message's fields by column name, or None if it is null or fails a `--where`."""
         if value is None:
             return None
-        fields = {column_name(name): cell for name, cell in _OBJECT.validate_json(value).items()}
+        fields = {column_name(name): cell for name, cell in decoder.decode(value, _OBJECT).items()}
         for condition in self.conditions:
             if condition.column not in fields:
                 raise ValueError(f"it has no field {condition.column}, which --where tests")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.stream.base import Format, Row
+from rulestream.stream.base import Format
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
 from rulestream.stream.formats.baskets import BasketFormat
@@ -13,6 +13,7 @@ from rulestream.stream.formats.documents import DocumentFormat
 from rulestream.stream.formats.events import EventFormat, LongFormat
 from rulestream.stream.formats.tables import TableFormat
 from rulestream.stream.formats.triples import TripleFormat, heading_of, other_columns
+from rulestream.stream.rows import Row
 from rulestream.stream.settings import FormatName, InputSettings, kind_of
 
 FORMATS: dict[FormatName, Callable[[InputSettings], Format[Any]]] = {

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from rulestream.errors import UsageError
-from rulestream.stream.base import Decoded, Format, Header, Message, Row, decode_each
+from rulestream.stream.base import Decoder
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.formats.fact_messages import (
     DOCUMENT,
@@ -17,14 +17,17 @@ from rulestream.stream.formats.fact_messages import (
     check_lengths,
 )
 from rulestream.stream.formats.fact_rows import FactColumns, find_column
+from rulestream.stream.formats.grouped import GroupedFormat
+from rulestream.stream.formats.validation import decode_each
+from rulestream.stream.records import Decoded, Message
+from rulestream.stream.rows import Header, Row
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
 
 _ID_FIELDS = ("id", "document", "title")
 
 
-class DocumentFormat(Format[list[Change]]):
-    grouped = True
+class DocumentFormat(GroupedFormat[list[Change]]):
     replaces = True
 
     def __init__(self, settings: InputSettings) -> None:
@@ -39,18 +42,18 @@ class DocumentFormat(Format[list[Change]]):
     def columns(self) -> list[str]:
         return [*(self.settings.key or ["document"]), *FACT_FIELDS[:3], *filter(None, [self.settings.time])]
 
-    def from_messages(self, messages: Sequence[Message]) -> Decoded[list[Change]]:
-        return decode_each(messages, self._from_message)
+    def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[list[Change]]:
+        def decode(message: Message) -> Change | None:
+            key = clean(decoder.key_text(message.key)) if message.key else ""
+            if message.value is None:
+                return Retraction(key) if key else None
+            return self._change(decoder.decode(message.value, DOCUMENT), key, message.timestamp)
+
+        return decode_each(messages, decode)
 
     def from_value(self, value: object) -> Change:
         """From what a JSON message would parse to."""
         return self._change(DOCUMENT.validate_python(value))
-
-    def _from_message(self, message: Message) -> Change | None:
-        key = clean(message.key.decode(errors="backslashreplace")) if message.key else ""
-        if message.value is None:
-            return Retraction(key) if key else None
-        return self._change(DOCUMENT.validate_json(message.value), key, message.timestamp)
 
     def _change(self, fields: dict[str, Any], key: str = "", timestamp: int | None = None) -> Change:
         if "facts" in fields:
@@ -94,7 +97,7 @@ class DocumentFormat(Format[list[Change]]):
             return Document(id, [fact], self.reviewed, time)
 
         decoded = decode_each(rows, decode)
-        places = decoded.behind(range(len(rows)))
+        places = decoded.per_record(range(len(rows)))
         starts = [places[index] for index in self.starts([decoded.batch])]
         return Decoded(self.join([decoded.batch]), decoded.problems, starts=starts)
 

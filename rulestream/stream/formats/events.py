@@ -7,9 +7,13 @@ from functools import cache
 from typing import Any
 
 from rulestream.errors import UsageError
-from rulestream.stream.base import Decoded, Header, Message, Row, decode_each
+from rulestream.stream.base import Decoder
 from rulestream.stream.batches import Baskets
 from rulestream.stream.formats.columns import ColumnFormat, cell_text
+from rulestream.stream.formats.grouped import GroupedFormat
+from rulestream.stream.formats.validation import decode_each
+from rulestream.stream.records import Decoded, Message
+from rulestream.stream.rows import Header, Row
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean, column_name
 from rulestream.stream.values.times import NO_TIME
@@ -20,9 +24,7 @@ _QUANTITY = re.compile(r"quantity|\bqty\b|^units$", re.IGNORECASE)
 _NEGATIVE = re.compile(r"\s*-[.,0]*[1-9]")
 
 
-class LongFormat(ColumnFormat):
-    grouped = True
-
+class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         if not settings.key or not settings.item:
@@ -32,9 +34,9 @@ class LongFormat(ColumnFormat):
     def own_columns(self) -> list[str]:
         return [self._item_column]
 
-    def from_messages(self, messages: Sequence[Message]) -> Decoded[Baskets]:
+    def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
         def decode(message: Message) -> Event | None:
-            if (fields := self.passing_fields(message.value)) is None:
+            if (fields := self.passing_fields(message.value, decoder)) is None:
                 return None
             key = self._key(*(cell_text(fields.get(column), column) for column in self.key_columns))
             item = cell_text(fields.get(self._item_column), self._item_column)

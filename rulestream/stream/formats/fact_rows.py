@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from rulestream.stream.base import Header, Row
 from rulestream.stream.facts import Fact
 from rulestream.stream.formats.fact_messages import FACT_FIELDS, check_lengths
+from rulestream.stream.rows import Header, Row
 from rulestream.stream.values.numbers import NumberReader
 
 

@@ -5,9 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from rulestream.errors import RulestreamError
-from rulestream.stream.base import Decoded, Header, Message, Row, decode_each
+from rulestream.stream.base import Decoder
 from rulestream.stream.batches import MOST_ITEMS, Baskets, row_batch, table_batch
 from rulestream.stream.formats.columns import ColumnFormat, Fields, cell_text
+from rulestream.stream.formats.validation import decode_each
+from rulestream.stream.records import Decoded, Message
+from rulestream.stream.rows import Header, Row
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import column_name
 from rulestream.stream.values.numbers import NumberReader, is_number, spell_number
@@ -48,9 +51,9 @@ class TableFormat(ColumnFormat):
     def own_columns(self) -> list[str]:
         return self.required
 
-    def from_messages(self, messages: Sequence[Message]) -> Decoded[Baskets]:
+    def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
         def decode(message: Message) -> tuple[Fields, int] | None:
-            if (fields := self.passing_fields(message.value)) is None:
+            if (fields := self.passing_fields(message.value, decoder)) is None:
                 return None
             if len(fields) > MOST_ITEMS:
                 raise ValueError(f"it has {len(fields):,} fields, and a row may have {MOST_ITEMS:,}")

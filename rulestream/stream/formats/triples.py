@@ -5,12 +5,15 @@ from itertools import product
 from typing import Any
 
 from rulestream.errors import UsageError
-from rulestream.stream.base import Decoded, Format, Header, Message, Row, decode_each
+from rulestream.stream.base import Decoder, Format
 from rulestream.stream.facts import Fact, Statement
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
 from rulestream.stream.formats.fact_messages import FACT_FIELDS, TRIPLE, as_fact, check_lengths
 from rulestream.stream.formats.fact_rows import FactColumns, find_column
+from rulestream.stream.formats.validation import decode_each
+from rulestream.stream.records import Decoded, Message
+from rulestream.stream.rows import Header, Row
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
@@ -51,7 +54,7 @@ class TripleFormat(Format[list[Statement]]):
         self._names: tuple[str, ...] | None = None
         self._is_ntriples = False
 
-    def look_at(self, file: File) -> None:
+    def inspect_file(self, file: File) -> None:
         """A header is optional, and N-Triples has no cells, so each file must be seen before it is read."""
         rows = [] if file.is_json else file.sample_rows()
         self._is_ntriples = ntriples.is_in(file.sample)
@@ -68,22 +71,22 @@ class TripleFormat(Format[list[Statement]]):
     def columns(self) -> list[str] | None:
         return [*self._names, *filter(None, [self.settings.time])] if self._names else None
 
-    def from_messages(self, messages: Sequence[Message]) -> Decoded[list[Statement]]:
-        return decode_each(messages, self._from_message)
+    def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[list[Statement]]:
+        def decode(message: Message) -> Statement | None:
+            if message.value is not None:
+                return self._statement(decoder.decode(message.value, TRIPLE), message.timestamp)
+            try:  # a null value retracts the fact that its key names
+                return as_fact(decoder.decode(message.key or b"", TRIPLE)), NO_TIME, True
+            except ValueError:
+                return None
+
+        return decode_each(messages, decode)
 
     def from_value(self, value: object) -> Statement:
         """From what a JSON message would parse to, or from a subject, a predicate, an object and any confidence."""
         if isinstance(value, list | tuple) and len(value) in (3, 4):
             value = dict(zip(_UNHEADED.names, value, strict=False))
         return self._statement(TRIPLE.validate_python(value))
-
-    def _from_message(self, message: Message) -> Statement | None:
-        if message.value is not None:
-            return self._statement(TRIPLE.validate_json(message.value), message.timestamp)
-        try:  # a null value retracts the fact that its key names
-            return as_fact(TRIPLE.validate_json(message.key or b"")), NO_TIME, True
-        except ValueError:
-            return None
 
     def _statement(self, fields: dict[str, Any], timestamp: int | None = None) -> Statement:
         if "verdict" in fields:
@@ -96,7 +99,7 @@ class TripleFormat(Format[list[Statement]]):
     def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[list[Statement]]:
         if self._is_ntriples:
             decoded = decode_each(map("\t".join, rows), self._from_line)
-            starts = decoded.behind(range(len(rows)))
+            starts = decoded.per_record(range(len(rows)))
             return Decoded(decoded.batch, decoded.problems, starts=starts)  # comments are no records
         is_headed, header = bool(self._names), header if self._names else _UNHEADED
         columns = FactColumns(header, self._names or FACT_FIELDS[:3])

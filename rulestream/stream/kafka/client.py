@@ -24,6 +24,8 @@ from kafka.errors import (
     OffsetOutOfRangeError,
     RetriableError,
     UnknownBrokerIdError,
+    UnknownTopicOrPartitionError,
+    for_code,
 )
 from kafka.net.compat import KafkaNetClient
 from kafka.net.connection import KafkaConnection
@@ -33,7 +35,7 @@ from kafka.protocol.consumer import OffsetSpec
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from kafka.record.util import decode_varint
 
-from rulestream.stream.base import MOST_MESSAGE_BYTES
+from rulestream.stream.records import MOST_MESSAGE_BYTES
 
 EARLIEST, LATEST = OffsetSpec.EARLIEST, OffsetSpec.LATEST
 FETCH_BYTES = 4_000_000
@@ -123,6 +125,14 @@ class Admin(KafkaAdminClient):
         self._manager.cluster._coordinators.clear()
         altering = self._manager.call_soon(self._async_alter_group_offsets, group, offsets)
         return self._manager.run(self._manager.wait_for, altering, BRIEF_SECONDS * 1000)
+
+
+def topic_exists(description: Mapping[str, Any]) -> bool:
+    """The library hands on the error code in a topic's description, and raises nothing."""
+    code = description["error_code"]
+    if code and code != UnknownTopicOrPartitionError.errno:
+        raise for_code(code)(description["name"])
+    return not code
 
 
 class Producer:

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 
-from kafka.errors import KafkaTimeoutError, UnknownTopicOrPartitionError, for_code
+from kafka.errors import KafkaTimeoutError
 
 from rulestream.errors import RulestreamError
-from rulestream.stream.kafka.client import Admin, Producer
+from rulestream.stream.base import Sink
+from rulestream.stream.kafka.client import Admin, Producer, topic_exists
 from rulestream.stream.kafka.connection import Connection
 
 DELIVERY_SECONDS = 20
-MOST_VALUE_BYTES = 900_000
-"""With its key and headers, a value of this size is within the megabyte that Kafka takes by default."""
 
 
-class KafkaSink:
+class KafkaSink(Sink):
     """The topic must exist: its partitions, retention and compaction are the operator's to choose."""
 
     def __init__(self, connection: Connection, topic: str) -> None:
@@ -30,7 +29,7 @@ class KafkaSink:
         self._failed = False
 
     def send(self, messages: Iterable[tuple[bytes, bytes | None, Mapping[str, str]]]) -> None:
-        """A message is a key, a value and headers. Returns once every replica in sync has them all."""
+        """Return once every replica in sync has all the messages."""
         encoded = (
             (key, value, [(name, text.encode()) for name, text in headers.items()]) for key, value, headers in messages
         )
@@ -49,8 +48,6 @@ class KafkaSink:
 
     def _need_topic(self) -> None:
         with Admin(**self._connection.options) as admin:
-            code = admin.describe_topics([self._topic])[0]["error_code"]
-        if code == UnknownTopicOrPartitionError.errno:
+            [description] = admin.describe_topics([self._topic])
+        if not topic_exists(description):
             raise RulestreamError(f"the broker at {self._connection.kafka} has no topic {self._topic!r} to write to")
-        if code:
-            raise for_code(code)(self._topic)

@@ -1,5 +1,6 @@
 """Kafka topics as a source of chunks."""
 
+import logging
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,12 +10,14 @@ from time import monotonic
 from typing import Any, Literal
 
 from kafka import OffsetAndMetadata, TopicPartition
-from kafka.errors import KafkaError, NoError, RetriableError, UnknownTopicOrPartitionError, for_code
+from kafka.errors import KafkaError, NoError, RetriableError
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.stream.base import Chunk, Format
+from rulestream.stream.base import Decoder, Format, Source
+from rulestream.stream.chunks import Chunk
+from rulestream.stream.decoders.json import JSON
 from rulestream.stream.kafka.assignment import Assignment
-from rulestream.stream.kafka.client import Admin, Consumer, Reading
+from rulestream.stream.kafka.client import Admin, Consumer, Reading, topic_exists
 from rulestream.stream.kafka.connection import Connection
 from rulestream.stream.kafka.positions import name_of
 from rulestream.stream.kafka.shares import Share
@@ -53,20 +56,24 @@ class Subscription:
         raise UsageError("--topic needs a name")
 
 
-class KafkaSource:
+class KafkaSource(Source):
     def __init__(
-        self, connection: Connection, wanted: Subscription, format: Format[Any], positions: Mapping[str, Any]
+        self,
+        connection: Connection,
+        wanted: Subscription,
+        format: Format[Any],
+        positions: Mapping[str, Any],
+        decoder: Decoder = JSON,
     ) -> None:
-        self._connection, self._wanted, self.format = connection, wanted, format
+        self._connection, self._wanted, self.format, self._decoder = connection, wanted, format, decoder
         self._share = Share.parse(wanted.shard)
         self._missed: set[str] = set()
         self._handed_on: dict[TopicPartition, Any] = {}
         self._checked = self._last_read = monotonic()
         self._chunk_bytes = FIRST_CHUNK_BYTES
         self._first_ends: dict[TopicPartition, int] = {}
-        self.replaying = False
-        """Whether the last chunk came from a backlog in several partitions, which are not read in step."""
-        self.connected = True
+        self._group_problem: str | None = None
+        self._connected = True
         """Whether the cluster answered when it was last asked."""
         with connection.explained(), ExitStack() as clients:
             self._admin = clients.enter_context(Admin(**connection.options))
@@ -84,8 +91,7 @@ class KafkaSource:
 
     @property
     def troubles(self) -> dict[str, str | None]:
-        """For each part of the daemon's health that the source knows, what is wrong with it."""
-        if not self.connected:
+        if not self._connected:
             return {"kafka": "no broker answers", "partitions": None}
         leaderless = {partition for partition, leader in self._assignment.leaders.items() if leader < 0}
         silent = {partition for partition in self._assignment.leaders if not self._answers(partition)} - leaderless
@@ -106,7 +112,7 @@ class KafkaSource:
         changed = {partition: at for partition, at in positions.items() if at != self._handed_on.get(partition)}
         self._handed_on |= changed
         if changed:
-            chunk = chunk or Chunk.of_messages(self.format, [], {}, name_of)
+            chunk = chunk or self._decode([])
             chunk.positions = {name_of(partition): position.stored() for partition, position in changed.items()}
         elif self._assignment.stop:
             raise RulestreamError(self._assignment.stop)
@@ -118,8 +124,19 @@ class KafkaSource:
         ends = {partition: self._consumer.highwater(partition) for partition in offsets if self._answers(partition)}
         return {partition: max(0, end - offsets[partition]) for partition, end in ends.items() if end is not None}
 
-    def report_offsets(self, group: str) -> str | None:
-        """Tell Kafka how far we have read, only so that its lag tools work. Returns what went wrong, if anything."""
+    def acknowledge(self) -> None:
+        """Tell Kafka how far we have read, only so that its lag tools work."""
+        group = self._wanted.group
+        if group and group != "none" and self._connected:
+            problem = self._report_offsets(group)
+            if problem and problem != self._group_problem:
+                logging.getLogger("rulestream").warning(
+                    "offsets not reported", extra={"group": group, "reason": problem}
+                )
+            self._group_problem = problem
+
+    def _report_offsets(self, group: str) -> str | None:
+        """Returns the name of what went wrong, if anything did."""
         offsets = {partition: OffsetAndMetadata(offset) for partition, offset in self._assignment.offsets().items()}
         try:
             outcomes = self._admin.alter_group_offsets(group, offsets)
@@ -142,14 +159,17 @@ class KafkaSource:
         reading = self._read()
         before = dict(self._assignment.positions)
         messages = list(chain.from_iterable(self._assignment.advance(reading)))
-        self._assignment.recover(reading.astray, sure=self.connected and not self._missed)
-        self._assignment.doubt(everything=not (self.connected or reading.messages))
+        self._assignment.recover(reading.astray, sure=self._connected and not self._missed)
+        self._assignment.doubt(everything=not (self._connected or reading.messages))
         if not messages:
             return None
-        chunk = Chunk.of_messages(self.format, messages, {}, name_of)
+        chunk = self._decode(messages)
         self._assignment.positions, failure = judge(before, self._assignment.positions, messages, chunk)
         self._assignment.stop = failure or self._assignment.stop
         return None if failure else chunk
+
+    def _decode(self, messages: list[Any]) -> Chunk:
+        return Chunk.of_messages(messages, self.format.from_messages(messages, self._decoder), name_of)
 
     def _read(self) -> Reading:
         if monotonic() - self._last_read > SLOW_SECONDS:
@@ -162,9 +182,9 @@ class KafkaSource:
             known = dict(self._assignment.topic_ids)
             try:
                 self._follow_topics()
-                self.connected = True
+                self._connected = True
             except RetriableError:
-                self.connected = False
+                self._connected = False
             self._checked = monotonic()
             for found in reading:
                 for partition in list(found):
@@ -180,16 +200,14 @@ class KafkaSource:
         self._assignment.locate()
 
     def _exists(self, description: Mapping[str, Any]) -> bool:
-        topic, code = description["name"], description["error_code"]
-        if code != UnknownTopicOrPartitionError.errno:
+        topic = description["name"]
+        if topic_exists(description):
             self._missed.discard(topic)
-            if code:
-                raise for_code(code)(topic)
-        elif topic in self._missed or topic not in self._assignment.topic_ids:
+            return True
+        if topic in self._missed or topic not in self._assignment.topic_ids:
             raise RulestreamError(f"the broker at {self._connection.kafka} has no topic {topic!r}")
-        else:  # a broker that has just started may not know the topic yet, so a running source asks twice
-            self._missed.add(topic)
-        return not code
+        self._missed.add(topic)  # a broker that has just started may not know the topic yet, so it is asked twice
+        return False
 
 
 def _listed(partitions: Collection[TopicPartition]) -> str:

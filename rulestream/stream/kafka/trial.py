@@ -8,7 +8,7 @@ from typing import Any
 
 from kafka import TopicPartition
 
-from rulestream.stream.base import Chunk
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.kafka.positions import Position
 
 Positions = dict[TopicPartition, Position]

@@ -1,0 +1,44 @@
+"""Checking records one at a time, and saying why a bad one is rejected."""
+
+from collections.abc import Callable, Iterable
+
+from pydantic import ValidationError
+
+from rulestream.errors import UsageError
+from rulestream.stream.records import MOST_MESSAGE_BYTES, Decoded, Raw, Record
+
+
+def decode_each(raws: Iterable[Raw], decode: Callable[[Raw], Record | None]) -> Decoded[list[Record]]:
+    """Decode one record at a time, so that a bad one costs only itself. `decode` gives None to pass one over."""
+    skipped = list[int]()
+    decoded: Decoded[list[Record]] = Decoded([], {}, skipped)
+    keep = decoded.batch.append
+    for index, raw in enumerate(raws):
+        try:
+            if isinstance(raw, tuple) and (size := len(getattr(raw, "value", None) or "")) > MOST_MESSAGE_BYTES:
+                raise ValueError(f"it has {size:,} bytes, and a message may have {MOST_MESSAGE_BYTES:,}")
+            record = decode(raw)
+        except UsageError:
+            raise
+        except ValueError as error:
+            decoded.problems[index] = reason_for(error)
+            continue
+        if record is None:
+            skipped.append(index)
+        else:
+            keep(record)
+    return decoded
+
+
+def reason_for(error: ValueError) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors(include_url=False)[0]
+    message = first["msg"].removeprefix("Value error, ")
+    if "recursion limit" in message:
+        return "its lists and objects are nested too deeply; a message may have 200 levels"
+    if first["type"] == "json_invalid":
+        return message.replace("Invalid JSON", "not valid JSON in UTF-8")
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"]).removeprefix(".")
+    message = "is missing" if first["type"] == "missing" else message.removeprefix("Input ")
+    return f"{place or 'the record'}{' ' if message[0].islower() else ': '}{message}"
