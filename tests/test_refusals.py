@@ -7,6 +7,7 @@ import pytest
 
 from rulestream.stream.batches import Baskets
 from rulestream.stream.chunks import Chunk
+from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files import file as files
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
@@ -71,7 +72,8 @@ class Record(NamedTuple):
 def test_a_refused_message_is_rejected_at_its_offset_and_kept_for_the_rejects_topic():
     values = [b'{"a": 1}', None, b'{"giant": 2}', b"{", b'{"a": 3}']
     messages = [Record(10 + 2 * index, value) for index, value in enumerate(values)]
-    chunk = Chunk.of_messages(FORMATS["table"](InputSettings()), messages, {}, lambda _: "topic").without({1: "no"})
+    decoded = FORMATS["table"](InputSettings()).from_messages(messages, JSON)
+    chunk = Chunk.of_messages(messages, decoded, lambda _: "topic").without({1: "no"})
     assert [(reject.source, reject.position) for reject in chunk.rejects] == [("topic", 14), ("topic", 16)]
     assert chunk.rejected_messages == messages[2:4]
     assert (len(chunk.batch), chunk.skipped, list(chunk.batch.numbers)) == (2, 1, ["a"])

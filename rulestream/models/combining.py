@@ -26,7 +26,7 @@ from rulestream.rules.association.merging import local_thresholds, merge
 from rulestream.rules.relational.counts import RuleCounts
 from rulestream.storage.store import Store
 from rulestream.stream.batches import Baskets
-from rulestream.stream.kafka.shares import Share
+from rulestream.stream.kafka.shard import Shard
 from rulestream.stream.values.names import Vocabulary
 from rulestream.stream.values.ranges import Cuts
 from rulestream.stream.windows import Clock, Window
@@ -173,7 +173,7 @@ def _check(summaries: list[Summary]) -> None:
         for source in summary.positions:
             if readers.setdefault(source, summary) is not summary:
                 raise RulestreamError(f"{readers[source].path} and {summary.path} have both read {source}")
-    shares = {Share.parse(summary.share) for summary in summaries}
-    every = {Share(number + 1, share.shards) for share in shares for number in range(share.shards)}
+    shares = {Shard.parse(summary.share) for summary in summaries}
+    every = {Shard(number + 1, share.shards) for share in shares for number in range(share.shards)}
     if missing := sorted(every - shares):
         raise RulestreamError(f"the model of shard {missing[0]} is missing, so the result would not be the whole")

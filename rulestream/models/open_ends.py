@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.writer import Writer
-from rulestream.stream.chunks import Chunk, OpenEnd
+from rulestream.stream.chunks import Chunk, UnterminatedTail
 from rulestream.stream.facts import Document, Retraction
 
 UNENDED = "it would replace or retract a record, and may be half written; end it with a line feed, and learn again"
@@ -31,10 +31,10 @@ def commit(writer: Writer, chunk: Chunk) -> Chunk:
     with writer.transaction():
         if chunk.withdrawn:
             _withdraw(writer, chunk.withdrawn["open"]["learned"])
-        return _commit_open(writer, chunk, chunk.open_end) if chunk.open_end else writer.commit(chunk)
+        return _commit_open(writer, chunk, chunk.tail) if chunk.tail else writer.commit(chunk)
 
 
-def _commit_open(writer: Writer, chunk: Chunk, end: OpenEnd) -> Chunk:
+def _commit_open(writer: Writer, chunk: Chunk, end: UnterminatedTail) -> Chunk:
     chunk = chunk.without(writer.model.refusals(chunk.batch)) if len(chunk.batch) else chunk
     [position] = chunk.positions.values()
     first, records = bisect_left(chunk.places, end.place), None

@@ -5,16 +5,16 @@ from typing import Any
 from rulestream.errors import UsageError
 from rulestream.models.settings import Settings
 from rulestream.storage.store import Store
-from rulestream.stream.kafka.shares import Share
+from rulestream.stream.kafka.shard import Shard
 from rulestream.stream.windows import Window
 
 
 def check_share(store: Store, settings: Settings, shard: str | None, topics: list[str]) -> dict[str, Any]:
     """What a shard is to remember. Its share is fixed: another would read some partitions a second time."""
-    share = Share.parse(shard)
+    share = Shard.parse(shard)
     if share.shards > 1:
         check_combinable(settings)
-    if not store.is_new and (before := Share.parse(store.get("shard"))) != share:
+    if not store.is_new and (before := Shard.parse(store.get("shard"))) != share:
         remedy = f"give --shard {before}" if before.shards > 1 else "leave --shard out"
         raise UsageError(f"{store.path} cannot change its share of the partitions; {remedy}, or start a new model")
     return {"shard": str(share), "topic": sorted(topics)} if share.shards > 1 else {}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.records import Batch, Decoded, Message
-from rulestream.stream.rows import Header, Row
+from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.times import NO_TIME, TimeReader, check_event_time
 
@@ -98,7 +98,7 @@ class Format(ABC, Generic[Batch]):
         """The batch of these messages, whose bytes only the decoder reads."""
 
     @abstractmethod
-    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[Batch]:
+    def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Batch]:
         """The batch of these rows, under a header that has the `columns`."""
 
     @abstractmethod

@@ -42,7 +42,7 @@ class Partitions(Origin):
         return Reject(self.name_of(place), place.offset, reason, printable(place.value))
 
 
-class OpenEnd(NamedTuple):
+class UnterminatedTail(NamedTuple):
     """The end of a file that may be half written: the place where it starts, and how many of its rows were skipped."""
 
     place: int
@@ -67,9 +67,9 @@ class Chunk:
     origin: Origin = field(default_factory=Origin)
     places: Sequence[Any] = ()
     """Where in the origin each record of the batch lies."""
-    open_end: OpenEnd | None = None
+    tail: UnterminatedTail | None = None
     withdrawn: dict[str, Any] | None = None
-    """The position of an open end that has turned out to be half written, and that this chunk replaces."""
+    """The position of a tail that has turned out to be half written, and that this chunk replaces."""
 
     @classmethod
     def of_messages(cls, messages: Sequence[Any], decoded: Decoded[Any], name_of: Callable[[Any], str]) -> Self:

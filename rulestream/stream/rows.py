@@ -2,13 +2,13 @@
 
 from rulestream.stream.values.names import clean, column_name
 
-Row = list[str]
+TextRow = list[str]
 
 
 class Header:
     """The column names of a delimited file, which match in any letter case."""
 
-    def __init__(self, names: Row, delimiter: str | None = ",") -> None:
+    def __init__(self, names: TextRow, delimiter: str | None = ",") -> None:
         self.cells = names
         self.names = [clean(name) for name in names]
         self.delimiter = delimiter
@@ -20,7 +20,7 @@ class Header:
     def __getitem__(self, name: str) -> int:
         return self._places[column_name(name)]
 
-    def fit(self, row: Row) -> Row:
+    def fit(self, row: TextRow) -> TextRow:
         """The row with one cell for each column. Spreadsheets drop and add empty cells at the end."""
         width = len(self.names)
         if len(row) == width:

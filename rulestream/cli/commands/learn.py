@@ -18,7 +18,7 @@ from rulestream.models.cluster import Cluster, cluster
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.stream.chunks import Chunk
-from rulestream.stream.files.bookmarks import Position
+from rulestream.stream.files.cursor import FilePosition
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import FORMATS, detect
@@ -81,7 +81,7 @@ class Reader:
     def open(self, path: str) -> File:
         return File(path, self.dialect.encoding, self.dialect.delimiter)
 
-    def source(self, file: File, dialect: Mapping[str, Any], position: Position | None) -> FileSource:
+    def source(self, file: File, dialect: Mapping[str, Any], position: FilePosition | None) -> FileSource:
         assert self.settings.format
         format = FORMATS[self.settings.format](self.settings)
         if isinstance(format, DocumentFormat):
@@ -102,7 +102,7 @@ class Reader:
             yield chunk
 
     def whole(
-        self, path: str, dialect: Mapping[str, Any], position: Position | None
+        self, path: str, dialect: Mapping[str, Any], position: FilePosition | None
     ) -> tuple[list[Chunk], str, set[str]]:
         source = self.source(self.open(path), dialect, position)
         return list(self.chunks(source)), _account(source), source.format.notes
@@ -138,7 +138,7 @@ def _commit(writer: Writer, chunks: Iterable[Chunk], seen: Seen) -> None:
 def _account(source: FileSource) -> str:
     name = source.file.name
     passed = f"Passing over {plural(source.lines_before, 'line')} of {name}, learned before."
-    read = f"Read {plural(source.lines_read, 'line')} of {name} as {source.understood}."
+    read = f"Read {plural(source.lines_read, 'line')} of {name} as {source.description}."
     again = f"The end of {name} was half written when it was learned, and is replaced."
-    said = {passed: source.lines_before, again: source.rereads, read: source.lines_read}
+    said = {passed: source.lines_before, again: source.replaces_tail, read: source.lines_read}
     return "\n".join(sentence for sentence, applies in said.items() if applies)

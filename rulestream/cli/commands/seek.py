@@ -33,7 +33,7 @@ def seek(
         before = positions[name]
         if offset != before.offset or before.loss:
             positions[name] = before.moved(offset, sought=True)
-        # A topic from which nothing was learned gets a new trial, from where it now stands.
+        # A topic from which nothing was learned is checked afresh, from where it now stands.
         ours = {source: at for source, at in positions.items() if source.startswith(f"{SCHEME}{topic}/")}
         writer.store.set_positions(
             {source: replace(at, rejected=0, start=None).stored() for source, at in ours.items()}

@@ -13,7 +13,7 @@ from rulestream.models.writer import Writer
 from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
 from rulestream.stream.chunks import Chunk
-from rulestream.stream.files.bookmarks import checksum
+from rulestream.stream.files.cursor import checksum
 from rulestream.stream.sessions import gap_of, gather
 from rulestream.stream.values.times import NO_TIME
 

@@ -9,7 +9,7 @@ from rulestream.models.graph.writer import GraphModel
 from rulestream.models.writer import Writer
 from rulestream.rules.relational.graph.edges import unpacked
 from rulestream.stream.chunks import Chunk
-from rulestream.stream.files.bookmarks import checksum
+from rulestream.stream.files.cursor import checksum
 from rulestream.stream.windows import Window
 
 _MERGED = ("number", "time", "confidence")

@@ -26,7 +26,7 @@ PIECE_BYTES = 65_536
 _FULL = "too many large requests and answers are on their way; try again"
 
 
-class Connection(H11Protocol):
+class TimedConnection(H11Protocol):
     """uvicorn itself times out only a connection that is silent between requests."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -34,7 +34,7 @@ class Connection(H11Protocol):
         # asyncio does this only for sockets of its own making. Without it, a body waits 40 ms behind its headers.
         transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._timer, self._received = self.loop.call_later(CLIENT_SECONDS, self._drop_if_waiting), 0
-        others = [other for other in cast(set[Connection], self.connections) if not other.transport.is_closing()]
+        others = [other for other in cast(set[TimedConnection], self.connections) if not other.transport.is_closing()]
         if len(others) > MOST_CONNECTIONS:
             min(filter(attrgetter("waits_for_client"), others), key=lambda other: other._timer.when()).transport.abort()
 

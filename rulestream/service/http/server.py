@@ -21,7 +21,7 @@ from rulestream.service.health import Health
 from rulestream.service.http import replies
 from rulestream.service.http import routes as api
 from rulestream.service.http.access import Guard, guard
-from rulestream.service.http.clients import BACKLOG, Connection
+from rulestream.service.http.clients import BACKLOG, TimedConnection
 from rulestream.service.http.workers import Workers
 from rulestream.stream.secrets import secret
 
@@ -45,7 +45,7 @@ class _Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 app,
-                http=Connection,
+                http=TimedConnection,
                 ws="none",
                 backlog=BACKLOG,
                 log_config=None,

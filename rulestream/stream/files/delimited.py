@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from rulestream.stream.rows import Header, Row
+from rulestream.stream.rows import Header, TextRow
 
 Delimiter = str | None
 """None stands for any run of white space."""
@@ -16,7 +16,7 @@ _ENDS_IN_NUMBER = re.compile(r"(^|\s)\d[\d.,/:-]*\s*$")
 
 
 class Split(NamedTuple):
-    rows: list[Row]
+    rows: list[TextRow]
     starts: Sequence[int]
     """The index of the line on which each row starts."""
     misquoted: list[int]
@@ -52,7 +52,7 @@ def split_rows(lines: list[str], delimiter: Delimiter, more: bool = False) -> Sp
     return Split(rows, starts, misquoted, line, min(unclosed, default=None))
 
 
-def is_blank(row: Row) -> bool:
+def is_blank(row: TextRow) -> bool:
     return not (row and (row[0].strip() or "".join(row).strip()))
 
 
@@ -78,7 +78,7 @@ def find_delimiter(lines: list[str], suffix: str) -> Delimiter:
     return {".csv": ",", ".tsv": "\t", ".tab": "\t"}.get(suffix)
 
 
-def find_header(rows: list[Row], columns: Sequence[str]) -> int | None:
+def find_header(rows: list[TextRow], columns: Sequence[str]) -> int | None:
     """The first row that holds these columns or, given none, that is about as full as the rows below it."""
     if columns:
         holds = (all(header.find(name) is not None for name in columns) for header in map(Header, rows))
@@ -94,5 +94,5 @@ def find_header(rows: list[Row], columns: Sequence[str]) -> int | None:
     return None
 
 
-def _is_unique(row: Row, others: list[Row]) -> bool:
+def _is_unique(row: TextRow, others: list[TextRow]) -> bool:
     return not any(cell and cell == other for below in others for cell, other in zip(row, below, strict=False))

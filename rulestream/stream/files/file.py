@@ -13,7 +13,7 @@ from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.files.delimited import Delimiter, Split, find_delimiter, is_blank, split_rows
 from rulestream.stream.files.sheets import PARQUET, WORKBOOKS, Sheet, open_parquet, open_workbook
 from rulestream.stream.files.text import Text
-from rulestream.stream.rows import Row
+from rulestream.stream.rows import TextRow
 
 BLOCK_CHARACTERS = 1 << 22
 SAMPLE_LINES = 500
@@ -111,10 +111,10 @@ class File:
     def split(self, lines: list[str], more: bool = False) -> Split:
         return self._sheet.split(lines) if self._sheet else split_rows(lines, self.delimiter, more)
 
-    def sample_rows(self) -> list[Row]:
+    def sample_rows(self) -> list[TextRow]:
         return self._with_header(self.split(self.sample).rows)
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[TextRow]:
         """The whole of a small file that is of no use in part."""
         lines = [line for block in self.blocks() for line in block]
         rows, _, misquoted, *_ = self.split(lines)
@@ -122,7 +122,7 @@ class File:
             raise RulestreamError(f"line {faulty[0] + 1} of {self.name} has a stray quote, or is not UTF-8 text")
         return self._with_header(rows)
 
-    def _with_header(self, rows: list[Row]) -> list[Row]:
+    def _with_header(self, rows: list[TextRow]) -> list[TextRow]:
         return [row for row in (self.header or [], *rows) if not is_blank(row)]
 
     def sample_values(self) -> list[Any]:

@@ -12,8 +12,8 @@ from xopen import xopen
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.files.delimited import Split
-from rulestream.stream.rows import Row
-from rulestream.stream.values.numbers import Number
+from rulestream.stream.rows import TextRow
+from rulestream.stream.values.numbers import TypedNumber
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
@@ -25,7 +25,7 @@ class Sheet:
     blocks: Iterator[list[str]]
     width: int
     name: str | None = None
-    header: Row | None = None
+    header: TextRow | None = None
     """The columns' names, where they are not among the rows."""
     nested: bool = False
     """Whether each line is a record as a `.jsonl` file holds it, and not a list of cells."""
@@ -131,5 +131,5 @@ def _for_json(value: Any) -> Any:
 
 def _text(cell: Any) -> str:
     if type(cell) is float:
-        return Number(cell)
+        return TypedNumber(cell)
     return "" if cell is None else str(cell).lower()

@@ -11,9 +11,9 @@ import numpy as np
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.base import Format, Source
-from rulestream.stream.chunks import Chunk, Lines, OpenEnd
+from rulestream.stream.chunks import Chunk, Lines, UnterminatedTail
 from rulestream.stream.decoders.json import JSON
-from rulestream.stream.files.bookmarks import Bookmark, Position
+from rulestream.stream.files.cursor import Cursor, FilePosition
 from rulestream.stream.files.delimited import find_header, is_blank
 from rulestream.stream.files.file import CUT, NOT_TEXT, File
 from rulestream.stream.files.text import to_bytes
@@ -44,16 +44,16 @@ class FileSource(Source):
     """
 
     def __init__(
-        self, file: File, format: Format[Any], position: Position | None = None, redo_from: int | None = None
+        self, file: File, format: Format[Any], position: FilePosition | None = None, redo_from: int | None = None
     ) -> None:
         self.file, self.format = file, format
         self.on_progress: Callable[[], None] = lambda: None
         """Called after each block of lines, even where the chunks are held back to be joined."""
-        self._bookmark = Bookmark(file.blocks_so_far())
+        self._cursor = Cursor(file.blocks_so_far())
         format.inspect_file(file)
         self._header, self._header_line = self._find_header()
         self._replaces = isinstance(format, GroupedFormat) and format.replaces
-        self.position, self.lines_before, self._half = position, 0, list[str]()
+        self.position, self.lines_before, self._stale_tail = position, 0, list[str]()
         self._earlier: list[list[str]] = []
         if position and position["lines"]:
             self._resume(position, redo_from)
@@ -63,15 +63,15 @@ class FileSource(Source):
 
     @property
     def lines_read(self) -> int:
-        return self._bookmark.lines - self.lines_before
+        return self._cursor.lines - self.lines_before
 
     @property
-    def rereads(self) -> bool:
+    def replaces_tail(self) -> bool:
         """Whether the file's end was half written when it was learned."""
-        return bool(self._half)
+        return bool(self._stale_tail)
 
     @property
-    def understood(self) -> str:
+    def description(self) -> str:
         """What was settled from the file itself, so that the user can see a wrong guess."""
         dialect = self.format.dialect
         parts = [
@@ -101,10 +101,10 @@ class FileSource(Source):
         places: Any = np.concatenate([part.places for part in parts])
         starts, batch = format.starts(batches), format.join(batches)
         places = places if starts is None else places[starts]
-        if self._replaces and (self._earlier or self._half):
-            earlier, half = self._batches(self._earlier, 0), self._batches([self._half], self.lines_before)
+        if self._replaces and (self._earlier or self._stale_tail):
+            earlier, stale = self._batches(self._earlier, 0), self._batches([self._stale_tail], self.lines_before)
             was_held_back = self.position and "held_back" in self.position.get("open", {})
-            batch = format.completed(batch, earlier, [] if was_held_back else half)
+            batch = format.completed(batch, earlier, [] if was_held_back else stale)
             places = np.append(places, np.full(len(batch) - len(places), self.lines_before))
         return replace(
             parts[-1],
@@ -118,34 +118,34 @@ class FileSource(Source):
     def _without_text(self, chunk: Chunk) -> Chunk:
         """A file that is committed whole is not held in memory as text too."""
         assert isinstance(chunk.origin, Lines)
-        before, end = chunk.origin.before, chunk.open_end
+        before, end = chunk.origin.before, chunk.tail
         places: Any = np.array(chunk.places, np.int64) + before
-        open_end = end and end._replace(place=end.place + before)
-        return replace(chunk, origin=Lines(self.file.name), places=places, open_end=open_end)
+        tail = end and end._replace(place=end.place + before)
+        return replace(chunk, origin=Lines(self.file.name), places=places, tail=tail)
 
     def _chunks(self) -> Iterator[Chunk]:
-        withdrawn = self.position if self._half else None
-        blocks = self._decoded(self._bookmark.blocks, self.lines_before, at_least_one=bool(withdrawn))
+        withdrawn = self.position if self._stale_tail else None
+        blocks = self._decoded(self._cursor.blocks, self.lines_before, at_least_one=bool(withdrawn))
         for lines, block, is_last in blocks:
-            open_from = self._open_from(block) if is_last else None
+            tail_from = self._tail_from(block) if is_last else None
             if is_last and self.file.text.is_cut:
                 block.problems[block.last_start] = CUT
             origin = self._origin(lines[: block.used])
             chunk = replace(self._chunk(origin, block), withdrawn=withdrawn)
-            if open_from is None:
-                position = self._bookmark.advance(origin.text, block.used)
+            if tail_from is None:
+                position = self._cursor.advance(origin.text, block.used)
             else:
-                position = self._bookmark.end_open(lines, open_from, in_quote=block.unclosed is not None)
+                position = self._cursor.advance_over_tail(lines, tail_from, in_quote=block.unclosed is not None)
             if self.file.identity:
                 chunk.positions[self.file.identity] = position
-            if self.file.identity and open_from is not None:
-                skipped = sum(block.starts[index] >= open_from for index in block.decoded.skipped)
-                chunk.open_end = OpenEnd(open_from, skipped, self.format.ends_with_name(self._header))
+            if self.file.identity and tail_from is not None:
+                skipped = sum(block.starts[index] >= tail_from for index in block.decoded.skipped)
+                chunk.tail = UnterminatedTail(tail_from, skipped, self.format.ends_with_name(self._header))
             self.on_progress()
             yield chunk
             withdrawn = None
 
-    def _open_from(self, block: _Block) -> int | None:
+    def _tail_from(self, block: _Block) -> int | None:
         if block.unclosed is not None:
             return block.unclosed
         return block.last_start if self.file.text.ends_mid_line and block.last_start < block.used else None
@@ -164,18 +164,18 @@ class FileSource(Source):
     def _batches(self, blocks: list[list[str]], before: int) -> list[Any]:
         return [block.decoded.batch for _, block, _ in self._decoded(iter(blocks), before)]
 
-    def _resume(self, position: Position, redo_from: int | None) -> None:
+    def _resume(self, position: FilePosition, redo_from: int | None) -> None:
         limit = position["lines"] if redo_from is None else redo_from
         kept = self._earlier if self._replaces and not self.file.is_json else None
-        self._bookmark.skip_to(min(limit, position["open"]["after"] if "open" in position else limit), kept)
-        if not (learned := self._bookmark.compare(position)):
+        self._cursor.skip_to(min(limit, position["open"]["after"] if "open" in position else limit), kept)
+        if not (learned := self._cursor.compare(position)):
             remedy = "to learn all its documents again" if self._replaces else "if all its records are new"
             raise RulestreamError(
                 f"{self.file.name} has changed since its first {position['lines']:,} lines were learned; "
                 f"{remedy}, add --again, else learn it into a new model"
             )
-        self.lines_before, self._half = min(limit, learned.lines), learned.half
-        self._bookmark.skip_to(self.lines_before, kept)
+        self.lines_before, self._stale_tail = min(limit, learned.lines), learned.stale_tail
+        self._cursor.skip_to(self.lines_before, kept)
 
     def _find_header(self) -> tuple[Header, int]:
         columns = None if self.file.is_json or self.file.is_empty else self.format.columns()
@@ -217,7 +217,7 @@ class FileSource(Source):
             )
 
     def _origin(self, lines: list[str]) -> Lines:
-        return Lines(self.file.name, self._bookmark.lines, to_bytes("".join(lines)))
+        return Lines(self.file.name, self._cursor.lines, to_bytes("".join(lines)))
 
     def _chunk(self, origin: Lines, block: _Block) -> Chunk:
         decoded, starts = block.decoded, block.starts

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from rulestream.stream.rows import Row
+from rulestream.stream.rows import TextRow
 from rulestream.stream.values.numbers import is_number
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
@@ -12,7 +12,7 @@ _NO_NAME = re.compile(r"-*|\(.*\)|\[.*\]")
 _ROWS_COMPARED = 20
 
 
-def starts_with_title(baskets: Sequence[Row]) -> bool:
+def starts_with_title(baskets: Sequence[TextRow]) -> bool:
     """Whether the first basket shares no item with the others, where nearly all of those do."""
     items = [set(filter(None, map(str.strip, basket))) for basket in baskets]
     holders = Counter(item for basket in items for item in basket)
@@ -20,7 +20,7 @@ def starts_with_title(baskets: Sequence[Row]) -> bool:
     return len(apart) > 5 and apart[0] and sum(apart[4:]) <= len(apart) / 10
 
 
-def starts_with_units(rows: Sequence[Row]) -> bool:
+def starts_with_units(rows: Sequence[TextRow]) -> bool:
     """Whether the first row has words or signs only above columns of numbers."""
     columns = [[cell for cell in cells if cell.strip()] for cells in zip(*rows[1:_ROWS_COMPARED], strict=False)]
     numeric = [len(cells) > 2 and all(map(is_number, cells)) for cells in columns]
@@ -31,7 +31,7 @@ def starts_with_units(rows: Sequence[Row]) -> bool:
     )
 
 
-def ends_with_totals(rows: Sequence[Row]) -> bool:
+def ends_with_totals(rows: Sequence[TextRow]) -> bool:
     """Whether the last row is a word such as Total, which no other row holds, and then only numbers."""
     label, *rest = [cell for cell in rows[-1] if cell.strip()] or [""]
     return (

@@ -11,7 +11,7 @@ from rulestream.stream.base import Decoder, Format
 from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
-from rulestream.stream.rows import Header, Row
+from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 
 Items = Annotated[list[str], Field(max_length=MOST_ITEMS, fail_fast=True)]
@@ -46,12 +46,12 @@ class BasketFormat(Format[Baskets]):
 
         return _batched(decode_each(messages, decode))
 
-    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[Baskets]:
+    def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
         if self.needs_times or max(map(len, rows), default=0) > MOST_ITEMS:
             return _batched(decode_each(rows, self._check_row))
         return Decoded(Baskets.of(rows), {})
 
-    def _check_row(self, row: Row) -> tuple[Row, int]:
+    def _check_row(self, row: TextRow) -> tuple[TextRow, int]:
         if len(row) > MOST_ITEMS:
             raise ValueError(f"it has {len(row):,} items, and a basket may have {MOST_ITEMS:,}")
         return row, self.event_time(None)

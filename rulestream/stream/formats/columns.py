@@ -12,7 +12,7 @@ from pydantic import JsonValue, TypeAdapter
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, Format
 from rulestream.stream.batches import Baskets
-from rulestream.stream.rows import Header, Row
+from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean, column_name
 from rulestream.stream.values.numbers import NumberReader
@@ -41,7 +41,7 @@ def cell_text(value: Any, column: str) -> str:
     return "" if value is None or value != value else str(value).lower()
 
 
-class Condition:
+class RowCondition:
     """One `--where`. It compares numbers or times if its value is one, and else text in any letter case."""
 
     def __init__(self, text: str, format: "ColumnFormat") -> None:
@@ -78,7 +78,7 @@ class ColumnFormat(Format[Baskets]):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         self.read_number = NumberReader(settings.decimal)
-        self.conditions = [Condition(text, self) for text in settings.where or () if text.strip()]
+        self.conditions = [RowCondition(text, self) for text in settings.where or () if text.strip()]
         self.key_columns = [column_name(name) for name in settings.key or ()]
         self.time_column = settings.time and column_name(settings.time)
 
@@ -108,15 +108,15 @@ class ColumnFormat(Format[Baskets]):
         return fields if all(condition.holds(fields[condition.column]) for condition in self.conditions) else None
 
     def row_filter(
-        self, rows: Sequence[Row], header: Header, numeric: Iterable[int] = ()
-    ) -> Callable[[Row], Row | None]:
+        self, rows: Sequence[TextRow], header: Header, numeric: Iterable[int] = ()
+    ) -> Callable[[TextRow], TextRow | None]:
         """Settle how these rows write dates and numbers, and return what fits a row to the header and tests it."""
         tests = [(condition.holds, header[condition.column]) for condition in self.conditions]
         if self.time_column:
             self.read_time.settle_order(_cells(rows, [header[self.time_column]]))
         self.read_number.settle_mark(_cells(rows, [*numeric, *(place for _, place in tests)]), header.delimiter)
 
-        def passing(row: Row) -> Row | None:
+        def passing(row: TextRow) -> TextRow | None:
             row = header.fit(row)
             for holds, place in tests:
                 if not holds(row[place]):
@@ -126,5 +126,5 @@ class ColumnFormat(Format[Baskets]):
         return passing
 
 
-def _cells(rows: Sequence[Row], places: Sequence[int]) -> Iterable[str]:
+def _cells(rows: Sequence[TextRow], places: Sequence[int]) -> Iterable[str]:
     return (row[place] for place in places for row in rows if place < len(row))

@@ -13,7 +13,7 @@ from rulestream.stream.formats.documents import DocumentFormat
 from rulestream.stream.formats.events import EventFormat, LongFormat
 from rulestream.stream.formats.tables import TableFormat
 from rulestream.stream.formats.triples import TripleFormat, heading_of, other_columns
-from rulestream.stream.rows import Row
+from rulestream.stream.rows import TextRow
 from rulestream.stream.settings import FormatName, InputSettings, kind_of
 
 FORMATS: dict[FormatName, Callable[[InputSettings], Format[Any]]] = {
@@ -80,7 +80,7 @@ def _for_text(file: File, given: InputSettings) -> list[FormatName]:
     return ["documents", "triples"] if other_columns(header, names, given) else ["triples"]
 
 
-def _for_rows(rows: list[Row], delimiter: str | None) -> list[FormatName]:
+def _for_rows(rows: list[TextRow], delimiter: str | None) -> list[FormatName]:
     if not rows:
         return []
     width, alike = Counter(map(len, rows)).most_common(1)[0]

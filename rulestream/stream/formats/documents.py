@@ -20,7 +20,7 @@ from rulestream.stream.formats.fact_rows import FactColumns, find_column
 from rulestream.stream.formats.grouped import GroupedFormat
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
-from rulestream.stream.rows import Header, Row
+from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
 
@@ -82,13 +82,13 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         check_lengths(id)
         return id
 
-    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[list[Change]]:
+    def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[list[Change]]:
         keys = [header[name] for name in self.settings.key or ["document"]]
         columns, timed = FactColumns(header), find_column(header, self.settings.time or "time") if self._timed else None
         if timed is not None:
             self.read_time.settle_order(row[timed] for row in rows if timed < len(row))
 
-        def decode(row: Row) -> Document:
+        def decode(row: TextRow) -> Document:
             row = header.fit(row)
             if not (id := _joined(row[place] for place in keys)):
                 raise ValueError("its document is empty")

@@ -13,7 +13,7 @@ from rulestream.stream.formats.columns import ColumnFormat, cell_text
 from rulestream.stream.formats.grouped import GroupedFormat
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
-from rulestream.stream.rows import Header, Row
+from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean, column_name
 from rulestream.stream.values.times import NO_TIME
@@ -44,12 +44,12 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
 
         return _batched(decode_each(messages, decode))
 
-    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[Baskets]:
+    def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
         passing, key_of, time_of = self.row_filter(rows, header), cache(self._key), cache(self._time)
         keys, item = [header[column] for column in self.key_columns], header[self._item_column]
         time = header[self.time_column] if self.time_column else None
 
-        def decode(row: Row) -> Event | None:
+        def decode(row: TextRow) -> Event | None:
             if (cells := passing(row)) is None:
                 return None
             key = key_of(*map(cells.__getitem__, keys))
@@ -76,7 +76,7 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
             raise ValueError(f"its {self._item_column} is missing or empty")
         return key, item, time
 
-    def _note_returns(self, rows: Sequence[Row], header: Header) -> None:
+    def _note_returns(self, rows: Sequence[TextRow], header: Header) -> None:
         for place, name in enumerate(header.names):
             if _QUANTITY.search(name) and any(place < len(row) and _NEGATIVE.match(row[place]) for row in rows):
                 self.notes.add(f"Rows with a negative {name} were counted; --where '{name}>0' leaves them out.")

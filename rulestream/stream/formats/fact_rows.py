@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rulestream.stream.facts import Fact
 from rulestream.stream.formats.fact_messages import FACT_FIELDS, check_lengths
-from rulestream.stream.rows import Header, Row
+from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.values.numbers import NumberReader
 
 
@@ -13,7 +13,7 @@ class FactColumns:
         """`names` are the header's own for the subject, the predicate and the object."""
         self._places = [find_column(header, name) for name in (*names, *FACT_FIELDS[3:])]
 
-    def fact(self, row: Row) -> Fact:
+    def fact(self, row: TextRow) -> Fact:
         cells = ["" if place is None else row[place].strip() for place in self._places]
         subject, predicate, object, subject_type, object_type, confidence = cells
         if not (subject and predicate and object):

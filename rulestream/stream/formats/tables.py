@@ -10,7 +10,7 @@ from rulestream.stream.batches import MOST_ITEMS, Baskets, row_batch, table_batc
 from rulestream.stream.formats.columns import ColumnFormat, Fields, cell_text
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
-from rulestream.stream.rows import Header, Row
+from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import column_name
 from rulestream.stream.values.numbers import NumberReader, is_number, spell_number
@@ -78,7 +78,7 @@ class TableFormat(ColumnFormat):
                     f"--cuts '{name}=POINT,POINT' makes ranges of them."
                 )
 
-    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[Baskets]:
+    def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
         names = [column_name(name) for name in header.names]
         places = [place for place, name in enumerate(names) if name not in self._not_items]
         if twice := next((names[place] for place in places if header[names[place]] != place), None):
@@ -86,7 +86,7 @@ class TableFormat(ColumnFormat):
         passing = self.row_filter(rows, header, numeric=places)
         time = header[self.time_column] if self.time_column else None
 
-        def decode(row: Row) -> tuple[Row, int] | None:
+        def decode(row: TextRow) -> tuple[TextRow, int] | None:
             cells = passing(row)
             return None if cells is None else (cells, self.event_time(None if time is None else cells[time]))
 

@@ -13,7 +13,7 @@ from rulestream.stream.formats.fact_messages import FACT_FIELDS, TRIPLE, as_fact
 from rulestream.stream.formats.fact_rows import FactColumns, find_column
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
-from rulestream.stream.rows import Header, Row
+from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
@@ -30,7 +30,7 @@ _UNHEADED = Header(["subject", "predicate", "object", "confidence"])
 _TRUTHS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 
 
-def heading_of(rows: Sequence[Row]) -> tuple[Header, tuple[str, ...]] | None:
+def heading_of(rows: Sequence[TextRow]) -> tuple[Header, tuple[str, ...]] | None:
     """The first row, near the top, that names the three parts of a fact, and its names for them."""
     for header, names in product(map(Header, rows[:10]), HEADINGS):
         places = list(map(header.find, names))
@@ -96,7 +96,7 @@ class TripleFormat(Format[list[Statement]]):
         time = self.event_time(fields.get(self.settings.time or "time") if self._timed else None, timestamp)
         return _named(as_fact(fields)), time, False
 
-    def from_rows(self, rows: Sequence[Row], header: Header) -> Decoded[list[Statement]]:
+    def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[list[Statement]]:
         if self._is_ntriples:
             decoded = decode_each(map("\t".join, rows), self._from_line)
             starts = decoded.per_record(range(len(rows)))
@@ -107,7 +107,7 @@ class TripleFormat(Format[list[Statement]]):
         if timed is not None and self._timed:
             self.read_time.settle_order(row[timed] for row in rows if timed < len(row))
 
-        def decode(row: Row) -> Statement:
+        def decode(row: TextRow) -> Statement:
             if not is_headed and (len(row) < 3 or any(map(str.strip, row[4:]))):
                 raise ValueError(f"its cells number {len(row)}; without a header there are three, and any confidence")
             fact = _named(columns.fact(row := header.fit(row)))

@@ -16,7 +16,7 @@ from kafka import TopicPartition
 from kafka.errors import RetriableError
 
 from rulestream.errors import RulestreamError
-from rulestream.stream.kafka.client import EARLIEST, LATEST, Consumer, Reading
+from rulestream.stream.kafka.client import EARLIEST, LATEST, Consumer, Fetched
 from rulestream.stream.kafka.positions import Position, fingerprint, name_of
 
 LOCATE_SECONDS = 5
@@ -24,10 +24,10 @@ LOCATE_SECONDS = 5
 
 class Assignment:
     def __init__(
-        self, consumer: Consumer, stored: Mapping[str, Any], *, from_end: bool, skip_lost: bool, tries_topics: bool
+        self, consumer: Consumer, stored: Mapping[str, Any], *, from_end: bool, skip_lost: bool, checks_topics: bool
     ) -> None:
         self._consumer, self._stored = consumer, dict(stored)
-        self._skip_lost, self._tries_topics = skip_lost, tries_topics
+        self._skip_lost, self._checks_topics = skip_lost, checks_topics
         self._now = round(time() * 1000) if from_end else None
         """While starting under `--from latest`, the time."""
         self._locate_due = 0.0
@@ -65,10 +65,10 @@ class Assignment:
         if len(starts) < len(waiting):
             self._locate_due = monotonic() + LOCATE_SECONDS
 
-    def advance(self, reading: Reading) -> Iterator[list[Any]]:
+    def advance(self, fetched: Fetched) -> Iterator[list[Any]]:
         """Move each position past what was read, and give the messages that are new."""
         for partition, due in self.offsets().items():
-            position, messages = self.positions[partition], reading.messages.get(partition, [])
+            position, messages = self.positions[partition], fetched.messages.get(partition, [])
             (offset, epoch), end = self._consumer.place(partition), self._consumer.highwater(partition)
             last = fingerprint(messages[-1]) if messages else position.last
             if messages and messages[0].offset < due:
@@ -87,14 +87,14 @@ class Assignment:
                 self.positions[partition] = replace(position, offset=offset, epoch=epoch, last=last, sought=sought)
             yield messages
 
-    def recover(self, astray: Mapping[TopicPartition, int | None], sure: bool) -> None:
-        """Find out what became of the logs that do not hold our place. `sure`: their topics are still the same."""
+    def recover(self, out_of_range: Mapping[TopicPartition, int | None], same_topics: bool) -> None:
+        """Find out what became of the logs that do not hold our place."""
         offsets, outside = self.offsets(), []
-        for partition, cut_at in astray.items():
+        for partition, cut_at in out_of_range.items():
             if partition not in offsets:
                 continue
             due = offsets[partition]
-            if not sure:
+            if not same_topics:
                 self._resume(partition)
             elif cut_at is not None and cut_at < due:
                 self._cut(partition, cut_at)
@@ -118,7 +118,7 @@ class Assignment:
                     self.positions[partition] = replace(self.positions[partition], epoch=None)
                 self._resume(partition)
 
-    def doubt(self, everything: bool) -> None:
+    def resume_unreachable(self, everything: bool) -> None:
         """A broker that is away may come back with another log, so its partitions resume as they do at a start."""
         for partition, leader in self.leaders.items():
             if everything or leader < 0:
@@ -137,15 +137,12 @@ class Assignment:
                 raise RulestreamError(f"{loss}; --skip-lost reads it from its start")
             _log_loss(loss)
         kept = {partition: at for partition, at in read.items() if at.topic_id == topic_id or at.sought}
-        fresh = Position(
-            topic_id=topic_id,
-            since=None if read else self._now,
-            on_trial=self._tries_topics and all(at.on_trial or not at.offset for at in kept.values()),
-        )
+        is_new = self._checks_topics and all(at.nothing_learned or not at.offset for at in kept.values())
+        fresh = Position(topic_id=topic_id, since=None if read else self._now)
         held = self.offsets().keys() & kept.keys()
         self.positions = {partition: at for partition, at in self.positions.items() if partition.topic != topic}
         for partition in ours:
-            self.positions[partition] = replace(kept.get(partition, fresh), topic_id=topic_id, on_trial=fresh.on_trial)
+            self.positions[partition] = replace(kept.get(partition, fresh), topic_id=topic_id, nothing_learned=is_new)
         self._assign(partition for partition in ours if partition not in held)
 
     def _assign(self, new: Iterable[TopicPartition]) -> None:

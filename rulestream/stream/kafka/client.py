@@ -157,9 +157,9 @@ class Producer:
             producer.close(timeout=1)
 
 
-class Reading(NamedTuple):
+class Fetched(NamedTuple):
     messages: dict[TopicPartition, list[Any]]
-    astray: dict[TopicPartition, int | None]
+    out_of_range: dict[TopicPartition, int | None]
     """Partitions whose log does not hold our place, each with the offset at which it was cut, if Kafka can tell."""
 
 
@@ -180,30 +180,31 @@ class Consumer(KafkaConsumer):
         self._fetcher = _Fetcher(self._client, self._subscription, **self.config)
         self._failure: KafkaError | None = None
 
-    def read(self, seconds: float, most_messages: int, most_bytes: int) -> Reading:
+    def read(self, seconds: float, most_messages: int, most_bytes: int) -> Fetched:
         """It ends with the message that reaches a limit. A failure waits until the messages before it are handed on."""
         if self._failure:
             raise self._failure
-        reading, started = Reading({}, {}), monotonic()
-        self._fetcher.room = most_bytes
+        fetched, started = Fetched({}, {}), monotonic()
+        self._fetcher.bytes_left = most_bytes
         try:
-            while most_messages > 0 and self._fetcher.room > 0 and (left := started + seconds - monotonic()) > 0:
+            while most_messages > 0 and self._fetcher.bytes_left > 0 and (left := started + seconds - monotonic()) > 0:
                 for partition, messages in self.poll(left * 1000, most_messages).items():
-                    reading.messages.setdefault(partition, []).extend(messages)
+                    fetched.messages.setdefault(partition, []).extend(messages)
                     most_messages -= len(messages)
         except OffsetOutOfRangeError as error:
-            reading.astray.update(dict.fromkeys(error.args[0]))
+            fetched.out_of_range.update(dict.fromkeys(error.args[0]))
         except LogTruncationError as error:
-            reading.astray.update({partition: at and at.offset for partition, at in error.divergent_offsets.items()})
+            for partition, cut in error.divergent_offsets.items():
+                fetched.out_of_range[partition] = cut and cut.offset
         except KafkaError as error:
             self._failure = error
-        self._fetcher.listened += monotonic() - started
-        return reading
+        self._fetcher.seconds_read += monotonic() - started
+        return fetched
 
     def go_to(self, partition: TopicPartition, offset: int, epoch: int | None) -> None:
         """The library's `seek` takes no leader epoch, and without one no cut in the log is seen."""
         self._subscription.seek(partition, OffsetAndMetadata(offset, "", -1 if epoch is None else epoch))
-        self._fetcher.answered.setdefault(partition, self._fetcher.listened)
+        self._fetcher.answered.setdefault(partition, self._fetcher.seconds_read)
 
     def place(self, partition: TopicPartition) -> tuple[int, int | None]:
         """The next offset, and the leader epoch of the batch before it."""
@@ -212,7 +213,7 @@ class Consumer(KafkaConsumer):
 
     def silence(self, partition: TopicPartition) -> float:
         """For how many seconds of reading the partition's leader has not answered for it."""
-        return float(self._fetcher.listened - self._fetcher.answered[partition])
+        return float(self._fetcher.seconds_read - self._fetcher.answered[partition])
 
     def offsets_at(self, times: Mapping[TopicPartition, int]) -> dict[TopicPartition, int]:
         """A time may be EARLIEST or LATEST. The library's `end_offsets` raises KeyError if only some have a leader."""
@@ -223,8 +224,8 @@ class Consumer(KafkaConsumer):
 class _Fetcher(Fetcher):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.room = 0
-        self.listened = 0.0
+        self.bytes_left = 0
+        self.seconds_read = 0.0
         self.answered: dict[TopicPartition, float] = {}
 
     def _handle_fetch_response(self, node: int, asked: Iterable[TopicPartition], sent: float, response: Any) -> None:
@@ -233,7 +234,7 @@ class _Fetcher(Fetcher):
         if not response.error_code:
             parts = ((topic.topic, part) for topic in response.responses for part in topic.partitions)
             failed = {(topic, part.partition_index) for topic, part in parts if part.error_code}
-            self.answered.update({partition: self.listened for partition in asked if partition not in failed})
+            self.answered.update({partition: self.seconds_read for partition in asked if partition not in failed})
 
     def _parse_fetched_data(self, fetch: Any) -> Any:
         if part := super()._parse_fetched_data(fetch):
@@ -243,10 +244,10 @@ class _Fetcher(Fetcher):
 
     def _append(self, drained: Any, part: Any, most: int, update_offsets: bool) -> int:
         """The library limits a poll only by its number of messages. To claim `most` of them ends the poll."""
-        before, part.most_bytes = part.bytes_read, part.bytes_read + self.room
+        before, part.most_bytes = part.bytes_read, part.bytes_read + self.bytes_left
         count: int = super()._append(drained, part, most, update_offsets)
-        self.room -= part.bytes_read - before
-        return count if self.room > 0 else most
+        self.bytes_left -= part.bytes_read - before
+        return count if self.bytes_left > 0 else most
 
     class PartitionRecords(Fetcher.PartitionRecords):
         def take(self, most: int) -> list[Any]:
@@ -268,20 +269,20 @@ class _Fetcher(Fetcher):
             return bool(batch.records_count and super()._contains_abort_marker(batch))
 
         def _unpack_records(self, partition: TopicPartition, records: Any, *deserializers: Any) -> Any:
-            return super()._unpack_records(partition, _Batches(records), *deserializers)
+            return super()._unpack_records(partition, _RecordBatches(records), *deserializers)
 
 
-class _Batches(NamedTuple):
+class _RecordBatches(NamedTuple):
     records: Any
 
     def next_batch(self) -> Any:
         batch = self.records.next_batch()
         if isinstance(batch, DefaultRecordBatch):
-            batch.__class__ = _Batch
+            batch.__class__ = _RecordBatch
         return batch
 
 
-class _Batch(DefaultRecordBatch):
+class _RecordBatch(DefaultRecordBatch):
     """The library inflates a batch whole, though a megabyte can hold gigabytes, and cannot get past a header whose
     name is not UTF-8. Such batches are read a record at a time, without their headers."""
 

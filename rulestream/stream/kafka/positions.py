@@ -12,7 +12,7 @@ def source_name(topic: str, partition: int) -> str:
 
 
 def name_of(place: Any) -> str:
-    """Of a partition, or of a message's."""
+    """The source name of a partition, or of a message's partition."""
     return source_name(place.topic, place.partition)
 
 
@@ -23,7 +23,7 @@ def fingerprint(message: Any) -> list[int]:
 
 @dataclass(frozen=True, kw_only=True)
 class Position:
-    """Model format 1 has only the first two fields."""
+    """Where a model stands in one partition. Model format 1 has only the first two fields."""
 
     offset: int | None = None
     """The next to read. None while the partition's leader has never been reached."""
@@ -40,16 +40,16 @@ class Position:
     """Where reading goes on, once that loss is accepted."""
     sought: bool = False
     """Whether the offset is the operator's, and nothing has been read from it yet."""
-    on_trial: bool = False
+    nothing_learned: bool = False
     """Whether nothing was ever learned from the topic."""
     rejected: int = 0
-    """How many of the partition's messages were rejected during that trial."""
+    """How many of the partition's messages were rejected while that was so."""
     start: int | None = None
     """The offset before the first of them."""
 
     def moved(self, offset: int, **changes: Any) -> Self:
         """Another place in the partition, of whose log nothing is known."""
-        return type(self)(offset=offset, topic_id=self.topic_id, on_trial=self.on_trial, **changes)
+        return type(self)(offset=offset, topic_id=self.topic_id, nothing_learned=self.nothing_learned, **changes)
 
     def stored(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value != _BLANK[name]}

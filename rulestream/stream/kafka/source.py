@@ -17,11 +17,11 @@ from rulestream.stream.base import Decoder, Format, Source
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.kafka.assignment import Assignment
-from rulestream.stream.kafka.client import Admin, Consumer, Reading, topic_exists
+from rulestream.stream.kafka.client import Admin, Consumer, Fetched, topic_exists
 from rulestream.stream.kafka.connection import Connection
 from rulestream.stream.kafka.positions import name_of
-from rulestream.stream.kafka.shares import Share
-from rulestream.stream.kafka.trial import judge
+from rulestream.stream.kafka.shard import Shard
+from rulestream.stream.kafka.unreadable import check_readable
 
 METADATA_SECONDS = 5
 CHUNK_SECONDS = 0.2
@@ -66,9 +66,9 @@ class KafkaSource(Source):
         decoder: Decoder = JSON,
     ) -> None:
         self._connection, self._wanted, self.format, self._decoder = connection, wanted, format, decoder
-        self._share = Share.parse(wanted.shard)
+        self._shard = Shard.parse(wanted.shard)
         self._missed: set[str] = set()
-        self._handed_on: dict[TopicPartition, Any] = {}
+        self._returned: dict[TopicPartition, Any] = {}
         self._checked = self._last_read = monotonic()
         self._chunk_bytes = FIRST_CHUNK_BYTES
         self._first_ends: dict[TopicPartition, int] = {}
@@ -84,7 +84,7 @@ class KafkaSource(Source):
                 positions,
                 from_end=wanted.from_ == "latest",
                 skip_lost=wanted.skip_lost,
-                tries_topics=not wanted.skip_unreadable,
+                checks_topics=not wanted.skip_unreadable,
             )
             self._follow_topics()
             self.close = clients.pop_all().close
@@ -109,8 +109,8 @@ class KafkaSource(Source):
             with self._connection.explained():
                 chunk = self._next_chunk()
         positions = self._assignment.positions
-        changed = {partition: at for partition, at in positions.items() if at != self._handed_on.get(partition)}
-        self._handed_on |= changed
+        changed = {partition: at for partition, at in positions.items() if at != self._returned.get(partition)}
+        self._returned |= changed
         if changed:
             chunk = chunk or self._decode([])
             chunk.positions = {name_of(partition): position.stored() for partition, position in changed.items()}
@@ -154,31 +154,31 @@ class KafkaSource(Source):
     def _next_chunk(self) -> Chunk | None:
         offsets, lag = self._assignment.offsets(), self.lag()
         self._first_ends = {partition: offsets[partition] + lag[partition] for partition in lag} | self._first_ends
-        behind = (offsets[at] < self._first_ends.get(at, inf) for at in offsets if self._answers(at))
-        self.replaying = len(offsets) > 1 and any(behind)
-        reading = self._read()
+        in_backlog = (offsets[at] < self._first_ends.get(at, inf) for at in offsets if self._answers(at))
+        self.replaying = len(offsets) > 1 and any(in_backlog)
+        fetched = self._read()
         before = dict(self._assignment.positions)
-        messages = list(chain.from_iterable(self._assignment.advance(reading)))
-        self._assignment.recover(reading.astray, sure=self._connected and not self._missed)
-        self._assignment.doubt(everything=not (self._connected or reading.messages))
+        messages = list(chain.from_iterable(self._assignment.advance(fetched)))
+        self._assignment.recover(fetched.out_of_range, same_topics=self._connected and not self._missed)
+        self._assignment.resume_unreachable(everything=not (self._connected or fetched.messages))
         if not messages:
             return None
         chunk = self._decode(messages)
-        self._assignment.positions, failure = judge(before, self._assignment.positions, messages, chunk)
+        self._assignment.positions, failure = check_readable(before, self._assignment.positions, messages, chunk)
         self._assignment.stop = failure or self._assignment.stop
         return None if failure else chunk
 
     def _decode(self, messages: list[Any]) -> Chunk:
         return Chunk.of_messages(messages, self.format.from_messages(messages, self._decoder), name_of)
 
-    def _read(self) -> Reading:
+    def _read(self) -> Fetched:
         if monotonic() - self._last_read > SLOW_SECONDS:
             self._chunk_bytes = FIRST_CHUNK_BYTES
-        reading = self._consumer.read(CHUNK_SECONDS, CHUNK_MESSAGES, self._chunk_bytes)
+        fetched = self._consumer.read(CHUNK_SECONDS, CHUNK_MESSAGES, self._chunk_bytes)
         self._last_read = monotonic()
-        self._chunk_bytes = min(2 * self._chunk_bytes, CHUNK_BYTES) if reading.messages else FIRST_CHUNK_BYTES
+        self._chunk_bytes = min(2 * self._chunk_bytes, CHUNK_BYTES) if fetched.messages else FIRST_CHUNK_BYTES
         # A fetch names its topic and not the topic's id, so only asking afterwards shows whose messages came.
-        if reading.messages or reading.astray or monotonic() - self._checked > METADATA_SECONDS:
+        if fetched.messages or fetched.out_of_range or monotonic() - self._checked > METADATA_SECONDS:
             known = dict(self._assignment.topic_ids)
             try:
                 self._follow_topics()
@@ -186,16 +186,16 @@ class KafkaSource(Source):
             except RetriableError:
                 self._connected = False
             self._checked = monotonic()
-            for found in reading:
+            for found in fetched:
                 for partition in list(found):
                     if known[partition.topic] != self._assignment.topic_ids[partition.topic]:
                         del found[partition]
-        return reading
+        return fetched
 
     def _follow_topics(self) -> None:
         for topic in filter(self._exists, self._admin.describe_topics(self._wanted.topics)):
             leaders = {partition["partition_index"]: partition["leader_id"] for partition in topic["partitions"]}
-            ours = {TopicPartition(topic["name"], number): leaders[number] for number in self._share.of(len(leaders))}
+            ours = {TopicPartition(topic["name"], number): leaders[number] for number in self._shard.of(len(leaders))}
             self._assignment.follow(topic["name"], str(topic.get("topic_id")), ours)
         self._assignment.locate()
 

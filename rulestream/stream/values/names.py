@@ -12,7 +12,7 @@ import numpy as np
 from rulestream.rules.arrays import Ints
 
 if TYPE_CHECKING:
-    from rulestream.stream.values.spellings import Spellings
+    from rulestream.stream.values.interning import Interner
 
 _MANY = 2000
 # No-break spaces, zero-width spaces and stray byte-order marks come with pasted text, and cannot be seen in it.
@@ -64,16 +64,16 @@ class Vocabulary(dict[object, int]):
         if count >= _MANY:
             with suppress(TypeError):
                 if (
-                    numbers := self._spellings.encode("\0".join(map("\0".join, filter(len, rows))), count, self.encode)
+                    numbers := self._interner.encode("\0".join(map("\0".join, filter(len, rows))), count, self.encode)
                 ) is not None:
                     return numbers
         return self.encode(chain.from_iterable(rows), count)
 
     @cached_property
-    def _spellings(self) -> "Spellings":
-        from rulestream.stream.values.spellings import Spellings  # loads numba
+    def _interner(self) -> "Interner":
+        from rulestream.stream.values.interning import Interner  # loads numba
 
-        return Spellings()
+        return Interner()
 
 
 def case_twins(names: Iterable[str]) -> list[list[str]]:

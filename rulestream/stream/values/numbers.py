@@ -28,7 +28,7 @@ _PLAIN = {
 }
 
 
-class Number(str):
+class TypedNumber(str):
     """A cell that its file marks as a number. It has a decimal point, whatever the text around it has."""
 
     __slots__ = ()
@@ -45,7 +45,9 @@ class NumberReader:
         if self.mark:
             return
         votes, doubtful = {"point": 0, "comma": 0}, None
-        for cell in (cell.strip() for cell in set(cells) if ("," in cell or "." in cell) and type(cell) is not Number):
+        for cell in (
+            cell.strip() for cell in set(cells) if ("," in cell or "." in cell) and type(cell) is not TypedNumber
+        ):
             fitting = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
             if len(fitting) == 1:
                 votes[fitting[0]] += 1
@@ -60,7 +62,7 @@ class NumberReader:
             raise UsageError(f"{doubtful} may be a whole number or a fraction; give --decimal point or --decimal comma")
 
     def __call__(self, cell: str) -> float | None:
-        if type(cell) is Number:
+        if type(cell) is TypedNumber:
             return float(cell)
         mark, cell = self.mark or "point", (cell if cell.isascii() else normalize("NFKC", cell)).strip()
         if debit := _DEBIT.fullmatch(cell):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from rulestream.errors import UsageError
 
 
-class Share(NamedTuple):
+class Shard(NamedTuple):
     number: int = 1
     shards: int = 1
 

@@ -1,7 +1,7 @@
 """How far a file has been learned: a number of lines with their digest. A file that has grown still starts with them.
 
-A last line without a line feed, or the lines after a quote that is never closed, are the file's open end. Nothing
-tells a finished one from one that is half written, so it is learned, and taken back if the file shows that it went on.
+A last line without a line feed, or the lines after a quote that is never closed, are the file's unterminated
+tail. A finished one looks like a half-written one, so it is learned, and taken back if the file shows that it went on.
 """
 
 import hashlib
@@ -12,31 +12,33 @@ from zlib import crc32
 
 from rulestream.stream.files.text import NO_CHARACTER, as_begun, to_bytes
 
-Position = dict[str, Any]
+FilePosition = dict[str, Any]
 
 
-class Learned(NamedTuple):
+class Comparison(NamedTuple):
+    """What still stands of an earlier position."""
+
     lines: int
     """How many of the file's lines count as learned."""
-    half: list[str]
-    """The open end as it was learned, if it has since become something else."""
+    stale_tail: list[str]
+    """The tail as it was learned, if it has since become something else."""
 
 
-class Bookmark:
+class Cursor:
     """Hands out a file's blocks, and keeps the position that is reached by the lines that it is told are read."""
 
     def __init__(self, blocks: Iterator[list[str]]) -> None:
         self.blocks, self.lines, self._digest = blocks, 0, hashlib.sha256()
 
-    def advance(self, text: bytes, lines: int) -> Position:
+    def advance(self, text: bytes, lines: int) -> FilePosition:
         self.lines += lines
         self._digest.update(text)
         return {"lines": self.lines, "digest": self._digest.hexdigest()}
 
-    def end_open(self, lines: list[str], open_from: int, in_quote: bool) -> Position:
-        """Advance over the last lines, of which those from an index on are the open end."""
+    def advance_over_tail(self, lines: list[str], tail_from: int, in_quote: bool) -> FilePosition:
+        """Advance over the last lines, of which those from an index on are the tail."""
         last = as_begun(lines[-1])
-        end = {"after": self.lines + open_from, "length": len(last) - 1, "in_quote": in_quote}
+        end = {"after": self.lines + tail_from, "length": len(last) - 1, "in_quote": in_quote}
         return self.advance(to_bytes("".join([*lines[:-1], last])), len(lines)) | {"open": end}
 
     def skip_to(self, line: int, kept: list[list[str]] | None = None) -> None:
@@ -49,8 +51,8 @@ class Bookmark:
             if rest:
                 self.blocks = chain([rest], self.blocks)
 
-    def compare(self, position: Position) -> Learned | None:
-        """Look ahead to an earlier position, not before the start of its open end. None if its lines have changed."""
+    def compare(self, position: FilePosition) -> Comparison | None:
+        """Look ahead to an earlier position, not before the start of its tail. None if its lines have changed."""
         count, end, blocks = position["lines"] - self.lines, position.get("open"), list[list[str]]()
         while sum(map(len, blocks)) <= count and (block := next(self.blocks, None)):
             blocks.append(block)
@@ -59,7 +61,7 @@ class Bookmark:
         digest = self._digest.copy()
         digest.update(to_bytes("".join(lines[: count - bool(end)])))
         if not end:
-            return Learned(position["lines"], []) if digest.hexdigest() == position["digest"] else None
+            return Comparison(position["lines"], []) if digest.hexdigest() == position["digest"] else None
         last = lines[count - 1] if len(lines) >= count else "\n"
         text, length = last[:-1], end["length"]
         for begun in (f"{text[:length]}\n", f"{text[: length - 1]}{NO_CHARACTER}\n"):
@@ -67,8 +69,8 @@ class Bookmark:
             if attempt.hexdigest() != position["digest"]:
                 continue
             if begun == as_begun(last) and not (end["in_quote"] and len(lines) > count) and "held_back" not in end:
-                return Learned(position["lines"], [])
-            return Learned(end["after"], [*lines[end["after"] - self.lines : count - 1], begun])
+                return Comparison(position["lines"], [])
+            return Comparison(end["after"], [*lines[end["after"] - self.lines : count - 1], begun])
         return None
 
 

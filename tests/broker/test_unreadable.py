@@ -37,7 +37,7 @@ def test_a_trickle_of_rejects_adds_up_across_restarts_and_is_taken_back(broker):
         assert (reader.offsets, len(reader.rejects)) == ([0, 0], 80)
 
 
-def test_a_topic_added_to_an_old_model_has_its_own_trial(broker):
+def test_a_topic_added_to_an_old_model_is_checked_too(broker):
     good, bad = broker.create_topic(), broker.create_topic()
     broker.produce(good, baskets("a", range(10)))
     reader = Reader(broker.address, good).catch_up(10)

@@ -10,14 +10,14 @@ from rulestream.rules.jit import borrowing_kernel, natural
 
 END = "\0"
 PACKED = 7
-"""A spelling of up to this many bytes is its own key. A longer one has a hash, and is compared with the stored text."""
+"""A name of up to this many bytes is its own key. A longer one has a hash, and is compared with the stored text."""
 
 
-class Spellings:
+class Interner:
     """A cache in front of a slower way to `number` names."""
 
     def __init__(self) -> None:
-        self._table = np.zeros((1024, 2), np.int64)  # a key, and the place of its spelling plus one
+        self._table = np.zeros((1024, 2), np.int64)  # a key, and the place of its name plus one
         self._text, self._starts = np.empty(0, np.uint8), np.zeros(1, np.int64)
         self._numbers, self._size = np.empty(0, np.int32), 0
 
