@@ -1,6 +1,11 @@
 """Sources, sinks, decoders and formats vary apart."""
 
 import json
+import logging
+import re
+import sqlite3
+import subprocess
+import sys
 from ast import literal_eval
 from threading import Event
 from typing import NamedTuple
@@ -9,6 +14,7 @@ import pytest
 
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
+from rulestream.service import daemon
 from rulestream.service.daemon import Daemon
 from rulestream.service.health import Health
 from rulestream.service.metrics import Metrics
@@ -117,3 +123,31 @@ def test_the_daemon_runs_over_any_source_and_sink_and_resumes(cli):
     assert [(key, value, headers["reason"]) for key, value, headers in sink.messages] == [
         (b"a/12", b"['milk'", "it is no literal")
     ]
+
+
+@pytest.mark.parametrize("part", ["disk", "memory"])
+def test_a_write_that_fails_for_want_of_space_is_tried_again(cli, monkeypatch, caplog, part):
+    full = sqlite3.OperationalError("the disk is full")
+    full.sqlite_errorcode = sqlite3.SQLITE_FULL
+    errors, commit = [full if part == "disk" else MemoryError()] * 2, Writer.commit
+
+    def failing(writer, chunk):
+        committed = commit(writer, chunk)
+        if errors:
+            raise errors.pop()
+        return committed
+
+    monkeypatch.setattr(Writer, "commit", failing)
+    monkeypatch.setattr(daemon, "LONGEST_WRITE_RETRY_SECONDS", 0)
+    monkeypatch.setattr(logging.getLogger("rulestream"), "handlers", [caplog.handler])
+    run_daemon(cli.folder / "m.db", [b"['milk', 'tea']"] * 4, ListSink())
+    assert cli.json("status", "m.db")[0]["records"] == 4
+    assert {record.part for record in caplog.records if record.msg == "trouble"} == {part}
+
+
+def test_a_command_that_only_reads_a_model_loads_no_library_of_the_stream(cli):
+    cli("learn", "m.db", cli.write("b.jsonl", [["milk", "tea"]] * 20))
+    command = [sys.executable, "-X", "importtime", "-m", "rulestream", "rules", "m.db"]
+    imports = subprocess.run(command, cwd=cli.folder, check=True, capture_output=True, text=True).stderr
+    assert "cyclopts" in imports
+    assert not re.findall(r"\b(kafka|pyoxigraph|rapidfuzz|tenacity)\b", imports)

@@ -11,6 +11,8 @@ from threading import Event
 from time import monotonic, time
 from typing import Any, TypeVar, cast
 
+from tenacity import Retrying, retry_if_exception, wait_exponential
+
 from rulestream.errors import RulestreamError
 from rulestream.models.writer import Writer
 from rulestream.service.health import Health, Part
@@ -184,22 +186,27 @@ class Daemon:
 
     def _durably(self, write: Callable[[], Result]) -> Result:
         """Write, and for as long as the disk or the memory will not have it, try again from what the file holds."""
-        pause = 0.0
-        while True:
-            try:
-                if pause:
+        for attempt in Retrying(
+            retry=retry_if_exception(self._waits_out),
+            wait=wait_exponential(max=LONGEST_WRITE_RETRY_SECONDS),
+            sleep=self.stopping.wait,  # type: ignore[arg-type]
+        ):
+            with attempt:
+                if attempt.retry_state.attempt_number > 1:
                     self.writer.recover()
                 result = write()
-                break
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF not in _DISK_ERRORS or self.stopping.is_set():
-                    raise
-                self.health.report("disk", f"cannot write {self.writer.store.path}: {error}; trying again")
-            except MemoryError:
-                if self.stopping.is_set():
-                    raise
-                self.health.report("memory", "there is too little memory for the window; trying again")
-            self.stopping.wait(pause := backed_off(pause, LONGEST_WRITE_RETRY_SECONDS))
         self.health.report("disk", None)
         self.health.report("memory", None)
         return result
+
+    def _waits_out(self, error: BaseException) -> bool:
+        """Whether a write is tried again after this error, which is then reported as a trouble."""
+        if self.stopping.is_set():
+            return False
+        if isinstance(error, MemoryError):
+            self.health.report("memory", "there is too little memory for the window; trying again")
+        elif isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode & 0xFF in _DISK_ERRORS:
+            self.health.report("disk", f"cannot write {self.writer.store.path}: {error}; trying again")
+        else:
+            return False
+        return True

@@ -67,6 +67,10 @@ def test_n_triples(cli):
         '<a> <n> "007"^^<http://www.w3.org/2001/XMLSchema#string> .',
         "<a> <p> <b>",
         '<a> <p> "\\uD800" .',
+        "<a> <p> <b <c> .",
+        "<a> <p> <<( <a> <p> <b> )>> .",
+        "<a> <p> <b> . <a> <p> <c> .",
+        "<a> <p> <> .",
     ]
     path = cli.folder / cli.write("g.nt", "\r\n".join(lines))
     facts = [
@@ -74,7 +78,7 @@ def test_n_triples(cli):
         ("_:b1", "http://x.org/name", 'Café,  "Le" 😀 . # x'),
         ("a", "n", "007"),
     ]
-    assert read(path) == ([(*fact, None) for fact in facts], [5, 6])
+    assert read(path) == ([(*fact, None) for fact in facts], [5, 6, 7, 8, 9, 10])
     assert candidates(File(str(path)), InputSettings()) == ["triples"]
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from rulestream.models.documents.reader import desk
 from rulestream.models.facts import state as fact_reading
 from rulestream.models.facts.answers import Answers, Question
-from rulestream.models.facts.spelling import nearest, unknown
+from rulestream.models.facts.spelling import unknown
 from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Bools
 from rulestream.rules.measures import at_least
 from rulestream.rules.relational.rules import HornRules
+from rulestream.rules.suggestions import nearest
 from rulestream.storage.store import Store
 from rulestream.stream.facts import Change, Document
 from rulestream.stream.values.names import clean

@@ -7,6 +7,7 @@ import numpy as np
 
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.answers import Question
+from rulestream.rules.suggestions import did_you_mean, nearest
 from rulestream.stream.values.names import case_twins, clean
 
 
@@ -24,7 +25,7 @@ def misspelt(
 
 
 def unknown(kind: str, name: str, alike: list[str]) -> str:
-    return f"The model has no {kind} {name!r}" + (f"; did you mean {' or '.join(map(repr, alike))}?" if alike else ".")
+    return f"The model has no {kind} {name!r}{did_you_mean(alike)}"
 
 
 def case_remark(names: Iterable[str]) -> list[str]:
@@ -35,13 +36,6 @@ def case_remark(names: Iterable[str]) -> list[str]:
     twins = sorted(case_twins(set(compress(names, sizes[group] > 1))))
     shown = "; ".join(f"{' and '.join(group):.200}" for group in twins[:3])
     return [f"Some names differ only by letter case ({shown}); --ignore-case merges them."] if shown else []
-
-
-def nearest(name: str, names: Iterable[str]) -> list[str]:
-    from rapidfuzz import fuzz, process
-
-    found = process.extract(name, names, scorer=fuzz.ratio, processor=str.lower, limit=3, score_cutoff=65)
-    return [match for match, score, _ in found if score >= found[0][1] - 10]
 
 
 def _spellings(stored: StoredDocuments, name: str, ignore_case: bool) -> Iterator[str]:

@@ -15,10 +15,11 @@ from rulestream.inference.graph.answering import TopAnswers, proofs, top_answers
 from rulestream.inference.graph.engine import Candidates, KnowledgeBase, QueryEngine
 from rulestream.inference.program import Program
 from rulestream.models.facts.answers import Answer, Answers, Question
-from rulestream.models.facts.spelling import nearest, unknown
+from rulestream.models.facts.spelling import unknown
 from rulestream.models.graph.joins import name_of
 from rulestream.models.graph.records import Records, as_graph
 from rulestream.rules.arrays import Bools
+from rulestream.rules.suggestions import nearest
 from rulestream.stream.facts import Document
 from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME

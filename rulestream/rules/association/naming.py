@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from unicodedata import normalize
+
+from rulestream.rules.suggestions import did_you_mean, nearest
 
 _COLUMN = re.compile(r"(?:[-+.\de]+<=)?(.+?)(?:!=|[<>=])")
 
@@ -27,6 +28,4 @@ def find_items(typed: str, names: Collection[str], patterns: bool = True) -> lis
 
 
 def not_found(typed: str, names: Collection[str], min_count: int) -> str:
-    close = get_close_matches(typed, list(names), n=3, cutoff=0.7)
-    hint = f"; did you mean {' or '.join(map(repr, close))}?" if close else "."
-    return f"No item {typed!r} reaches the minimum count of {min_count:,}{hint}"
+    return f"No item {typed!r} reaches the minimum count of {min_count:,}{did_you_mean(nearest(typed, list(names)))}"

@@ -3,13 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_IRI = r'<([^\s<>"]+)>'
-_NODE = rf"(?:{_IRI}|(_:[^\s<>\"]*[^\s<>\".]))"
-_LITERAL = r'"((?:[^"\\]|\\.)*+)"(?:@[a-zA-Z][a-zA-Z0-9-]*|\^\^<[^\s<>]+>)?'
-_LINE = re.compile(rf"\s*{_NODE}\s*{_IRI}\s*(?:{_NODE}|{_LITERAL})\s*\.\s*(?:#.*)?", re.DOTALL)
-_START = re.compile(rf"\s*{_NODE}\s*{_IRI}\s*[<_\"]")
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|(.))")
-_ESCAPED = dict(zip("tbnrf\"'\\", "\t\b\n\r\f\"'\\", strict=True))
+_START = re.compile(r'\s*(<[^\s<>"]+>|_:[^\s<>"]+)\s*<[^\s<>"]+>\s*[<_"]')
 
 
 def is_in(lines: Iterable[str]) -> bool:
@@ -17,21 +11,20 @@ def is_in(lines: Iterable[str]) -> bool:
     return any(_START.match(line) and line.rstrip().endswith(".") for line in lines)
 
 
-def read(line: str) -> tuple[str, str, str] | None:
-    """None for a comment."""
-    if line.lstrip().startswith("#"):
-        return None
-    if not (match := _LINE.fullmatch(line)):
-        raise ValueError("it is not N-Triples: a subject, a predicate and an object, then a full stop")
-    subject, predicate, object = (_unescaped(term) for term in match.groups() if term is not None)
-    return subject, predicate, object
+def read(line: str) -> list[str]:
+    """The line's subject, predicate and object, or nothing for a comment."""
+    import pyoxigraph as rdf  # only N-Triples needs it
 
-
-def _unescaped(term: str) -> str:
-    if "\\" not in term:
-        return term
+    names = []
     try:
-        text = _ESCAPE.sub(lambda found: _ESCAPED[found[3]] if found[3] else chr(int(found[1] or found[2], 16)), term)
-        return text.encode("utf-16", "surrogatepass").decode("utf-16")  # some writers escape the halves of a pair
-    except (KeyError, ValueError, OverflowError):
-        raise ValueError(f"{term[:40]!r} has an escape that is no character") from None
+        for quad in rdf.parse(line, rdf.RdfFormat.N_TRIPLES, lenient=True):  # many graphs have relative IRIs
+            for term in (quad.subject, quad.predicate, quad.object):
+                if type(term) is rdf.BlankNode:
+                    names.append(str(term))
+                elif type(term) is rdf.Literal or (type(term) is rdf.NamedNode and "<" not in term.value):
+                    names.append(term.value)
+                else:
+                    raise ValueError("it has a triple inside a triple, or an IRI that is not closed")
+    except SyntaxError as error:
+        raise ValueError(f"it is not N-Triples: {error.msg.split(': ', 1)[-1]}") from None
+    return names

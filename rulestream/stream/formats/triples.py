@@ -124,7 +124,8 @@ class TripleFormat(Format[list[Statement]]):
         if not (names := ntriples.read(line)):
             return None
         check_lengths(*names)
-        return _named((*names, None, None, None)), self.event_time(None), False
+        subject, predicate, object = names
+        return _named((subject, predicate, object, None, None, None)), self.event_time(None), False
 
 
 def _named(fact: Fact) -> Fact:
