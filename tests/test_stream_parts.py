@@ -110,7 +110,7 @@ def run_daemon(path, values, sink):
     with Writer(path) as writer:
         writer.start(settings)
         source = ListSource(values, FORMATS["baskets"](settings), writer.positions, stopping)
-        outputs, watch = Outputs(writer.store, {"rejects": sink}), RuleWatch(path, announces=False)
+        outputs, watch = Outputs(writer.store, {"rejects": sink}), RuleWatch(path, topic=None)
         Daemon(source, writer, outputs, watch, health, Metrics(path, health), stopping).run()
     assert (source.acknowledged, health.troubles) == (len(values), {})
 

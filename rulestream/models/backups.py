@@ -1,21 +1,13 @@
 """Taking a backup, and putting one in a model's place. A damaged file is refused by both."""
 
-import sqlite3
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
-
-import orjson
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.models.verifying import verify
 from rulestream.models.writer import locked
-from rulestream.storage.checksums import pack_json
-from rulestream.storage.outbox import Outbox
+from rulestream.storage import announced
 from rulestream.storage.store import Store, replacing
-
-UNTOLD = -1e9
-"""A strength far from that of any rule."""
 
 
 def back_up(store: Store, copy: Path) -> None:
@@ -36,7 +28,8 @@ def restore(backup: Store, model: Path) -> Path | None:
     aside = _unused(model) if model.exists() else None
     with locked(model), replacing(model) as draft:
         _copy(backup, draft)
-        _announce_again(draft, model)
+        with Store(draft, write=True) as store:
+            announced.mark_outdated(store)
         if aside:
             model.rename(aside)
         _move_logs(model, aside)
@@ -48,20 +41,6 @@ def _copy(store: Store, draft: Path) -> None:
     store.release()
     with Store(draft) as copy:
         verify(copy)
-
-
-def _announce_again(draft: Path, replaced: Path) -> None:
-    """The changes topic has heard what the replaced model said since the backup, so each rule is told of afresh."""
-    rules = set[str]()
-    with suppress(RulestreamError, sqlite3.Error), Store(replaced) as store:
-        rules |= store.get("announced", {}).keys()
-        rules |= {key.decode() for key in Outbox(store).keys("changes")}
-    with Store(draft, write=True) as store:
-        if rules := rules | store.get("announced", {}).keys():
-            untold = dict.fromkeys(sorted(rules), UNTOLD)
-            # Format 1 is kept, so that an upgrade can be undone.
-            value = pack_json(untold, "announced") if store.version > 1 else orjson.dumps(untold).decode()
-            store.sql.execute("REPLACE INTO state VALUES ('announced', ?)", [value])
 
 
 def _move_logs(path: Path, to: Path | None) -> None:

@@ -12,20 +12,19 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 from filelock import FileLock, Timeout
 
 from rulestream.errors import RulestreamError
-from rulestream.models import reading
+from rulestream.models import reading, rejects
 from rulestream.models.settings import Settings
+from rulestream.storage import announced
 from rulestream.storage.background import BackgroundJob
 from rulestream.storage.store import Store, need_folder
 from rulestream.storage.upkeep import Upkeep
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.values.times import NO_TIME, format_time
-from rulestream.stream.windows import Clock
+from rulestream.stream.windows import Clock, Window
 
 if TYPE_CHECKING:
     from rulestream.rules.classification.devices import Device
     from rulestream.rules.classification.tuning import Cell
-
-KEPT_REJECTS = 100_000
 
 
 class Model(Protocol):
@@ -93,6 +92,8 @@ class Writer:
             if not path.exists():
                 stack.callback(lambda: path.unlink(missing_ok=True) if self._unused else None)
             self._unused = True
+            self.announces = False
+            """Whether changes of the rules are being sent to a topic."""
             self.store = stack.enter_context(Store(path, write=True))
             self.upkeep = Upkeep(self.store)
             self._recall()
@@ -165,8 +166,10 @@ class Writer:
             self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)
             if chunk.rejects:
                 self.totals.update(f"rejected {reject.cause}" for reject in chunk.rejects)
-                self.store.sql.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?)", chunk.rejects)
-                self.store.sql.execute("DELETE FROM rejects WHERE id <= ?", [self.totals["rejected"] - KEPT_REJECTS])
+                rejects.add(self.store, self.settings, chunk, self.totals["records"], self.totals["rejected"])
+            if self.totals["rejected"]:
+                rejects.retract(self.store, self.settings, chunk.batch)
+                self._expire_rejects()
             self.store.set_positions(chunk.positions)
             self.positions |= chunk.positions
         return chunk
@@ -175,11 +178,17 @@ class Writer:
         """Bring what readers see up to date, and return the model's status."""
         with self.transaction():
             status = self._publish(wait)
-        if status["window_records"] < status["records"]:
-            self.upkeep.note_removal()
+            self._expire_rejects()
+            if status["window_records"] < status["records"]:
+                self.upkeep.note_removal()
+                if not self.announces:  # no fading will take away the rules that name what has left
+                    announced.forget(self.store)
         if wait and not self.store.sql.in_transaction:
             self.upkeep.run(final=True)
         return status
+
+    def _expire_rejects(self) -> None:
+        rejects.expire(self.store, Window.parse(self.settings.window), self.totals["records"], self.model.clock.now)
 
     def _publish(self, wait: bool) -> dict[str, Any]:
         totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}

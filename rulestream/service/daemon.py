@@ -69,10 +69,10 @@ class Daemon:
                 raise
             self._publish(wait=True)
             self.source.acknowledge()
-            self._update_outbox()
             watching.close()  # it looks a last time
             self._update_outbox()
         self._update_outbox()
+        self.writer.upkeep.run(final=True)
         self._monitor.note([] if self._publish_failure else self.writer.model.notes())
 
     def _turn(self) -> None:
@@ -159,21 +159,22 @@ class Daemon:
 
     def _update_outbox(self) -> None:
         """Store what the senders have delivered, and what the watcher of rules has to announce."""
-        delivered, announcement = self.outputs.delivered(), self.watch.announcement
-        if not (delivered or announcement):
+        delivered, announcements = self.outputs.delivered(), self.watch.announcements.copy()
+        if not (delivered or announcements):
             return
 
         def update() -> None:
             with self.writer.transaction():
                 self.outputs.remove(delivered)
-                if announcement:
+                for announcement in announcements:
                     self.outputs.put("changes", announcement.messages)
-                    self.writer.store.set("announced", announcement.strengths)
+                    announcement.announced.save(self.writer.store)
 
         self._durably(update)
+        if self.metrics.status["window_records"] < self.metrics.status["records"]:  # which those messages may name
+            self.writer.upkeep.note_removal()
         self.outputs.removed |= delivered
-        if announcement:
-            self.watch.announcement = None
+        del self.watch.announcements[: len(announcements)]
 
     def _check_health(self) -> None:
         status = self.metrics.status

@@ -1,6 +1,6 @@
 """Watching the rules that `rulestream rules` shows: how many there are, and which have changed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from time import thread_time
 from typing import Any, NamedTuple
@@ -10,7 +10,8 @@ import orjson
 
 from rulestream.models.results import Row, RuleTable, Table, json_ready
 from rulestream.service.answers import rule_table
-from rulestream.storage.outbox import OutboxMessage
+from rulestream.storage.announced import Announced
+from rulestream.storage.outbox import Outbox, OutboxMessage
 from rulestream.storage.store import Store
 
 MOST_WATCHED = 10_000
@@ -28,39 +29,65 @@ class Announcement(NamedTuple):
     """The two are committed together, so that after a crash no rule fades unsaid."""
 
     messages: list[OutboxMessage]
-    strengths: dict[str, float]
-    """What was last announced of each rule that has not faded."""
+    announced: Announced
+
+
+class ChangesTopic(NamedTuple):
+    name: str
+    sender: str
+    """What tells a new model's messages from those of others that share the topic."""
+    replay: Callable[[], Iterable[Any]]
+
+    def standing(self, sender: str) -> set[str]:
+        """The keys of the rules whose last message is from that sender, and does not say that they have faded."""
+        rules = dict[bytes, str]()
+        for message in self.replay():
+            rules.pop(message.key, None)
+            row = orjson.loads(message.value) if ("model", sender.encode()) in message.headers else None
+            if row and row["change"] != "faded":
+                rules[message.key] = _key(row).decode()  # a long key is sent as its digest
+        return set(rules.values())
 
 
 class RuleWatch:
-    def __init__(self, model: Path, announces: bool) -> None:
-        self._model, self._announces = model, announces
+    def __init__(self, model: Path, topic: ChangesTopic | None) -> None:
+        self._model, self._topic = model, topic
         self._status: Any = None
         self.count: int | None = None
-        self.announcement: Announcement | None = None
-        """For the ingest loop to store. Watching goes on once it has cleared this."""
+        self._announced: Announced | None = None
+        self.announcements: list[Announcement] = []
+        """For the ingest loop to store, in order, and then remove."""
 
     def look(self) -> float:
         """Returns how long to rest."""
         started = thread_time()
-        if self.announcement:
-            return LEAST_REST_SECONDS
         with Store(self._model) as store:
             if (status := store.get("status")) == self._status:
                 return LEAST_REST_SECONDS
             table = rule_table(store) if status.get("rules", True) else []
-            announced = store.get("announced", {})
         self.count = len(table)
-        if self._announces:
-            messages = [
-                OutboxMessage(
-                    key.encode(), orjson.dumps({"change": change, **json_ready(row), "records": status["records"]})
-                )
-                for key, change, row in _changes(announced, _watched(table, announced))
-            ]
-            self.announcement = Announcement(messages, announced) if messages else None
+        if self._topic:
+            self._announce(self._topic, table, status["records"])
         self._status = status
         return max(LEAST_REST_SECONDS, (thread_time() - started) / SHARE)
+
+    def _announce(self, topic: ChangesTopic, table: Table | list[Row], records: int) -> None:
+        with Store(self._model) as store:
+            strengths, heard_by, sender = self._announced or Announced.stored(store, topic.name, topic.sender)
+            is_in_step = heard_by == topic.name
+            waiting = [] if is_in_step else Outbox(store).keys("changes")
+        known, strengths = set(strengths), dict(strengths) if is_in_step else {}
+        if not is_in_step:  # as after a restore, when the topic has heard what the lost run said
+            known |= {key.decode() for key in waiting} | topic.standing(sender)
+        messages = [
+            OutboxMessage(
+                key.encode(), orjson.dumps({"change": change, **json_ready(row), "records": records}), {"model": sender}
+            )
+            for key, change, row in _changes(strengths, known, _watched(table, known))
+        ]
+        self._announced = Announced(strengths, topic.name, sender)
+        if messages or not is_in_step:
+            self.announcements.append(Announcement(messages, self._announced))
 
 
 def _watched(table: Table | list[Row], announced: Iterable[str]) -> dict[str, Row]:
@@ -85,17 +112,20 @@ def _narrowed(table: RuleTable, wanted: list[Row]) -> RuleTable:
     return RuleTable(rules[np.isin(sums[rules.left] + 3 * sums[rules.right], sought)], table.hidden)
 
 
+def _key(row: Row) -> bytes:
+    return orjson.dumps({name: row[name] for name in ("rule", "if", "then") if name in row})
+
+
 def _keyed(rows: Iterable[Row]) -> Iterator[tuple[str, Row]]:
     for row in rows:
-        key = orjson.dumps({name: row[name] for name in ("rule", "if", "then") if name in row})
-        if len(key) <= MOST_RULE_BYTES:
+        if len(key := _key(row)) <= MOST_RULE_BYTES:
             yield key.decode(), row
 
 
-def _changes(announced: dict[str, float], now: dict[str, Row]) -> Iterator[tuple[str, str, Row]]:
-    """Also brings `announced` up to date."""
-    for key in sorted(announced.keys() - now.keys()):
-        del announced[key]
+def _changes(announced: dict[str, float], known: set[str], now: dict[str, Row]) -> Iterator[tuple[str, str, Row]]:
+    """`known` has the rules that the topic may take to hold. This also brings `announced` up to date."""
+    for key in sorted(known - now.keys()):
+        announced.pop(key, None)
         yield key, "faded", orjson.loads(key)
     for key, row in now.items():
         strength = row["weight" if "weight" in row else "confidence"]

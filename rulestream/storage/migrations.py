@@ -6,13 +6,20 @@ from collections.abc import Callable
 from rulestream.storage import wal
 from rulestream.storage.blobs import pack, unpack
 from rulestream.storage.checksums import pack_json, seal, unpack_json
+from rulestream.stream.values.times import NO_TIME
 
 
 def _from_format_1(sql: sqlite3.Connection) -> None:
-    """Format 2 adds checksums and anchors, and never uses an outbox message's number again."""
+    """Format 2 adds checksums and anchors, dates its rejects, and never uses an outbox message's number again."""
     from rulestream.models.documents.store import add_checksums  # which readers need not load
 
     tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
+    (totals,) = sql.execute("SELECT json FROM state WHERE name = 'totals'").fetchone()
+    # The old rejects count as arriving now, with no known owner.
+    for column, value in (("records", unpack_json(totals).get("records", 0)), ("time", NO_TIME), ("owner", -1)):
+        sql.execute(f"ALTER TABLE rejects ADD COLUMN {column} INTEGER")
+        sql.execute(f"UPDATE rejects SET {column} = ?", [value])
+        sql.execute(f"CREATE INDEX rejects_by_{column} ON rejects ({column})")
     _rewrite(sql, "state", "name", "json", lambda name, text: pack_json(unpack_json(text), name))
     _rewrite(sql, "positions", "source", "json", lambda source, text: pack_json(unpack_json(text), source))
     _rewrite(sql, "published", "name", "arrays", lambda _, blob: pack(unpack(blob)))

@@ -23,10 +23,15 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE state (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE positions (source TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE rejects (id INTEGER PRIMARY KEY, source TEXT, position INTEGER, reason TEXT, raw TEXT);
+CREATE TABLE rejects (id INTEGER PRIMARY KEY, source TEXT, position INTEGER, reason TEXT, raw TEXT,
+    records INTEGER, time INTEGER, owner INTEGER);
 CREATE TABLE published (name TEXT PRIMARY KEY, arrays BLOB NOT NULL);
-{wal.SCHEMA}
+{wal.SCHEMA};
+CREATE INDEX rejects_by_records ON rejects (records);
+CREATE INDEX rejects_by_time ON rejects (time);
+CREATE INDEX rejects_by_owner ON rejects (owner);
 """
+"""Indexes come last, as in a vacuumed copy, so that the anchors lie on the same pages in both."""
 _PARTS = "name BETWEEN ?1 AND ?1 || '/999999'"
 
 

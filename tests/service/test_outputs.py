@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.samples import facts
 from rulestream.service import rule_watch
+from rulestream.storage.outbox import Outbox
 from rulestream.stream.batches import Baskets
 from rulestream.stream.chunks import Chunk
 from tests.daemon import BASKETS, with_sitecustomize
@@ -86,21 +89,45 @@ def test_rule_changes_keep_a_copy_of_the_rules_current_across_restarts(cli, brok
         assert {(*r["if"], *r["then"]): r["confidence"] for r in told if r["change"] != "faded"} == current
 
 
-def test_after_a_restore_the_changes_topic_is_true_again(cli, broker, start):
-    def run_until(records):
-        start(topic, *BASKETS, "--window", 200, "--changes-topic", changes).wait_for(records).stop()
-        return {(*r["if"], *r["then"]) for r in latest(broker, changes).values() if r["change"] != "faded"}
+@pytest.mark.parametrize("backup_has_announced", [True, False])
+def test_after_a_lost_model_is_restored_the_changes_topic_is_true_again(cli, broker, start, backup_has_announced):
+    def run_until(records, *options, model="m.db"):
+        start(topic, *BASKETS, "--window", 200, *options, model=model).wait_for(records).stop()
+        return {r["if"][0][0] + r["then"][0][0] for r in latest(broker, changes).values() if r["change"] != "faded"}
 
     topic, changes = broker.create_topic(), broker.create_topic()
+    announcing = "--changes-topic", changes
     broker.produce(topic, [b'["a", "b"]', b'["c"]'] * 100)
-    rules = run_until(200)
+    run_until(200, *announcing * backup_has_announced)
     cli("backup", "m.db", "copy.db")
-    broker.produce(topic, [b'["x", "y"]', b'["c"]'] * 100)
-    assert run_until(400) == {("x", "y"), ("y", "x")}
+    broker.produce(topic, [b'["x", "%b"]' % (b"y" * 20_000), b'["c"]'] * 100)  # so long a key is sent as a digest
+    assert run_until(400, *announcing) == {"xy", "yx"}
+    broker.produce(topic, [b'["p", "q"]', b'["c"]'] * 100)
+    run_until(600, *announcing, model="other.db")
+
+    (cli.folder / "m.db").unlink()
     cli("restore", "copy.db", "m.db")
-    cli("seek", "m.db", "--topic", topic, "--partition", 0, "--offset", 400)
+    cli("seek", "m.db", "--topic", topic, "--partition", 0, "--offset", 600)
     broker.produce(topic, [b'["a", "b"]'])
-    assert run_until(201) == rules == {("a", "b"), ("b", "a")}
+    assert run_until(201, *announcing) == {"ab", "ba", "pq", "qp"}
+
+
+def test_an_announced_rule_keeps_no_name_in_the_model_and_still_fades(cli, broker, start):
+    def run(name, records, changes):
+        broker.produce(topic, [b'["%b", "tea"]' % name, b'["rum"]'] * 100)
+        start(topic, *BASKETS, "--window", 200, *changes and ("--changes-topic", changes)).wait_for(records).stop()
+        return (cli.folder / "m.db").read_bytes()
+
+    def standing(topic):
+        return {r["if"][0] for r in latest(broker, topic).values() if r["change"] != "faded"}
+
+    topic, changes, another = (broker.create_topic() for _ in range(3))
+    assert b"Alice" in run(b"Alice", 200, changes)
+    assert b"Alice" not in run(b"Bobby", 400, changes)
+    assert b"Bobby" not in run(b"Carol", 600, ())
+    assert b"Bobby" not in run(b"Carol", 800, changes)
+    run(b"Carol", 1000, another)
+    assert standing(changes) == standing(another) == {"Carol", "tea"}
 
 
 def test_each_document_gets_its_inferred_facts_and_a_retraction_a_null(cli, broker, start):
@@ -155,16 +182,15 @@ def test_a_rule_that_only_falls_in_rank_has_not_faded(tmp_path, monkeypatch):
         writer.commit(Chunk(Baskets.of(baskets), {}))
         writer.publish()
         watch.look()
-        letters, strengths = watch.announcement
-        with writer.transaction():
-            writer.store.set("announced", strengths)
-        watch.announcement = None
-        return {"".join(r["if"] + r["then"]): r["change"] for r in (json.loads(letter.value) for letter in letters)}
+        messages = watch.announcements.pop().messages
+        return {"".join(r["if"] + r["then"]): r["change"] for r in (json.loads(m.value) for m in messages)}
 
     monkeypatch.setattr(rule_watch, "MOST_WATCHED", 2)
     with Writer(tmp_path / "m.db") as writer:
         writer.start(Settings(format="baskets", window="600"))
-        watch = rule_watch.RuleWatch(tmp_path / "m.db", announces=True)
+        watch = rule_watch.RuleWatch(tmp_path / "m.db", rule_watch.ChangesTopic("changes", "m", replay=list))
+        with writer.transaction():
+            Outbox(writer.store).create()
         assert changes(["ab"] * 50 + ["z"] * 150) == {"ab": "emerged", "ba": "emerged"}
         assert changes(["cd"] * 200 + ["ef"] * 80) == {"cd": "emerged", "dc": "emerged"}
         assert changes(["a"] * 50) == {"ab": "shifted"}

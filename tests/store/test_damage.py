@@ -75,7 +75,7 @@ def test_one_flipped_bit_in_a_stored_batch_is_found(cli):
 def everything(path):
     """All that bears on a model's answers. Rejects and the log's counters do not."""
     with closing(sqlite3.connect(path)) as sql:
-        tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        tables = {name for (name,) in sql.execute("SELECT lower(name) FROM sqlite_master WHERE type = 'table'")}
         return [list(sql.execute(f"SELECT * FROM {table}")) for table in sorted(tables - {"last_commit", "rejects"})]
 
 

@@ -211,6 +211,14 @@ def test_a_name_that_has_left_is_gone_from_the_model(tmp_path, format, window):
     assert "plain" in text_of(path)
 
 
+def test_the_name_of_a_text_column_leaves_with_its_last_cell(cli):
+    cli("learn", "m.db", cli.write("a.csv", "secret,zip\n007,007\n"), "--format", "table", "--window", 9)
+    cli("learn", "m.db", cli.write("b.csv", "zip,age\n" + "1000,5\n" * 9))
+    assert b"secret" not in (cli.folder / "m.db").read_bytes()
+    with Store(cli.folder / "m.db") as store:
+        assert store.get("habits")["text"] == ["zip"]
+
+
 def test_a_running_model_erases_names_without_a_stop(tmp_path):
     settings, records = Settings(format="baskets", window="100"), with_secrets("baskets")
     with Writer(tmp_path / "m.db") as writer:

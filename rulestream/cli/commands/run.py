@@ -3,7 +3,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from threading import Event
 from time import time
@@ -24,11 +24,12 @@ from rulestream.service.http.server import serving
 from rulestream.service.logs import log_to_stderr
 from rulestream.service.metrics import Metrics
 from rulestream.service.outputs import Outputs, OutputTopics
-from rulestream.service.rule_watch import RuleWatch
+from rulestream.service.rule_watch import ChangesTopic, RuleWatch
 from rulestream.storage.background import describe
 from rulestream.storage.store import NoModelError, Store
 from rulestream.stream.formats.detection import FORMATS
 from rulestream.stream.kafka.connection import Connection
+from rulestream.stream.kafka.replay import replay
 from rulestream.stream.kafka.sink import KafkaSink
 from rulestream.stream.kafka.source import KafkaSource, Subscription
 
@@ -90,7 +91,11 @@ def run(
         sinks = {name: stack.enter_context(closing(KafkaSink(connection, topic))) for name, topic in topics.items()}
         writer.start(merged, attachments(settings) | share)
 
-        metrics.outputs, metrics.watch = Outputs(writer.store, sinks), RuleWatch(model, announces="changes" in topics)
+        changes = None
+        if name := topics.get("changes"):
+            sender = " ".join(filter(None, [model.stem, ",".join(sorted(wanted.topics)), wanted.shard]))
+            changes, writer.announces = ChangesTopic(name, sender, partial(replay, connection, name)), True
+        metrics.outputs, metrics.watch = Outputs(writer.store, sinks), RuleWatch(model, changes)
         started = {"format": merged.format, "topics": wanted.topics, "window": merged.window or "all", "url": url}
         log.info("started", extra=started)
         try:

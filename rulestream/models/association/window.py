@@ -177,6 +177,10 @@ class BasketWindow:
         possible = np.logical_and.reduceat(items < known, offsets[:-1])
         return self.log.count(np.minimum(items, known - 1), offsets) * possible
 
+    def columns(self) -> set[str]:
+        """The columns of a table that have a cell in the window."""
+        return {self.names.names[item].partition("=")[0] for item in np.flatnonzero(self.log.item_counts).tolist()}
+
     def is_range(self, name: str) -> bool:
         return self.names.get(name) in self._ranges and self.ranges.fixed.get(name.partition("=")[0], ()) is not None
 

@@ -188,7 +188,14 @@ class TransactionModel:
         self._changed |= self.learner.settle()
         self._save_progress()
         basket_rows.keep_only(self._store, self.learner.held())
+        self._forget_text_columns()
         self._untidy, self._rest_until = False, monotonic() + REST * (monotonic() - started)
+
+    def _forget_text_columns(self) -> None:
+        """The name of a column leaves with its last cell."""
+        dialect, window = self._store.get("habits", {}), self.learner.baskets
+        if dialect.get("text") and len(window) < self.learner.next_serial:
+            self._store.set("habits", dialect | {"text": sorted(window.columns().intersection(dialect["text"]))})
 
     @property
     def _tidying_due(self) -> bool:
