@@ -46,7 +46,7 @@ class Sessions:
         self.span = span
         self.gap = min(gap, span - 1) if span else gap
         """A pause as long as the window ends a basket too, whether or not other keys have moved the clock meanwhile."""
-        self.grace = 0 if gap == NO_GAP or not span else self.gap
+        self.grace = self.gap if span else 0
         """A basket is held so long after it leaves the window, as an event inside the window may yet extend it."""
         self.of_key: dict[str, list[Session]] = {}
         self.by_serial: dict[int, Session] = {}
@@ -135,12 +135,12 @@ class Growth:
     def _take_stream(self, events: Baskets) -> None:
         """Most events just follow the newest basket of their key, which takes no search."""
         clock, drafts, of_key, gap, most = self.clock, self._drafts, self._of_key, self._sessions.gap, self._most
-        held_for = (self._sessions.span or inf) + self._sessions.grace
+        span = self._sessions.span or inf
         for row, (key, opened, last, items) in enumerate(_records(events)):
             if (
                 (held := of_key.get(key))
                 and type(draft := held[-1]) is _Draft
-                and clock.now - held_for < draft.last <= opened <= draft.last + gap
+                and clock.now - span < draft.last <= opened <= draft.last + gap
                 and len(draft.items) + len(items) <= most
             ):
                 if last > draft.last:
@@ -173,6 +173,7 @@ class Growth:
             self.clock.tick(last)
         if near:
             opened, last = min(opened, near[0].opened), max(last, near[-1].last)
+        self.late += last < self.clock.cutoff
         if len(near) == 1 and isinstance(draft := near[0], _Draft):
             draft.opened, draft.last = opened, last
             self._drafts.move_to_end(draft)
@@ -182,7 +183,6 @@ class Growth:
                 self._drop(earlier)
                 draft.items |= dict.fromkeys(earlier.items)
             self.records += 1 - len(near)
-            self.late += not near and last < self.clock.cutoff
             if not near and last < earliest:
                 return None
             held[first:end], self._drafts[draft] = [draft], None

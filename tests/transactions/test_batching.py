@@ -5,6 +5,7 @@ import random
 import sqlite3
 import tracemalloc
 from contextlib import closing
+from math import inf
 from time import monotonic
 
 import numpy as np
@@ -114,19 +115,35 @@ def sessions_of(events, gap, span):
     return [[event["event"] for event in session] for session in sessions if session[-1]["time"] > newest - span]
 
 
-@pytest.mark.parametrize(("gap", "span"), [(20, 60), (90, 60)])
-@pytest.mark.parametrize("seed", range(4))
-def test_shards_of_events_equal_one_model_even_if_one_lags(tmp_path, gap, span, seed):
-    rng, settings = random.Random(seed), {"format": "events", "gap": f"{gap}s", "window": f"{span}s", "min_count": 1}
-    events = [  # the keys that end in b are the second shard's, and come most of a window behind the others
-        {"key": f"{rng.randrange(25)}{'ab'[lags]}", "time": START + n // 2 - 50 * lags, "event": f"e{rng.randrange(9)}"}
-        for n, lags in enumerate(rng.choices([0, 1], k=600))
+@pytest.mark.parametrize(("format", "gap"), [("events", 20), ("events", 90), ("long", inf)])
+@pytest.mark.parametrize("lag", [0, 25, 100, 500])
+@pytest.mark.parametrize("seed", range(2))
+def test_shards_equal_one_model_whatever_the_lag_and_the_order_of_the_rows(tmp_path, format, gap, lag, seed):
+    def arrival(event):
+        """The keys that end in b are the second shard's, which lags. Any row may be half a window out of order."""
+        return event["time"] + rng.uniform(0, 30) + min(lag, 25) * event["key"].endswith("b")
+
+    rng, span = random.Random(seed), 60
+    settings = {"format": format, "window": f"{span}s", "min_count": 1} | ({"gap": f"{gap}s"} if gap < inf else {})
+    events = [
+        {"key": f"{rng.randrange(150)}{rng.choice('ab')}", "time": START + n // 5, "event": f"e{rng.randrange(9)}"}
+        for n in range(1500)
     ]
-    parts = [[event for event in events if event["key"].endswith("b") == lags] for lags in (False, True)]
-    shards = [feed(tmp_path / f"{n}.db", cut(part, rng, [1, 30]), **settings) for n, part in enumerate(parts)]
+    events = [event for event in events if event["key"].endswith("a") or event["time"] < START + 310 - lag]
+    events.sort(key=arrival)
+    parts = [[event for event in events if event["key"].endswith(shard)] for shard in "ab"]
+    shards = [feed(tmp_path / f"{n}.db", cut(part, rng, [5, 90]), **settings) for n, part in enumerate(parts)]
     combining.combine(tmp_path / "whole.db", shards, combining.LocalExecutor())
-    one = feed(tmp_path / "one.db", cut(events, rng, [1, 5]), **settings)
+    one = feed(tmp_path / "one.db", cut(events, rng, [5, 90]), **settings)
     assert counts(tmp_path / "whole.db") == counts(one) == count_itemsets(sessions_of(events, gap, span), 1, 3)
+
+
+@pytest.mark.parametrize("format", ["long", "events"])
+def test_every_row_of_a_late_basket_is_late(tmp_path, format):
+    usual = [{"key": str(n), "time": START + n, "event": "tea"} for n in range(100)]
+    late = [{"key": "late", "time": START + 35, "event": f"i{n}"} for n in range(20)]
+    figures, itemsets, _ = everything(feed(tmp_path / "m.db", [usual + late], format=format, window="60s"))
+    assert (figures["late"], itemsets) == (20, {("tea",): 60})
 
 
 def test_an_invoice_with_a_stray_time_has_one_vote(tmp_path):
@@ -202,7 +219,7 @@ def with_secrets(format):
     return list(map(one, range(300)))
 
 
-@pytest.mark.parametrize("window", ["100", "200s"])
+@pytest.mark.parametrize("window", ["100", "120s"])
 @pytest.mark.parametrize("format", SETTINGS)
 def test_a_name_that_has_left_is_gone_from_the_model(tmp_path, format, window):
     records, path = with_secrets(format), tmp_path / "m.db"
