@@ -88,10 +88,10 @@ class Format(ABC, Generic[Batch]):
     @property
     def dialect(self) -> dict[str, Any]:
         """What the files so far have shown of how they are written. The model keeps it for files that show less."""
-        return {"dates": self.read_time.order or self.read_time.usual}
+        return {"dates": self.read_time.order or self.read_time.remembered}
 
     def restore_dialect(self, dialect: Mapping[str, Any]) -> None:
-        self.read_time.usual = dialect.get("dates")
+        self.read_time.remembered = dialect.get("dates")
 
     @abstractmethod
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Batch]:

@@ -72,11 +72,9 @@ class Baskets:
 
     def encoded_in(self, names: Vocabulary) -> Ints:
         """The items, numbered by another vocabulary."""
-        return (
-            self.items
-            if self.names is names.names
-            else np.append(names.encode(self.names), np.int32(-1)).take(self.items)
-        )
+        if self.names is names.names:
+            return self.items
+        return np.append(names.encode(self.names), np.int32(-1)).take(self.items)
 
     def with_used_names(self) -> "Baskets":
         used = np.zeros(len(self.names) + 1, np.bool_)
@@ -146,14 +144,14 @@ def table_batch(columns: Mapping[str, Sequence[object] | Floats], times: Sequenc
 
 
 def row_batch(rows: Sequence[Mapping[str, str | float]], times: Sequence[int]) -> Baskets:
-    """The same from rows that may each have columns of their own, whose names are clean."""
+    """Table rows from mappings that may each have columns of their own, whose names are clean."""
     columns, texts = Vocabulary(), Vocabulary()
     places, cells = columns.encode(chain.from_iterable(rows)), [cell for row in rows for cell in row.values()]
     ends = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
     codes = texts.encode(["" if type(cell) is float else cell for cell in cells])
     values = np.array([cell if type(cell) is float else np.nan for cell in cells])
     is_text, is_number = codes >= 0, ~np.isnan(values)
-    pairs, items = np.unique(places[is_text].astype(np.int64) << 32 | codes[is_text], return_inverse=True)
+    pairs, items = np.unique((places[is_text].astype(np.int64) << 32) | codes[is_text], return_inverse=True)
     names = [f"{columns.names[pair >> 32]}={texts.names[pair & 0xFFFFFFFF]}" for pair in pairs.tolist()]
     numbers = Numbers(columns.names, places[is_number], values[is_number], offsets_of(is_number.view(np.int8))[ends])
     offsets = offsets_of(is_text.view(np.int8))[ends]

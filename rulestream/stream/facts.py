@@ -18,8 +18,8 @@ from rulestream.stream.values.times import NO_TIME
 Fact: TypeAlias = tuple[str, str, str, str | None, str | None, float | None]
 """Subject, predicate, object, subject type, object type and confidence. Without one, a fact is certain."""
 
-_SAMPLE_WORK = 2 * PATHS_PER_DOCUMENT
-_EXCERPT_WORK = _SAMPLE_WORK // 10
+_SAMPLE_PATHS = 2 * PATHS_PER_DOCUMENT
+_EXCERPT_PATHS = _SAMPLE_PATHS // 10
 _BYTES_PER_PATH = 16
 
 
@@ -58,7 +58,7 @@ Statement: TypeAlias = tuple[Fact, int, bool]
 
 
 def graph_of(documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> Graph:
-    """A repeated fact keeps its highest confidence, and an entity with several types the last in sorted order."""
+    """The documents' graph. A repeated fact keeps its highest confidence, and an entity the type that sorts last."""
     columns = list(zip(*chain.from_iterable(documents), strict=True)) or [()] * 6
     subjects, predicates, objects, subject_types, object_types, confidences = columns
     names, mention = _numbered(subjects + objects, ignore_case)
@@ -91,71 +91,71 @@ def placed(graph: Graph, documents: Sequence[Sequence[Fact]], ignore_case: bool 
     return moved.where((subject != NONE) & (object != NONE))
 
 
-def _numbered(spellings: Sequence[str | None], ignore_case: bool) -> tuple[tuple[str, ...], Ints]:
-    """The clean names in sorted order, and the number of each spelling."""
+def _numbered(raws: Sequence[str | None], ignore_case: bool) -> tuple[tuple[str, ...], Ints]:
+    """The clean names in sorted order, and the number of each raw one."""
     vocabulary = Vocabulary(ignore_case)
     vocabulary[None] = NONE
-    numbers = vocabulary.encode(spellings, len(spellings))
+    numbers = vocabulary.encode(raws, len(raws))
     order = sorted(range(len(vocabulary.names)), key=vocabulary.names.__getitem__)
     return tuple(map(vocabulary.names.__getitem__, order)), np.append(np.argsort(order), NONE)[numbers]
 
 
 def in_batches(documents: Iterable[Document], paths: int = PATHS_PER_DOCUMENT) -> Iterator[list[Document]]:
     """Consecutive documents that cannot hold many more than so many paths, so that memory stays bounded."""
-    batch, room = [], paths
+    batch, budget = [], paths
     for document in documents:
         batch.append(document)
-        room -= max(min(_work(document.facts) + 100, PATHS_PER_DOCUMENT), _bulk(document.facts))
-        if room <= 0:
+        budget -= max(min(_path_bound(document.facts) + 100, PATHS_PER_DOCUMENT), _size_in_paths(document.facts))
+        if budget <= 0:
             yield batch
-            batch, room = [], paths
+            batch, budget = [], paths
     if batch:
         yield batch
 
 
-def _work(facts: Sequence[Fact]) -> int:
-    """A bound on the paths of two steps. For a long document a closer one is worth working out, with room for rules."""
+def _path_bound(facts: Sequence[Fact]) -> int:
+    """A bound on the paths of two steps. For a long document a closer one is worth working out, with a margin."""
     if len(facts) < 100:
         return 4 * len(facts) ** 2
     degrees = Counter[str]()
-    for spelling, degree in Counter(end for fact in facts for end in fact[:3:2]).items():
-        degrees[clean(spelling, ignore_case=True)] += degree
+    for raw, degree in Counter(end for fact in facts for end in fact[:3:2]).items():
+        degrees[clean(raw, ignore_case=True)] += degree
     return 8 * sum(degree**2 for degree in degrees.values())
 
 
-def _bulk(facts: Sequence[Fact]) -> int:
+def _size_in_paths(facts: Sequence[Fact]) -> int:
     """The paths that would cost as much as reading and holding these facts does."""
     return len(orjson.dumps(facts)) // _BYTES_PER_PATH
 
 
 def _excerpt(facts: Sequence[Fact]) -> Sequence[int]:
     """The places of all the facts or, in a long document, of those between the first entities that it mentions."""
-    if _work(facts) <= _EXCERPT_WORK:
+    if _path_bound(facts) <= _EXCERPT_PATHS:
         return range(len(facts))
     rank = {name: place for place, name in enumerate(dict.fromkeys(end for fact in facts for end in fact[:3:2]))}
     places = sorted(range(len(facts)), key=lambda place: max(rank[facts[place][0]], rank[facts[place][2]]))
-    del places[_EXCERPT_WORK // 16 :]  # no fact costs less
-    while _work([facts[place] for place in places]) > _EXCERPT_WORK:
+    del places[_EXCERPT_PATHS // 16 :]  # no fact costs less
+    while _path_bound([facts[place] for place in places]) > _EXCERPT_PATHS:
         del places[len(places) * 3 // 4 :]
     return places
 
 
 def affordable_reviews(reviews: Iterable[Judged]) -> list[Judged]:
-    """The first of them, as many as a job that needs them all at once can hold, with long ones cut to excerpts."""
-    chosen, room = list[Judged](), _SAMPLE_WORK
+    """The reviews that are `affordable`, counting both versions of each document."""
+    chosen, budget = list[Judged](), _SAMPLE_PATHS
     for id, before, after in reviews:
         both = before + (after or [])
         places = _excerpt(both)
-        before, rest = ([both[n] for n in places if (n >= len(before)) == is_after] for is_after in (False, True))
+        rest = [both[place] for place in places if place >= len(before)]
+        before = [both[place] for place in places if place < len(before)]
         chosen.append((id, before, None if after is None else rest))
-        room -= max(_work(before) + 100, _work(rest) // 2, _bulk(both))
-        if room <= 0:
+        budget -= max(_path_bound(before) + 100, _path_bound(rest) // 2, _size_in_paths(both))
+        if budget <= 0:
             break
     return chosen
 
 
 def affordable(documents: Iterable[Document]) -> list[Document]:
-    """The same for documents that have one version."""
-    return [
-        Document(id, facts) for id, facts, _ in affordable_reviews((id, facts, None) for id, facts, *_ in documents)
-    ]
+    """The first documents, as many as a job that needs them all at once can hold, with long ones cut to excerpts."""
+    reviews = affordable_reviews((document.id, document.facts, None) for document in documents)
+    return [Document(id, facts) for id, facts, _ in reviews]

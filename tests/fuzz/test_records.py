@@ -29,14 +29,14 @@ FIELDS = ["k", "i", "t", "items", "id", "facts", "subject", "predicate", "object
 @given(spelt(*NUMBERS), st.sampled_from([None, "point", "comma"]))
 def test_numbers(text, mark):
     reader, is_whole = NumberReader(mark), re.fullmatch(r"[1-9][0-9]{0,14}", text)
-    attempt(lambda: reader.settle_mark([text], ";"), is_whole)
+    attempt(lambda: reader.detect_mark([text], ";"), is_whole)
     assert reader(text) == int(text) if is_whole else math.isfinite(reader(text) or 0)
 
 
 @given(st.integers(-(10**12), 10**12), st.sampled_from(["{:.2f}", "{:,.2f}", "${:,.2f}", "{:.2f} €"]), st.booleans())
 def test_amounts(cents, form, has_comma):
     text, reader = form.format(cents / 100).translate(str.maketrans(".,", ",.") if has_comma else {}), NumberReader()
-    reader.settle_mark([text], ";")
+    reader.detect_mark([text], ";")
     assert reader(text) == cents / 100
 
 

@@ -134,5 +134,5 @@ def _read_times(times: Iterable[object] | None, records: int) -> Ints:
     values, read = list(times), TimeReader()
     if len(values) != records:
         raise UsageError(f"there are {records:,} records but {len(values):,} times")
-    read.settle_order(value for value in values if isinstance(value, str))
+    read.detect_order(value for value in values if isinstance(value, str))
     return np.fromiter(map(read, values), np.int64, records)

@@ -42,7 +42,7 @@ class Parsed:
 
 
 def parse(text: str, shared: bool = False) -> Parsed:
-    """`shared` says that the rules are for one shared graph, and not for documents."""
+    """The rules in the text. `shared` says that the rules are for one shared graph, and not for documents."""
     depth, lines = _DEPTH.search(text), text.split("\n")
     parsed = Parsed(depth=int(depth[1]) if depth else None)
     is_anyburl = any(map(_ANYBURL.match, lines[:100]))
@@ -158,17 +158,22 @@ def _rule(atoms: list[Atom], weight: str) -> Rule:
 
 
 def _anchored(atoms: list[Atom]) -> Rule:
+    """A rule with one constant in its head, and one atom in its body that starts from the head's variable."""
     if len(atoms) == 2 and all(len(atom.arguments) == 2 and not atom.stated and all(atom.arguments) for atom in atoms):
-        head, body = ([name if isinstance(name, Constant) else None for name in atom.arguments] for atom in atoms)
-        if head.count(None) == 1 and (variable := atoms[0].arguments[head.index(None)]) != "_":
-            is_start = [
-                not constant and name == variable for name, constant in zip(atoms[1].arguments, body, strict=True)
-            ]
-            if sum(is_start) == 1:
-                constants = Constants(*(name and str(name) for name in (*head, body[is_start[0]])))
-                return Rule(atoms[0].name, (Step(atoms[1].name, is_start[1]),), (None, None), constants=constants)
+        head, body = atoms
+        variables = [name for name in head.arguments if not isinstance(name, Constant)]
+        starts = [[name] == variables and not isinstance(name, Constant) for name in body.arguments]
+        if variables != ["_"] and sum(starts) == 1:
+            step = Step(body.name, backwards=starts[1])
+            ends = (*head.arguments, _far_end(body, step))
+            constants = Constants(*(str(name) if isinstance(name, Constant) else None for name in ends))
+            return Rule(head.name, (step,), (None, None), constants=constants)
     constant = next(name for atom in atoms for name in atom.arguments if isinstance(name, Constant))
     raise ValueError(f"it names the entity {constant}, but is not of the form p(X, c) :- q(X, d), or q(X, Z)")
+
+
+def _far_end(atom: Atom, step: Step) -> str:
+    return atom.arguments[0] if step.backwards else atom.arguments[1]
 
 
 def _walk(links: list[Atom], start: str, end: str) -> tuple[tuple[Step, ...], list[str]]:
@@ -179,7 +184,7 @@ def _walk(links: list[Atom], start: str, end: str) -> tuple[tuple[Step, ...], li
             break
         links.remove(link := onward[0])
         steps.append(Step(link.name, backwards=link.arguments[1] == path[-1]))
-        path.append(link.arguments[not steps[-1].backwards])
+        path.append(_far_end(link, steps[-1]))
     if links or path[-1] != end or len(steps) > MAX_STEPS:
         raise ValueError(f"its body should be one path from {start} to {end}, of at most {MAX_STEPS} atoms")
     return tuple(steps), path

@@ -14,8 +14,8 @@ from fastapi.security import HTTPBearer
 from rulestream.errors import UsageError
 
 Guard = Callable[..., Awaitable[None]]
-Documented = Annotated[object, Depends(HTTPBearer(auto_error=False))]
-"""Gives /docs its field for the token. FastAPI's own reading of the header is right only for ASCII."""
+DocumentedBearer = Annotated[object, Depends(HTTPBearer(auto_error=False))]
+"""This gives /docs its field for the token. FastAPI's own reading of the header is right only for ASCII."""
 
 NEEDS_TOKEN = "beyond loopback the API needs a token; set RULESTREAM_TOKEN or --token-file"
 # Basic makes a browser ask for the token, as the password of any user.
@@ -27,11 +27,11 @@ def guard(token: str | None, address: str) -> Guard:
         raise UsageError(
             "the token has a line break, a control character or a space at one end, which HTTP cannot send"
         )
-    spellings = _spellings(token or "")
+    accepted = _encodings(token or "")
 
-    async def has_token(request: Request, _: Documented) -> None:
+    async def has_token(request: Request, _: DocumentedBearer) -> None:
         offered = _offered(request.headers.get("authorization", "").encode("latin-1"))
-        if not any(compare_digest(offered, spelling) for spelling in spellings):
+        if not any(compare_digest(offered, encoded) for encoded in accepted):
             raise HTTPException(401, "send the token as 'Authorization: Bearer TOKEN'", _CHALLENGE)
 
     async def is_local(request: Request) -> None:
@@ -54,14 +54,14 @@ def _host(request: Request) -> str:
     return ""
 
 
-def _spellings(token: str) -> set[bytes]:
-    """curl and browsers send UTF-8, and Python's clients Latin-1. A browser may also compose the accents."""
-    spellings = set()
+def _encodings(token: str) -> set[bytes]:
+    """The token as clients send it: curl and browsers in UTF-8, perhaps with composed accents; Python in Latin-1."""
+    encodings = set()
     for text in (token, normalize("NFC", token)):
-        spellings.add(text.encode())
+        encodings.add(text.encode())
         with suppress(UnicodeEncodeError):
-            spellings.add(text.encode("latin-1"))
-    return spellings
+            encodings.add(text.encode("latin-1"))
+    return encodings
 
 
 def _offered(authorization: bytes) -> bytes:

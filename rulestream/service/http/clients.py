@@ -4,7 +4,6 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from operator import attrgetter
 from typing import cast
 
 from fastapi import Request, Response
@@ -27,7 +26,7 @@ _FULL = "too many large requests and answers are on their way; try again"
 
 
 class TimedConnection(H11Protocol):
-    """uvicorn itself times out only a connection that is silent between requests."""
+    """A connection that drops a slow client. uvicorn times out only one that is silent between requests."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -36,7 +35,8 @@ class TimedConnection(H11Protocol):
         self._timer, self._received = self.loop.call_later(CLIENT_SECONDS, self._drop_if_waiting), 0
         others = [other for other in cast(set[TimedConnection], self.connections) if not other.transport.is_closing()]
         if len(others) > MOST_CONNECTIONS:
-            min(filter(attrgetter("waits_for_client"), others), key=lambda other: other._timer.when()).transport.abort()
+            waiting = (other for other in others if other.waits_for_client)
+            min(waiting, key=lambda other: other._timer.when()).transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -80,7 +80,7 @@ class Buffers:
         self._sizes: dict[object, int] = {}
 
     def hold(self, owner: object, size: int) -> bool:
-        """Whether there is room for so many bytes, in place of those that the owner had."""
+        """Reserve so many bytes in place of those that the owner had, and return whether they fit."""
         self.release(owner)
         if fits := size <= PIECE_BYTES or sum(self._sizes.values()) + size <= MOST_HELD_BYTES:
             self._sizes[owner] = size
@@ -92,7 +92,7 @@ class Buffers:
 
 @asynccontextmanager
 async def body_of(request: Request, buffers: Buffers) -> AsyncIterator[bytearray]:
-    """Read here, and not by FastAPI, so that the token and the size are checked first."""
+    """The request's body. It is read here, and not by FastAPI, so that the token and the size are checked first."""
     body, size, fits, owner = bytearray(), 0, True, object()
     try:
         # A body that is refused is still read to its end, or most clients would never see the refusal.
@@ -100,7 +100,8 @@ async def body_of(request: Request, buffers: Buffers) -> AsyncIterator[bytearray
             size += len(part)
             if max(size, int(request.headers.get("content-length", 0))) > MOST_MESSAGE_BYTES:
                 raise TooLargeError(f"a request may have {MOST_MESSAGE_BYTES:,} bytes")
-            if fits := fits and buffers.hold(owner, size):
+            fits = fits and buffers.hold(owner, size)
+            if fits:
                 body += part
             else:
                 body.clear()
@@ -115,7 +116,7 @@ async def body_of(request: Request, buffers: Buffers) -> AsyncIterator[bytearray
 
 
 class PacedResponse(Response):
-    """Sent as fast as the client reads it, and counted among the buffers until then."""
+    """A response that is sent as fast as the client reads it, and counted among the buffers until then."""
 
     def __init__(self, reply: Reply, buffers: Buffers) -> None:
         super().__init__(*reply)

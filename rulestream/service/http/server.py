@@ -18,8 +18,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, gener
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.service.health import Health
-from rulestream.service.http import replies
-from rulestream.service.http import routes as api
+from rulestream.service.http import replies, routes
 from rulestream.service.http.access import Guard, guard
 from rulestream.service.http.clients import BACKLOG, TimedConnection
 from rulestream.service.http.workers import Workers
@@ -65,7 +64,7 @@ class _Server(uvicorn.Server):
 
 @contextmanager
 def serving(model: Path, options: Serving, health: Health, metrics: CollectorRegistry) -> Iterator[str]:
-    """Yields the server's URL."""
+    """Serve the model within the block, which is given the server's URL."""
     token = secret(options.token, options.token_file)
     if not all(limit is None or limit > 0 for limit in (options.request_megabytes, options.request_seconds)):
         raise UsageError("--request-megabytes and --request-seconds must be above 0")
@@ -84,7 +83,7 @@ def serving(model: Path, options: Serving, health: Health, metrics: CollectorReg
 
 def _application(model: Path, workers: Workers, health: Health, metrics: CollectorRegistry, admit: Guard) -> FastAPI:
     app = FastAPIOffline(title="rulestream", version=version("rulestream"), redoc_url=None)
-    app.include_router(api.router(model, workers), dependencies=[Depends(admit)])
+    app.include_router(routes.router(model, workers), dependencies=[Depends(admit)])
     for error in (RulestreamError, RequestValidationError):
         app.add_exception_handler(error, _explain)
 

@@ -22,7 +22,7 @@ def work() -> None:
 
 
 def _listen(requests: SimpleQueue[Any]) -> None:
-    """On a thread, so that the worker ends with the server even if that is killed in the middle of a request."""
+    """Read requests on a thread, so that the worker ends with the server even in the middle of one."""
     try:
         while True:
             requests.put(pickle.load(sys.stdin.buffer))

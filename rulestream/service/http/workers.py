@@ -21,9 +21,10 @@ from rulestream.service.http.replies import Reply, Route, UnavailableError
 
 WORKERS = 3
 WORKERS_PER_ROUTE = 2
-"""So that no crowd at one route holds up the others."""
+"""One worker is left over, so that many requests to one route do not hold up the others."""
 MOST_REQUESTS = 200
-USUAL_MEGABYTES, MOST_MEGABYTES = 1400, 2000
+BASE_MEGABYTES, MOST_MEGABYTES = 1400, 2000
+MEMORY_PER_MODEL_BYTE = 10
 WATCH_SECONDS = 0.02
 
 log = logging.getLogger("rulestream")
@@ -35,7 +36,7 @@ class _Worker:
         self.process = psutil.Popen(command, stdin=PIPE, stdout=PIPE, start_new_session=True)  # out of reach of Ctrl-C
 
     def ask(self, request: object) -> Reply | RuntimeError | None:
-        """None if the process ended."""
+        """The worker's answer, or None if its process ended."""
         with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
             pickle.dump(request, self.process.stdin, pickle.HIGHEST_PROTOCOL)  # which does not copy the body
             self.process.stdin.flush()
@@ -58,13 +59,13 @@ class _Worker:
 class _Job:
     request: object
     worker: _Worker | None = None
-    behind: "_Job | None" = None
+    waits_for: "_Job | None" = None
     """The job to which this one last gave up its memory."""
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Workers:
-    """They start when they are needed, and share one allowance of memory. Only the server's event loop calls this."""
+    """A pool of workers that start when needed and share one limit on memory. Only the event loop calls it."""
 
     def __init__(self, model: Path, megabytes: int | None, seconds: float) -> None:
         self._model, self._megabytes, self._seconds = model, megabytes, seconds
@@ -122,14 +123,15 @@ class Workers:
                 await asyncio.wait([asked], timeout=WATCH_SECONDS)
                 self._free_memory()
             if outcome := asked.result():
-                self._idle += filter(None, [job.worker])
+                if job.worker:  # unless it was stopped for its memory just after it answered
+                    self._idle.append(job.worker)
                 job.worker = None
                 if isinstance(outcome, RuntimeError):
                     raise outcome
                 return outcome
             if job.worker:
                 raise _stopped("the server is stopping" if self._closed else "its worker was killed, or crashed")
-            await self._wait_for_room(job)
+            await self._wait_for_memory(job)
         raise UnavailableError("the server is stopping")
 
     def _take(self) -> _Worker:
@@ -144,27 +146,27 @@ class Workers:
 
     def _free_memory(self) -> None:
         """Idle workers go first and then those of the youngest jobs, so that the oldest job can have all there is."""
-        while sum(worker.resident_bytes for worker in self._workers()) > self._allowance * 1_000_000:
+        while sum(worker.resident_bytes for worker in self._workers()) > self._memory_limit * 1_000_000:
             if self._idle:
                 self._idle.pop(0).stop()
                 continue
             *older, youngest = (job for job in self._jobs if job.worker)
             assert youngest.worker
             youngest.worker.stop()
-            youngest.worker, youngest.behind = None, older[0] if older else None
+            youngest.worker, youngest.waits_for = None, older[0] if older else None
 
-    async def _wait_for_room(self, job: _Job) -> None:
-        if not job.behind:
-            raise _stopped(f"it needs over {self._allowance:,} MB; ask for less, or raise --request-megabytes")
-        await job.behind.ended.wait()
+    async def _wait_for_memory(self, job: _Job) -> None:
+        if not job.waits_for:
+            raise _stopped(f"it needs over {self._memory_limit:,} MB; ask for less, or raise --request-megabytes")
+        await job.waits_for.ended.wait()
 
     @property
-    def _allowance(self) -> int:
-        """In megabytes. A large model's own rules and report need more than any request to a small one should have."""
+    def _memory_limit(self) -> int:
+        """The limit in megabytes. It grows with the model, as a large model's own rules and report need more."""
         size = 0
         with suppress(OSError):
             size = self._model.stat().st_size
-        return self._megabytes or min(USUAL_MEGABYTES + 10 * size // 1_000_000, MOST_MEGABYTES)
+        return self._megabytes or min(BASE_MEGABYTES + MEMORY_PER_MODEL_BYTE * size // 1_000_000, MOST_MEGABYTES)
 
     def _workers(self) -> list[_Worker]:
         return self._idle + [job.worker for job in self._jobs if job.worker]

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from rulestream.stream.files.text import NO_CHARACTER, as_begun, to_bytes
+from rulestream.stream.files.text import NO_CHARACTER, readable_start, to_bytes
 
 FilePosition = dict[str, Any]
 
@@ -37,12 +37,12 @@ class Cursor:
 
     def advance_over_tail(self, lines: list[str], tail_from: int, in_quote: bool) -> FilePosition:
         """Advance over the last lines, of which those from an index on are the tail."""
-        last = as_begun(lines[-1])
+        last = readable_start(lines[-1])
         end = {"after": self.lines + tail_from, "length": len(last) - 1, "in_quote": in_quote}
         return self.advance(to_bytes("".join([*lines[:-1], last])), len(lines)) | {"open": end}
 
     def skip_to(self, line: int, kept: list[list[str]] | None = None) -> None:
-        """The lines that are passed go into `kept`."""
+        """Advance to this line, and add the blocks that are passed to `kept`."""
         while self.lines < line and (block := next(self.blocks, None)):
             passed, rest = block[: line - self.lines], block[line - self.lines :]
             self.advance(to_bytes("".join(passed)), len(passed))
@@ -59,16 +59,21 @@ class Cursor:
         self.blocks = chain(blocks, self.blocks)
         lines = list(islice(chain.from_iterable(blocks), count + 1))
         digest = self._digest.copy()
-        digest.update(to_bytes("".join(lines[: count - bool(end)])))
+        digest.update(to_bytes("".join(lines[: count - 1] if end else lines[:count])))
         if not end:
             return Comparison(position["lines"], []) if digest.hexdigest() == position["digest"] else None
         last = lines[count - 1] if len(lines) >= count else "\n"
         text, length = last[:-1], end["length"]
         for begun in (f"{text[:length]}\n", f"{text[: length - 1]}{NO_CHARACTER}\n"):
-            (attempt := digest.copy()).update(to_bytes(begun))
+            attempt = digest.copy()
+            attempt.update(to_bytes(begun))
             if attempt.hexdigest() != position["digest"]:
                 continue
-            if begun == as_begun(last) and not (end["in_quote"] and len(lines) > count) and "held_back" not in end:
+            if (
+                begun == readable_start(last)
+                and not (end["in_quote"] and len(lines) > count)
+                and "held_back" not in end
+            ):
                 return Comparison(position["lines"], [])
             return Comparison(end["after"], [*lines[end["after"] - self.lines : count - 1], begun])
         return None

@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from rulestream.stream.rows import Header, TextRow
@@ -16,6 +15,8 @@ _ENDS_IN_NUMBER = re.compile(r"(^|\s)\d[\d.,/:-]*\s*$")
 
 
 class Split(NamedTuple):
+    """Lines split into rows."""
+
     rows: list[TextRow]
     starts: Sequence[int]
     """The index of the line on which each row starts."""
@@ -84,14 +85,14 @@ def find_header(rows: list[TextRow], columns: Sequence[str]) -> int | None:
         holds = (all(header.find(name) is not None for name in columns) for header in map(Header, rows))
         return next((index for index, found in enumerate(holds) if found), None)
     filled = [sum(map(bool, map(str.strip, row))) for row in rows]
-    with suppress(IndexError):
-        usual = Counter(filter(None, reversed(filled))).most_common(1)[0][0]
-        full = [index for index, cells in enumerate(filled) if cells >= max(usual - 1, min(usual, 3))]
-        # A title that holds the delimiter can look full, but it tends to hold a date or a number too.
-        numberless = (index for index in full[:4] if not any(map(_ENDS_IN_NUMBER.search, rows[index])))
-        # A header's names do not come again below it, as a first row's values may.
-        return next((i for i in numberless if i == full[0] or _is_unique(rows[i], rows[i + 1 :])), full[0])
-    return None
+    if not any(filled):
+        return None
+    usual = Counter(filter(None, reversed(filled))).most_common(1)[0][0]
+    full = [index for index, cells in enumerate(filled) if cells >= max(usual - 1, min(usual, 3))]
+    # A title that holds the delimiter can look full, but it tends to hold a date or a number too.
+    numberless = (index for index in full[:4] if not any(map(_ENDS_IN_NUMBER.search, rows[index])))
+    # A header's names do not come again below it, as a first row's values may.
+    return next((i for i in numberless if i == full[0] or _is_unique(rows[i], rows[i + 1 :])), full[0])
 
 
 def _is_unique(row: TextRow, others: list[TextRow]) -> bool:

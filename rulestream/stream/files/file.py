@@ -30,7 +30,7 @@ _EXCEL_DELIMITER = re.compile(r"sep=(.)\n", re.IGNORECASE)
 
 
 class File:
-    """`book.xlsx#Orders` is one sheet of a workbook."""
+    """A text file, a workbook or Parquet, open for reading. The path `book.xlsx#Orders` names one sheet."""
 
     def __init__(self, path: str, encoding: str = "utf-8", delimiter: str | None = None) -> None:
         self.name = "standard input" if path == "-" else path
@@ -46,14 +46,14 @@ class File:
         self._blocks = self._guarded(self._sheet.blocks if self._sheet else self.text.blocks(BLOCK_CHARACTERS))
         self._first = next(self._blocks, [])
         if len(self._first) == 1:
-            self._need_end()
+            self._check_complete()
         self.header = self._sheet.header if self._sheet else None
         """The columns' names, where the file keeps them apart from its rows."""
         if self._sheet:
             self.is_json, self._chosen_delimiter = self._sheet.nested, ","
             self.identity = self.identity and self.identity + (f"#{self._sheet.name}" if self._sheet.name else "")
         else:
-            self._settle_text(encoding)
+            self._inspect_text(encoding)
 
     def _open_sheet(self, path: str, sheet: str | None) -> Sheet | None:
         with self._reading():
@@ -61,7 +61,7 @@ class File:
                 return open_workbook(path, sheet)
             return open_parquet(path) if self._suffix in PARQUET else None
 
-    def _settle_text(self, encoding: str) -> None:
+    def _inspect_text(self, encoding: str) -> None:
         if any("\0" in line for line in self._first[:1]) or sum("\0" in line for line in self.sample) > 10:
             raise RulestreamError(
                 f"{self.name} is not {encoding} text; give its --encoding, which is utf-16 for Excel's Unicode text, "
@@ -71,7 +71,7 @@ class File:
             self._first[0], self._chosen_delimiter = "\n", self._chosen_delimiter or declared[1]
         self.is_json = self._looks_like_json()
         if self.is_json and (self._suffix not in _JSON_LINES or self._opens_json()):
-            self._unfold_json()
+            self._split_json_value()
 
     @property
     def sample(self) -> list[str]:
@@ -97,14 +97,14 @@ class File:
     def blocks(self) -> Iterator[list[str]]:
         """All the lines, each with its line feed, a few megabytes at a time."""
         yield from self.blocks_so_far()
-        self._need_end()
+        self._check_complete()
 
     def blocks_so_far(self) -> Iterator[list[str]]:
-        """The same, also of a compressed file that is still being written."""
+        """All the lines that can be read, even of a compressed file that is still being written."""
         yield self._first
         yield from self._blocks
 
-    def _need_end(self) -> None:
+    def _check_complete(self) -> None:
         if self.text.is_cut:
             raise RulestreamError(f"cannot read {self.name}: {CUT}")
 
@@ -133,30 +133,30 @@ class File:
         if self._suffix in (".json", *_JSON_LINES) or self._opens_json():
             return True
         enough = all if self._suffix in _DELIMITED else any
-        return bool(lines) and enough(isinstance(_json_value(line), list | dict) for line in lines)
+        return bool(lines) and enough(_is_record(_json_value(line)) for line in lines)
 
     def _opens_json(self) -> bool:
         return next((line.strip() for line in self.sample if not line.isspace()), "") in ("[", "{")
 
     def _is_one_value(self, values: list[Any]) -> bool:
         spans_lines = self._opens_json() or "".join(self._first[:1]).rstrip().endswith(",")
-        return spans_lines and sum(isinstance(value, list | dict) for value in values) <= len(values) / 2
+        return spans_lines and sum(map(_is_record, values)) <= len(values) / 2
 
-    def _unfold_json(self) -> None:
+    def _split_json_value(self) -> None:
         """Where the whole file is one JSON value, make a line of it, or of each record in it."""
         values = self.sample_values()
-        if len(values) != 1 and sum(isinstance(value, list | dict) for value in values[:1]):
+        if len(values) != 1 and values and _is_record(values[0]):
             return
         self._first = [line for block in self.blocks_so_far() for line in block]
         text = "".join(self._first)
         whole = _json_value(text)
-        holds_records = isinstance(whole, list) and any(isinstance(value, list | dict) for value in whole[:1])
-        if holds_records or (isinstance(whole, list | dict) and len(values) > 1):
+        holds_records = isinstance(whole, list) and any(map(_is_record, whole[:1]))
+        if holds_records or (_is_record(whole) and len(values) > 1):
             self._first = [orjson.dumps(value).decode() + "\n" for value in (whole if holds_records else [whole])]
             self.text.ends_mid_line = False
         elif whole is None and self._is_one_value(values):  # its last line may pass for a record, but no other
             with self._reading():
-                self._need_end()
+                self._check_complete()
                 orjson.loads(text.encode(errors="surrogateescape"))
 
     def _guarded(self, blocks: Iterator[list[str]]) -> Iterator[list[str]]:
@@ -171,6 +171,10 @@ class File:
             raise
         except Exception as error:  # each decompressor and reader has an error of its own
             raise RulestreamError(f"cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, list | dict)
 
 
 def _json_value(text: str) -> Any:

@@ -67,7 +67,7 @@ def open_workbook(path: str, wanted: str | None) -> Sheet:
 
 
 def open_parquet(path: str) -> Sheet:
-    """A file with lists or structures holds JSON records, and any other one rows."""
+    """The rows of a Parquet file. One with lists or structures gives JSON records instead."""
     try:
         from pyarrow import parquet, types
     except ImportError:
@@ -76,6 +76,7 @@ def open_parquet(path: str) -> Sheet:
         schema = parquet.read_schema(file)
     fields = [field for field in schema if not field.name.startswith("__index_level_")]  # pandas's row labels
     names, nested = [field.name for field in fields], any(types.is_nested(field.type) for field in fields)
+    block_rows = max(BLOCK_CELLS // max(len(names), 1), 1000)
 
     def record_line(cells: Sequence[Any]) -> str:
         values = [_without_gaps(cell) for cell in cells]
@@ -83,9 +84,7 @@ def open_parquet(path: str) -> Sheet:
 
     def blocks() -> Iterator[list[str]]:
         with xopen(path, "rb", threads=0) as file:
-            for batch in parquet.ParquetFile(file).iter_batches(
-                max(BLOCK_CELLS // max(len(names), 1), 1000), columns=names
-            ):
+            for batch in parquet.ParquetFile(file).iter_batches(block_rows, columns=names):
                 rows = zip(*map(_values, batch.columns), strict=True)
                 yield list(map(record_line if nested else _cells_line, rows))
 
@@ -107,7 +106,7 @@ def _without_gaps(cell: Any) -> Any:
 
 
 def _cells_line(cells: Sequence[Any]) -> str:
-    """Without the empty cells at its end, so that a wider row below leaves its digest as it was."""
+    """The row without the empty cells at its end, so that a wider row below leaves its digest as it was."""
     values = [_whole(cell) if type(cell) is float else cell for cell in cells]
     while values and values[-1] in ("", None):
         values.pop()

@@ -22,7 +22,7 @@ from rulestream.stream.formats.grouped import GroupedFormat
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header
 
-_MARKS = frozenset(["", "0", "1", "true", "false"])
+_ONE_HOT_CELLS = frozenset(["", "0", "1", "true", "false"])
 
 
 class _Block(NamedTuple):
@@ -38,9 +38,9 @@ class _Block(NamedTuple):
 
 
 class FileSource(Source):
-    """Creating one checks that the file is in the format, so that a wrong file is refused before anything changes.
+    """The records of one file. A file that is not in the format is refused at once, before anything changes.
 
-    It goes on from `position`, or from the earlier line `redo_from`, provided that the lines up to `position` stand.
+    Reading goes on from `position`, or from the earlier line `redo_from`, if the lines up to `position` are unchanged.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class FileSource(Source):
 
     @property
     def description(self) -> str:
-        """What was settled from the file itself, so that the user can see a wrong guess."""
+        """How the file was read, in words, so that the user can see a wrong guess."""
         dialect = self.format.dialect
         parts = [
             self.format.settings.format,
@@ -192,7 +192,7 @@ class FileSource(Source):
         lines = self.file.sample
         if self.file.is_empty:
             return
-        with suppress(UsageError):  # such as doubtful dates, which the lines after the sample may settle
+        with suppress(UsageError):  # such as ambiguous dates, which the lines after the sample may explain
             chunk = self._chunk(self._origin(lines), self._decode(lines, 0, more=False))
             if chunk.rejects and not len(chunk.batch) and not chunk.skipped:
                 first = chunk.rejects[0]
@@ -208,7 +208,7 @@ class FileSource(Source):
             return
         rows = self.file.sample_rows()
         marks = {cell.strip().lower() for row in rows[1:] for cell in row}
-        if marks and marks <= _MARKS and len(rows[0]) > 2 and _MARKS.isdisjoint(filter(None, rows[0])):
+        if marks and marks <= _ONE_HOT_CELLS and len(rows[0]) > 2 and _ONE_HOT_CELLS.isdisjoint(filter(None, rows[0])):
             raise RulestreamError(f"{self.file.name} has a column for each item, not a list; give --format table")
         if not self.file.header and starts_with_title(rows):
             self.format.notes.add(
@@ -223,13 +223,10 @@ class FileSource(Source):
         decoded, starts = block.decoded, block.starts
         problems = {starts[index]: reason for index, reason in decoded.problems.items()} | block.problems
         rejects = [origin.reject(line, reason) for line, reason in sorted(problems.items())]
-        gaps = (
-            [place for place, line in enumerate(sorted({*starts, *problems})) if line in problems] if problems else []
-        )
-        skipped, dialect = len(decoded.skipped), self.format.dialect
-        return Chunk(
-            decoded.batch, {}, rejects, skipped, gaps, dialect, origin=origin, places=decoded.per_record(starts)
-        )
+        seen = sorted({*starts, *problems}) if problems else []
+        gaps = [place for place, line in enumerate(seen) if line in problems]
+        skipped, places = len(decoded.skipped), decoded.per_record(starts)
+        return Chunk(decoded.batch, {}, rejects, skipped, gaps, self.format.dialect, origin=origin, places=places)
 
     def _decode(self, lines: list[str], before: int, more: bool) -> _Block:
         return self._decode_json(lines) if self.file.is_json else self._decode_rows(lines, before, more)
@@ -238,11 +235,12 @@ class FileSource(Source):
         starts = [index for index, line in enumerate(lines) if not line.isspace()]
         messages = [Message(to_bytes(lines[index][:-1])) for index in starts]
         decoded, times = self.format.from_messages(messages, JSON), self.format.read_time
-        if times.unsettled and not times.order:  # unlike a lone message, a file can show the order of day and month
-            times.settle_order(times.unsettled.values())
+        # Unlike a lone message, a file can show the order of day and month.
+        if times.dates_without_order and not times.order:
+            times.detect_order(times.dates_without_order.values())
             decoded = self.format.from_messages(messages, JSON) if decoded.problems else decoded
-        is_closed = not lines or not (lines[-1].isspace() or len(starts) - 1 in decoded.problems)
-        return _Block(decoded, starts, {}, len(lines), len(lines) - (not is_closed))
+        may_go_on = lines and (lines[-1].isspace() or len(starts) - 1 in decoded.problems)
+        return _Block(decoded, starts, {}, len(lines), len(lines) - 1 if may_go_on else len(lines))
 
     def _decode_rows(self, lines: list[str], before: int, more: bool) -> _Block:
         rows, starts, misquoted, used, unclosed = self.file.split(lines, more)
@@ -250,12 +248,9 @@ class FileSource(Source):
         problems = dict.fromkeys((line for line in misquoted if line >= first), "its quotes do not pair up")
         text = "".join(lines)
         if "\0" in text or (not text.isascii() and NOT_TEXT.search(text)):
-            rejected_messages = (
-                start for start, row in zip(starts, rows, strict=True) if NOT_TEXT.search("".join(row))
-            )
-            problems |= dict.fromkeys(
-                rejected_messages, "it holds bytes that are not text; another encoding needs --encoding"
-            )
+            for start, row in zip(starts, rows, strict=True):
+                if NOT_TEXT.search("".join(row)):
+                    problems[start] = "it holds bytes that are not text; another encoding needs --encoding"
         header, keeps_empty = self._header.cells, self.format.keeps_empty_rows
         # Most blocks hold only records, which shows without a loop over their rows.
         if first > 0 or problems or header in rows or not (all(rows) and all(map(str.strip, map(itemgetter(0), rows)))):

@@ -31,20 +31,21 @@ class Text:
     def blocks(self, characters: int) -> Iterator[list[str]]:
         """Every line gets a line feed. Bytes that do not decode are kept, so that they cost only their line."""
         with xopen(self._path, "rb", threads=0) as file:
-            so_far = _SoFar(file)
+            unpacked = _TruncatedStream(file)
             is_plain = isinstance(getattr(file, "raw", None), FileIO)
-            binary: Any = file if is_plain else so_far
+            binary: Any = file if is_plain else unpacked
             with TextIOWrapper(binary, self._codec, "rulestream.keep") as text:
-                while not self.ends_mid_line and (lines := text.readlines(characters) or [""] * so_far.is_cut):
+                while not self.ends_mid_line and ((lines := text.readlines(characters)) or unpacked.is_cut):
+                    lines = lines or [""]
                     if "".join(lines).count("\n") < len(lines):
                         # What a writer has added since is the rest of this line, and is left for the next reading.
                         end = next(index for index, line in enumerate(lines) if not line.endswith("\n"))
-                        lines[end:] = [lines[end] + NO_CHARACTER * so_far.is_cut + "\n"]
-                        self.ends_mid_line, self.is_cut = True, so_far.is_cut
+                        lines[end:] = [lines[end] + (f"{NO_CHARACTER}\n" if unpacked.is_cut else "\n")]
+                        self.ends_mid_line, self.is_cut = True, unpacked.is_cut
                     yield lines
 
 
-class _SoFar(BufferedIOBase):
+class _TruncatedStream(BufferedIOBase):
     """What a decompressor gives before it runs out of data."""
 
     def __init__(self, file: Any) -> None:
@@ -61,7 +62,7 @@ class _SoFar(BufferedIOBase):
             return b""
 
 
-def as_begun(line: str) -> str:
+def readable_start(line: str) -> str:
     """An unfinished line, without what would not be the start of the finished one."""
     whole_characters = line[:-1].rstrip(_UNDECODED)
     return line if len(whole_characters) == len(line) - 1 else f"{whole_characters}{NO_CHARACTER}\n"

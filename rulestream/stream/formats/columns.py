@@ -73,8 +73,6 @@ class RowCondition:
 
 
 class ColumnFormat(Format[Baskets]):
-    time_column: str | None
-
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         self.read_number = NumberReader(settings.decimal)
@@ -84,14 +82,15 @@ class ColumnFormat(Format[Baskets]):
 
     @property
     def dialect(self) -> dict[str, Any]:
-        return super().dialect | {"decimal": self.read_number.mark or self.read_number.usual}
+        return super().dialect | {"decimal": self.read_number.mark or self.read_number.remembered}
 
     def restore_dialect(self, dialect: Mapping[str, Any]) -> None:
         super().restore_dialect(dialect)
-        self.read_number.usual = dialect.get("decimal")
+        self.read_number.remembered = dialect.get("decimal")
 
     @abstractmethod
-    def own_columns(self) -> Sequence[str]: ...
+    def own_columns(self) -> Sequence[str]:
+        """The columns that the format needs besides those of the key, the time and the conditions."""
 
     def columns(self) -> list[str]:
         times = [self.time_column] if self.time_column else []
@@ -110,11 +109,11 @@ class ColumnFormat(Format[Baskets]):
     def row_filter(
         self, rows: Sequence[TextRow], header: Header, numeric: Iterable[int] = ()
     ) -> Callable[[TextRow], TextRow | None]:
-        """Settle how these rows write dates and numbers, and return what fits a row to the header and tests it."""
+        """Detect how these rows write dates and numbers, and return what fits a row to the header and tests it."""
         tests = [(condition.holds, header[condition.column]) for condition in self.conditions]
         if self.time_column:
-            self.read_time.settle_order(_cells(rows, [header[self.time_column]]))
-        self.read_number.settle_mark(_cells(rows, [*numeric, *(place for _, place in tests)]), header.delimiter)
+            self.read_time.detect_order(_cells(rows, [header[self.time_column]]))
+        self.read_number.detect_mark(_cells(rows, [*numeric, *(place for _, place in tests)]), header.delimiter)
 
         def passing(row: TextRow) -> TextRow | None:
             row = header.fit(row)

@@ -37,7 +37,7 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         self.reviewed = False
         """Whether every document counts as reviewed."""
         self.needs_ids = True
-        self._timed = self.needs_times or bool(settings.time)
+        self._time_field = settings.time or ("time" if self.needs_times else "")
 
     def columns(self) -> list[str]:
         return [*(self.settings.key or ["document"]), *FACT_FIELDS[:3], *filter(None, [self.settings.time])]
@@ -52,7 +52,7 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         return decode_each(messages, decode)
 
     def from_value(self, value: object) -> Change:
-        """From what a JSON message would parse to."""
+        """The change for a value such as a JSON message parses to."""
         return self._change(DOCUMENT.validate_python(value))
 
     def _change(self, fields: dict[str, Any], key: str = "", timestamp: int | None = None) -> Change:
@@ -67,7 +67,7 @@ class DocumentFormat(GroupedFormat[list[Change]]):
             return Retraction(self._id(fields, key))
         else:
             raise ValueError("facts is missing")
-        time = self.event_time(fields.get(self.settings.time or "time") if self._timed else None, timestamp)
+        time = self.event_time(fields.get(self._time_field) if self._time_field else None, timestamp)
         return Document(self._id(fields, key), facts, self.reviewed or bool(fields.get("reviewed")), time)
 
     def _id(self, fields: dict[str, Any], key: str) -> str:
@@ -84,9 +84,9 @@ class DocumentFormat(GroupedFormat[list[Change]]):
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[list[Change]]:
         keys = [header[name] for name in self.settings.key or ["document"]]
-        columns, timed = FactColumns(header), find_column(header, self.settings.time or "time") if self._timed else None
+        columns, timed = FactColumns(header), find_column(header, self._time_field) if self._time_field else None
         if timed is not None:
-            self.read_time.settle_order(row[timed] for row in rows if timed < len(row))
+            self.read_time.detect_order(row[timed] for row in rows if timed < len(row))
 
         def decode(row: TextRow) -> Document:
             row = header.fit(row)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder
@@ -40,12 +39,12 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
                 return None
             key = self._key(*(cell_text(fields.get(column), column) for column in self.key_columns))
             item = cell_text(fields.get(self._item_column), self._item_column)
-            return self._event(key, item, self._time(fields.get(self.time_column or ""), message.timestamp))
+            return self._event(key, item, self.event_time(fields.get(self.time_column or ""), message.timestamp))
 
         return _batched(decode_each(messages, decode))
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
-        passing, key_of, time_of = self.row_filter(rows, header), cache(self._key), cache(self._time)
+        passing, key_of, time_of = self.row_filter(rows, header), cache(self._key), cache(self.event_time)
         keys, item = [header[column] for column in self.key_columns], header[self._item_column]
         time = header[self.time_column] if self.time_column else None
 
@@ -56,7 +55,7 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
             return self._event(key, cells[item], time_of(None if time is None else cells[time]))
 
         if not self.conditions:
-            self._note_returns(rows, header)
+            self._note_negative_quantities(rows, header)
         return _batched(decode_each(rows, decode))
 
     def join(self, batches: Sequence[Baskets]) -> Baskets:
@@ -68,15 +67,12 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
             raise ValueError(f"its {self.key_columns[names.index('')]} is missing or empty")
         return "\x1f".join(names)
 
-    def _time(self, stated: Any, timestamp: int | None = None) -> int:
-        return self.event_time(stated, timestamp)
-
     def _event(self, key: str, item: str, time: int) -> Event:
         if not item.strip():
             raise ValueError(f"its {self._item_column} is missing or empty")
         return key, item, time
 
-    def _note_returns(self, rows: Sequence[TextRow], header: Header) -> None:
+    def _note_negative_quantities(self, rows: Sequence[TextRow], header: Header) -> None:
         for place, name in enumerate(header.names):
             if _QUANTITY.search(name) and any(place < len(row) and _NEGATIVE.match(row[place]) for row in rows):
                 self.notes.add(f"Rows with a negative {name} were counted; --where '{name}>0' leaves them out.")
@@ -84,12 +80,12 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
 
 class EventFormat(LongFormat):
     def __init__(self, settings: InputSettings) -> None:
-        defaults = {"key": settings.key or ["key"], "item": settings.item or "event", "time": settings.time or "time"}
-        super().__init__(replace(settings, **defaults))  # type: ignore[arg-type]
+        key, item, time = settings.key or ["key"], settings.item or "event", settings.time or "time"
+        super().__init__(replace(settings, key=key, item=item, time=time))
         self.required_time = settings.time
 
-    def _time(self, stated: Any, timestamp: int | None = None) -> int:
-        if (time := self.event_time(stated, timestamp)) == NO_TIME:
+    def event_time(self, stated: object, timestamp: int | None = None) -> int:
+        if (time := super().event_time(stated, timestamp)) == NO_TIME:
             raise ValueError(f"its {self.time_column} is missing or empty")
         return time
 

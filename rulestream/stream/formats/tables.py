@@ -17,7 +17,7 @@ from rulestream.stream.values.numbers import NumberReader, is_number, spell_numb
 from rulestream.stream.values.ranges import parse_cuts
 from rulestream.stream.values.times import AmbiguousDateError, format_time
 
-MOST_MARKERS = 3
+MOST_TEXTS = 3
 """A numeric column may hold this many different texts, or one for every ten numbers. They stay items of their own."""
 LONGEST_DATE = 40
 
@@ -60,9 +60,8 @@ class TableFormat(ColumnFormat):
             if self._expected and self._expected.isdisjoint(fields):
                 raise ValueError("it has none of the fields that the model learned from")
             time = self.event_time(fields.get(self.time_column or ""), message.timestamp)
-            return {
-                name: self._json_cell(value, name) for name, value in fields.items() if name not in self._not_items
-            }, time
+            cells = {name: self._cell(value, name) for name, value in fields.items() if name not in self._not_items}
+            return cells, time
 
         decoded = decode_each(messages, decode)
         rows = [fields for fields, _ in decoded.batch]
@@ -102,7 +101,7 @@ class TableFormat(ColumnFormat):
         if column not in self.text_columns:
             numbers = {cell: number for cell in distinct if (number := self.read_number(cell)) is not None}
             texts = {cell for cell in distinct - numbers.keys() if not _MISSING.fullmatch(cell)}
-            is_text = len(texts) > max(MOST_MARKERS, len(numbers) / 10) or any(t.strip().isdecimal() for t in texts)
+            is_text = len(texts) > max(MOST_TEXTS, len(numbers) / 10) or any(t.strip().isdecimal() for t in texts)
             if column in self.numeric_columns or (numbers and not is_text):
                 values = {cell: numbers.get(cell, cell if cell in texts else "") for cell in distinct}
             elif is_text:
@@ -110,7 +109,7 @@ class TableFormat(ColumnFormat):
         values = values or self._dates(distinct)
         return list(map(values.__getitem__, cells)) if values else cells
 
-    def _json_cell(self, value: Any, column: str) -> str | float:
+    def _cell(self, value: Any, column: str) -> str | float:
         if type(value) in (int, float) and abs(value) < 1e15:
             return spell_number(value) if column in self.text_columns else float(value)
         text = cell_text(value, column)
@@ -131,7 +130,7 @@ class TableFormat(ColumnFormat):
         """Each cell in one spelling, if all are dates."""
         if not all(_DATE.search(cell) for cell in cells if cell.strip()):
             return {}
-        self.read_time.settle_order(sorted(cells))
+        self.read_time.detect_order(sorted(cells))
         try:
             return {cell: cell.strip() and self._spell_date(cell) for cell in cells}
         except ValueError:

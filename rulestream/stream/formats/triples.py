@@ -26,7 +26,7 @@ HEADINGS = (
     ("arg1", "rel", "arg2"),
     ("s", "p", "o"),
 )
-_UNHEADED = Header(["subject", "predicate", "object", "confidence"])
+_IMPLIED_HEADER = Header(["subject", "predicate", "object", "confidence"])
 _TRUTHS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 
 
@@ -50,7 +50,7 @@ class TripleFormat(Format[list[Statement]]):
         super().__init__(settings)
         if settings.key or settings.item or any(map(str.strip, settings.where or ())):
             raise UsageError("--key, --item and --where do not apply to triples")
-        self._timed = self.needs_times or bool(settings.time)
+        self._time_field = settings.time or ("time" if self.needs_times else "")
         self._names: tuple[str, ...] | None = None
         self._is_ntriples = False
 
@@ -83,9 +83,9 @@ class TripleFormat(Format[list[Statement]]):
         return decode_each(messages, decode)
 
     def from_value(self, value: object) -> Statement:
-        """From what a JSON message would parse to, or from a subject, a predicate, an object and any confidence."""
+        """The statement for a parsed JSON message, or for a subject, a predicate, an object and any confidence."""
         if isinstance(value, list | tuple) and len(value) in (3, 4):
-            value = dict(zip(_UNHEADED.names, value, strict=False))
+            value = dict(zip(_IMPLIED_HEADER.names, value, strict=False))
         return self._statement(TRIPLE.validate_python(value))
 
     def _statement(self, fields: dict[str, Any], timestamp: int | None = None) -> Statement:
@@ -93,7 +93,7 @@ class TripleFormat(Format[list[Statement]]):
             raise ValueError('a verdict is about a document; to remove a triple, send it with "retracted": true')
         if fields.get("retracted"):
             return _named(as_fact(fields)), NO_TIME, True
-        time = self.event_time(fields.get(self.settings.time or "time") if self._timed else None, timestamp)
+        time = self.event_time(fields.get(self._time_field) if self._time_field else None, timestamp)
         return _named(as_fact(fields)), time, False
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[list[Statement]]:
@@ -101,19 +101,21 @@ class TripleFormat(Format[list[Statement]]):
             decoded = decode_each(map("\t".join, rows), self._from_line)
             starts = decoded.per_record(range(len(rows)))
             return Decoded(decoded.batch, decoded.problems, starts=starts)  # comments are no records
-        is_headed, header = bool(self._names), header if self._names else _UNHEADED
+        is_headed, header = bool(self._names), header if self._names else _IMPLIED_HEADER
         columns = FactColumns(header, self._names or FACT_FIELDS[:3])
-        timed, retracted = (find_column(header, name) for name in (self.settings.time or "time", "retracted"))
-        if timed is not None and self._timed:
-            self.read_time.settle_order(row[timed] for row in rows if timed < len(row))
+        timed = find_column(header, self._time_field) if self._time_field else None
+        retracted = find_column(header, "retracted")
+        if timed is not None:
+            self.read_time.detect_order(row[timed] for row in rows if timed < len(row))
 
         def decode(row: TextRow) -> Statement:
             if not is_headed and (len(row) < 3 or any(map(str.strip, row[4:]))):
                 raise ValueError(f"its cells number {len(row)}; without a header there are three, and any confidence")
-            fact = _named(columns.fact(row := header.fit(row)))
+            row = header.fit(row)
+            fact = _named(columns.fact(row))
             if retracted is not None and _truth(row[retracted]):
                 return fact, NO_TIME, True
-            return fact, self.event_time(row[timed] if timed is not None else None) if self._timed else NO_TIME, False
+            return fact, self.event_time(None if timed is None else row[timed]), False
 
         return decode_each(rows, decode)
 

@@ -42,9 +42,9 @@ class Assignment:
         return {partition: at.offset for partition, at in self.positions.items() if at.offset is not None}
 
     def follow(self, topic: str, topic_id: str, leaders: Mapping[TopicPartition, int]) -> None:
-        """Take on any new partition, and make sure that the topic is still the one that the model has read."""
+        """Add any new partition, and make sure that the topic is still the one that the model has read."""
         if self.topic_ids.get(topic) != topic_id or not leaders.keys() <= self.positions.keys():
-            self._take_on(topic, topic_id, list(leaders))
+            self._add_partitions(topic, topic_id, list(leaders))
         self.topic_ids[topic] = topic_id
         self.leaders = {
             partition: leaders.get(partition, self.leaders.get(partition, -1)) for partition in self.positions
@@ -124,7 +124,7 @@ class Assignment:
             if everything or leader < 0:
                 self._resume(partition)
 
-    def _take_on(self, topic: str, topic_id: str, ours: list[TopicPartition]) -> None:
+    def _add_partitions(self, topic: str, topic_id: str, ours: list[TopicPartition]) -> None:
         stored = {partition: self._stored.pop(name_of(partition), None) for partition in ours}
         read = {partition: Position(**fields) for partition, fields in stored.items() if fields}
         read |= {partition: position for partition, position in self.positions.items() if partition.topic == topic}

@@ -181,7 +181,7 @@ class Consumer(KafkaConsumer):
         self._failure: KafkaError | None = None
 
     def read(self, seconds: float, most_messages: int, most_bytes: int) -> Fetched:
-        """It ends with the message that reaches a limit. A failure waits until the messages before it are handed on."""
+        """Read up to the message that reaches a limit. A failure waits until the messages before it are returned."""
         if self._failure:
             raise self._failure
         fetched, started = Fetched({}, {}), monotonic()

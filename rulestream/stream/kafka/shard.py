@@ -7,6 +7,8 @@ from rulestream.errors import UsageError
 
 
 class Shard(NamedTuple):
+    """Shard 2/3 reads the second of every three partitions."""
+
     number: int = 1
     shards: int = 1
 
@@ -17,9 +19,9 @@ class Shard(NamedTuple):
             raise UsageError(f"--shard takes a number from 1 and the number of shards, as in 2/3; not {text!r}")
         return cls(int(found[1]), int(found[2]))
 
-    def of(self, partitions: int) -> range:
-        """Adding partitions moves none from one shard to another."""
-        return range(self.number - 1, partitions, self.shards)
+    def partitions(self, count: int) -> range:
+        """The shard's own among so many. Adding partitions moves none from one shard to another."""
+        return range(self.number - 1, count, self.shards)
 
     def __str__(self) -> str:
         return f"{self.number}/{self.shards}"

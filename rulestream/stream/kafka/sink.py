@@ -13,12 +13,12 @@ DELIVERY_SECONDS = 20
 
 
 class KafkaSink(Sink):
-    """The topic must exist: its partitions, retention and compaction are the operator's to choose."""
+    """One topic, which must exist: its partitions, retention and compaction are the operator's to choose."""
 
     def __init__(self, connection: Connection, topic: str) -> None:
         self._connection, self._topic = connection, topic
         with connection.explained():
-            self._need_topic()
+            self._check_topic()
             self._producer = Producer(
                 **connection.options,
                 linger_ms=20,
@@ -35,7 +35,7 @@ class KafkaSink(Sink):
         )
         with self._connection.explained():
             if self._failed:
-                self._need_topic()
+                self._check_topic()
             self._failed = True
             try:
                 self._producer.deliver(self._topic, encoded)
@@ -46,7 +46,7 @@ class KafkaSink(Sink):
     def close(self) -> None:
         self._producer.close()
 
-    def _need_topic(self) -> None:
+    def _check_topic(self) -> None:
         with Admin(**self._connection.options) as admin:
             [description] = admin.describe_topics([self._topic])
         if not topic_exists(description):

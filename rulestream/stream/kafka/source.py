@@ -60,13 +60,13 @@ class KafkaSource(Source):
     def __init__(
         self,
         connection: Connection,
-        wanted: Subscription,
+        subscription: Subscription,
         format: Format[Any],
         positions: Mapping[str, Any],
         decoder: Decoder = JSON,
     ) -> None:
-        self._connection, self._wanted, self.format, self._decoder = connection, wanted, format, decoder
-        self._shard = Shard.parse(wanted.shard)
+        self._connection, self._subscription, self.format, self._decoder = connection, subscription, format, decoder
+        self._shard = Shard.parse(subscription.shard)
         self._missed: set[str] = set()
         self._returned: dict[TopicPartition, Any] = {}
         self._checked = self._last_read = monotonic()
@@ -82,9 +82,9 @@ class KafkaSource(Source):
             self._assignment = Assignment(
                 self._consumer,
                 positions,
-                from_end=wanted.from_ == "latest",
-                skip_lost=wanted.skip_lost,
-                checks_topics=not wanted.skip_unreadable,
+                from_end=subscription.from_ == "latest",
+                skip_lost=subscription.skip_lost,
+                checks_topics=not subscription.skip_unreadable,
             )
             self._follow_topics()
             self.close = clients.pop_all().close
@@ -126,7 +126,7 @@ class KafkaSource(Source):
 
     def acknowledge(self) -> None:
         """Tell Kafka how far we have read, only so that its lag tools work."""
-        group = self._wanted.group
+        group = self._subscription.group
         if group and group != "none" and self._connected:
             problem = self._report_offsets(group)
             if problem and problem != self._group_problem:
@@ -193,9 +193,10 @@ class KafkaSource(Source):
         return fetched
 
     def _follow_topics(self) -> None:
-        for topic in filter(self._exists, self._admin.describe_topics(self._wanted.topics)):
+        for topic in filter(self._exists, self._admin.describe_topics(self._subscription.topics)):
             leaders = {partition["partition_index"]: partition["leader_id"] for partition in topic["partitions"]}
-            ours = {TopicPartition(topic["name"], number): leaders[number] for number in self._shard.of(len(leaders))}
+            numbers = self._shard.partitions(len(leaders))
+            ours = {TopicPartition(topic["name"], number): leaders[number] for number in numbers}
             self._assignment.follow(topic["name"], str(topic.get("topic_id")), ours)
         self._assignment.locate()
 

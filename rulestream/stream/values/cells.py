@@ -1,4 +1,4 @@
-"""The numeric cells of table rows. Only cells that hold a number take room, however many columns there are."""
+"""The numeric cells of table rows. Only cells that hold a number take memory, however many columns there are."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -86,7 +86,7 @@ class Numbers(Mapping[str, Floats]):
 
     @classmethod
     def join(cls, parts: Sequence[Self], lengths: Sequence[int]) -> Self:
-        """`lengths` are the parts' numbers of rows."""
+        """The cells of these parts in turn. `lengths` are their numbers of rows."""
         if not any(parts):
             return cls()
         columns: dict[str, int] = {}
@@ -115,5 +115,5 @@ class Numbers(Mapping[str, Floats]):
 
 
 def narrow(counts: Ints) -> Ints:
-    """In the smallest type that holds them."""
+    """The counts in the smallest type that holds them."""
     return counts.astype(np.min_scalar_type(counts.max(initial=0)))

@@ -58,7 +58,7 @@ def _look_up(
         at += 1
         length = at - first
         key = key if length <= PACKED + 1 else key | -(2**63)
-        row = (key * 0x2545F4914F6CDD1D >> 32) & (len(table) - 1)
+        row = ((key * 0x2545F4914F6CDD1D) >> 32) & (len(table) - 1)
         while table[natural(row), 1] and not (
             table[natural(row), 0] == key and (key >= 0 or _same(data, first, text, starts[table[row, 1] - 1], length))
         ):

@@ -32,40 +32,39 @@ def column_name(name: str, ignore_case: bool = True) -> str:
 
 
 class Vocabulary(dict[object, int]):
-    """Maps each spelling that it is asked for to the number of its clean name; a blank one maps to -1."""
+    """A map from each raw name that it is asked for to the number of its clean form. A blank one maps to -1."""
 
     def __init__(self, ignore_case: bool = False) -> None:
         self.names: list[str] = []
         self.ignore_case = ignore_case
 
-    def __missing__(self, spelling: object) -> int:
+    def __missing__(self, raw: object) -> int:
         # Only text is remembered, because 1, 1.0 and True are one key to a dict.
-        if not isinstance(spelling, str):
-            whole = isinstance(spelling, float) and spelling.is_integer()  # as in a column of integers with a gap
-            return (
-                -1 if spelling is None or spelling != spelling else self[f"{spelling:.0f}" if whole else str(spelling)]
-            )
-        name = clean(spelling, self.ignore_case)
+        if not isinstance(raw, str):
+            if raw is None or raw != raw:  # NaN
+                return -1
+            whole = isinstance(raw, float) and raw.is_integer()  # as in a column of integers with a gap
+            return self[f"{raw:.0f}" if whole else str(raw)]
+        name = clean(raw, self.ignore_case)
         if not name:
             number = -1
-        elif name != spelling:
+        elif name != raw:
             number = self[name]
         else:
             number = len(self.names)
             self.names.append(name)
-        self[spelling] = number
+        self[raw] = number
         return number
 
-    def encode(self, spellings: Iterable[object], count: int = -1) -> Ints:
-        return np.fromiter(map(self.__getitem__, spellings), np.int32, count)
+    def encode(self, raws: Iterable[object], count: int = -1) -> Ints:
+        return np.fromiter(map(self.__getitem__, raws), np.int32, count)
 
     def encode_rows(self, rows: Sequence[Collection[Any]], count: int) -> Ints:
-        """The same for `count` spellings in rows, and faster where they are many and all text."""
+        """The numbers of the `count` names in these rows. It is faster than `encode` where they are many."""
         if count >= _MANY:
-            with suppress(TypeError):
-                if (
-                    numbers := self._interner.encode("\0".join(map("\0".join, filter(len, rows))), count, self.encode)
-                ) is not None:
+            with suppress(TypeError):  # some are not text
+                text = "\0".join(map("\0".join, filter(len, rows)))
+                if (numbers := self._interner.encode(text, count, self.encode)) is not None:
                     return numbers
         return self.encode(chain.from_iterable(rows), count)
 

@@ -21,10 +21,10 @@ _PATTERNS = {
     "comma": re.compile(_SHAPE.format(groups=".", mark=",")),
 }
 _DEBIT = re.compile(r"\((.+)\)|(.+)-")  # negative, as accountants write it
-_DRESSING = dict.fromkeys("$€£%'’", "") | {"−": "-"}
+_SYMBOLS = dict.fromkeys("$€£%'’", "") | {"−": "-"}
 _PLAIN = {
-    "point": str.maketrans(_DRESSING | {",": ""}),
-    "comma": str.maketrans(_DRESSING | {".": "", ",": "."}),
+    "point": str.maketrans(_SYMBOLS | {",": ""}),
+    "comma": str.maketrans(_SYMBOLS | {".": "", ",": "."}),
 }
 
 
@@ -37,29 +37,29 @@ class TypedNumber(str):
 class NumberReader:
     def __init__(self, mark: DecimalMark | None = None) -> None:
         self.mark = mark
-        self.usual: DecimalMark | None = None
+        self.remembered: DecimalMark | None = None
         """The mark of earlier files, which serves where this one leaves doubt."""
 
-    def settle_mark(self, cells: Iterable[str], delimiter: str | None) -> None:
+    def detect_mark(self, cells: Iterable[str], delimiter: str | None) -> None:
         """Take the decimal mark from the cells that fit only one. Failing those, commas between cells imply a point."""
         if self.mark:
             return
-        votes, doubtful = {"point": 0, "comma": 0}, None
-        for cell in (
-            cell.strip() for cell in set(cells) if ("," in cell or "." in cell) and type(cell) is not TypedNumber
-        ):
+        votes, ambiguous = {"point": 0, "comma": 0}, None
+        marked = [cell.strip() for cell in set(cells) if ("," in cell or "." in cell) and type(cell) is not TypedNumber]
+        for cell in marked:
             fitting = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
             if len(fitting) == 1:
                 votes[fitting[0]] += 1
-            elif fitting and (doubtful is None or cell < doubtful):
-                doubtful = cell
+            elif fitting and (ambiguous is None or cell < ambiguous):
+                ambiguous = cell
         if any(votes.values()):
             self.mark = "comma" if votes["comma"] > votes["point"] else "point"
-        elif doubtful and delimiter != ",":
-            if self.usual:
-                self.mark = self.usual
-                return
-            raise UsageError(f"{doubtful} may be a whole number or a fraction; give --decimal point or --decimal comma")
+        elif ambiguous and delimiter != ",":
+            if not self.remembered:
+                raise UsageError(
+                    f"{ambiguous} may be a whole number or a fraction; give --decimal point or --decimal comma"
+                )
+            self.mark = self.remembered
 
     def __call__(self, cell: str) -> float | None:
         if type(cell) is TypedNumber:
@@ -77,7 +77,7 @@ class NumberReader:
 
 
 def is_number(cell: str) -> bool:
-    """With either decimal mark."""
+    """Whether the cell is a number with either decimal mark."""
     return any(NumberReader(mark)(cell) is not None for mark in get_args(DecimalMark))
 
 

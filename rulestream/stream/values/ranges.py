@@ -76,14 +76,14 @@ class Ranges:
         if np.count_nonzero(np.diff(values)) < self.bins:
             return None
         if self._binning == "width":
-            room = (values[-1] - values[0]) / self.bins / 50
+            slack = (values[-1] - values[0]) / self.bins / 50
             even = np.linspace(values[0], values[-1], self.bins + 1)[1:-1]
-            return [_roundest(point, point - room, point + room) for point in even]
+            return [_roundest(point, point - slack, point + slack) for point in even]
         # A cut lies just above a quantile, so that a value shared by many rows stays in one range.
         quantiles = values[np.arange(1, self.bins) * (len(values) - 1) // self.bins]
         top = np.searchsorted(values, values[-1])
-        ranks, room = np.unique(np.minimum(np.searchsorted(values, quantiles, side="right"), top)), len(values) // 200
-        low, high = values[np.maximum(ranks - 1 - room, 0)], values[np.minimum(ranks + room, top)]
+        ranks, slack = np.unique(np.minimum(np.searchsorted(values, quantiles, side="right"), top)), len(values) // 200
+        low, high = values[np.maximum(ranks - 1 - slack, 0)], values[np.minimum(ranks + slack, top)]
         return sorted(set(map(_roundest, values[ranks], low, high)))
 
 

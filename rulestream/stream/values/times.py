@@ -12,7 +12,7 @@ from rulestream.errors import UsageError
 from rulestream.stream.values.zones import split_zone
 
 DateOrder = Literal["dmy", "mdy", "excel", "seconds"]
-"""How doubtful times are written: day or month first, or a bare number as Excel's days or as seconds."""
+"""How ambiguous times are written: day or month first, or a bare number as Excel's days or as seconds."""
 
 NO_TIME = -(2**62)
 DAY = 86_400_000
@@ -60,13 +60,13 @@ class TimeReader:
 
     def __init__(self, order: DateOrder | None = None) -> None:
         self.order = order
-        self.usual: DateOrder | None = None
+        self.remembered: DateOrder | None = None
         """The order of earlier files, which serves where this one leaves doubt."""
-        self.unsettled: dict[bool, str] = {}
+        self.dates_without_order: dict[bool, str] = {}
         """Dates read while no order was known: one that fits both orders, and one that does not."""
         self._counts_seconds = order == "seconds"
 
-    def _refuse_serials(self, texts: Iterable[str]) -> None:
+    def _refuse_excel_days(self, texts: Iterable[str]) -> None:
         """A spreadsheet's date that has lost its format is a number of days, which would pass for seconds."""
         stated = filter(str.strip, texts)
         first = next(stated, "")
@@ -76,24 +76,24 @@ class TimeReader:
                 "say which with --dates excel or --dates seconds"
             )
 
-    def settle_order(self, texts: Iterable[str]) -> None:
+    def detect_order(self, texts: Iterable[str]) -> None:
         """Take the order of day and month from the first of these dates that leaves no doubt."""
         if self.order in ("excel", "seconds"):
             return
-        self._refuse_serials(distinct := dict.fromkeys(texts))
+        self._refuse_excel_days(distinct := dict.fromkeys(texts))
         if self.order:
             return
-        doubtful = None
+        ambiguous = None
         for match in filter(None, map(_YEAR_LAST.search, distinct)):
             first, second = int(match[1]), int(match[3])
             if min(first, second) <= 12 < max(first, second) <= 31:
                 self.order = "dmy" if first > 12 else "mdy"
                 return
             if _fits_both_orders(match):
-                doubtful = doubtful or match[0]
-        self.order = self.usual if doubtful else None
-        if doubtful and not self.order:
-            raise UsageError(_ambiguous(doubtful))
+                ambiguous = ambiguous or match[0]
+        self.order = self.remembered if ambiguous else None
+        if ambiguous and not self.order:
+            raise UsageError(_ambiguity(ambiguous))
 
     def __call__(self, value: object) -> int:
         if isinstance(value, str):
@@ -159,9 +159,9 @@ class TimeReader:
         if year_last := _YEAR_LAST.search(text):
             day_first = self.order == "dmy"
             if not self.order:
-                self.unsettled[_fits_both_orders(year_last)] = text
+                self.dates_without_order[_fits_both_orders(year_last)] = text
             if self.order not in ("dmy", "mdy") and _fits_both_orders(year_last):
-                raise AmbiguousDateError(_ambiguous(text))
+                raise AmbiguousDateError(_ambiguity(text))
         with suppress(ValueError, ArithmeticError):
             # What the text leaves out comes from the default, so two defaults expose an incomplete date.
             one, other = (parse(text, default=default, dayfirst=day_first, tzinfos=_zone) for default in _DEFAULTS)
@@ -190,7 +190,7 @@ def _fits_both_orders(match: re.Match[str]) -> bool:
     return first != second and max(first, second) <= 12
 
 
-def _ambiguous(text: str) -> str:
+def _ambiguity(text: str) -> str:
     return f"the date {text} may have the day or the month first; say which with --dates dmy or --dates mdy"
 
 
