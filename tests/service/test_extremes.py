@@ -1,16 +1,20 @@
 """Valid but extreme records, up to each stated limit, neither end a daemon, stall it, nor cost it its rules."""
 
 import json
+import os
 import random
 import re
+import subprocess
 from itertools import chain, islice, product
 from pathlib import Path
 
 import pytest
 
+from tests.daemon import COMMAND
 from tests.service.streams import OPTIONS, START, fact, ordinary
 
 MESSAGE_BYTES, ITEMS, FACTS, NAME = 32_000_000, 10_000, 200_000, 10_000
+ENTITIES, PREDICATES = 2_500_000, 250_000
 MOST_RESIDENT_BYTES = 2_000_000_000
 ORDINARY, HOUR = 3000, 3_600_000
 NOW = START + 600_000
@@ -89,9 +93,11 @@ def documents(rng):
 
 
 def triples(rng):
+    """Millions of messages would take minutes, so a file brings the graph close to its limits."""
     pair, clique, hub, _, _, long_names, odd = shapes(rng)
-    yield pair + clique[:30_000] + hub[:30_000] + [filled(fact("a", "p", "b")), nested(fact("a", "p", "b"))]
-    yield [fact(f"s{n % 999}", name, f"o{n % 997}") for n, name in enumerate(names(rng, 250_100))] + long_names + odd
+    yield [*pair, *clique[:30_000], *hub[:30_000], *long_names, *odd, filled(pair[0]), nested(pair[0])]
+    yield "".join(f"s{n}\tq{n % (PREDICATES - 13_000)}\to{n}\n" for n in range((ENTITIES - 34_000) // 2))
+    yield [fact("s0", f"last{n}", "o1") for n in range(1000)] + [fact("s0", "q0", f"last{n}") for n in range(3000)]
 
 
 EXTREMES = {
@@ -110,6 +116,14 @@ def peak_bytes(daemon):
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[1])
 
 
+def peak_bytes_of_learning(cli, text):
+    process = subprocess.Popen([COMMAND, "learn", "m.db", cli.write("more.tsv", text)], cwd=cli.folder)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode == 0
+    return 1024 * usage.ru_maxrss
+
+
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("format", EXTREMES)
 def test_extreme_records_leave_the_daemon_and_its_rules_standing(cli, broker, start, format):
@@ -122,7 +136,7 @@ def test_extreme_records_leave_the_daemon_and_its_rules_standing(cli, broker, st
         nonlocal sent
         broker.produce(topic, messages, compression_type="zstd", max_request_size=2 * MESSAGE_BYTES)
         sent += len(messages)
-        daemon.wait(lambda: [at["offset"] for at in daemon.state("positions").values()] == [sent], pause=0.2)
+        daemon.wait(lambda: sent in [at.get("offset") for at in daemon.state("positions").values()], pause=0.2)
         daemon.wait_for(daemon.state("totals")["records"], pause=0.2)
         daemon.wait(
             lambda: daemon.state("status").get("rules", True) and "rulestream_rules " in daemon.get("/metrics").text
@@ -135,10 +149,18 @@ def test_extreme_records_leave_the_daemon_and_its_rules_standing(cli, broker, st
     daemon = start(topic, *options)
     learn(daemon, list(islice(stream, ORDINARY)))
     for records in EXTREMES[format](random.Random(0)):
+        if isinstance(records, str):
+            assert peak_bytes_of_learning(cli, records) < MOST_RESIDENT_BYTES
+            continue
+        daemon = daemon or start(topic, *options)
         learn(daemon, [json.dumps(record).encode() for record in records] + list(islice(stream, 50)))
         daemon.kill()
-        daemon = start(topic, *options)
+        daemon = None
+    daemon = start(topic, *options)
     learn(daemon, list(islice(stream, 50)))
     daemon.stop()
+    if format == "triples":
+        [status] = cli.json("status", "m.db")
+        assert (status["entities"], status["predicates"]) == (ENTITIES, PREDICATES)
     assert cli.json("rules", "m.db", *PLANTED.get(format, ["--if", "gin", "--then", "tonic"]), "--limit", 1)
     cli("verify", "m.db")
