@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.timing import best, header, row, times
 from rulestream.errors import RulestreamError
-from rulestream.rules.classification.conditions import draw
+from rulestream.rules.classification.conditions import build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.cuda import Cuda
 from rulestream.rules.classification.gpu import GpuBackend
@@ -21,7 +21,7 @@ RULES = 30
 
 def search(card, examples, positive):
     """Every fit goes on to 30 rules. The GPU's time includes sending it the bitmaps."""
-    bitmaps, fits = draw(examples, positive, stratified_trainings(positive))[0], fits_of(FOLDS, GRID)
+    bitmaps, fits = build_bitmaps(examples, positive, stratified_trainings(positive))[0], fits_of(FOLDS, GRID)
     cpu, expected = best(lambda: cover(CpuBackend(bitmaps, fits), fits, RULES), repeats=3)
     gpu, found = best(lambda: cover(GpuBackend(bitmaps, fits, card), fits, RULES), repeats=3)
     return figures(cpu, gpu, all(map(np.array_equal, expected, found)))

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from benchmarks.timing import header, row
-from rulestream.rules.classification.conditions import draw
+from rulestream.rules.classification.conditions import build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.fitting import fit
 from rulestream.rules.classification.objective import Objective
@@ -42,7 +42,7 @@ def precision_at_recall(hits, alarms, positives, negatives):
 
 
 def covering_alone(examples, positive, rows, cells):
-    bitmaps, _ = draw(examples, positive, [np.arange(examples.size) < rows])
+    bitmaps, _ = build_bitmaps(examples, positive, [np.arange(examples.size) < rows])
     fits, tested = fits_of(1, cells), (positive[rows:].sum(), (~positive[rows:]).sum())
     for counts in cover(CpuBackend(bitmaps, fits), fits, RULES).counts.cumsum(axis=1):
         best = Objective()(*counts[:, :2].T, positive[:rows].sum(), 0).argmax()

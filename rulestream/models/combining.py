@@ -19,7 +19,7 @@ from rulestream.models.documents.writer import FactModel
 from rulestream.models.shards import BasketShard, DocumentShard, Scope, Summary, Tally
 from rulestream.models.writer import Writer
 from rulestream.rules.arrays import Ints
-from rulestream.rules.association.giants import counted_in, giant_size, log_of, swamp
+from rulestream.rules.association.giants import add_giants, giant_size, log_of, too_costly
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.merging import local_thresholds, merge
@@ -129,12 +129,12 @@ def _itemsets(ask: Ask, scope: Scope, limits: Limits) -> Itemsets:
         return _merged(ask, scope, limits, sizes)
     giants, names = Baskets.join(ask(scope, BasketShard.giants, [most] * len(sizes))), Vocabulary()
     log = log_of(giants.encoded_in(names), giants.offsets)
-    if not swamp(log, limits, sum(sizes)) and not (itemsets := _merged(ask, scope, limits, sizes)).limited:
+    if not too_costly(log, limits, sum(sizes)) and not (itemsets := _merged(ask, scope, limits, sizes)).limited:
         return itemsets
     itemsets = _merged(ask, scope._replace(most_items=most), limits, ordinary)
     itemsets = replace(itemsets, items=np.append(names.encode(itemsets.names), 0)[itemsets.items], names=names.names)
     item_counts = np.sum(ask(scope, BasketShard.count, [[[name] for name in names.names]] * len(sizes)), axis=0)
-    return counted_in(itemsets, log, item_counts)
+    return add_giants(itemsets, log, item_counts)
 
 
 def _combine_baskets(writer: Writer, model: TransactionModel, ask: Ask, scope: Scope) -> dict[str, Any]:

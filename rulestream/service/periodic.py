@@ -12,7 +12,7 @@ RETRY_SECONDS = 2
 
 @contextmanager
 def repeating(task: Callable[[], float], part: Part, health: Health) -> Iterator[None]:
-    """The chore says how long to rest after it. It runs a last time on the way out, unless something is wrong."""
+    """The task returns how long to rest after it. It runs a last time on the way out, unless something is wrong."""
 
     def attempt() -> float:
         try:

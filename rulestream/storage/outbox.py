@@ -36,7 +36,7 @@ class Outbox:
         self._store.create(_SCHEMA)
 
     def put(self, output: Output, messages: Iterable[OutboxMessage], needs: int = 0) -> None:
-        """They wait until the published rules have seen `needs` records."""
+        """The messages wait until the published rules have seen `needs` records."""
         rows = (
             (output, needs, key, None if value is None else seal(value), orjson.dumps(headers))
             for key, value, headers in messages
@@ -44,7 +44,7 @@ class Outbox:
         self._store.sql.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", rows)
 
     def ready(self, output: Output, after: int, most_bytes: int) -> dict[int, OutboxMessage]:
-        """The letters after that number, by their numbers, up to the first that must wait."""
+        """The messages after that number, by their numbers, up to the first that must wait."""
         seen, messages = self._store.get("status")["records"], dict[int, OutboxMessage]()
         query = "SELECT id, needs, key, value, headers FROM outbox WHERE output = ? AND id > ? ORDER BY id"
         for number, needs, key, value, headers in self._store.sql.execute(query, [output, after]):

@@ -50,7 +50,7 @@ class Sessions:
         """A basket is held so long after it leaves the window, as an event inside the window may yet extend it."""
         self.of_key: dict[str, list[Session]] = {}
         self.by_serial: dict[int, Session] = {}
-        """In order of serial."""
+        """The same baskets, in order of serial."""
         self._by_time: list[tuple[int, int]] = []
 
     def could_exceed(self, events: Baskets, most: int) -> bool:
@@ -104,13 +104,19 @@ _Held = Session | _Draft
 class Growth:
     """What some events do to the sessions, worked out without changing them.
 
-    A window of so many records has `room` for more, and then loses its `oldest` serials.
+    A window of so many records has `vacancies` for more, and then loses its `oldest` serials.
     """
 
     def __init__(
-        self, sessions: Sessions, clock: Clock, room: float, oldest: Iterator[int], events: Baskets, most: float = inf
+        self,
+        sessions: Sessions,
+        clock: Clock,
+        vacancies: float,
+        oldest: Iterator[int],
+        events: Baskets,
+        most: float = inf,
     ) -> None:
-        self._sessions, self._room, self._oldest, self._most = sessions, room, oldest, most
+        self._sessions, self._vacancies, self._oldest, self._most = sessions, vacancies, oldest, most
         self._of_key: dict[str, list[_Held]] = {}
         self._drafts = OrderedDict[_Draft, None]()
         self._item_sets: dict[Session, set[str]] = {}
@@ -126,7 +132,7 @@ class Growth:
             self._take_stream(events)
 
     def baskets(self) -> Baskets:
-        """Those that were started or extended and are still held, in the order of their last events."""
+        """The baskets that were started or extended and are still held, in the order of their last events."""
         earliest = self.clock.cutoff - self._sessions.grace
         drafts = [draft for draft in self._drafts if draft.last >= earliest]
         baskets = Baskets.of([draft.items for draft in drafts], map(_LAST, drafts))
@@ -163,7 +169,7 @@ class Growth:
                         self.refusals[row] = problem
 
     def _take(self, key: str, opened: int, last: int, items: list[str]) -> str | None:
-        """Returns the reason, if the items are left out."""
+        """Add items to their key's basket, or return why they are left out."""
         held, gap, earliest = self._held(key), self._sessions.gap, self.clock.cutoff - self._sessions.grace
         first, end = _near(held, max(opened - gap, earliest), last + gap)
         near = held[first:end]
@@ -186,8 +192,8 @@ class Growth:
             if not near and last < earliest:
                 return None
             held[first:end], self._drafts[draft] = [draft], None
-            self._room += len(near) - 1
-            if self._room < 0:
+            self._vacancies += len(near) - 1
+            if self._vacancies < 0:
                 self._push_out()
         draft.items |= dict.fromkeys(items)
         return None
@@ -220,7 +226,7 @@ class Growth:
             del self._drafts[held]
 
     def _push_out(self) -> None:
-        self._room += 1
+        self._vacancies += 1
         oldest: _Held | None
         if (serial := next((serial for serial in self._oldest if serial not in self.gone), None)) is None:
             oldest = self._drafts.popitem(last=False)[0]

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from rulestream.rules.classification import cuda, devices, gpu
-from rulestream.rules.classification.conditions import draw
+from rulestream.rules.classification.conditions import build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.search import Parameters, cover, fits_of
@@ -74,8 +74,8 @@ def test_so_do_steps_in_parts_many_items_and_no_conditions_at_all(cards, monkeyp
     items = {f"item{n}": np.flatnonzero(rng.random(500) < 0.1) for n in range(150)}
     positive, trainings = rng.random(500) < 0.3, list(rng.random((3, 500)) < 0.8)
     for card in cards:
-        assert assert_equal_rules(card, draw(Examples(500, items=items), positive, trainings)[0], most_rules=2)
-        assert not assert_equal_rules(card, draw(Examples(500), positive, trainings)[0])
+        assert assert_equal_rules(card, build_bitmaps(Examples(500, items=items), positive, trainings)[0], most_rules=2)
+        assert not assert_equal_rules(card, build_bitmaps(Examples(500), positive, trainings)[0])
 
 
 @pytest.mark.parametrize("fault", ["at the start", "in the probe", "in the search", "wrong counts"])

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
-from rulestream.rules.classification.conditions import cut_points, draw
+from rulestream.rules.classification.conditions import build_bitmaps, cut_points
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.search import Parameters, cover, fits_of
@@ -51,7 +51,7 @@ def problem(seed, rows):
     examples, positive = planted(seed, rows, rate=0.3, noise=0.2, columns=4)
     examples.items["gift"] = np.flatnonzero(positive ^ (np.arange(rows) % 3 == 0))
     trainings = stratified_trainings(positive, folds=3)
-    return examples, positive, trainings, *draw(examples, positive, trainings)
+    return examples, positive, trainings, *build_bitmaps(examples, positive, trainings)
 
 
 @pytest.mark.parametrize(("seed", "rows"), [(0, 12), (1, 60), (2, 200), (3, 700)])
@@ -74,7 +74,7 @@ def test_the_cpu_finds_the_rules_of_a_plain_search(seed, rows):
 def test_held_out_rows_have_no_say_in_the_conditions():
     examples, positive, trainings, _, conditions = problem(0, 500)
     changed = {name: np.where(trainings[0], values, values * 7.3) for name, values in examples.numbers.items()}
-    other = draw(Examples(500, changed, examples.labels, examples.items), positive, trainings)[1]
+    other = build_bitmaps(Examples(500, changed, examples.labels, examples.items), positive, trainings)[1]
     assert (other[0] == conditions[0], other[1] == conditions[1]) == (True, False)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rulestream import AssociationLearner
 from rulestream.models.results import ItemsetTable
-from rulestream.rules.association import follower, mining, updating
+from rulestream.rules.association import mining, replica, updating
 from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.stream.windows import VOTERS
 from tests.conftest import read_lines
@@ -57,7 +57,7 @@ def test_every_batch_leaves_exact_counts_under_drift(window, seed, strategy):
 @pytest.mark.parametrize("window", ["all", 300, "5m"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_later_job_gives_the_counts_of_the_moment_it_was_taken(window, seed, strategy, monkeypatch):
-    monkeypatch.setattr(follower, "SHORT_BACKLOG", 0)
+    monkeypatch.setattr(replica, "SHORT_BACKLOG", 0)
     rng, baskets = random.Random(seed), drifting_baskets(seed, 3000)
     times = [1000 + number + rng.choice([0, 0, -5, -400, 20]) for number in range(len(baskets))]
     learner, done, job = AssociationLearner(min_count=4, window=window), 0, None

@@ -7,6 +7,8 @@ import numpy as np
 from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of, spans, with_room
 from rulestream.stream.values.cells import Numbers
 
+ALL, CHECKED = range(2)
+
 
 class CellLog:
     """A row is known by where its cells start and by their number."""
@@ -20,7 +22,7 @@ class CellLog:
         self.used = self.live = 0
 
     def append(self, numbers: Numbers, checked: Bools) -> Ints:
-        """Returns where each row starts."""
+        """Add rows, and return where each starts."""
         self._columns += [column for column in numbers if column not in self._place_of]
         places, first, end = numbers.places_in(self._place_of), self.used, self.used + len(numbers.data)
         self._places, self._values = with_room(self._places, end), with_room(self._values, end)
@@ -34,30 +36,30 @@ class CellLog:
 
     def take(self, starts: Ints, sizes: Ints) -> Numbers:
         cells = spans(starts, sizes)
-        numbers = Numbers(self._columns, self._places[cells], self._values[cells], offsets_of(sizes))
-        return replace(used := numbers.with_used_columns(), columns=list(used.columns))
+        used = Numbers(self._columns, self._places[cells], self._values[cells], offsets_of(sizes)).with_used_columns()
+        return replace(used, columns=list(used.columns))
 
     def mark_checked(self) -> None:
-        self._counts[:, 1] = self._counts[:, 0]
+        self._counts[:, CHECKED] = self._counts[:, ALL]
 
     def columns(self, more_than: int = 0) -> set[str]:
-        """Those with more than so many cells."""
-        return self._named(self._counts[:, 0] > more_than)
+        """The columns with more than so many cells."""
+        return self._named(self._counts[:, ALL] > more_than)
 
     def unchecked(self, more_than: int) -> set[str]:
-        """Those of them that have no cell in a checked row."""
-        return self._named((self._counts[:, 0] > more_than) & (self._counts[:, 1] == 0))
+        """The columns with more than so many cells, none of which is in a checked row."""
+        return self._named((self._counts[:, ALL] > more_than) & (self._counts[:, CHECKED] == 0))
 
     def size_of(self, column: str) -> int:
-        return int(self._counts[self._place_of[column], 0]) if column in self._place_of else 0
+        return int(self._counts[self._place_of[column], ALL]) if column in self._place_of else 0
 
     def is_checked(self, column: str) -> bool:
-        return column in self._place_of and bool(self._counts[self._place_of[column], 1])
+        return column in self._place_of and bool(self._counts[self._place_of[column], CHECKED])
 
     def _named(self, chosen: Bools) -> set[str]:
         return {self._columns[place] for place in np.flatnonzero(chosen).tolist()}
 
     def _count(self, places: Ints, checked: Bools, change: int) -> None:
-        np.add.at(self._counts[:, 0], places, change)
-        np.add.at(self._counts[:, 1], places[checked], change)
+        np.add.at(self._counts[:, ALL], places, change)
+        np.add.at(self._counts[:, CHECKED], places[checked], change)
         self.live += change * len(places)

@@ -93,11 +93,9 @@ def table_cells(data: Any) -> dict[str, Any]:
     import narwhals
 
     frame = narwhals.from_native(data, eager_only=True, pass_through=True)
-    return (
-        {column.name: _cells(column) for column in frame.iter_columns()}
-        if isinstance(frame, narwhals.DataFrame)
-        else {}
-    )
+    if not isinstance(frame, narwhals.DataFrame):
+        return {}
+    return {column.name: _cells(column) for column in frame.iter_columns()}
 
 
 def _values(column: Any) -> list[Any]:

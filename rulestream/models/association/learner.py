@@ -156,8 +156,8 @@ class AssociationLearner:
 
     def _growth(self, events: Baskets, most: float = inf) -> Growth:
         window = self.baskets
-        room = (window.window.records or inf) - len(window)
-        return Growth(self._sessions, window.clock, room, window.oldest_first(), events, most)
+        vacancies = (window.window.records or inf) - len(window)
+        return Growth(self._sessions, window.clock, vacancies, window.oldest_first(), events, most)
 
     def _forget(self, expired: Ints) -> None:
         if self.baskets.window.span:

@@ -7,10 +7,10 @@ import numpy as np
 from rulestream.models.association.cell_log import CellLog
 from rulestream.rules.arrays import Ints, offsets_of, spans
 from rulestream.rules.association.counter import ItemsetCounter
-from rulestream.rules.association.follower import Follower
-from rulestream.rules.association.giants import despite_giants
+from rulestream.rules.association.giants import frequent_itemsets
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
+from rulestream.rules.association.replica import CounterReplica
 from rulestream.stream.batches import Baskets
 from rulestream.stream.values.cells import Numbers
 from rulestream.stream.values.hierarchy import Hierarchy
@@ -46,7 +46,7 @@ class BasketWindow:
     def _reset(self) -> None:
         self.names, self.counter = Vocabulary(self.ignore_case), ItemsetCounter(self.limits)
         self.log, self.cells = self.counter.log, CellLog()
-        self._follower: Follower | None = None
+        self._replica: CounterReplica | None = None
         self._groups: set[int] = set()
         self._ranges: set[int] = set()
         self._names_when_reset = 0
@@ -75,8 +75,8 @@ class BasketWindow:
         expired = self._expired(gone) if expire else gone[:0]
         expired_serials = self.log.column(SERIAL)[expired]
         removed = np.concatenate([gone, expired])
-        if self._follower and not self._follower.keeps_up(self.log, added, removed):
-            self._follower = None
+        if self._replica and not self._replica.keeps_up(self.log, added, removed):
+            self._replica = None
         if self.cells.live:
             self.cells.remove(*self._cells_of(removed), self.log.column(SERIAL)[removed] < self.checked)
         self.counter.update(added, removed)
@@ -152,18 +152,18 @@ class BasketWindow:
         return [[name for name in basket if name not in groups] for basket in baskets]
 
     def itemsets(self) -> Itemsets:
-        return self.informative(despite_giants(self.counter, self.names.names))
+        return self.informative(frequent_itemsets(self.counter, self.names.names))
 
     def itemsets_later(self) -> Callable[[], Itemsets]:
         """A job that gives the itemsets of this moment, on any thread. Each must end before the next is run."""
-        if not self._follower:
-            self._follower = Follower(self.limits, self.log)
+        if not self._replica:
+            self._replica = CounterReplica(self.limits, self.log)
             self.counter.forget()
-        job, names = self._follower.job(), self.names.names
+        job, names = self._replica.job(), self.names.names
         return lambda: self.informative(job(names))
 
-    def drop_follower(self) -> None:
-        self._follower = None
+    def drop_replica(self) -> None:
+        self._replica = None
 
     def informative(self, itemsets: Itemsets) -> Itemsets:
         return itemsets.keep(self.hierarchy.informative(itemsets)) if self.hierarchy else itemsets
@@ -185,12 +185,12 @@ class BasketWindow:
         return self.names.get(name) in self._ranges and self.ranges.fixed.get(name.partition("=")[0], ()) is not None
 
     def serials(self, most: int | None = None) -> Ints:
-        """Those of the oldest so many baskets; by default, of all."""
+        """The serials of the oldest so many baskets; by default, of all."""
         baskets = self.log.oldest(len(self) if most is None else most)
         return self.log.column(SERIAL)[baskets] if len(baskets) else baskets
 
     def oldest_first(self) -> Iterator[int]:
-        """The same, one at a time."""
+        """The serials of the baskets, fetched only as far as they are read."""
         done = 0
         while done < len(self):
             serials = self.serials(2 * done + 256)

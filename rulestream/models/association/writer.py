@@ -111,8 +111,8 @@ class TransactionModel:
             self._changed = False
         if mined := self._mining.collect():
             self._save(*mined)
-        if self._mining.failure and not self._mining.running:  # which may have left the follower half updated
-            self.learner.baskets.drop_follower()
+        if self._mining.failure and not self._mining.running:  # which may have left the replica half updated
+            self.learner.baskets.drop_replica()
             self._changed = True
         if self._mining.may_start(self._changed):
             self._mining.start(self._publisher(self.learner.baskets.itemsets_later()))

@@ -26,9 +26,7 @@ def with_expected(itemsets: Itemsets, log: BasketLog, limits: Limits) -> Itemset
 
     # One sorted, padded row for each itemset, old or new, shows the repeats.
     old = np.zeros((len(counts), itemsets.sizes.max() + 1), np.int32)
-    old[np.repeat(np.arange(len(counts)), itemsets.sizes), spans(np.zeros_like(counts), itemsets.sizes)] = (
-        itemsets.lattice.members
-    )
+    old[np.arange(old.shape[1]) < itemsets.sizes[:, None]] = itemsets.lattice.members
     fresh = (old[parents] != added[:, None]).all(axis=1)
     parents, added = parents[fresh], added[fresh]
     rows = np.sort(np.concatenate([old, np.column_stack([old[parents, :-1], added.astype(np.int32)])]), axis=1)

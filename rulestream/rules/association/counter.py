@@ -37,7 +37,7 @@ class ItemsetCounter:
         counted = updater is not None and updater.count(added, removed, floor)
         self.log.remove(removed)
         if not (updater and counted and updater.promote()):
-            if updater:  # the drift that spoilt the estimate is likely to go on for a while
+            if updater:  # the drift that made the estimate wrong is likely to go on for a while
                 self._drift_cost = 2 * self._mining_cost / self._moved
             self.forget()
         self.log.compact()

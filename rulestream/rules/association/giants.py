@@ -1,6 +1,6 @@
 """Giant baskets. Five equal ones of 300 items make 4.5 million itemsets frequent, none of which tells anything.
 
-Where they would swamp the rest, the frequent itemsets are those of the other baskets, and the giants are counted in.
+Where they cost too much, the frequent itemsets are those of the other baskets, with the giants added to the counts.
 """
 
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ from rulestream.rules.association.log import BasketLog
 from rulestream.rules.association.mining import has_more
 from rulestream.rules.jit import borrowing_kernel
 
-LEAST_SIZE, TIMES_USUAL = 100, 4
-"""A giant has more than so many items, and more than so many times the usual number."""
+LEAST_SIZE, TIMES_TYPICAL = 100, 4
+"""A giant has more than so many items, and more than so many times the typical number."""
 FEW = 400
 """So many giants are few, even in a window that has hardly more baskets."""
 ITEMSETS_IN_ALL, ITEMSETS_EACH = 100_000, 10_000
@@ -27,8 +27,8 @@ PAIRS_IN_ALL, PAIRS_EACH = 200_000_000, 1_000_000
 """And they may hold so many pairs of frequent items, which mining has to count."""
 
 
-def despite_giants(counter: ItemsetCounter, names: Sequence[str]) -> Itemsets:
-    """The counter's itemsets, unless giant baskets swamp the others or make the itemset limit raise the threshold."""
+def frequent_itemsets(counter: ItemsetCounter, names: Sequence[str]) -> Itemsets:
+    """The counter's itemsets, unless giant baskets are too costly or make the itemset limit raise the threshold."""
     log, limits = counter.log, counter.limits
     if log.largest <= LEAST_SIZE:
         return counter.itemsets(names)
@@ -37,19 +37,19 @@ def despite_giants(counter: ItemsetCounter, names: Sequence[str]) -> Itemsets:
     if not is_giant.any():
         return counter.itemsets(names)
     giants = log_of(*log.take(live[is_giant]))
-    if not swamp(giants, limits, log.live) and not (itemsets := counter.itemsets(names)).limited:
+    if not too_costly(giants, limits, log.live) and not (itemsets := counter.itemsets(names)).limited:
         return itemsets
     counter.forget()
     others = ItemsetCounter(limits, log_of(*log.take(live[~is_giant])))
-    return counted_in(others.itemsets(names), giants, log.item_counts)
+    return add_giants(others.itemsets(names), giants, log.item_counts)
 
 
 def giant_size(sizes: Ints) -> int:
     """Given the size of every basket, the most items that an ordinary one has."""
     if not len(sizes):
         return LEAST_SIZE
-    usual = max(len(sizes) // 10, (len(sizes) - FEW) // 2)  # in a large window, close to the median
-    return max(LEAST_SIZE, TIMES_USUAL * int(np.partition(sizes, usual)[usual]))
+    typical = max(len(sizes) // 10, (len(sizes) - FEW) // 2)  # in a large window, close to the median
+    return max(LEAST_SIZE, TIMES_TYPICAL * int(np.partition(sizes, typical)[typical]))
 
 
 def larger_than(log: BasketLog, size: int) -> Ints:
@@ -63,7 +63,7 @@ def log_of(items: Ints, offsets: Ints) -> BasketLog:
     return log
 
 
-def swamp(giants: BasketLog, limits: Limits, records: int) -> bool:
+def too_costly(giants: BasketLog, limits: Limits, records: int) -> bool:
     """Whether the giants alone, in a window of so many records, would cost more than their share."""
     threshold = limits.threshold(records)
     items, offsets = giants.take(np.arange(giants.live))
@@ -73,7 +73,7 @@ def swamp(giants: BasketLog, limits: Limits, records: int) -> bool:
     return pairs > max(PAIRS_IN_ALL, PAIRS_EACH * giants.live) or has_more(giants, limits, threshold, fair)
 
 
-def counted_in(itemsets: Itemsets, giants: BasketLog, item_counts: Ints) -> Itemsets:
+def add_giants(itemsets: Itemsets, giants: BasketLog, item_counts: Ints) -> Itemsets:
     """Add the giants to the counts of the other baskets' itemsets, and list each item that is frequent in all."""
     counts = itemsets.counts.copy()
     for first in range(0, giants.live, 64):

@@ -132,14 +132,10 @@ class Itemsets:
         """Plain values for storing, with only the names that are in use."""
         renumbered = np.zeros(self.items.max() + 1, np.int32)
         renumbered[self.items[list(self.singles.values())]] = np.arange(len(self.singles))
-        arrays = {"parents": self.parents, "items": renumbered[self.items], "counts": self.counts}
-        facts = {
-            "names": list(self.singles),
-            "min_count": self.min_count,
-            "limited": self.limited,
-            "ordinary": self.ordinary,
-        }
-        return arrays | facts | (self.lattice._asdict() if with_lattice else {})
+        arrays: dict[str, Any] = {"parents": self.parents, "items": renumbered[self.items], "counts": self.counts}
+        arrays |= {"ordinary": self.ordinary, "names": list(self.singles)}
+        arrays |= {"min_count": self.min_count, "limited": self.limited}
+        return arrays | (self.lattice._asdict() if with_lattice else {})
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Self:

@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     bounds: Any
 
 
-class Index(NamedTuple):
+class ItemIndex(NamedTuple):
     """Item `i` is in `baskets[bounds[i, FIRST]:bounds[i, END]]`, some since removed, with room up to `LIMIT`."""
 
     baskets: Any
@@ -32,7 +32,7 @@ class Search(NamedTuple):
     """What `find_holders` needs: the log with its signatures, a zero for each item, and room for its answer."""
 
     rows: Rows
-    by_item: Index
+    by_item: ItemIndex
     signatures: Any
     marks: Any
     holders: Any
@@ -52,7 +52,7 @@ class BasketLog:
         """No basket has more items."""
         self._last_seen = np.empty(0, np.int64)
         self._appended = 0
-        self._index: Index | None = None
+        self._index: ItemIndex | None = None
         self._index_used = 0
 
     def append(self, items: Ints, offsets: Ints, columns: Mapping[str, NDArray[Any]]) -> Ints:
@@ -115,7 +115,7 @@ class BasketLog:
         return self.rows.items[spans(first, end - first)], offsets_of(end - first)
 
     def compact(self) -> None:
-        """Reclaim the room of removed baskets once they are the majority. This renumbers the others."""
+        """Reclaim the memory of removed baskets once they are the majority. This renumbers the others."""
         if self.size > 2 * self.live + 64:
             kept = self.oldest(self.live)
             self.occurrences = _compact(self.rows, kept)
@@ -123,13 +123,13 @@ class BasketLog:
                 column[: self.live] = column[kept]
             self.head, self.size, self._index = 0, self.live, None
 
-    def index(self) -> Index:
+    def index(self) -> ItemIndex:
         if self._index is None:
-            room = offsets_of(self.item_counts + self.item_counts // 2)
-            bounds = np.column_stack([room[:-1], room[:-1], room[1:]])
+            starts = offsets_of(self.item_counts + self.item_counts // 2)
+            bounds = np.column_stack([starts[:-1], starts[:-1], starts[1:]])
             # Untouched memory costs nothing, so lists that outgrow their place get ample room to move to.
-            self._index = Index(np.empty(3 * room[-1] + 1024, np.int32), bounds, self.item_counts)
-            self._index_used = int(room[-1])
+            self._index = ItemIndex(np.empty(3 * starts[-1] + 1024, np.int32), bounds, self.item_counts)
+            self._index_used = int(starts[-1])
             self._extend_index(self.head)
         assert self._index is not None
         return self._index
@@ -150,7 +150,9 @@ class BasketLog:
 
     def _extend_index(self, first: int) -> None:
         if self._index is not None:
-            index = Index(self._index.baskets, with_room(self._index.bounds, len(self.item_counts)), self.item_counts)
+            index = ItemIndex(
+                self._index.baskets, with_room(self._index.bounds, len(self.item_counts)), self.item_counts
+            )
             self._index_used = _extend_index(index, self._index_used, self.rows, first, self.size, self.head)
             self._index = index if self._index_used >= 0 else None
 
@@ -206,7 +208,7 @@ def _compact(rows: Rows, kept: Any) -> int:
 
 
 @borrowing_kernel
-def _extend_index(index: Index, used: int, rows: Rows, first: int, end: int, head: int) -> int:
+def _extend_index(index: ItemIndex, used: int, rows: Rows, first: int, end: int, head: int) -> int:
     """Enter baskets in their items' lists, moving a full list to the free end. Returns -1 when room runs out."""
     baskets, bounds = index.baskets, index.bounds
     for basket in range(first, end):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.rules.association.limits import Limits
-from rulestream.rules.association.log import END, FIRST, BasketLog, Index, Rows, look_ahead
+from rulestream.rules.association.log import END, FIRST, BasketLog, ItemIndex, Rows, look_ahead
 from rulestream.rules.association.trie import (
     ITEM,
     MAX_DEPTH,
@@ -75,7 +75,7 @@ def _depth(limits: Limits) -> int:
     return min(limits.max_length or MAX_DEPTH, MAX_DEPTH)
 
 
-def _fill(trie: Trie, rows: Rows, index: Index) -> bool:
+def _fill(trie: Trie, rows: Rows, index: ItemIndex) -> bool:
     """Fill an empty trie with every frequent itemset. False if they do not fit."""
     frequent = np.flatnonzero(index.counts >= trie.state[THRESHOLD])
     if len(frequent) >= len(trie.nodes):
@@ -88,7 +88,7 @@ def _fill(trie: Trie, rows: Rows, index: Index) -> bool:
 
 
 @kernel
-def _grow_all(trie: Trie, elders: Rows, index: Index, scratch: Scratch) -> bool:
+def _grow_all(trie: Trie, elders: Rows, index: ItemIndex, scratch: Scratch) -> bool:
     """Items take their turns from common to rare and then join `elders`, so a scan meets only what it needs."""
     for slot in range(len(scratch.slot_of)):
         add_child(trie, wide(ROOT), wide(scratch.item_of[slot]), slot, wide(index.counts[scratch.item_of[slot]]))

@@ -38,9 +38,8 @@ class Template:
         terms = dict(map(_parse_term, _COMMA.split(side)))
         least_other, most_other = terms.pop(ANY, (0, 0))
         members = {name: self._members(name) for name in terms}
-        others = self._itemsets.sizes - self._itemsets.how_many(
-            [single for some in members.values() for single in some]
-        )
+        named = [single for some in members.values() for single in some]
+        others = self._itemsets.sizes - self._itemsets.how_many(named)
         fits = (others >= least_other) & (others <= most_other)
         for name, (least, most) in terms.items():
             held = self._itemsets.how_many(members[name])

@@ -113,7 +113,7 @@ def cut_points(values: Floats, positive: Bools, cuts: int) -> list[float]:
     return list(map(float, roundest(distinct[places], distinct[places + 1])))
 
 
-def draw(
+def build_bitmaps(
     examples: Examples, positive: Bools, trainings: Sequence[Bools], cuts: int = CUTS
 ) -> tuple[Bitmaps, list[list[Condition]]]:
     """The bitmaps of each fold's conditions, and those conditions."""

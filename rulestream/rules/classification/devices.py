@@ -13,7 +13,7 @@ from rulestream.rules.classification import cuda
 from rulestream.rules.classification.conditions import Bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.gpu import GpuBackend
-from rulestream.rules.classification.search import Backend, Fits, Lists, first_rules
+from rulestream.rules.classification.search import Backend, Fits, RuleLists, first_rules
 
 Device = Literal["auto", "cpu", "gpu"]
 
@@ -25,7 +25,7 @@ WORTH_A_GPU_SECONDS = 0.15
 log = logging.getLogger("rulestream")
 
 
-def on_device(device: Device, bitmaps: Bitmaps, fits: Fits, search: Callable[[Backend], Lists]) -> Lists:
+def on_device(device: Device, bitmaps: Bitmaps, fits: Fits, search: Callable[[Backend], RuleLists]) -> RuleLists:
     """`auto` takes the faster, and starts again on the CPU if the GPU fails at any point."""
     if device not in ("auto", "cpu", "gpu"):
         raise UsageError(f"the device is auto, cpu or gpu, not {device!r}")

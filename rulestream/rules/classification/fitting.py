@@ -6,7 +6,7 @@ import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats
 from rulestream.rules.bits import overlaps, unpack
-from rulestream.rules.classification.conditions import Bitmaps, draw
+from rulestream.rules.classification.conditions import Bitmaps, build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective, performance
@@ -15,7 +15,7 @@ from rulestream.rules.classification.search import NONE, Parameters, cover, fits
 from rulestream.rules.classification.tuning import stratified_trainings
 from rulestream.rules.classification.weighing import regress, weigh
 
-Rule = tuple[int, ...]
+ConditionNumbers = tuple[int, ...]
 
 
 def fit(
@@ -27,7 +27,7 @@ def fit(
 ) -> tuple[Scorecard, dict[str, float | None]]:
     """The scorecard of all the rows, and how the same method did on held-out rows."""
     trainings = [*stratified_trainings(positive), np.ones(examples.size, np.bool_)]
-    bitmaps, conditions = draw(examples, positive, trainings)
+    bitmaps, conditions = build_bitmaps(examples, positive, trainings)
     held_out = np.zeros(64 * len(bitmaps.rows))
     for fold, pool in enumerate(_candidates(bitmaps, parameters, most_rules)):
         matches = bitmaps.matching(fold, pool)
@@ -54,24 +54,23 @@ def fit(
     return card, performance(card.flags(probabilities), truth, probabilities)
 
 
-def _candidates(bitmaps: Bitmaps, parameters: Parameters, most_rules: int) -> Iterator[list[Rule]]:
+def _candidates(bitmaps: Bitmaps, parameters: Parameters, most_rules: int) -> Iterator[list[ConditionNumbers]]:
     """For each fold: the rules that covering finds for and against the class, around m, and their simpler forms."""
     folds = len(bitmaps.training)
     fits = fits_of(folds, [parameters._replace(m=parameters.m * factor) for factor in (1 / 4, 1, 4)])
     found = [cover(CpuBackend(side, fits), fits, most_rules).rules for side in (bitmaps, bitmaps.flipped())]
-    for fold, lists in enumerate(
-        zip(*(rules.reshape(folds, -1, parameters.length).tolist() for rules in found), strict=True)
-    ):
+    by_fold = np.hstack([rules.reshape(folds, -1, parameters.length) for rules in found])
+    for fold, rules in enumerate(by_fold.tolist()):
         chain_of = np.repeat(np.arange(bitmaps.chains.shape[1] - 1), np.diff(bitmaps.chains[fold])).tolist()
         pool = set()
-        for rule in {tuple(condition for condition in rule if condition != NONE) for rules in lists for rule in rules}:
-            for form in _forms(rule):
+        for rule in {tuple(condition for condition in rule if condition != NONE) for rule in rules}:
+            for form in _simpler_forms(rule):
                 tightest = {chain_of[condition]: condition for condition in sorted(form, reverse=True)}
                 pool.add(tuple(sorted(tightest.values())))
         yield sorted(pool - {()}, key=lambda rule: (len(rule), rule))
 
 
-def _forms(rule: Rule) -> Iterator[Rule]:
+def _simpler_forms(rule: ConditionNumbers) -> Iterator[ConditionNumbers]:
     for place in range(len(rule)):
         yield from (rule[: place + 1], rule[place : place + 1], rule[:place] + rule[place + 1 :])
 

@@ -9,7 +9,7 @@ from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.rules.bits import overlaps, unpack
-from rulestream.rules.classification.conditions import Bitmaps, draw
+from rulestream.rules.classification.conditions import Bitmaps, build_bitmaps
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import performance
 from rulestream.rules.classification.scorecard import ClassRule, Scorecard, log_odds, sigmoid
@@ -33,7 +33,7 @@ def fit_rare(
 ) -> tuple[Scorecard, dict[str, float | None]]:
     """The patterns, and their performance on the third of the rows that chose among them."""
     training = stratified_trainings(positive, folds=3)[0]
-    bitmaps, (conditions,) = draw(examples, positive, [training], CUTS)
+    bitmaps, (conditions,) = build_bitmaps(examples, positive, [training], CUTS)
     itemsets = _common_in_class(bitmaps, Limits(min_local_support, 2, length, MOST_PATTERNS))
     items, offsets = itemsets.contents(np.arange(len(itemsets.counts)))
     patterns = [items[first:end].tolist() for first, end in pairwise(offsets)]
@@ -53,13 +53,14 @@ def fit_rare(
     # By its own risk: relative risk would put first any pattern so wide that it leaves no positive outside.
     ranked = [patterns[pattern] for pattern in sound[np.argsort(-table.measure("m_estimate")[sound], kind="stable")]]
 
-    checking = examples[np.flatnonzero(~training)], positive[~training]
+    held_out = examples[np.flatnonzero(~training)]
     rules = []
     for pattern in _riskiest_for_each(bitmaps, ranked, most_rules):
         hit, cover = overlaps(bitmaps.matching(0, [pattern]), np.array([bitmaps.positives, bitmaps.rows]))[0].tolist()
         rules.append(ClassRule([conditions[condition] for condition in sorted(pattern)], 0, hit, cover))
-    cards = [_card(rules[:size], examples, positive) for size in range(len(rules) + 1)]
-    results = [performance(card.flags(p := card.apply(checking[0])[0]), checking[1], p) for card in cards]
+    cards = [_scorecard(rules[:size], examples, positive) for size in range(len(rules) + 1)]
+    predictions = [(card, card.apply(held_out)[0]) for card in cards]
+    results = [performance(card.flags(chances), positive[~training], chances) for card, chances in predictions]
     # Youden's index: the most sensitivity and specificity together.
     best = int(np.argmax([(result["sensitivity"] or 0) + (result["specificity"] or 0) for result in results]))
     return cards[best], results[best]
@@ -88,7 +89,7 @@ def _riskiest_for_each(bitmaps: Bitmaps, ranked: list[list[int]], most: int) -> 
     return kept
 
 
-def _card(rules: list[ClassRule], examples: Examples, positive: Bools) -> Scorecard:
+def _scorecard(rules: list[ClassRule], examples: Examples, positive: Bools) -> Scorecard:
     """Each pattern's weight comes from the rows that no riskier one matches, and never exceeds a riskier one's."""
     unmatched, odds = np.ones(examples.size, np.bool_), []
     for rule in rules:

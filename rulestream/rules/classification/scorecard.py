@@ -42,12 +42,12 @@ class Scorecard:
         for number, rule in enumerate(self.rules):
             weights = examples.matching(rule.conditions) * rule.weight
             for_[weights > highest], against[weights < lowest] = number, number
-            total += self._benefit_of_doubt(examples, rule)
+            total += self._expected_weight(examples, rule)
             total, highest, lowest = total + weights, np.maximum(highest, weights), np.minimum(lowest, weights)
         return sigmoid(self.base + (total if self.additive else highest)), for_, against
 
-    def _benefit_of_doubt(self, examples: Examples, rule: ClassRule) -> Floats | float:
-        """Where only such gaps keep a rule from matching, it counts by about the chance that it would."""
+    def _expected_weight(self, examples: Examples, rule: ClassRule) -> Floats | float:
+        """A rule that fails only for gaps in `complete` columns counts by about the chance that it would match."""
         gaps = {c: examples.undecided(c) for c in rule.conditions if c.column in self.complete}
         if not any(rows.any() for rows in gaps.values()):
             return 0.0

@@ -50,7 +50,7 @@ class Backend(Protocol):
         """Count each rule's training positives and negatives, then its held-out ones, and `take` those rows away."""
 
 
-class Lists(NamedTuple):
+class RuleLists(NamedTuple):
     """By fit and place in the list: the conditions, and what the rule is the first to cover. Unused places are zero."""
 
     rules: Ints
@@ -63,16 +63,14 @@ def cover(
     most_rules: int,
     worthwhile: Callable[[Ints, Ints, Ints], Any] = lambda *_: True,
     advance: Callable[[float], None] = lambda _: None,
-) -> Lists:
+) -> RuleLists:
     """Find the best rule, set its rows aside, and repeat while `worthwhile(rule's counts, covered, totals)`.
 
     `advance` gets each share of the work as it is done.
     """
     active, width = np.arange(len(fits.m)), int(fits.length.max())
-    rules, counts = (
-        np.full((len(active), most_rules, width), NONE, np.int32),
-        np.zeros((len(active), most_rules, 4), np.int64),
-    )
+    rules = np.full((len(active), most_rules, width), NONE, np.int32)
+    counts = np.zeros((len(active), most_rules, 4), np.int64)
     totals = backend.cover(active, rules[:, 0].copy(), take=False)
     left = totals.copy()
     for place in range(most_rules):
@@ -85,7 +83,7 @@ def cover(
         rules[active, place] = best[wanted]
         counts[active, place] = backend.cover(active, best[wanted])
         left[active] -= counts[active, place]
-    return Lists(rules, counts)
+    return RuleLists(rules, counts)
 
 
 def first_rules(backend: Backend, fits: Fits, chosen: Ints) -> Ints:
@@ -110,11 +108,9 @@ def _best_rules(backend: Backend, fits: Fits, active: Ints, left: Ints) -> tuple
         scores = (positives[:, 0] + boosts[rows]) / (positives[:, 0] + found[:, 0, NEGATIVES] + m[rows])
         better = (positives[:, 0] > 0) & (scores > best_scores[rows])
         winners = rows[better]
-        best[winners], best_counts[winners], best_scores[winners] = (
-            children[better, 0],
-            found[better, 0, POSITIVES:],
-            scores[better],
-        )
+        best[winners] = children[better, 0]
+        best_counts[winners] = found[better, 0, POSITIVES:]
+        best_scores[winners] = scores[better]
 
         # A rule is worth extending only if it would be the best on losing all its negatives.
         ceilings = (positives + boosts[rows, None]) / (positives + m[rows, None])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.classification.conditions import draw
+from rulestream.rules.classification.conditions import build_bitmaps
 from rulestream.rules.classification.devices import Device, on_device
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective
@@ -82,7 +82,7 @@ def _cross_validate(
         )
 
     trainings = stratified_trainings(positive)
-    bitmaps, _ = draw(examples, positive, trainings)
+    bitmaps, _ = build_bitmaps(examples, positive, trainings)
     fits = fits_of(len(trainings), grid)
     lists = on_device(device, bitmaps, fits, lambda backend: cover(backend, fits, most_rules, improves, advance))
     counts = lists.counts.reshape(len(trainings), len(grid), most_rules, 4)

@@ -38,9 +38,10 @@ def weigh(candidates: Any, lengths: Ints, rows: Any, positive_words: int, most: 
         expected, variance = (
             _planes(values, groups, used, len(rows)) for values in (probability, 4 * probability * (1 - probability))
         )
-        foreseen = _sums(candidates, expected)
+        expected_hits = _sums(candidates, expected)
         gains = (
-            _gains(candidates, hits - foreseen, variance, chosen, information) * _tempering(hits, foreseen, covered)
+            _gains(candidates, hits - expected_hits, variance, chosen, information)
+            * _likelihood_correction(hits, expected_hits, covered)
             - costs
         )
         gains[chosen] = -np.inf
@@ -91,11 +92,11 @@ def _gains(candidates: Any, residuals: Floats, variance: Any, chosen: list[int],
     return gains
 
 
-def _tempering(hits: Ints, foreseen: Floats, covered: Ints) -> Floats:
-    """The likelihood ratio over the score statistic, which overrates a few hits where hardly any were foreseen."""
-    seen, due = np.array([hits, covered - hits]), np.maximum([foreseen, covered - foreseen], 1e-3)
-    ratio = 2 * (seen * np.log(np.maximum(seen, 1) / due)).sum(axis=0)
-    return np.asarray(np.clip(ratio / np.maximum(((seen - due) ** 2 / due).sum(axis=0), 1e-9), 0, 1))
+def _likelihood_correction(hits: Ints, expected_hits: Floats, covered: Ints) -> Floats:
+    """The likelihood ratio over the score statistic, which overrates a few hits where hardly any were expected."""
+    observed, expected = np.array([hits, covered - hits]), np.maximum([expected_hits, covered - expected_hits], 1e-3)
+    ratio = 2 * (observed * np.log(np.maximum(observed, 1) / expected)).sum(axis=0)
+    return np.asarray(np.clip(ratio / np.maximum(((observed - expected) ** 2 / expected).sum(axis=0), 1e-9), 0, 1))
 
 
 def _planes(shares: Floats, groups: Ints, used: Ints, words: int) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rulestream.errors import RulestreamError
 from rulestream.rules.arrays import Bools, Index, Ints
-from rulestream.rules.classification.conditions import draw
+from rulestream.rules.classification.conditions import build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.examples import Examples
@@ -83,7 +83,7 @@ class Pairs:
         """The conjunctions that covering finds, and their beginnings. Those with no path are left out."""
         found, fits = set(), fits_of(1, [parameters])
         for head, examples, positive in self.problems():
-            bitmaps, (conditions,) = draw(examples, positive, [np.ones(examples.size, np.bool_)])
+            bitmaps, (conditions,) = build_bitmaps(examples, positive, [np.ones(examples.size, np.bool_)])
             lists = cover(CpuBackend(bitmaps, fits), fits, per_head, lambda rule, *_: rule[:, 0] >= MIN_HITS)
             for rule in lists.rules[0].tolist():
                 features = [int(conditions[number].column) for number in rule if number != NONE]

@@ -1,11 +1,11 @@
-"""A counter that follows a log from another thread, so that baskets never wait for mining."""
+"""A counter that replays a log's changes on another thread, so that baskets never wait for mining."""
 
 from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.counter import ItemsetCounter
-from rulestream.rules.association.giants import despite_giants
+from rulestream.rules.association.giants import frequent_itemsets
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.log import BasketLog
@@ -13,8 +13,8 @@ from rulestream.rules.association.log import BasketLog
 SHORT_BACKLOG = 100_000
 
 
-class Follower:
-    """It starts from a copy of the log and replays the same changes, so its baskets keep the same numbers."""
+class CounterReplica:
+    """The replica starts from a copy of the log and replays the same changes, so its baskets keep their numbers."""
 
     def __init__(self, limits: Limits, log: BasketLog) -> None:
         bare = copy(log)
@@ -36,6 +36,6 @@ class Follower:
         def catch_up(names: Sequence[str]) -> Itemsets:
             for items, offsets, removed in backlog:
                 counter.update(counter.log.append(items, offsets, {}), removed)
-            return despite_giants(counter, names)
+            return frequent_itemsets(counter, names)
 
         return catch_up
