@@ -73,10 +73,12 @@ def test_the_model_and_its_outputs_equal_those_of_an_undisturbed_run(cli, broker
         daemon.wait(lambda daemon=daemon: daemon.state("totals").get("rejected", 0) >= load.bad)
         daemon.wait_until_ready().stop()
     assert active.state("totals") == calm.state("totals")
-    for command in ["rules --all", "rules", "rejects", *["itemsets"] * (format not in ("documents", "triples"))]:
+    for command in ["rules --all", "rules", *["itemsets"] * (format not in ("documents", "triples"))]:
         found = cli.json(*command.split(), "m.db")
         assert found
         assert found == cli.json(*command.split(), "calm.db"), command
+    for model in ("m.db", "calm.db"):  # their texts leave with whole batches, which differ
+        assert [reject["position"] for reject in cli.json("rejects", model)] == list(range(49, 50 * load.bad, 50))
     cli("verify", "m.db")
 
     assert len({message.key for message in broker.read(outputs["rejects"])}) == load.bad
