@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 from benchmarks.timing import DATA, header, row
 from rulestream import FactLearner
+from rulestream.models.documents.reasoner import Reasoner
 from rulestream.models.documents.review import worth_reviewing
-from rulestream.models.facts.answers import Reasoner
 
 SCORES = {
     "average_precision": "Average precision",

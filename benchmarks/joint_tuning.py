@@ -10,7 +10,7 @@ from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.fitting import fit
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters, cover, fits_of
-from rulestream.rules.classification.tuning import GRID, tune
+from rulestream.rules.classification.tuning import GRID, Resources, tune
 from tests.classes.planted import planted
 
 SETS, TEST_ROWS, RECALL, RULES = 1000, 5000, 0.5, 30
@@ -22,7 +22,7 @@ METHODS = "fixed baseline", "one parameter at a time", "joint"
 def choices(examples, positive):
     """All three draw on one cross-validation. One at a time moves m, then beam, then length, from the baseline."""
     ranked, stepwise = (
-        [cell.parameters for cell in tune([(examples, positive)], RULES, Objective(), "cpu", CELLS)],
+        [cell.parameters for cell in tune([(examples, positive)], RULES, Objective(), Resources("cpu"), CELLS)],
         BASELINE,
     )
     for name in Parameters._fields:

@@ -15,12 +15,11 @@ from rulestream.rules.classification.tuning import GRID, stratified_trainings
 from rulestream.stream.batches import Baskets
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
-from rulestream.stream.formats.tables import TableFormat
 from tests.classes.planted import planted
 
 
 def load(name, target):
-    chunks = FileSource(File(str(DATA / f"tables/{name}_train.csv.gz")), TableFormat(Settings(format="table")))
+    chunks = FileSource(File(str(DATA / f"tables/{name}_train.csv.gz")), Settings(format="table").new_format())
     records = Baskets.join([chunk.batch for chunk in chunks])
     return TrainingSet(*split_target(examples_of(records, table=True), target))
 

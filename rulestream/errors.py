@@ -1,4 +1,13 @@
-"""The errors that users see. Each message is one line that names the cause and, where there is one, the remedy."""
+"""The errors that users see. Each message is one line that names the cause and, where there is one, the remedy.
+
+Messages and notes write an option as Python and HTTP take it, in backticks: `min_count`, or `window=7d`. The command
+line and the log show it as a flag.
+"""
+
+import re
+
+_OPTION_OR_QUOTED = re.compile(r"""`([a-z_]+)(?:=([^`]*))?`|(?<!\w)'[^']*'|"[^"]*\"""")
+_FLAGS = {"if_": "if", "templates": "template", "groups": "group"}
 
 
 class RulestreamError(Exception):
@@ -7,3 +16,15 @@ class RulestreamError(Exception):
 
 class UsageError(RulestreamError, ValueError):
     """An option or argument is wrong, missing or at odds with another."""
+
+
+def with_flags(message: str) -> str:
+    """Quoted text is the user's own, and stays as it is."""
+
+    def flag(found: re.Match[str]) -> str:
+        name, value = found.groups()
+        if not name:
+            return found[0]
+        return f"--{_FLAGS.get(name, name).replace('_', '-')}" + (f" {value}" if value else "")
+
+    return _OPTION_OR_QUOTED.sub(flag, message)

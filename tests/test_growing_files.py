@@ -10,10 +10,9 @@ from itertools import count
 import pytest
 
 from rulestream import RulestreamError
-from rulestream.cli.commands import learn as command
-from rulestream.cli.learned import Seen
-from rulestream.cli.options import Dialect
 from rulestream.models.graph.records import as_graph
+from rulestream.models.inputs import Files
+from rulestream.models.learning import Learning
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.stream.files import file as files
@@ -33,21 +32,18 @@ class Folder:
         if content is not None:
             (self.path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         settings = Settings(**{"format": name.partition(".")[0]} | options)
-        reader = command.Reader(settings, Dialect(encoding=encoding), reviewed, again)
         with Writer(model) as writer:
-            file = reader.open(str(self.path / name))
-            source = reader.source(file, writer.dialect, writer.positions.get(file.identity))
-            writer.start(settings)
-            command._ingest(writer, reader, source, Seen())
+            files = Files([str(self.path / name)], encoding)
+            Learning(writer, settings, True, print).run([files], reviewed, again, None)
             return state(writer)
 
 
 def state(writer):
     learner, totals = writer.model.learner, +writer.totals
-    if writer.settings.format == "documents":
+    if writer.settings["format"] == "documents":
         window = {d.id: (d.facts, d.reviewed) for d in learner.store.documents()}
         del totals["records"]  # each version of a document is a record
-    elif writer.settings.format == "triples":
+    elif writer.settings["format"] == "triples":
         graph = as_graph(learner.records.snapshot(), {})
         window = graph.name, graph.schema, *(a.tolist() for a in (graph.subject, graph.object, graph.confidence))
     else:
@@ -258,7 +254,7 @@ def test_a_document_that_gains_a_row_keeps_its_earlier_ones(folder, monkeypatch,
 @BOTH
 def test_an_edited_documents_file_needs_again(folder, name, spell):
     folder.learn(model := folder.new_model(), name, spell("1a", "2b"))
-    with pytest.raises(RulestreamError, match=r"has changed.*--again"):
+    with pytest.raises(RulestreamError, match=r"has changed.*`again`"):
         folder.learn(model, name, spell("1x", "2b"))
     assert subjects(folder.learn(model, name, again=True)) == {"1": ("x", False), "2": ("b", False)}
 

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import pytest
 
+from rulestream.models.settings import Settings
 from rulestream.stream.batches import Baskets
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files import file as files
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
-from rulestream.stream.formats.detection import FORMATS
-from rulestream.stream.formats.grouped import GroupedFormat
-from rulestream.stream.settings import InputSettings
+from rulestream.stream.grouped import GroupedFormat
 
 FACT = '"subject": "{}", "predicate": "p", "object": "o"'
 LONG = {"key": ["k"], "item": "v", "where": ["v!=skip"]}
@@ -45,7 +44,7 @@ def test_a_refused_record_is_rejected_at_its_line(tmp_path, monkeypatch, name, b
     good = [record.format(value) for value in ("a", "a", "b", "skip", "c", "giant", "d", "a", "giant2", "e")]
     lines = [*header.splitlines(), *good[:4], "", bad, *good[4:]]
     (path := tmp_path / name).write_text("\n".join(lines) + "\n")
-    format = FORMATS[path.stem](InputSettings(format=path.stem, **options))
+    format = Settings(format=path.stem, **options).new_format()
     rejects, kept = [], []
     for chunk in map(pickle.loads, map(pickle.dumps, FileSource(File(str(path)), format))):
         assert chunk.without({}) is chunk
@@ -72,7 +71,7 @@ class Record(NamedTuple):
 def test_a_refused_message_is_rejected_at_its_offset_and_kept_for_the_rejects_topic():
     values = [b'{"a": 1}', None, b'{"giant": 2}', b"{", b'{"a": 3}']
     messages = [Record(10 + 2 * index, value) for index, value in enumerate(values)]
-    decoded = FORMATS["table"](InputSettings()).from_messages(messages, JSON)
+    decoded = Settings(format="table").new_format().from_messages(messages, JSON)
     chunk = Chunk.of_messages(messages, decoded, lambda _: "topic").without({1: "no"})
     assert [(reject.source, reject.position) for reject in chunk.rejects] == [("topic", 14), ("topic", 16)]
     assert chunk.rejected_messages == messages[2:4]

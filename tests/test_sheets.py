@@ -17,7 +17,7 @@ from rulestream.models.settings import Settings
 from rulestream.stream.files import sheets
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
-from rulestream.stream.formats.detection import FORMATS, detect
+from rulestream.stream.formats.detection import detect
 from tests.transactions.oracle import listed
 
 TITLE = [[], ["Orders for March 2026"], []]
@@ -59,8 +59,8 @@ def save(path, rows):
 
 def chunks(path, position=None, **options):
     file = File(str(path))
-    settings = Settings(**{"format": options.get("format") or detect(file, Settings(**options), None)} | options)
-    return list(FileSource(file, FORMATS[settings.format](settings), position))
+    settings = Settings(**{"format": options.get("format") or detect(file, Settings(**options).input, None)} | options)
+    return list(FileSource(file, settings.new_format(), position))
 
 
 def itemsets(path, **options):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import pytest
 
+from rulestream.models.registry import formats
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.service import daemon
@@ -24,7 +25,6 @@ from rulestream.stream.base import Decoder, Sink, Source
 from rulestream.stream.batches import Baskets
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.decoders.json import JSON
-from rulestream.stream.formats.detection import FORMATS
 from rulestream.stream.records import Message
 
 FACT = {"subject": "a", "predicate": "p", "object": 7}
@@ -54,13 +54,13 @@ def contents(batch):
     return batch
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", formats())
 def test_every_format_reads_another_encoding_as_it_reads_json(name):
     def read(decoder, encode):
         values = [encode(record).encode() for record in (*RECORDS[name], "no record")]
         messages = [*map(Message, values), Message(b"{"), Message(None, encode(FACT).encode() * (name == "triples"))]
         settings = Settings(format=name, **{"key": ["key"], "item": "event"} if name == "long" else {})
-        return FORMATS[name](settings).from_messages(messages, decoder)
+        return settings.new_format().from_messages(messages, decoder)
 
     found, expected = read(Literals(), repr), read(JSON, json.dumps)
     assert len(found.batch) == 2 + (name == "triples")  # whose null retracts the fact in its key
@@ -109,7 +109,7 @@ def run_daemon(path, values, sink):
     settings, stopping, health = Settings(format="baskets"), Event(), Health()
     with Writer(path) as writer:
         writer.start(settings)
-        source = ListSource(values, FORMATS["baskets"](settings), writer.positions, stopping)
+        source = ListSource(values, settings.new_format(), writer.positions, stopping)
         outputs, watch = Outputs(writer.store, {"rejects": sink}), RuleWatch(path, topic=None)
         Daemon(source, writer, outputs, watch, health, Metrics(path, health), stopping).run()
     assert (source.acknowledged, health.troubles) == (len(values), {})

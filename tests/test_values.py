@@ -131,7 +131,7 @@ def test_a_percentage_with_a_decimal_comma():
 @pytest.mark.parametrize("format", ["documents", "triples"])
 def test_dates_of_facts_that_lost_their_format_are_not_taken_for_seconds(tmp_path, format):
     (path := tmp_path / "f.csv").write_text("document,subject,predicate,object,time\nd,a,p,b,46085\n")
-    with pytest.raises(RulestreamError, match="--dates excel"):
+    with pytest.raises(RulestreamError, match="`dates=excel`"):
         chunks(path, format=format, time="time")
 
 

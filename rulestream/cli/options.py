@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter, validators
+
+if TYPE_CHECKING:
+    from rulestream.models.inputs import Files
 
 ModelPath = Annotated[Path, Parameter(help="The model's file.")]
 Share = Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=10**12))]
-Files = Annotated[str, Parameter(help="Text, Parquet or Excel files (book.xlsx#Sheet); - is standard input.")]
+FilePaths = Annotated[str, Parameter(help="Text, Parquet or Excel files (book.xlsx#Sheet); - is standard input.")]
 
 
 @Parameter(name="*", group=Group("Output", sort_key=9))
@@ -28,12 +31,17 @@ class Listing:
 
 @Parameter(name="*", group=Group("Files", sort_key=8))
 @dataclass(frozen=True, kw_only=True)
-class Dialect:
+class FileOptions:
     encoding: str = "utf-8"
     """The files' text encoding."""
     delimiter: str | None = None
     """The character between cells, 'tab' or 'space', where the one found in the file is wrong."""
 
+    def files(self, *paths: str) -> "Files":
+        from rulestream.models.inputs import Files  # loads pydantic
+
+        return Files(paths, self.encoding, self.delimiter)
+
 
 TABLE = Listing()
-UTF8 = Dialect()
+UTF8 = FileOptions()

@@ -5,18 +5,17 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from time import monotonic
 from typing import Any
 
 import orjson
 
 from rulestream.cli.options import Listing
-from rulestream.models.results import json_ready
-
-Record = Mapping[str, Any]
+from rulestream.errors import with_flags
+from rulestream.models.results import Row, Table, json_ready, plural
 
 QUIET_SECONDS = 30
 
@@ -25,8 +24,9 @@ _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
-def say(message: str) -> None:
-    print(harmless(message), file=sys.stderr)
+def say(*messages: str) -> None:
+    for message in messages:
+        print(harmless(with_flags(message)), file=sys.stderr)
 
 
 @contextmanager
@@ -69,32 +69,53 @@ def harmless(text: str) -> str:
     return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def show(table: Table, listing: Listing) -> None:
+    show_parts([table], listing)
 
 
-def show(records: Iterable[Record], columns: Sequence[str], listing: Listing, table: Sequence[str] = ()) -> int:
-    """Write up to the listing's limit, and return how many were written.
+def show_parts(parts: Iterable[Table], listing: Listing) -> int:
+    """Write the parts of a table as they come, up to the listing's limit, and then their notes. Returns the rows.
 
-    JSON gets every field of a record, CSV gets `columns`, and a table gets `table` if that is given.
+    JSON gets every field of a row, CSV the table's columns, and a terminal the main ones.
     """
-    write = {"table": _write_table, "csv": _write_csv, "jsonl": _write_jsonl}[listing.output]
-    return write(islice(records, listing.most), table if table and listing.output == "table" else columns)
+    parts, notes = iter(parts), list[str]()
+    if (first := next(parts, None)) is None:
+        return 0
+
+    def rows() -> Iterator[Row]:
+        for part in chain([first], parts):
+            notes.extend(part.notes)
+            yield from part.head(listing.most)
+
+    if listing.output == "table":
+        shown = write_table(islice(rows(), listing.most), first.main_columns or first.columns)
+    elif listing.output == "csv":
+        shown = _write_csv(islice(rows(), listing.most), first.columns)
+    else:
+        shown = _write_jsonl(islice(rows(), listing.most))
+    say_shown(shown, first)
+    say(*notes)
+    return shown
 
 
-def _write_jsonl(records: Iterable[Record], columns: Sequence[str]) -> int:
+def say_shown(shown: int, table: Table) -> None:
+    if shown < (total := table.total or len(table)):
+        say(f"Showing {shown:,} of {plural(total, table.noun)}; --limit 0 shows all.")
+
+
+def _write_jsonl(rows: Iterator[Row]) -> int:
     written = 0
     sys.stdout.flush()
-    for record in records:
-        line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
-        if b"null" in line:  # as orjson writes infinities too
-            line = orjson.dumps(json_ready(record), option=orjson.OPT_APPEND_NEWLINE)
+    for row in rows:
+        line = orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
+        if b"null" in line and (math.inf in row.values() or -math.inf in row.values()):  # orjson writes them as null
+            line = orjson.dumps(json_ready(row), option=orjson.OPT_APPEND_NEWLINE)
         sys.stdout.buffer.write(line)
         written += 1
     return written
 
 
-def _write_csv(records: Iterable[Record], columns: Sequence[str]) -> int:
+def _write_csv(records: Iterable[Row], columns: Sequence[str]) -> int:
     def cell(value: Any) -> Any:
         if isinstance(value, int | float):
             return value if value == value else ""
@@ -110,11 +131,15 @@ def _write_csv(records: Iterable[Record], columns: Sequence[str]) -> int:
     return written
 
 
-def _write_table(records: Iterable[Record], columns: Sequence[str]) -> int:
+def write_table(records: Iterable[Row], columns: Sequence[str]) -> int:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
+    columns = [column for column in columns if column != "negated"]
+    records = (
+        {**record, "then": f"not {record['then'][0]}"} if record.get("negated") else record for record in records
+    )
     rows = [[record.get(column) for column in columns] for record in records]
     table = Table(box=None, pad_edge=False, header_style=None if os.environ.get("NO_COLOR") else "bold")
     for place, column in enumerate(columns):
@@ -128,16 +153,6 @@ def _write_table(records: Iterable[Record], columns: Sequence[str]) -> int:
         console.print(table)
     print(*(line.rstrip(" ") for line in capture.get().rstrip("\n").split("\n")), sep="\n", flush=True)
     return len(rows)
-
-
-def say_shown(shown: int, total: int, noun: str) -> None:
-    if shown < total:
-        say(f"Showing {shown:,} of {plural(total, noun)}; --limit 0 shows all.")
-
-
-def say_left_out(rejects: Sequence[tuple[str, int, str, str]]) -> None:
-    for source, line, reason, _ in rejects[:1]:
-        say(f"Left out {plural(len(rejects), 'record')} of {source}, such as line {line}: {reason}")
 
 
 def as_text(value: Any) -> str:

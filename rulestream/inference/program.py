@@ -35,4 +35,4 @@ class Program:
 
 def check_depth(depth: int) -> None:
     if not 1 <= depth <= MAX_DEPTH:
-        raise UsageError(f"--depth is from 1 to {MAX_DEPTH}, not {depth}")
+        raise UsageError(f"`depth` is from 1 to {MAX_DEPTH}, not {depth}")

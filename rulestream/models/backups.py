@@ -1,46 +1,55 @@
 """Taking a backup, and putting one in a model's place. A damaged file is refused by both."""
 
+import sqlite3
 from itertools import count
 from pathlib import Path
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.models.verifying import verify
+from rulestream.models.contents import verify
+from rulestream.models.results import Text, plural
 from rulestream.models.writer import locked
 from rulestream.storage import announced
 from rulestream.storage.store import Store, replacing
 
 
-def back_up(store: Store, copy: Path) -> None:
+def back_up(model: Path, copy: Path) -> Text:
     if copy.exists():
         raise RulestreamError(f"{copy} exists already, and a backup overwrites nothing")
-    with replacing(copy) as draft:
-        _copy(store, draft)
+    with Store(model) as store, replacing(copy) as draft:
+        records = _copy(store, draft)
         _move_logs(copy, None)
+    return Text(f"Copied {model}, with {plural(records, 'record')} learned, to {copy}.")
 
 
-def restore(backup: Store, model: Path) -> Path | None:
-    """Whatever was there is set aside, in case the two were mixed up. Returns where."""
-    if model.exists() and model.samefile(backup.path):
+def restore(backup: Path, model: Path) -> Text:
+    """Whatever was there is set aside, in case the two were mixed up."""
+    if model.exists() and backup.exists() and model.samefile(backup):
         raise UsageError("name the backup first, and then the model that it replaces")
     if model.is_dir():
         raise UsageError(f"{model} is a folder; name the model's file")
-    model = model.resolve()
-    aside = _unused(model) if model.exists() else None
-    with locked(model), replacing(model) as draft:
-        _copy(backup, draft)
-        with Store(draft, write=True) as store:
-            announced.mark_outdated(store)
-        if aside:
-            model.rename(aside)
-        _move_logs(model, aside)
-    return aside
+    path = model.resolve()
+    aside = _unused(path) if path.exists() else None
+    try:
+        with Store(backup) as source, locked(path), replacing(path) as draft:
+            records = _copy(source, draft)
+            with Store(draft, write=True) as store:
+                announced.mark_outdated(store)
+            if aside:
+                path.rename(aside)
+            _move_logs(path, aside)
+    except sqlite3.Error as error:
+        raise RulestreamError(f"{backup} cannot be restored: {error}; {model} is as it was") from None
+    done = f"Restored {model} from {backup}, with {plural(records, 'record')} learned. Reading resumes from there."
+    return Text(done, [f"What was there is now {aside.name}; delete it once you are sure."] if aside else [])
 
 
-def _copy(store: Store, draft: Path) -> None:
+def _copy(store: Store, draft: Path) -> int:
+    """Returns how many records the model has learned."""
     store.copy_to(draft)
     store.release()
     with Store(draft) as copy:
         verify(copy)
+        return copy.records
 
 
 def _move_logs(path: Path, to: Path | None) -> None:

@@ -1,155 +1,71 @@
-"""One shard's model at one moment, held in the memory of whichever process works on it."""
+"""What a model must keep to, if it is to be one shard of several, and what its kind supplies to combine them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, Protocol, cast
 
-import numpy as np
-import orjson
-
-from rulestream.models import reading
-from rulestream.models.association.learner import AssociationLearner
-from rulestream.models.association.window import BasketWindow
-from rulestream.models.association.writer import restore
-from rulestream.models.documents.fitting import MOST_REVIEWS, SAMPLE_DOCUMENTS
-from rulestream.models.documents.learner import FactLearner
-from rulestream.models.documents.store import StoredDocuments
-from rulestream.models.facts import state as fact_reading
+from rulestream.errors import UsageError
+from rulestream.models.contents import need_records
 from rulestream.models.settings import Settings
-from rulestream.models.sharding import check_combinable
-from rulestream.rules.arrays import Ints
-from rulestream.rules.association.giants import larger_than
-from rulestream.rules.relational.counts import RuleCounts
-from rulestream.rules.relational.rules import HornRules
+from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
-from rulestream.stream.batches import Baskets
-from rulestream.stream.facts import Change, Document
-from rulestream.stream.values.ranges import Cuts
-from rulestream.stream.values.times import NO_TIME
-from rulestream.stream.windows import Clock, Window
+from rulestream.stream.kafka.shard import Shard
+from rulestream.stream.windows import Window
 
-CANDIDATES_PER_ITEMSET = 4
-"""A shard's lower threshold lets more itemsets through than the whole will keep."""
+OnShards = Callable[..., list[Any]]
+"""Calls a method of every shard, wherever it is held. Each further argument has a value for each shard."""
 
 
-class Summary(NamedTuple):
+class ShardSummary(NamedTuple):
     path: Path
     settings: Settings
     attachments: dict[str, Any]
     share: str | None
     positions: dict[str, Any]
     totals: dict[str, int]
-    clock: Clock
-    cuts: dict[str, Cuts]
-    fixed: dict[str, Cuts]
-    """The cuts that the user gave, and None for the columns that have turned out to hold codes."""
     mode: int
 
 
-class Scope(NamedTuple):
-    """What all shards must agree on: the window's earliest time, and where numbers are cut."""
+class ShardContents(Protocol):
+    """One shard's model at one moment, in the memory of whichever process works on it."""
 
-    cutoff: int
-    cuts: dict[str, Cuts]
-    most_items: int | None = None
-    """Larger baskets are left out."""
+    def __init__(self, store: Store) -> None: ...
 
-
-@dataclass(frozen=True)
-class BasketShard:
-    summary: Summary
-    baskets: Baskets
-    pattern: AssociationLearner
-    """An empty learner with the model's settings."""
-
-    def sizes(self, scope: Scope) -> Ints:
-        """How many baskets have each number of items."""
-        log = self._window(scope).log
-        return np.bincount(log.sizes(log.oldest(log.live)))
-
-    def giants(self, scope: Scope, size: int) -> Baskets:
-        """The baskets with more items than that, with their ranges and groups."""
-        window = self._window(scope)
-        giants = larger_than(window.log, size)
-        return Baskets(window.names.names, *window.log.take(giants), times=giants).with_used_names()
-
-    def candidates(self, scope: Scope, threshold: int) -> dict[str, Any]:
-        most = min(CANDIDATES_PER_ITEMSET * self.pattern.baskets.limits.max_itemsets, 50_000_000)
-        window = self._window(scope, min_support=0, min_count=threshold, max_itemsets=most)
-        return window.informative(window.counter.itemsets(window.names.names)).to_arrays(with_lattice=False)
-
-    def count(self, scope: Scope, sets: list[list[str]]) -> Ints:
-        return self._window(scope).count(sets)
-
-    def _window(self, scope: Scope, **limits: Any) -> BasketWindow:
-        self.pattern.baskets.ranges.cuts = scope.cuts
-        inside = np.flatnonzero(self.baskets.times >= scope.cutoff)
-        baskets = self.baskets if len(inside) == len(self.baskets) else self.baskets[inside]
-        window = self.pattern.like(baskets, replace(self.pattern.baskets.limits, **limits)).baskets
-        if scope.most_items is not None:
-            window.log.remove(larger_than(window.log, scope.most_items))
-        return window
+    @staticmethod
+    def combine(writer: Writer, summaries: Sequence[ShardSummary], on_shards: OnShards) -> dict[str, Any]:
+        """Publish the results of the whole in a model that has no records, and return its status."""
 
 
-class Tally(NamedTuple):
-    counts: RuleCounts
-    documents: int
-    sample: list[Document]
-    judged: list[Change]
-    """Documents before and after their reviews, and verdicts."""
-    imported: HornRules
-
-
-@dataclass(frozen=True)
-class DocumentShard:
-    summary: Summary
-    documents: list[tuple[str, bytes, bool, int]]
-    """In the order in which a sample takes them, with their facts as JSON, which is far smaller."""
-    judged: list[Change]
-    imported: HornRules
-
-    def tally(self, scope: Scope) -> Tally:
-        def inside(*reviewed: bool) -> Iterator[Document]:
-            rows = (row for row in self.documents if row[2] in reviewed and row[3] >= scope.cutoff)
-            return (Document(id, orjson.loads(facts), checked, time) for id, facts, checked, time in rows)
-
-        counts = FactLearner(**self.summary.settings.given("ignore_case")).count(inside(False, True), RuleCounts())
-        sample = [document for reviewed in (False, True) for document in islice(inside(reviewed), SAMPLE_DOCUMENTS)]
-        size = sum(time >= scope.cutoff for *_, time in self.documents)
-        return Tally(counts, size, sample, self.judged, self.imported)
-
-
-def load(path: Path) -> BasketShard | DocumentShard:
-    with Store(path) as store:
-        reading.need_records(store, "combining")
-        check_combinable(settings := Settings.stored(store))
-        attachments = {name: store.get(name) for name in ("hierarchy", "labels", "topic")}
-        progress = store.get("shard"), store.positions(), store.get("totals")
-        summary = Summary(
-            path, settings, attachments, *progress, clock=Clock(None), cuts={}, fixed={}, mode=path.stat().st_mode
+def contents_class(settings: Settings) -> type[ShardContents]:
+    """An error if a model with these settings cannot be a shard."""
+    if Window.parse(settings.get("window")).records:
+        raise UsageError(
+            f"the last {settings['window']} records of each shard are not the last of the stream; "
+            "shards need `window=all`, or a span of time"
         )
-        return _documents(store, summary) if settings.kind == "facts" else _baskets(store, summary)
+    if not settings.kind.shard:
+        raise UsageError(settings.kind.why_no_shards)
+    return cast(type[ShardContents], resolve_name(settings.kind.shard))
 
 
-def _baskets(store: Store, summary: Summary) -> BasketShard:
-    learner = restore(store)
-    window = learner.baskets
-    cuts = dict.fromkeys(window.cells.columns()) | window.ranges.cuts
-    summary = summary._replace(clock=window.clock, cuts=cuts, fixed=window.ranges.fixed)
-    return BasketShard(summary, window.contents(), learner.like(Baskets.of([])))
+def load(path: Path) -> tuple[ShardSummary, ShardContents]:
+    with Store(path) as store:
+        need_records(store, "combining")
+        settings = Settings.stored(store)
+        attachments = {name: store.get(name) for name in (*settings.kind.attachments, "topic")}
+        progress = store.get("shard"), store.positions(), store.get("totals")
+        return ShardSummary(path, settings, attachments, *progress, path.stat().st_mode), contents_class(settings)(
+            store
+        )
 
 
-def _documents(store: Store, summary: Summary) -> DocumentShard:
-    stored = StoredDocuments(store.sql)
-    every = (document for reviewed in (False, True) for document in stored.sample(2**62, reviewed))
-    documents = [(id, orjson.dumps(facts), reviewed, time) for id, facts, reviewed, time in every]
-    reviews = list(stored.judged(MOST_REVIEWS))
-    judged: list[Change] = [Document(id, before) for id, before, _ in reviews]
-    judged += [Document(id, after, reviewed=True) for id, _, after in reviews if after is not None]
-    judged += stored.verdicts(id for id, *_ in reviews)
-    newest = max((time for *_, time in documents), default=NO_TIME)
-    state = store.get("clock") or {"now": newest}  # format 1 has no clock
-    summary = summary._replace(clock=Clock(Window.parse(summary.settings.window).span, **state))
-    return DocumentShard(summary, documents, judged, fact_reading.rules(store, "imported"))
+def check_share(store: Store, settings: Settings, shard: str | None, topics: Iterable[str]) -> dict[str, Any]:
+    """What a shard is to remember. Its share is fixed: another would read some partitions a second time."""
+    share = Shard.parse(shard)
+    if share.shards > 1:
+        contents_class(settings)
+    if not store.is_new and (before := Shard.parse(store.get("shard"))) != share:
+        remedy = f"give --shard {before}" if before.shards > 1 else "leave --shard out"
+        raise UsageError(f"{store.path} cannot change its share of the partitions; {remedy}, or start a new model")
+    return {"shard": str(share), "topic": sorted(topics)} if share.shards > 1 else {}

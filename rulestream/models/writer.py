@@ -2,67 +2,25 @@
 
 import gc
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from pathlib import Path
 from time import time
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import Any, Self
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 from rulestream.errors import RulestreamError
-from rulestream.models import reading, rejects
+from rulestream.models import rejects
+from rulestream.models.contents import need_records
 from rulestream.models.settings import Settings
 from rulestream.storage import announced
-from rulestream.storage.background import BackgroundJob
 from rulestream.storage.store import Store, need_folder
 from rulestream.storage.upkeep import Upkeep
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.values.times import NO_TIME, format_time
-from rulestream.stream.windows import Clock, Window
-
-if TYPE_CHECKING:
-    from rulestream.rules.classification.devices import Device
-    from rulestream.rules.classification.tuning import Cell
-
-
-class Model(Protocol):
-    """A kind of learner joined to the store. Every call comes inside a transaction that the writer commits."""
-
-    @property
-    def stale(self) -> bool:
-        """Whether `publish` has something new to say even though no record has arrived."""
-
-    @property
-    def jobs(self) -> Sequence[BackgroundJob[Any]]:
-        """What works behind the ingest loop."""
-
-    @property
-    def clock(self) -> Clock:
-        """The event time that a window of time reaches back from."""
-
-    @property
-    def late(self) -> int:
-        """How many records were already older than the window when they came, in the model's life."""
-
-    def __init__(self, store: Store, settings: Settings) -> None:
-        """Create the kind's tables if the store is new; else restore the learner, under settings that may differ."""
-
-    def refusals(self, batch: Any) -> dict[int, str]:
-        """Why the model cannot take some of these records, by their indices. It changes nothing."""
-
-    def add(self, batch: Any) -> int:
-        """Learn and store a batch, drop what leaves the window, and return the number of new records."""
-
-    def publish(self, wait: bool) -> dict[str, Any]:
-        """Store the results for readers, and return the fields for `status`. Slow work is awaited only if `wait`."""
-
-    def tune(self, device: "Device", advance: Callable[[float], None]) -> list["Cell"]:
-        """Search the grid, and keep its best cell from the next `publish` on. `advance` gets shares of the work."""
-
-    def notes(self) -> list[str]:
-        """Remarks for the user on what was learned."""
+from rulestream.stream.windows import Window
 
 
 class LockedError(RulestreamError):
@@ -96,10 +54,11 @@ class Writer:
             """Whether changes of the rules are being sent to a topic."""
             self.store = stack.enter_context(Store(path, write=True))
             self.upkeep = Upkeep(self.store)
-            self._recall()
+            self._load()
+            self.store.migrate_kind = lambda sql, version: self.settings.kind.writer_class.migrate(sql, version)
             self._resources = stack.pop_all()
 
-    def _recall(self) -> None:
+    def _load(self) -> None:
         self.settings = Settings.stored(self.store)
         self.positions = {} if self.store.is_new else self.store.positions()
         self.dialect: dict[str, Any] = {} if self.store.is_new else self.store.get("habits", {})
@@ -119,19 +78,18 @@ class Writer:
     def start(self, settings: Settings, attachments: Mapping[str, Any] | None = None) -> None:
         """Restore the learner under these settings, and remember them with the contents of any file that they name."""
         if not self.store.is_new:
-            reading.need_records(self.store, "learning")
-        kind: type[Model] = import_module(
-            f"rulestream.models.{'documents' if settings.kind == 'facts' else 'association'}.writer"
-        ).MODEL
+            need_records(self.store, "learning")
         with self.transaction():
             if self.store.is_new:
                 self.store.create()
             elif self.settings.conflict(settings):
                 self._clear()
+            elif self.settings.kind is not settings.kind:
+                self.settings.kind.writer_class.discard(self.store)
             for name, contents in (attachments or {}).items():
                 self.store.set(name, contents)
-            self.model = kind(self.store, settings)
-            self.store.set("settings", settings.given())
+            self.model = settings.kind.writer_class(self.store, settings)
+            self.store.set("settings", settings)
             if self.store.is_new or settings != self.settings or attachments:
                 self._publish(wait=False)
         self.settings, self._unused, self.store.is_new = settings, False, False
@@ -143,13 +101,13 @@ class Writer:
         self.store.sql.execute("DELETE FROM state WHERE name NOT IN ('totals', 'shard')")
         self.store.sql.execute("DELETE FROM positions WHERE source NOT LIKE 'kafka://%'")
         self.store.set("settings", {})
-        self._recall()
+        self._load()
 
     def recover(self) -> None:
         """After a transaction has failed, forget what only memory has learned."""
         vars(self).pop("model", None)  # there may not be room for two
         gc.collect()
-        self._recall()
+        self._load()
         self.start(self.settings)
 
     def commit(self, chunk: Chunk) -> Chunk:
@@ -166,9 +124,9 @@ class Writer:
             self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)
             if chunk.rejects:
                 self.totals.update(f"rejected {reject.cause}" for reject in chunk.rejects)
-                rejects.add(self.store, self.settings, chunk, self.totals["records"], self.totals["rejected"])
+                rejects.add(self.store, self.model, chunk, self.totals["records"], self.totals["rejected"])
             if self.totals["rejected"]:
-                rejects.retract(self.store, self.settings, chunk.batch)
+                rejects.retract(self.store, self.model.retracted(chunk.batch))
                 self._expire_rejects()
             self.store.set_positions(chunk.positions)
             self.positions |= chunk.positions
@@ -188,7 +146,9 @@ class Writer:
         return status
 
     def _expire_rejects(self) -> None:
-        rejects.expire(self.store, Window.parse(self.settings.window), self.totals["records"], self.model.clock.now)
+        rejects.expire(
+            self.store, Window.parse(self.settings.get("window")), self.totals["records"], self.model.clock.now
+        )
 
     def _publish(self, wait: bool) -> dict[str, Any]:
         totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}
@@ -199,6 +159,8 @@ class Writer:
         if (now := self.model.clock.now) > NO_TIME:
             status["event_time"] = format_time(now)
         self.store.set("status", status)
+        if wait:
+            self.store.set("edition", uuid4().hex)  # readers keep what they have built until this or the status changes
         return status
 
     @contextmanager

@@ -1,7 +1,8 @@
-"""What the three kinds of report have in common."""
+"""What each kind of model builds its report from."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from rulestream.errors import RulestreamError
 
@@ -9,6 +10,12 @@ Content = dict[str, Any]
 
 MOST_RULES = 200_000
 """The rows of one table. Past this, the page keeps the best and says how many it left out."""
+
+
+class Figures(NamedTuple):
+    content: Content
+    scripts: Sequence[Path]
+    """Those that draw it."""
 
 
 def columns(rows: Iterable[Mapping[str, Any]], names: Sequence[str]) -> Content:

@@ -13,6 +13,9 @@ from rulestream.errors import UsageError
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.fisher import fisher_p
 
+DEFAULT_MEASURES = ("count", "support", "confidence", "lift", "leverage", "importance")
+LOWER_IS_BETTER = ("p_value", "imbalance_ratio")
+
 
 @dataclass(frozen=True)
 class Contingency:

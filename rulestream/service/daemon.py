@@ -143,6 +143,7 @@ class Daemon:
         self.metrics.publish.observe(seconds := monotonic() - started)
         self._publish_due = started + max(PUBLISH_SECONDS, seconds / PUBLISH_SHARE, self._retry_pause)
         self._monitor.published(status)
+        self._monitor.note(self.writer.model.warnings())
         self._check_health()
 
     def _try_to_publish(self, wait: bool) -> dict[str, Any] | None:

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import structlog
 
+from rulestream.errors import with_flags
+
 LogFormat = Literal["auto", "json", "text"]
 
 
@@ -20,6 +22,7 @@ def log_to_stderr(format: LogFormat) -> None:
                 structlog.stdlib.add_log_level,
                 structlog.stdlib.ExtraAdder(),
                 structlog.processors.format_exc_info,
+                _with_flags,
             ],
             processors=[
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
@@ -33,3 +36,7 @@ def log_to_stderr(format: LogFormat) -> None:
     # Kafka's failures reach us as errors; its own log is a traceback for every retry.
     logging.getLogger("kafka").propagate = False
     logging.getLogger("kafka").addHandler(logging.NullHandler())
+
+
+def _with_flags(_: Any, __: str, event: Any) -> Any:
+    return event | {field: with_flags(event[field]) for field in ("reason", "text") if field in event}

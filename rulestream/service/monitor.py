@@ -7,7 +7,6 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from rulestream.models.classification.targets import stray_notes
 from rulestream.service.drops import Drops
 from rulestream.service.health import Health
 from rulestream.storage.background import BackgroundJob
@@ -47,15 +46,12 @@ class Monitor:
         if status.get("event_time") and self._window_records < before / 2 and before >= SMALL_WINDOW:
             fields = {"before": before, "after": self._window_records, "event_time": status["event_time"]}
             log.warning("window shrank", extra=fields)
-        self.note(stray_notes(status.get("stray_labels")))
-        if problem := status.get("problem"):
-            self.note([f"No class rules could be fitted: {problem}."])
 
     def check_drops(self) -> None:
         rejects = "many messages are being rejected; `rulestream rejects` shows why"
         self._health.report("rejects", rejects if self._rejects.flooded() else None)
         late = (
-            "many records are older than the window, and are dropped; compare their times with `event_time` in status"
+            "many records are older than the window, and are dropped; compare their times with the status's event_time"
         )
         self._health.report("late", late if self._late.flooded() else None)
 

@@ -6,20 +6,19 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
-from itertools import accumulate, takewhile
 from typing import Any, cast
 
 import orjson
 
 from rulestream.errors import UsageError
-from rulestream.models.facts import reader as fact_queries
+from rulestream.models.base import ModelKind, SendsFacts
+from rulestream.models.settings import Settings
 from rulestream.service.health import Health, Part
 from rulestream.service.periodic import repeating
 from rulestream.storage.outbox import Outbox, OutboxMessage, Output
 from rulestream.storage.store import Store
 from rulestream.stream.base import Sink
 from rulestream.stream.chunks import Chunk
-from rulestream.stream.facts import Document, Retraction
 from rulestream.stream.records import printable
 
 MOST_WAITING_BYTES = 256_000_000
@@ -27,7 +26,6 @@ MOST_WAITING_BYTES = 256_000_000
 ROUND_BYTES = 2_000_000
 MOST_KEY_BYTES, MOST_VALUE_BYTES = 10_000, 900_000
 """With its headers, a message of this size is within the megabyte that Kafka takes by default."""
-MOST_FACTS = 2000
 IDLE_SECONDS = 0.1
 
 
@@ -40,8 +38,8 @@ class OutputTopics:
     rejects_topic: str | None = None
     """Write rejected messages here, keyed by their topic, partition and offset."""
 
-    def checked(self, inputs: list[str], format: str) -> dict[Output, str]:
-        if self.facts_topic and format != "documents":
+    def checked(self, inputs: list[str], kind: ModelKind) -> dict[Output, str]:
+        if self.facts_topic and not issubclass(kind.reader_class, SendsFacts):
             raise UsageError("--facts-topic applies to --format documents")
         topics: dict[Output, str | None] = {
             "facts": self.facts_topic,
@@ -59,6 +57,7 @@ class Outputs:
 
     def __init__(self, store: Store, sinks: Mapping[Output, Sink]) -> None:
         self._outbox, self._model, self._sinks = Outbox(store), store.path, sinks
+        self._reader_class: Any = Settings.stored(store).kind.reader_class
         if sinks:
             with store.transaction():
                 self._outbox.create()
@@ -87,7 +86,7 @@ class Outputs:
             self.put("rejects", list(map(_within_limits, _dead_letters(chunk))))
         if "facts" in self._sinks:
             # A young model's rules change fast, so a document waits for rules that have seen half the stream so far.
-            self.put("facts", _documents(chunk), needs=-(-records // 2))
+            self.put("facts", self._reader_class.to_outbox(chunk.batch), needs=-(-records // 2))
 
     def put(self, output: Output, messages: list[OutboxMessage], needs: int = 0) -> None:
         self._outbox.put(output, messages, needs)
@@ -106,7 +105,8 @@ class Outputs:
         with Store(self._model) as store:
             waiting = Outbox(store).ready(output, self._delivered[output], ROUND_BYTES)
             messages = list(waiting.values())
-            messages = _answered(store, messages) if output == "facts" and messages else messages
+            if output == "facts" and messages:
+                messages = self._reader_class(store).answer(messages, MOST_VALUE_BYTES)
         if waiting:
             self._sinks[output].send(map(_within_limits, messages))
             self.sent[output] += len(messages)
@@ -124,30 +124,6 @@ def _dead_letters(chunk: Chunk) -> list[OutboxMessage]:
         )
         for reject, message in zip(chunk.rejects, chunk.rejected_messages, strict=True)
     ]
-
-
-def _documents(chunk: Chunk) -> list[OutboxMessage]:
-    return [
-        OutboxMessage(change.id.encode(), orjson.dumps(change.facts) if isinstance(change, Document) else None)
-        for change in chunk.batch
-        if isinstance(change, Document | Retraction)
-    ]
-
-
-def _answered(store: Store, messages: list[OutboxMessage]) -> list[OutboxMessage]:
-    """The inferred facts of each document's last version. A retraction stays a null value."""
-    latest = {message.key.decode(): message.value for message in messages}
-    documents = (Document(id, orjson.loads(text)) for id, text in latest.items() if text)
-    values = {found["document"]: _answer(found) for found in fact_queries.infer_each(store, documents, MOST_FACTS)}
-    return [OutboxMessage(id.encode(), values.get(id)) for id in latest]
-
-
-def _answer(found: dict[str, Any]) -> bytes:
-    """As many of the most probable facts as fit in a message."""
-    room = MOST_VALUE_BYTES - len(orjson.dumps(found | {"facts": []}))
-    sizes = accumulate(len(orjson.dumps(fact)) + 1 for fact in found["facts"])
-    fitting = sum(1 for _ in takewhile(lambda size: size <= room, sizes))
-    return orjson.dumps(found | {"facts": found["facts"][:fitting]})
 
 
 def _within_limits(message: OutboxMessage) -> OutboxMessage:

@@ -5,11 +5,10 @@ from pathlib import Path
 from time import thread_time
 from typing import Any, NamedTuple
 
-import numpy as np
 import orjson
 
-from rulestream.models.results import Row, RuleTable, Table, json_ready
-from rulestream.service.answers import rule_table
+from rulestream.models.results import ListTable, Row, Table, json_ready
+from rulestream.models.settings import Settings
 from rulestream.storage.announced import Announced
 from rulestream.storage.outbox import Outbox, OutboxMessage
 from rulestream.storage.store import Store
@@ -64,14 +63,15 @@ class RuleWatch:
         with Store(self._model) as store:
             if (status := store.get("status")) == self._status:
                 return LEAST_REST_SECONDS
-            table = rule_table(store) if status.get("rules", True) else []
+            reader = Settings.stored(store).kind.reader_class(store)
+            table = reader.rules() if status.get("rules", True) else ListTable()
         self.count = len(table)
         if self._topic:
             self._announce(self._topic, table, status["records"])
         self._status = status
         return max(LEAST_REST_SECONDS, (thread_time() - started) / SHARE)
 
-    def _announce(self, topic: ChangesTopic, table: Table | list[Row], records: int) -> None:
+    def _announce(self, topic: ChangesTopic, table: Table, records: int) -> None:
         with Store(self._model) as store:
             strengths, heard_by, sender = self._announced or Announced.stored(store, topic.name, topic.sender)
             is_in_step = heard_by == topic.name
@@ -90,26 +90,13 @@ class RuleWatch:
             self.announcements.append(Announcement(messages, self._announced))
 
 
-def _watched(table: Table | list[Row], announced: Iterable[str]) -> dict[str, Row]:
+def _watched(table: Table, announced: Iterable[str]) -> dict[str, Row]:
     """The best rules and those announced before, by their keys."""
-    rows = dict(_keyed(table[:MOST_WATCHED] if isinstance(table, list) else table.head(MOST_WATCHED)))
+    rows = dict(_keyed(table.head(MOST_WATCHED)))
     if len(table) > MOST_WATCHED and (others := set(announced) - rows.keys()):
-        rest = _narrowed(table, list(map(orjson.loads, others))) if isinstance(table, RuleTable) else table
+        rest = table.narrowed_to(list(map(orjson.loads, others))).head(None)
         rows |= {key: row for key, row in _keyed(rest) if key in others}
     return rows
-
-
-def _narrowed(table: RuleTable, wanted: list[Row]) -> RuleTable:
-    """The wanted rules and by chance a few more, found by sums of random numbers, as millions are too many to spell."""
-    rules, singles = table.rules, table.rules.itemsets.singles
-    codes = np.random.default_rng(0).integers(2**50, size=len(rules.itemsets.counts))
-    sums = rules.itemsets.total(codes)
-
-    def total(names: list[str]) -> int:
-        return sum(int(codes[singles.get(name, 0)]) for name in names)
-
-    sought = [total(rule["if"]) + 3 * total(rule["then"]) for rule in wanted if "if" in rule]
-    return RuleTable(rules[np.isin(sums[rules.left] + 3 * sums[rules.right], sought)], table.hidden)
 
 
 def _key(row: Row) -> bytes:

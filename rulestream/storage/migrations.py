@@ -8,11 +8,12 @@ from rulestream.storage.blobs import pack, unpack
 from rulestream.storage.checksums import pack_json, seal, unpack_json
 from rulestream.stream.values.times import NO_TIME
 
+KindStep = Callable[[sqlite3.Connection, int], None]
+"""Brings the tables of the model's kind from a format to the next."""
+
 
 def _from_format_1(sql: sqlite3.Connection) -> None:
     """Format 2 adds checksums and anchors, dates its rejects, and never uses an outbox message's number again."""
-    from rulestream.models.documents.store import add_checksums  # which readers need not load
-
     tables = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
     (totals,) = sql.execute("SELECT json FROM state WHERE name = 'totals'").fetchone()
     # The old rejects count as arriving now, with no known owner.
@@ -20,15 +21,11 @@ def _from_format_1(sql: sqlite3.Connection) -> None:
         sql.execute(f"ALTER TABLE rejects ADD COLUMN {column} INTEGER")
         sql.execute(f"UPDATE rejects SET {column} = ?", [value])
         sql.execute(f"CREATE INDEX rejects_by_{column} ON rejects ({column})")
-    _rewrite(sql, "state", "name", "json", lambda name, text: pack_json(unpack_json(text), name))
-    _rewrite(sql, "positions", "source", "json", lambda source, text: pack_json(unpack_json(text), source))
-    _rewrite(sql, "published", "name", "arrays", lambda _, blob: pack(unpack(blob)))
-    if "baskets" in tables:
-        _rewrite(sql, "baskets", "last", "arrays", lambda _, blob: pack(unpack(blob)))
-    if "documents" in tables:
-        add_checksums(sql)
+    rewrite(sql, "state", "name", "json", lambda name, text: pack_json(unpack_json(text), name))
+    rewrite(sql, "positions", "source", "json", lambda source, text: pack_json(unpack_json(text), source))
+    rewrite(sql, "published", "name", "arrays", lambda _, blob: pack(unpack(blob)))
     if "outbox" in tables:
-        _rewrite(sql, "outbox", "id", "value", lambda _, value: None if value is None else seal(value))
+        rewrite(sql, "outbox", "id", "value", lambda _, value: None if value is None else seal(value))
         sql.execute("DROP INDEX outbox_by_output")
         sql.execute("ALTER TABLE outbox RENAME TO outbox_1")
         sql.execute(
@@ -41,7 +38,7 @@ def _from_format_1(sql: sqlite3.Connection) -> None:
         sql.execute(statement)
 
 
-def _rewrite(sql: sqlite3.Connection, table: str, key: str, column: str, convert: Callable[..., bytes | None]) -> None:
+def rewrite(sql: sqlite3.Connection, table: str, key: str, column: str, convert: Callable[..., bytes | None]) -> None:
     for (name,) in sql.execute(f"SELECT {key} FROM {table}").fetchall():
         (value,) = sql.execute(f"SELECT {column} FROM {table} WHERE {key} = ?", [name]).fetchone()
         sql.execute(f"UPDATE {table} SET {column} = ? WHERE {key} = ?", [convert(name, value), name])
@@ -53,7 +50,8 @@ STEPS = {1: _from_format_1}
 FORMAT_VERSION = len(STEPS) + 1
 
 
-def migrate(sql: sqlite3.Connection, version: int) -> None:
+def migrate(sql: sqlite3.Connection, version: int, kind_step: KindStep) -> None:
     for step in range(version, FORMAT_VERSION):
         STEPS[step](sql)
+        kind_step(sql, step)
     sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -12,7 +12,7 @@ from rulestream.errors import RulestreamError
 from rulestream.storage import wal
 from rulestream.storage.blobs import pack, unpack
 from rulestream.storage.checksums import DamagedError, pack_json, unpack_json
-from rulestream.storage.migrations import FORMAT_VERSION, migrate
+from rulestream.storage.migrations import FORMAT_VERSION, KindStep, migrate
 
 APPLICATION_ID = 0x52554C45  # "RULE"
 PART_BYTES = 64_000_000
@@ -48,6 +48,7 @@ class Store:
 
     def __init__(self, path: Path, write: bool = False) -> None:
         self.path = path
+        self.migrate_kind: KindStep = lambda sql, version: None
         if path.is_dir() or not (write or path.exists()):
             raise NoModelError(f"there is no model at {path}; `rulestream learn` or `rulestream run` creates one")
         self.sql = sqlite3.connect(
@@ -128,7 +129,7 @@ class Store:
         with self.sql:
             self.sql.execute("BEGIN IMMEDIATE")
             if is_old:
-                migrate(self.sql, self.version)
+                migrate(self.sql, self.version, self.migrate_kind)
             yield
             self.log.stamp()
 
@@ -155,6 +156,11 @@ class Store:
     def get(self, name: str, default: Any = None) -> Any:
         row = self.sql.execute("SELECT json FROM state WHERE name = ?", [name]).fetchone()
         return unpack_json(row[0], name) if row else default
+
+    @property
+    def records(self) -> int:
+        """How many the model has learned in its life."""
+        return int(self.get("totals", {}).get("records", 0))
 
     def set(self, name: str, value: Any) -> None:
         self.sql.execute("REPLACE INTO state VALUES (?, ?)", [name, pack_json(value, name)])

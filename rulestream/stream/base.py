@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic
 
+from rulestream.errors import UsageError
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.records import Batch, Decoded, Message
 from rulestream.stream.rows import Header, TextRow
@@ -42,7 +43,7 @@ class Source(ABC):
         """What is wrong with each part of the daemon's health that the source knows, or None if nothing is."""
         return {}
 
-    def acknowledge(self) -> None:  # noqa: B027
+    def acknowledge(self) -> None:
         """Called now and then, when all that was polled is stored. The model's positions remain the truth."""
 
 
@@ -82,6 +83,8 @@ class Format(ABC, Generic[Batch]):
         """A message's timestamp would hide a slip in the field's name, or throw a replayed history into the present."""
         self.notes: set[str] = set()
         """Remarks on the input that `learn` passes on."""
+        self.needs_ids = True
+        """Whether a record of a shape that has ids must state its own."""
         self.keeps_empty_rows = False
         """Whether a row of empty cells is a record."""
 
@@ -104,6 +107,10 @@ class Format(ABC, Generic[Batch]):
     @abstractmethod
     def columns(self) -> Sequence[str] | None:
         """The columns that the header of a delimited file must hold; None if such files have no header."""
+
+    def take_as_reviewed(self) -> None:
+        """Mark every record as a complete, checked version of an earlier one."""
+        raise UsageError("`reviewed` applies to documents")
 
     def inspect_file(self, file: "File") -> None:
         """Called before a file is read, for a format whose header is optional."""

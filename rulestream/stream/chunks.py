@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+from rulestream.errors import with_flags
 from rulestream.stream.records import Decoded, Message, Reject, printable
 
 
@@ -25,7 +26,7 @@ class Lines(Origin):
 
     def reject(self, place: int, reason: str) -> Reject:
         raw = self._lines[place] if self.text else None
-        return Reject(self.name, self.before + int(place) + 1, reason, printable(raw))
+        return Reject(self.name, self.before + int(place) + 1, with_flags(reason), printable(raw))
 
     @cached_property
     def _lines(self) -> list[bytes]:
@@ -39,7 +40,7 @@ class Partitions(Origin):
     name_of: Callable[[Any], str]
 
     def reject(self, place: Any, reason: str) -> Reject:
-        return Reject(self.name_of(place), place.offset, reason, printable(place.value))
+        return Reject(self.name_of(place), place.offset, with_flags(reason), printable(place.value))
 
 
 class UnterminatedTail(NamedTuple):

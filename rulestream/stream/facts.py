@@ -159,3 +159,9 @@ def affordable(documents: Iterable[Document]) -> list[Document]:
     """The first documents, as many as a job that needs them all at once can hold, with long ones cut to excerpts."""
     reviews = affordable_reviews((document.id, document.facts, None) for document in documents)
     return [Document(id, facts) for id, facts, _ in reviews]
+
+
+def numbered(changes: Iterable[Change]) -> Iterator[Document]:
+    """The documents among them. One without an id gets its place, from 0."""
+    documents = (change for change in changes if isinstance(change, Document))
+    return (document._replace(id=document.id or str(place)) for place, document in enumerate(documents))

@@ -1,23 +1,17 @@
 """The settings that say how to read records."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from rulestream.stream.values.numbers import DecimalMark
 from rulestream.stream.values.times import DateOrder
 from rulestream.stream.windows import Window
 
-FormatName = Literal["baskets", "long", "events", "table", "documents", "triples"]
-Kind = Literal["transactions", "facts"]
-
-
-def kind_of(format: FormatName) -> Kind:
-    return "facts" if format in ("documents", "triples") else "transactions"
-
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings:
-    format: FormatName | None = None
+    """Reading records"""
+
+    format: str | None = None
     """What a record is. It may be left out where the file leaves no doubt."""
     window: str | None = None
     """The records that count: all, a number of records, or a span of event time such as 7d."""

@@ -150,7 +150,7 @@ def is_recent(times: Ints, since: str | int | datetime) -> Bools:
             start = TimeReader()(since)
         except ValueError:
             raise UsageError(
-                f"--since takes a number of records, a span such as 7d, or a time; not {since!r}"
+                f"`since` takes a number of records, a span such as 7d, or a time; not {since!r}"
             ) from None
     else:
         if window.span is None:
@@ -159,5 +159,5 @@ def is_recent(times: Ints, since: str | int | datetime) -> Bools:
         clock.advance(times)
         start = clock.cutoff
     if (times == NO_TIME).any():
-        raise UsageError("the records have no times; give --since a number of records")
+        raise UsageError("the records have no times; give `since` a number of records")
     return times >= start

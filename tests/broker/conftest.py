@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 
 from rulestream.models.settings import Settings
-from rulestream.stream.formats.detection import FORMATS
 from rulestream.stream.kafka.connection import Connection
 from rulestream.stream.kafka.source import KafkaSource, Subscription
 from tests.broker import Broker, BrokerUnavailableError
@@ -47,7 +46,7 @@ class Reader:
 
     @contextmanager
     def running(self, **options):
-        format, wanted = FORMATS["baskets"](Settings(format="baskets")), Subscription(topic=self.topics, **options)
+        format, wanted = Settings(format="baskets").new_format(), Subscription(topic=self.topics, **options)
         with closing(KafkaSource(Connection(kafka=self.kafka), wanted, format, self.positions)) as self.source:
             yield self
 

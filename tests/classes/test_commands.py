@@ -39,7 +39,7 @@ def test_learn_leaves_a_classifier_and_tune_records_its_choice(cli, model):
     assert "--associations" in cli.refuses("rules", model, "--negative", status=2)
     assert len(cli.json("rules", model, "--associations", "--all")) > 30
     cli("learn", model, "--target", "none")
-    assert "has no target" in cli.refuses("predict", model, "more.jsonl")
+    assert "model with a --target" in cli.refuses("predict", model, "more.jsonl")
 
 
 def test_predictions_line_up_with_the_rows(cli, model):

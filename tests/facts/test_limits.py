@@ -9,10 +9,9 @@ from rulestream import FactLearner
 from rulestream.errors import UsageError
 from rulestream.inference.network import ground
 from rulestream.models.documents import counting as fact_counting
-from rulestream.models.documents import fitting
+from rulestream.models.documents import fitting, reasoner
 from rulestream.models.documents import learner as facts
-from rulestream.models.facts import answers as fact_answers
-from rulestream.models.facts.answers import Reasoner
+from rulestream.models.documents.reasoner import Reasoner
 from rulestream.ontology.words import content_words
 from rulestream.rules.relational import counts
 from rulestream.samples.facts import TODAY, news
@@ -74,7 +73,7 @@ def test_refusals_follow_the_window_whatever_the_batches(window, monkeypatch):
     reference, expected = FactLearner(window=window), []
     for place, change in enumerate(stream):
         size = reference.counts.size
-        growth = reference.count([change], reference.counts).size - size if len(change) > 1 else 0
+        growth = (reference.counts + reference.count([change])).size - size if len(change) > 1 else 0
         expected += [place] if growth > (limit - size) // 10 else reference.apply([change]) or []
     assert 5 < len(expected) < 60
     for size in (7, 90):
@@ -130,7 +129,7 @@ def many_heads():
 
 
 def test_a_document_with_too_many_groundings_gets_the_strongest_and_spoils_no_other(many_heads, monkeypatch):
-    monkeypatch.setattr(fact_answers, "ground", lambda *given: ground(*given, most=2000))
+    monkeypatch.setattr(reasoner, "ground", lambda *given: ground(*given, most=2000))
     stars = [document(size, *(f"n{n} p hub" for n in range(size))) for size in (3, 7, 4, 5, 5)]
     answers = many_heads.infer(stars)
     assert len([a for a in answers if a.exact]) == 80 * (3 * 2 + 4 * 3 + 2 * 5 * 4)

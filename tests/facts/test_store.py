@@ -10,16 +10,16 @@ from time import sleep
 
 import pytest
 
+from rulestream import Model
 from rulestream.models.documents.store import StoredDocuments
-from rulestream.models.facts import reader as fact_queries
-from rulestream.models.facts import state as fact_reading
+from rulestream.models.facts import state
 from rulestream.models.facts.table import FactRuleTable
-from rulestream.models.graph import state as graph_reading
+from rulestream.models.graph import state as graph_state
+from rulestream.models.graph.records import as_graph
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
 from rulestream.stream.chunks import Chunk
-from rulestream.stream.formats.detection import FORMATS
 from tests.facts.oracle import document, fact, learned, random_documents
 from tests.graph.oracle import random_triples
 
@@ -32,7 +32,7 @@ def settings_for(kind, **given):
 
 
 def commit(writer, messages):
-    format = FORMATS[writer.settings.format](writer.settings)
+    format = writer.settings.new_format()
     writer.commit(Chunk(list(map(format.from_value, messages)), {}))
 
 
@@ -47,7 +47,7 @@ def learn(path, settings, *batches, publish=True):
 
 def rules(path):
     with Store(path) as store:
-        return [(r["rule"], r["count"], r["weight"]) for r in FactRuleTable(fact_reading.rules(store))]
+        return [(r["rule"], r["count"], r["weight"]) for r in FactRuleTable(state.rules(store))]
 
 
 def ordinary(kind, count):
@@ -106,7 +106,7 @@ def test_a_repeated_triple_costs_nothing(tmp_path):
         assert writer.publish()["window_records"] == 40 * 100 * len(triples)
     assert path.stat().st_size < 2_000_000
     with Store(path) as store:
-        assert set(graph_reading.graph(store).confidence) == {1}
+        assert set(as_graph(graph_state.snapshot(store), {}).confidence) == {1}
 
 
 def secret(kind):
@@ -188,7 +188,7 @@ def test_a_verdict_waits_for_its_document():
 
 
 def verify(store, kind):
-    return graph_reading.snapshot(store) if kind == "triples" else StoredDocuments(store.sql).verify()
+    return graph_state.snapshot(store) if kind == "triples" else StoredDocuments(store.sql).verify()
 
 
 def flipped(value, bit):
@@ -241,9 +241,9 @@ def test_a_released_model_is_read_and_goes_on_learning(name, kind, shared, tmp_p
     expected, before = json.loads((shared / "released/expected.json").read_text())[name], rules(path)
     with Store(path) as store:
         verify(store, kind)
-        settings, answers = Settings.stored(store), fact_queries.query(store, limit=5, stated=True)
+        settings, answers = Settings.stored(store), Model(store.path).query(limit=5, stated=True)
     status = learn(path, settings)
     assert (status | expected, rules(path)) == (status, before)
     with Store(path) as store:
-        assert fact_queries.query(store, limit=5, stated=True) == answers != []
+        assert Model(store.path).query(limit=5, stated=True) == answers != []
     assert learn(path, settings, ordinary(kind, 3))["records"] == expected["records"] + 3

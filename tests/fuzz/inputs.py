@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from rulestream import AssociationLearner, RulestreamError
 from rulestream.models.settings import Settings
 from rulestream.stream.batches import Baskets
-from rulestream.stream.formats.detection import FORMATS
 
 NASTY = ["", " ", "\0", "\n", "é", "٣", "²", "\udcff", "nan", "inf", "1e999", "9" * 25, "9" * 400, "-", "."]
 NUMBERS = ["0", "1", "07", "12", "234", ",", ".", "e", "+", "$", "%", "(", ")", "−", "'", "\xa0"]
@@ -56,7 +55,7 @@ def learned(batch, learner=None):
 
 def format_of(name, **options):
     keyed = {"key": ["k"], "item": "i", "time": "t"} if name in ("long", "events") else {}
-    return FORMATS[name](Settings(format=name, **keyed | options))
+    return Settings(format=name, **keyed | options).new_format()
 
 
 def written(path, text):

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from rulestream import AssociationLearner
 from rulestream.cli import build_app
-from rulestream.cli.configuration import attachments
 from rulestream.models.settings import Settings
 from rulestream.rules.relational.parsing import parse
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
+from rulestream.stream.files.attachments import read_hierarchy
 from rulestream.stream.rows import Header
 from rulestream.stream.values.ranges import parse_cuts
 from tests.fuzz.inputs import NUMBERS, TIMES, attempt, format_of, learned, spelt, written
@@ -95,7 +95,7 @@ def test_templates(parts):
 )
 def test_hierarchies(folder, text):
     def learn():
-        table = attachments(Settings(hierarchy=written(folder / "h.csv", text)))["hierarchy"]
+        table = read_hierarchy(written(folder / "h.csv", text), "utf-8")
         return AssociationLearner(min_count=1, hierarchy=table).update([["a", "b"]])
 
     valid = text.startswith("item,kind")
@@ -179,4 +179,4 @@ def test_configuration(tmp_path_factory, options):
     assert status in (0, None)
     if valid:
         with Store(folder / "m.db") as store:
-            assert Settings.stored(store).given().keys() >= {key.lower().replace("-", "_") for key in options}
+            assert Settings.stored(store).keys() >= {key.lower().replace("-", "_") for key in options}

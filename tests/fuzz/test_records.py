@@ -11,12 +11,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from rulestream.models.registry import formats
 from rulestream.models.settings import Settings
 from rulestream.stream.batches import Baskets
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
-from rulestream.stream.formats.detection import FORMATS, detect
+from rulestream.stream.formats.detection import detect
 from rulestream.stream.records import Message
 from rulestream.stream.values.numbers import NumberReader
 from rulestream.stream.values.times import NO_TIME, TimeReader, format_time
@@ -66,7 +67,7 @@ def test_times(value, order):
 
 
 @given(
-    st.sampled_from(list(FORMATS)),
+    st.sampled_from(formats()),
     st.sampled_from(["", "k,i,t\n", "document;subject;predicate;object;confidence\n"]),
     spelt("a", "1", "1,5", ",", ",", ";", "\t", '"', "\n", "\n", "\r", "03/04/26", "Total", "[", "]", "<a>", most=30),
     st.sampled_from([".csv", ".tsv", ".dat", ".json", ".nt"]),
@@ -76,7 +77,7 @@ def test_delimited_text(folder, name, header, text, suffix):
     valid = header == "k,i,t\n" and name == "long" and suffix == ".csv" and re.fullmatch(r"([a1],[a1],1\n)+", text)
     if not (file := attempt(lambda: File(written(folder / f"f{suffix}", header + text)), valid)):
         return
-    assert attempt(lambda: detect(file, Settings(), None)) in (*FORMATS, None)
+    assert attempt(lambda: detect(file, Settings().input, None)) in (*formats(), None)
     for chunk in attempt(lambda: list(FileSource(file, format_of(name))), valid) or ():
         assert not valid or len(chunk.batch) == text.count("\n")
         assert all(reject.reason.encode() for reject in chunk.rejects)
@@ -112,7 +113,7 @@ def holds(batches, names):
 
 
 @given(
-    st.sampled_from(list(FORMATS)),
+    st.sampled_from(formats()),
     NAMES,
     st.sampled_from(",;\t|"),
     st.sampled_from(["\n", "\r\n"]),
@@ -157,7 +158,7 @@ RECORDS = st.dictionaries(
 )
 
 
-@given(st.sampled_from(list(FORMATS)), st.lists(RECORDS | st.lists(SCALARS), max_size=3), st.integers(-3, 0), NAMES)
+@given(st.sampled_from(formats()), st.lists(RECORDS | st.lists(SCALARS), max_size=3), st.integers(-3, 0), NAMES)
 def test_json_messages(name, values, cut, names):
     messages = [Message(json.dumps(value).encode()[: cut if cut == -3 else None]) for value in values]
     messages += [Message(json.dumps(message_of(value, name)).encode()) for value in names]

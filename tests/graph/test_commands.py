@@ -6,9 +6,8 @@ import sys
 
 import pytest
 
+from rulestream import Model
 from rulestream.errors import RulestreamError
-from rulestream.models.facts import reader as fact_queries
-from rulestream.models.facts.table import FactRuleTable
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
@@ -134,16 +133,16 @@ def test_a_model_restored_after_a_crash_equals_an_uninterrupted_learner(tmp_path
     for start in range(0, len(messages), 110):
         with Writer(tmp_path / "m.db") as writer:
             writer.start(settings)
-            writer.commit(Chunk(list(map(TripleFormat(settings).from_value, messages[start : start + 110])), {}))
+            writer.commit(Chunk(list(map(settings.new_format().from_value, messages[start : start + 110])), {}))
     with Writer(tmp_path / "m.db") as writer:
         writer.start(settings)
         assert writer.publish()["window_records"] == 330
     expected = learned(messages, window=350)
     with Store(tmp_path / "m.db") as store:
-        assert [(r["rule"], r["weight"]) for r in FactRuleTable(fact_queries.choose_rules(store, all=True).rules)] == [
+        assert [(r["rule"], r["weight"]) for r in Model(store.path).rules(all=True)] == [
             (r["rule"], r["weight"]) for r in expected.rules()
         ]
-        assert fact_queries.query(store) == list(fact_queries.records(expected.query()))
+        assert Model(store.path).query() == expected.query()
 
 
 @pytest.mark.usefixtures("wordnet")

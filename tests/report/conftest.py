@@ -3,8 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from rulestream.report import page
-from rulestream.storage.store import Store
+from rulestream import Model
 
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 
@@ -23,8 +22,7 @@ def visit(browser, tmp_path):
     context, faults = browser.new_context(offline=True), []
 
     def visit(model="m.db", width=1280):
-        with Store(tmp_path / model) as store:
-            (path := tmp_path / "visited.html").write_text(page(store), "utf-8")
+        (path := tmp_path / "visited.html").write_text(Model(tmp_path / model).report(), "utf-8")
         tab = context.new_page()
         tab.set_viewport_size({"width": width, "height": 900})
         tab.on("pageerror", faults.append)

@@ -74,7 +74,7 @@ def test_facts_answer_as_the_commands_do(cli, served):
         ("shop", "/api/rules", None, {"min_lif": 2}, 400, "min_lif"),
         ("shop", "/api/rules", None, {"limit": 10**6}, 400, "100000"),
         ("shop", "/api/query", None, {}, 409, "needs a facts model"),
-        ("shop", "/api/predict", [["a"]], {}, 409, "has no target"),
+        ("shop", "/api/predict", [["a"]], {}, 409, "model with a `target`"),
         ("churn", "/api/predict", [{"calls": 1}, {"size": 1}], {}, 400, "record 1"),
         ("churn", "/api/predict", b"{", {}, 400, "JSON"),
         ("churn", "/api/predict", b"[" * 5000 + b"]" * 5000, {}, 400, "JSON"),

@@ -146,7 +146,7 @@ def test_a_failure_that_lasts_stays_one_trouble_while_records_are_stored(cli, br
     topic = broker.create_topic()
     cli.write(
         "sitecustomize.py",
-        SITECUSTOMIZE.format(module="rulestream.models.association.writer", function="TransactionModel._save")
+        SITECUSTOMIZE.format(module="rulestream.models.association.writer", function="AssociationWriter._save")
         + SITECUSTOMIZE.format(module="rulestream.models.association.writer", function="_restore").replace(
             '"failing"', '"no memory"'
         ),

@@ -8,9 +8,10 @@ import signal
 import pytest
 from distributed import Client, LocalCluster
 
-from rulestream.models import combining, reading
-from rulestream.models.cluster import Cluster
-from rulestream.models.results import ItemsetTable
+from rulestream.models import combining
+from rulestream.models.association import state
+from rulestream.models.association.tables import ItemsetTable
+from rulestream.models.executors import Cluster, LocalExecutor
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
@@ -35,9 +36,9 @@ def learn(path, baskets, times=None, **settings):
 
 
 def combined(folder, paths, executor=None):
-    combining.combine(folder / "whole.db", paths, executor or combining.LocalExecutor())
+    combining.combine(folder / "whole.db", paths, executor or LocalExecutor())
     with Store(folder / "whole.db") as store:
-        return ItemsetTable(reading.itemsets(store))
+        return ItemsetTable(state.itemsets(store))
 
 
 @pytest.mark.parametrize("seed", range(12))

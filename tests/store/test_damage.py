@@ -13,8 +13,8 @@ from hypothesis.extra import numpy as arrays
 
 from rulestream import RulestreamError
 from rulestream.cli.commands.demo import write_samples
+from rulestream.models.contents import verify
 from rulestream.models.settings import Settings
-from rulestream.models.verifying import verify
 from rulestream.models.writer import Writer
 from rulestream.storage import store as storage
 from rulestream.storage import upkeep, wal

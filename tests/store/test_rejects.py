@@ -5,13 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from rulestream.models import reading
+from rulestream import Model
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.decoders.json import JSON
-from rulestream.stream.formats.detection import FORMATS
 from tests.service.streams import START, fact
 
 
@@ -27,11 +26,11 @@ def send(path, settings, *batches):
         writer.start(settings)
         for batch in batches:
             messages = list(map(message, batch))
-            decoded = FORMATS[settings.format](settings).from_messages(messages, JSON)
+            decoded = settings.new_format().from_messages(messages, JSON)
             writer.commit(Chunk.of_messages(messages, decoded, lambda _: "topic"))
         writer.publish()
     with Store(path) as store:
-        return list(reading.rejects(store)), path.read_bytes()
+        return list(Model(store.path).rejects()), path.read_bytes()
 
 
 @pytest.mark.parametrize("before", [0, 10])

@@ -14,11 +14,13 @@ import pytest
 
 from rulestream import AssociationLearner
 from rulestream.errors import UsageError
-from rulestream.models import combining, reading
+from rulestream.models import combining, contents
 from rulestream.models.association import learner as association
+from rulestream.models.association import state
 from rulestream.models.association import window as basket_window
-from rulestream.models.association import writer as transactions
-from rulestream.models.results import ItemsetTable
+from rulestream.models.association import writer as association_writer
+from rulestream.models.association.tables import ItemsetTable
+from rulestream.models.executors import LocalExecutor
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
@@ -26,7 +28,6 @@ from rulestream.stream.chunks import Chunk
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
-from rulestream.stream.formats.detection import FORMATS
 from rulestream.stream.records import Message
 from tests.transactions.oracle import count_itemsets, listed
 
@@ -43,7 +44,7 @@ def feed(path, batches, stop=True, **settings):
     """Without a `stop`, the model is left as a kill would leave it."""
     with Writer(path) as writer:
         writer.start(writer.settings.updated(Settings(**SETTINGS[settings["format"]] | settings), discard=True))
-        format = FORMATS[writer.settings.format](writer.settings)
+        format = writer.settings.new_format()
         for records in batches:
             decoded = format.from_messages([Message(json.dumps(record).encode()) for record in records], JSON)
             assert not decoded.problems
@@ -55,12 +56,12 @@ def feed(path, batches, stop=True, **settings):
 
 def counts(path):
     with Store(path) as store:
-        return listed(ItemsetTable(reading.itemsets(store)))
+        return listed(ItemsetTable(state.itemsets(store)))
 
 
 def everything(path):
     with Store(path) as store:
-        status, baskets = reading.status(store), transactions.restore(store).baskets.as_lists()
+        status, baskets = contents.status(store), association_writer.restore(store).baskets.as_lists()
     figures = {name: status[name] for name in ("records", "rejected", "window_records", "late", "cuts")}
     return figures, counts(path), list(map(sorted, baskets))
 
@@ -133,7 +134,7 @@ def test_shards_equal_one_model_whatever_the_lag_and_the_order_of_the_rows(tmp_p
     events.sort(key=arrival)
     parts = [[event for event in events if event["key"].endswith(shard)] for shard in "ab"]
     shards = [feed(tmp_path / f"{n}.db", cut(part, rng, [5, 90]), **settings) for n, part in enumerate(parts)]
-    combining.combine(tmp_path / "whole.db", shards, combining.LocalExecutor())
+    combining.combine(tmp_path / "whole.db", shards, LocalExecutor())
     one = feed(tmp_path / "one.db", cut(events, rng, [5, 90]), **settings)
     assert counts(tmp_path / "whole.db") == counts(one) == count_itemsets(sessions_of(events, gap, span), 1, 3)
 
@@ -167,7 +168,7 @@ def test_a_file_and_a_frame_stop_at_the_most_items_too(cli):
     settings = Settings(format="long", key=["order"], item="product", min_count=2)
     with Writer(cli.folder / "m.db") as writer:
         writer.start(settings)
-        (chunk,) = FileSource(File(str(cli.folder / "l.csv")), FORMATS["long"](settings))
+        (chunk,) = FileSource(File(str(cli.folder / "l.csv")), settings.new_format())
         rejects = writer.commit(chunk).rejects
         writer.publish()
     assert [reject.position for reject in rejects] == [10_002, 10_003]
@@ -193,9 +194,7 @@ def test_memory_and_the_file_follow_the_cells(tmp_path):
 
 def test_a_row_may_have_so_many_fields():
     rows = [{f"f{n}": n for n in range(size)} for size in (10_001, 10_000)]
-    decoded = FORMATS["table"](Settings(format="table")).from_messages(
-        [Message(json.dumps(r).encode()) for r in rows], JSON
-    )
+    decoded = Settings(format="table").new_format().from_messages([Message(json.dumps(r).encode()) for r in rows], JSON)
     assert decoded.problems == {0: "it has 10,001 fields, and a row may have 10,000"}
     assert sum(decoded.batch.numbers.sizes.values()) == 10_000
 
@@ -241,7 +240,7 @@ def test_a_running_model_erases_names_without_a_stop(tmp_path):
     with Writer(tmp_path / "m.db") as writer:
         writer.start(settings)
         messages = [Message(json.dumps(record).encode()) for record in records]
-        writer.commit(Chunk(FORMATS["baskets"](settings).from_messages(messages, JSON).batch, {}))
+        writer.commit(Chunk(settings.new_format().from_messages(messages, JSON).batch, {}))
         assert "secret" in text_of(tmp_path / "m.db")
         deadline = monotonic() + 60
         while "secret" in text_of(tmp_path / "m.db") and monotonic() < deadline:
@@ -254,11 +253,11 @@ def test_a_number_and_its_text_count_the_same_everywhere(tmp_path):
     rows = [{"time": START, "code": code, "plan": "a"} for code in [1, "1"] * 10]
     rows += [{"time": START, "code": 2, "plan": "b"}] * 20
     path = feed(tmp_path / "m.db", [rows], format="table")
-    combining.combine(tmp_path / "whole.db", [path], combining.LocalExecutor())
+    combining.combine(tmp_path / "whole.db", [path], LocalExecutor())
     assert counts(path)["code=1", "plan=a"] == 20
     assert counts(tmp_path / "whole.db") == counts(path)
     with Store(path) as store:
-        learner = transactions.restore(store)
+        learner = association_writer.restore(store)
     assert set(learner.rules(top=10, sort="count")["count"]) == {20}
     assert listed(learner.split(20)[0].itemsets())["code=1",] == 20
 
@@ -268,9 +267,7 @@ def test_the_order_of_the_shards_does_not_matter(cli):
         feed(cli.folder / f"{name}.db", [[{"x": start + n} for n in range(100)]], format="table")
     (cli.folder / "b.db").chmod(0o600)
     for order in ("ab", "ba"):
-        combining.combine(
-            cli.folder / f"{order}.db", [cli.folder / f"{name}.db" for name in order], combining.LocalExecutor()
-        )
+        combining.combine(cli.folder / f"{order}.db", [cli.folder / f"{name}.db" for name in order], LocalExecutor())
         assert (cli.folder / f"{order}.db").stat().st_mode & 0o777 == 0o600
     assert counts(cli.folder / "ab.db") == counts(cli.folder / "ba.db")
 
@@ -278,7 +275,7 @@ def test_the_order_of_the_shards_does_not_matter(cli):
 def test_rules_imported_into_any_shard_are_in_the_whole(cli):
     for name in "ab":
         cli("import", f"{name}.db", cli.write(f"{name}.pl", f"0.7::from_{name}(X, Y) :- knows(X, Y).\n"))
-    combining.combine(cli.folder / "whole.db", [cli.folder / "a.db", cli.folder / "b.db"], combining.LocalExecutor())
+    combining.combine(cli.folder / "whole.db", [cli.folder / "a.db", cli.folder / "b.db"], LocalExecutor())
     rules = cli("export", "whole.db", "--to", "problog").out
     assert "from_a" in rules
     assert "from_b" in rules

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulestream import AssociationLearner
-from rulestream.models.results import ItemsetTable
+from rulestream.models.association.tables import ItemsetTable
 from rulestream.rules.association import mining, replica, updating
 from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.stream.windows import VOTERS

@@ -13,7 +13,7 @@ from rulestream.models.settings import Settings
 from rulestream.stream.files import file as files
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
-from rulestream.stream.formats.detection import FORMATS, detect
+from rulestream.stream.formats.detection import detect
 from rulestream.stream.values.names import Vocabulary
 from rulestream.stream.values.times import TimeReader, format_time
 from tests.transactions.oracle import count_itemsets, listed
@@ -27,9 +27,9 @@ def read(tmp_path):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         file = File(str(tmp_path / name), options.pop("encoding", "utf-8"))
         options.setdefault("format", None)
-        options["format"] = options["format"] or detect(file, Settings(**options), None)
+        options["format"] = options["format"] or detect(file, Settings(**options).input, None)
         learner, rejects = AssociationLearner(min_count=1, gap=options.get("gap"), cuts={"price": [2]}), {}
-        for chunk in FileSource(file, FORMATS[options["format"]](Settings(**options))):
+        for chunk in FileSource(file, Settings(**options).new_format()):
             learner.add(chunk.batch)
             rejects |= {reject.position: reject.reason for reject in chunk.rejects}
         return listed(learner.itemsets()), rejects
@@ -64,7 +64,7 @@ def test_baskets_in_any_dialect(read, name, content):
 
 
 def test_another_encoding_is_named_and_then_read(read):
-    with pytest.raises(RulestreamError, match="--encoding"):
+    with pytest.raises(RulestreamError, match="`encoding`"):
         read("b.csv", "007,thé\n7\n7,thé,x\n".encode("utf-16"))
     assert read("b.csv", "007,thé\n7\n7,thé,x\n".encode("utf-16"), encoding="utf-16") == (BASKETS, {})
 
@@ -98,7 +98,7 @@ def test_codes_are_not_numbers(read):
 
 
 def test_a_doubtful_number_names_the_option(read):
-    with pytest.raises(RulestreamError, match=r"1,200 .* --decimal"):
+    with pytest.raises(RulestreamError, match=r"1,200 .* `decimal"):
         read("t.csv", "plan;price\nbasic;1,500\nbasic;1,200\n", format="table")
     assert ("price<2",) in read("t.csv", "plan;price\nbasic;1,500\n", format="table", decimal="comma")[0]
 
@@ -141,7 +141,7 @@ def test_events_with_times_in_any_spelling(read, times):
 
 
 def test_doubtful_dates_name_the_option(read):
-    with pytest.raises(RulestreamError, match=r"03/04/2026 .* --dates dmy or --dates mdy"):
+    with pytest.raises(RulestreamError, match=r"03/04/2026 .* `dates=dmy` or `dates=mdy`"):
         read("e.csv", "key,time,event\nk,03/04/2026,a\n", format="events")
     assert format_time(TimeReader("dmy")("03/04/2026")) == "2026-04-03T00:00:00Z"
     assert format_time(TimeReader("dmy")("2026/03/04")) == "2026-03-04T00:00:00Z"
@@ -185,7 +185,7 @@ def test_a_bad_row_costs_only_itself(read, monkeypatch, block, line, reason):
 
 
 def test_a_file_that_leaves_doubt_names_the_candidates(read):
-    with pytest.raises(RulestreamError, match="--format baskets or --format table"):
+    with pytest.raises(RulestreamError, match="`format=baskets` or `format=table`"):
         read("t.csv", "plan,price\nbasic,1\ngold,2\n")
 
 
@@ -212,7 +212,7 @@ def test_spellings_in_a_table_come_to_one(read):
 
 
 def test_a_table_with_an_unnamed_column_is_not_taken_for_baskets(read):
-    with pytest.raises(RulestreamError, match="--format table"):
+    with pytest.raises(RulestreamError, match="`format=table`"):
         read("t.csv", ",age,note\n0,39,\n1,40,\n")
 
 
@@ -256,7 +256,7 @@ def test_a_record_that_resembles_one_is_learned(read, content):
 
 def test_dates_that_lost_their_format_are_not_taken_for_seconds(read):
     events = "key,time,event\n1,46085.5,a\n1,46085.51,b\n1,46086,c\n"
-    with pytest.raises(RulestreamError, match=r"46085\.5 may be days.*--dates excel"):
+    with pytest.raises(RulestreamError, match=r"46085\.5 may be days.*`dates=excel`"):
         read("e.csv", events, format="events")
     assert read("e.csv", events, format="events", gap="30m", dates="excel")[0] == count_itemsets([["a", "b"], ["c"]])
     assert read("e.csv", events, format="events", gap="30m", dates="seconds")[0] == count_itemsets([["a", "b", "c"]])
@@ -266,19 +266,19 @@ def test_dates_that_lost_their_format_are_not_taken_for_seconds(read):
 @pytest.mark.parametrize(("above", "notes"), [("", 0), ("Baskets for March\n\n", 1), ("Item 1,Item 2\n", 1)])
 def test_a_title_above_baskets_is_pointed_out(tmp_path, above, notes):
     (tmp_path / "b.csv").write_text(above + "tea,rum\ntea\ngin,rum\n" * 3)
-    source = FileSource(File(str(tmp_path / "b.csv")), FORMATS["baskets"](Settings(format="baskets")))
+    source = FileSource(File(str(tmp_path / "b.csv")), Settings(format="baskets").new_format())
     assert ["a title or a header" in note for note in source.format.notes] == [True] * notes
 
 
 def test_a_json_file_shows_its_order_of_day_and_month_or_is_refused(read):
     events = "".join(f'{{"key": 1, "time": "{day}/04/2026", "event": "{day}"}}\n' for day in (12, 13))
     assert read("e.jsonl", events, gap="2d") == (count_itemsets([["12", "13"]]), {})
-    with pytest.raises(RulestreamError, match="--dates dmy"):
+    with pytest.raises(RulestreamError, match="`dates=dmy`"):
         read("e.jsonl", events.replace("13", "11"))
 
 
 def test_a_column_for_each_item_is_not_taken_for_baskets(read):
-    with pytest.raises(RulestreamError, match="--format table"):
+    with pytest.raises(RulestreamError, match="`format=table`"):
         read("b.csv", "tea,rum,gin\n1,0,1\n0,0,1\n", format="baskets")
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from rulestream import AssociationLearner
 from rulestream.models import combining
-from rulestream.models.results import ItemsetTable
+from rulestream.models.association.tables import ItemsetTable
+from rulestream.models.executors import LocalExecutor
 from tests.transactions.oracle import count_itemsets, drifting_baskets, listed, sides
 from tests.transactions.test_batching import counts, feed
 
@@ -78,7 +79,7 @@ def test_events_can_make_a_giant(tmp_path):
 def test_shards_judge_giants_as_one_model_does(tmp_path, shape):
     baskets = USUAL + giants_of(*shape)
     shards = [feed(tmp_path / f"{n}.db", [baskets[n::3]], format="baskets") for n in range(3)]
-    combining.combine(tmp_path / "whole.db", shards, combining.LocalExecutor())
+    combining.combine(tmp_path / "whole.db", shards, LocalExecutor())
     assert counts(tmp_path / "whole.db") == listed(AssociationLearner().update(baskets).itemsets())
 
 

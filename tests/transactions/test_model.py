@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rulestream.models import reading
-from rulestream.models.association import basket_rows
-from rulestream.models.results import ItemsetTable
+from rulestream import Model
+from rulestream.models import contents
+from rulestream.models.association import basket_rows, state
+from rulestream.models.association.tables import ItemsetTable
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
@@ -30,9 +31,9 @@ def learn(path, batches, **settings):
 
 def published(path):
     with Store(path) as store:
-        status = reading.status(store)
+        status = contents.status(store)
         return (
-            listed(ItemsetTable(reading.itemsets(store))),
+            listed(ItemsetTable(state.itemsets(store))),
             status["records"],
             status["window_records"],
             status["late"],
@@ -89,7 +90,7 @@ def test_a_failed_commit_leaves_no_trace(tmp_path, monkeypatch):
             writer.commit(Chunk(Baskets.of([["b"]]), {"file": {"lines": 2}}, [Reject("file", 1, "why", "")]))
     assert learn(tmp_path / "m.db", []) == ({("a",): 1}, 1, 1, 0)
     with Store(tmp_path / "m.db") as store:
-        assert (list(reading.rejects(store)), store.positions()) == ([], {})
+        assert (list(Model(store.path).rejects()), store.positions()) == ([], {})
 
 
 @pytest.mark.parametrize("window", ["2000", "2000s"])

@@ -46,8 +46,8 @@ def write_samples(folder: Path) -> None:
         folder / "news.jsonl": [orjson.dumps(document).decode() for document in news()],
         folder / "today.jsonl": [orjson.dumps(TODAY).decode()],
     }
-    for path in filter(Path.exists, samples):
-        raise UsageError(f"{path} exists already; choose another folder")
+    if present := [path for path in samples if path.exists()]:
+        raise UsageError(f"{present[0]} exists already; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
     for path, lines in samples.items():
         path.write_text("".join(f"{line}\n" for line in lines), "utf-8")

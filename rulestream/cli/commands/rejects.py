@@ -1,16 +1,10 @@
 from rulestream.cli.options import TABLE, Listing, ModelPath
-from rulestream.cli.output import plural, say, show
-from rulestream.models import reading
-from rulestream.storage.store import Store
+from rulestream.cli.output import show_parts
+from rulestream.models.model import Model
 
 
 def rejects(model: ModelPath, /, *, listing: Listing = TABLE) -> None:
-    with Store(model) as store:
-        total = store.get("totals").get("rejected", 0)
-        store.release()
-        records = reading.rejects(store)
-        if listing.output == "table":
-            records = (record | {"raw": record["raw"][:80]} for record in records)
-        shown = show(records, ["source", "position", "reason", "raw"], listing)
-    if shown < total or not total:
-        say(f"Showing {shown:,} of {plural(total, 'reject')}." if total else "No record was rejected.")
+    pages = Model(model).reject_pages()
+    if listing.output == "table":
+        pages = (page.mapped(lambda reject: reject | {"raw": reject["raw"][:80]}) for page in pages)
+    show_parts(pages, listing)

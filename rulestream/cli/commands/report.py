@@ -5,11 +5,10 @@ from cyclopts import Parameter
 
 from rulestream.cli.options import ModelPath
 from rulestream.cli.output import progress, say
-from rulestream.cli.rule_view import WORTH_READING, Choice
+from rulestream.cli.rule_options import DEFAULT_RULES, RuleOptions
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.report import page
-from rulestream.rules.association.view import View
-from rulestream.storage.store import Store, replacing
+from rulestream.models.model import Model
+from rulestream.storage.store import replacing
 
 
 def report(
@@ -18,11 +17,11 @@ def report(
     /,
     *,
     associations: Annotated[bool, Parameter(help="Association rules, even though the model has a target.")] = False,
-    choice: Choice = WORTH_READING,
+    choice: RuleOptions = DEFAULT_RULES,
 ) -> None:
-    with Store(model) as store, progress("Writing the report"):
-        path = None if file == "-" else _checked(Path(file), model)
-        html = page(store, View(**choice.options()) if associations or choice.given() else None)
+    path = None if file == "-" else _checked(Path(file), model)
+    with progress("Writing the report"):
+        html = Model(model).report(**choice.options() | ({"associations": True} if associations else {}))
     if path is None:
         print(html, end="")
         return
@@ -34,7 +33,7 @@ def report(
 def _checked(given: Path, model: Path) -> Path:
     """Only a page is ever replaced, so a slip of the hand costs no model and no data."""
     path = given.resolve()
-    if path.exists() and (path.samefile(model) or not path.is_file()):
+    if path.exists() and ((model.exists() and path.samefile(model)) or not path.is_file()):
         raise UsageError(
             f"{given} is {'the model' if path.is_file() else 'not a file'}; name a page, as in report.html"
         )

@@ -12,11 +12,13 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from rulestream.cli.commands.serve import LOOPBACK, GivenServing, Logging, until_signalled
-from rulestream.cli.configuration import NO_SETTINGS, ConfigFile, Discard, GivenSettings, attachments
+from rulestream.cli.configuration import ConfigFile, Discard
 from rulestream.cli.options import ModelPath
+from rulestream.cli.settings import NO_SETTINGS, SettingFlags
 from rulestream.errors import RulestreamError, UsageError
+from rulestream.models import registry
 from rulestream.models.settings import Settings
-from rulestream.models.sharding import check_share
+from rulestream.models.shards import check_share
 from rulestream.models.writer import LockedError, Writer
 from rulestream.service.daemon import Daemon
 from rulestream.service.health import Health
@@ -27,13 +29,11 @@ from rulestream.service.outputs import Outputs, OutputTopics
 from rulestream.service.rule_watch import ChangesTopic, RuleWatch
 from rulestream.storage.background import describe
 from rulestream.storage.store import NoModelError, Store
-from rulestream.stream.formats.detection import FORMATS
 from rulestream.stream.kafka.connection import Connection
 from rulestream.stream.kafka.replay import replay
 from rulestream.stream.kafka.sink import KafkaSink
 from rulestream.stream.kafka.source import KafkaSource, Subscription
 
-DAEMON_WINDOW = "1000000"
 STANDBY_SECONDS = 0.1
 NO_OUTPUTS = OutputTopics()
 
@@ -48,13 +48,13 @@ def run(
     wanted: Annotated[Subscription, Parameter(name="*", group=Group("Reading", sort_key=2))],
     writing: Annotated[OutputTopics, Parameter(name="*", group=Group("Writing", sort_key=3))] = NO_OUTPUTS,
     http: GivenServing = LOOPBACK,
-    settings: GivenSettings = NO_SETTINGS,
+    flags: SettingFlags = NO_SETTINGS,
     log_format: Logging = "auto",
     standby: Annotated[bool, Parameter(help="If another process is writing the model, wait and take over.")] = False,
     discard: Discard = False,
     config: ConfigFile = None,
 ) -> int:
-    stopping, health = until_signalled(), Health()
+    stopping, health, settings = until_signalled(), Health(), Settings(**vars(flags))
     log_to_stderr(log_format)
     metrics = Metrics(model, health)
     with ExitStack() as stack:
@@ -63,7 +63,7 @@ def run(
         def stand_by() -> None:
             # What would fail at the takeover is better refused now, while the writer still runs.
             with suppress(NoModelError), Store(model) as store:
-                writing.checked(wanted.topics, Settings.stored(store).updated(settings, discard).format or "")
+                writing.checked(wanted.topics, Settings.stored(store).updated(settings, discard).kind)
             connection.options  # noqa: B018
             metrics.standby, url = True, None
             with suppress(RulestreamError):  # the writer may have the same --listen, which is ours once it ends
@@ -79,25 +79,24 @@ def run(
         stack.enter_context(writer)
         stack.enter_context(resources)
 
-        merged = _settled(writer, writer.settings_with(settings, discard), bool(wanted.shard))
-        assert merged.format
+        merged = _with_defaults(writer, writer.settings_with(settings, discard), bool(wanted.shard))
         share = check_share(writer.store, merged, wanted.shard, wanted.topics)
-        topics = writing.checked(wanted.topics, merged.format)
-        format = FORMATS[merged.format](merged)
+        topics = writing.checked(wanted.topics, merged.kind)
+        format = merged.new_format()
         format.restore_dialect(writer.dialect)
         url = serve()
         wanted = replace(wanted, group=wanted.group or f"rulestream-{model.stem}")
         source = stack.enter_context(closing(KafkaSource(connection, wanted, format, writer.positions)))
         sinks = {name: stack.enter_context(closing(KafkaSink(connection, topic))) for name, topic in topics.items()}
-        writer.start(merged, attachments(settings) | share)
+        writer.start(merged, settings.attachments(merged.kind) | share)
 
         changes = None
         if name := topics.get("changes"):
             sender = " ".join(filter(None, [model.stem, ",".join(sorted(wanted.topics)), wanted.shard]))
             changes, writer.announces = ChangesTopic(name, sender, partial(replay, connection, name)), True
         metrics.outputs, metrics.watch = Outputs(writer.store, sinks), RuleWatch(model, changes)
-        started = {"format": merged.format, "topics": wanted.topics, "window": merged.window or "all", "url": url}
-        log.info("started", extra=started)
+        started = {"format": merged["format"], "topics": wanted.topics, "window": merged.get("window", "all")}
+        log.info("started", extra=started | {"url": url})
         try:
             Daemon(source, writer, metrics.outputs, metrics.watch, health, metrics, stopping).run()
         except (RulestreamError, sqlite3.Error, MemoryError) as error:
@@ -118,10 +117,10 @@ def _take_over(model: Path, stand_by: Callable[[], None], stopping: Event) -> Wr
     return None
 
 
-def _settled(writer: Writer, settings: Settings, sharded: bool) -> Settings:
-    if not settings.format:
-        raise UsageError(f"a new model needs --format, one of {', '.join(FORMATS)}")
+def _with_defaults(writer: Writer, settings: Settings, sharded: bool) -> Settings:
+    if "format" not in settings:
+        raise UsageError(f"a new model needs --format, one of {', '.join(registry.formats())}")
     is_new = writer.store.is_new or writer.settings.conflict(settings)
-    if is_new and settings.kind == "transactions" and not settings.window and not sharded:
-        return replace(settings, window=DAEMON_WINDOW)
+    if is_new and "window" not in settings and not sharded:
+        return settings.replace(window=settings.kind.daemon_window)
     return settings

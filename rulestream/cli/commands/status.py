@@ -1,17 +1,16 @@
 from rulestream.cli.options import TABLE, Listing, ModelPath
-from rulestream.cli.output import as_text, show
-from rulestream.models import reading
-from rulestream.storage.store import Store
+from rulestream.cli.output import as_text, show, write_table
+from rulestream.models.model import Model
+from rulestream.models.results import ListTable
 
 
 def status(model: ModelPath, /, *, listing: Listing = TABLE) -> None:
-    with Store(model) as store:
-        fields = reading.status(store)
-    if listing.output != "table":
-        show([fields], list(fields), listing)
-        return
-    rows = [{"status": name, "": _lines(value)} for name, value in fields.items() if value not in (None, {})]
-    show(rows, ["status", ""], Listing(limit=0))
+    fields = Model(model).status()
+    if listing.output == "table":
+        rows = ({"status": name, "": _lines(value)} for name, value in fields.items() if value not in (None, {}))
+        write_table(rows, ["status", ""])
+    else:
+        show(ListTable([fields]), listing)
 
 
 def _lines(value: object) -> str:

@@ -1,16 +1,11 @@
-from contextlib import nullcontext
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from rulestream.cli.configuration import Scheduler
 from rulestream.cli.options import TABLE, Listing, ModelPath
-from rulestream.cli.output import progress_bar, say, say_shown, show
-from rulestream.models.cluster import cluster
-from rulestream.models.settings import Settings
-from rulestream.models.writer import Writer
-from rulestream.rules.classification.tuning import SPREAD
-from rulestream.storage.store import Store
+from rulestream.cli.output import progress_bar, show
+from rulestream.models.model import Model
 
 
 def tune(
@@ -24,19 +19,7 @@ def tune(
     scheduler: Scheduler = None,
     listing: Listing = TABLE,
 ) -> None:
-    with Store(model):  # a writer would create it
-        pass
-    with Writer(model) as writer, cluster(scheduler) if scheduler else nullcontext() as workers:
-        SPREAD.set(workers.stream if workers else None)
-        with writer.transaction(), progress_bar("Tuning") as advance:  # if it fails, the settings stay too
-            writer.start(writer.settings.updated(Settings(target=target, beta=beta, min_recall=min_recall)))
-            cells = writer.model.tune(device, advance)
-            writer.publish()
-        say_shown(show((cell.as_row() for cell in cells), list(cells[0].as_row()), listing), len(cells), "cell")
-        say(
-            "Covering scores best with m {:g}, beam {} and length {}, which the model keeps.".format(
-                *cells[0].parameters
-            )
-        )
-        for note in writer.model.notes():
-            say(note)
+    with progress_bar("Tuning") as advance:
+        settings: dict[str, Any] = {"target": target, "beta": beta, "min_recall": min_recall}
+        grid = Model(model).tune(device=device, scheduler=scheduler, on_progress=advance, **settings)
+    show(grid, listing)

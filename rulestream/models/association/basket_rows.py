@@ -23,9 +23,8 @@ LARGE_ROW, LARGE_ROW_ITEMS = 50_000, 2_000_000
 """A larger batch is stored in parts, so that the file can shrink with the window."""
 
 
-def append(store: Store, batch: Baskets, serial: int) -> None:
-    """Store a batch whose first basket has this serial."""
-    serials: Ints = serial + np.arange(len(batch))
+def append(store: Store, batch: Baskets, serials: Ints) -> None:
+    serial = int(serials[0]) if len(batch) else 0
     query = "SELECT arrays FROM baskets WHERE last = ? AND size < ? AND length(arrays) < ?"
     if len(batch) and (row := store.sql.execute(query, [serial - 1, SMALL_ROW, SMALL_ROW_BYTES]).fetchone()):
         small, earlier = _unpacked(serial - 1, row[0])

@@ -6,8 +6,9 @@ import numpy as np
 
 from rulestream.errors import RulestreamError
 from rulestream.models.association.window import BasketWindow
+from rulestream.models.results import ListTable, plural
 from rulestream.rules.arrays import Floats, Ints
-from rulestream.rules.association.view import View
+from rulestream.rules.association.view import RuleFilter
 from rulestream.rules.fisher import fisher_p
 
 Sides = tuple[tuple[str, ...], tuple[str, ...]]
@@ -15,7 +16,7 @@ Sides = tuple[tuple[str, ...], tuple[str, ...]]
 COLUMNS = ("change", "if", "then", "confidence_before", "confidence_now", "support_before", "support_now", "p_value")
 
 
-def compare(before: BasketWindow, now: BasketWindow, view: View) -> list[dict[str, Any]]:
+def compare(before: BasketWindow, now: BasketWindow, view: RuleFilter) -> ListTable:
     """A rule in view at either time is counted exactly at both, so merely crossing a threshold is no change."""
     if not len(before) or not len(now):
         raise RulestreamError(f"there is nothing to compare: {len(before):,} records before and {len(now):,} since")
@@ -29,7 +30,7 @@ def compare(before: BasketWindow, now: BasketWindow, view: View) -> list[dict[st
     confidence_p, confidence_rose = _differs(both_0, left_0, both_1, left_1)
     support_p, support_rose = _differs(both_0, np.full(len(rules), len(before)), both_1, np.full(len(rules), len(now)))
 
-    changes = []
+    changes: list[dict[str, Any]] = []
     for row in np.flatnonzero(np.minimum(confidence_p, support_p) <= level).tolist():
         moves = {
             bool(rose[row])
@@ -50,10 +51,13 @@ def compare(before: BasketWindow, now: BasketWindow, view: View) -> list[dict[st
         supports = float(both_0[row] / len(before)), float(both_1[row] / len(now))
         values = change, *map(list, rules[row]), *confidences, *supports, float(min(confidence_p[row], support_p[row]))
         changes.append(dict(zip(COLUMNS, values, strict=True)))
-    return sorted(changes, key=lambda row: (row["p_value"], -abs(row["support_now"] - row["support_before"])))
+    changes.sort(key=lambda row: (row["p_value"], -abs(row["support_now"] - row["support_before"])))
+    sizes = f"{plural(len(before), 'earlier record')} and {len(now):,} since"
+    note = f"Compared {sizes}." if changes else f"No rule differs by more than chance (`significance`) between {sizes}."
+    return ListTable(changes, COLUMNS, "change").noting(note)
 
 
-def _in_view(window: BasketWindow, view: View) -> set[Sides]:
+def _in_view(window: BasketWindow, view: RuleFilter) -> set[Sides]:
     rules, _ = view.select(window.itemsets())
     spell = rules.itemsets.spell
     return set(zip(map(tuple, spell(rules.left)), map(tuple, spell(rules.right)), strict=True))

@@ -23,18 +23,18 @@ def as_baskets(
     names: Sequence[object] | None,
     key: Sequence[str],
     item: Column,
-) -> Baskets:
-    """`times` is a column's name or a value for each record. Lists are numbered by `vocabulary`, if given."""
+) -> tuple[str, Baskets]:
+    """The data's format and batch. `times` is a column's name, or a value a record. Lists go into `vocabulary`."""
     if not isinstance(data, list | tuple):
         if hasattr(data, "tocsr") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
-            return _from_matrix(data, names, times, vocabulary)
+            return "baskets", _from_matrix(data, names, times, vocabulary)
         import narwhals
 
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, narwhals.DataFrame):
             return _from_frame(frame, times, key, item)
         data = data.to_pylist() if hasattr(data, "to_pylist") else list(data)
-    return _from_lists(data, None if times is None else _read_times(times, len(data)), vocabulary)
+    return "baskets", _from_lists(data, None if times is None else _read_times(times, len(data)), vocabulary)
 
 
 def _from_lists(data: Sequence[Any], times: Ints | None, vocabulary: Vocabulary | None) -> Baskets:
@@ -59,7 +59,7 @@ def _from_matrix(data: Any, names: Sequence[object] | None, times: Any, vocabula
     return Baskets(vocabulary.names, numbers[columns], matrix.indptr.astype(np.int64), _read_times(times, rows))
 
 
-def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Baskets:
+def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> tuple[str, Baskets]:
     columns = {column_name(str(name)): frame.get_column(name) for name in frame.columns}
 
     def take(name: str) -> Any:
@@ -74,18 +74,20 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> Bas
             raise UsageError("some rows have no key, and so no basket; drop them or fill them in")
         names, texts = Vocabulary(), [map(str, values) for values in keys]
         items, whose = names.encode(_values(take(item))), list(map("\x1f".join, zip(*texts, strict=True)))
-        return Baskets(names.names, items, np.arange(len(items) + 1), stamps, keys=whose, opened=stamps, whole=True)
+        return "long", Baskets(
+            names.names, items, np.arange(len(items) + 1), stamps, keys=whose, opened=stamps, whole=True
+        )
     with_lists = [name for name, column in columns.items() if _holds(column, list, tuple, set, np.ndarray)]
     if item or with_lists:
         if not item and len(with_lists) > 1:
             raise UsageError("several columns hold lists; name the one with the items, as in item='products'")
         lists = _values(take(item or with_lists[0]))
-        return _from_lists([() if basket is None else basket for basket in lists], stamps, None)
+        return "baskets", _from_lists([() if basket is None else basket for basket in lists], stamps, None)
     if columns and all(_holds(column, bool, np.bool_) for column in columns.values()):
         held = np.array([_values(column) for column in columns.values()], np.bool_).T
         labels = [clean(str(column.name)) for column in columns.values()]
-        return Baskets(labels, np.nonzero(held)[1].astype(np.int32), offsets_of(held.sum(axis=1)), stamps)
-    return table_batch({name: _cells(column) for name, column in columns.items()}, stamps)
+        return "baskets", Baskets(labels, np.nonzero(held)[1].astype(np.int32), offsets_of(held.sum(axis=1)), stamps)
+    return "table", table_batch({name: _cells(column) for name, column in columns.items()}, stamps)
 
 
 def table_cells(data: Any) -> dict[str, Any]:

@@ -1,26 +1,34 @@
 """Association rules that stay exact as baskets come and go."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime
-from itertools import islice
+from itertools import groupby, islice
 from math import inf
+from os import PathLike
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from rulestream.errors import UsageError
+from rulestream.models.arguments import checked, from_parameters
+from rulestream.models.association import basket_rows
 from rulestream.models.association.changes import compare
 from rulestream.models.association.input import as_baskets
 from rulestream.models.association.recommendations import Recommendations
+from rulestream.models.association.settings import AssociationSettings
+from rulestream.models.association.state import Progress
+from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, RuleQuery, RuleTable
 from rulestream.models.association.window import BasketWindow
-from rulestream.models.results import ItemsetTable, Row, RuleTable
+from rulestream.models.results import ListTable
+from rulestream.models.saving import changed, save
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.absences import with_expected
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
-from rulestream.rules.association.view import View
+from rulestream.rules.association.view import RuleFilter
+from rulestream.storage.store import Store
 from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.sessions import NO_GAP, Growth, Sessions, gap_of
 from rulestream.stream.values.hierarchy import Hierarchy
@@ -47,21 +55,22 @@ class AssociationLearner:
         min_support: float | None = None,
         *,
         min_count: int | None = None,
-        max_length: int = Limits.max_length,
-        max_itemsets: int = Limits.max_itemsets,
+        max_length: int = AssociationSettings.max_length,
+        max_itemsets: int = AssociationSettings.max_itemsets,
         window: str | int = "all",
         ignore_case: bool = False,
         hierarchy: Sequence[Sequence[str]] | None = None,
         gap: str | None = None,
-        bins: int = 4,
-        binning: Literal["quantile", "width"] = "quantile",
+        bins: int = AssociationSettings.bins,
+        binning: Literal["quantile", "width"] = AssociationSettings.binning,
         cuts: Mapping[str, Cuts] | None = None,
     ) -> None:
-        limits = Limits(max_length=max_length, max_itemsets=max_itemsets)
-        if min_support is not None or min_count is not None:
-            limits = replace(limits, min_support=min_support or 0, min_count=1 if min_count is None else min_count)
-        groups = Hierarchy(hierarchy, ignore_case) if hierarchy else None
-        self.baskets = BasketWindow(limits, Window.parse(window), Ranges(bins, binning, cuts), groups, ignore_case)
+        self.settings = from_parameters(AssociationSettings, locals())
+        groups, ranges = Hierarchy(hierarchy, ignore_case) if hierarchy else None, Ranges(bins, binning, cuts)
+        self.baskets = BasketWindow(self.settings.limits, Window.parse(window), ranges, groups, ignore_case)
+        self._hierarchy_rows = hierarchy
+        self._input: dict[str, Any] = {"format": "baskets", "window": None if window == "all" else window, "gap": gap}
+        """The settings that a saved model needs to read more records like those so far."""
         self.records = self.late = self.next_serial = 0
         self._gap = gap_of(gap)
         self._sessions, self._settled = Sessions(self._gap, self.baskets.window.span), True
@@ -83,7 +92,8 @@ class AssociationLearner:
         else a row a record. `time` is a column's name, or a time for each record.
         """
         vocabulary = None if self.baskets.hierarchy else self.baskets.names
-        batch = as_baskets(data, vocabulary, time, names, [key] if isinstance(key, str) else key, item)
+        keys = [key] if isinstance(key, str) else list(key)
+        format, batch = as_baskets(data, vocabulary, time, names, keys, item)
         needs_times = self.baskets.window.span or (batch.keys is not None and self._gap != NO_GAP)
         if needs_times and (batch.times == NO_TIME).any():
             raise UsageError("a window of event time, or a gap, needs a time for every record; pass time=")
@@ -97,6 +107,9 @@ class AssociationLearner:
             raise UsageError(f"row {row} cannot be learned: {refusals[row]}")
         self.add(batch)
         self.settle()
+        self._input["format"] = "events" if format == "long" and self._gap != NO_GAP else format
+        if format != "baskets":
+            self._input |= {"key": keys or None, "item": item, "time": time if isinstance(time, str) else None}
         return self
 
     def refusals(self, batch: Baskets) -> dict[int, str]:
@@ -154,6 +167,49 @@ class AssociationLearner:
             return np.union1d(serials, np.fromiter(islice(self._sessions.by_serial, most), np.int64))[:most]
         return serials
 
+    @property
+    def progress(self) -> Progress:
+        window = self.baskets
+        return Progress(
+            first_serial=int(next(iter(self.held(1)), self.next_serial)),
+            next_serial=self.next_serial,
+            cutoff=window.clock.cutoff,
+            held_from=self.held_from,
+            clock=window.clock.state() if window.clock.span else None,
+            late=self.late,
+            cuts={column: points for column, points in window.ranges.cuts.items() if column not in window.ranges.fixed},
+            checked=window.checked,
+            check_due=window.check_due,
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model's file, which the commands and the daemon open and go on learning into."""
+        window = self.baskets
+
+        def fill(store: Store) -> None:
+            store.set("hierarchy", self._hierarchy_rows and list(map(list, self._hierarchy_rows)))
+            store.set("progress", vars(self.progress))
+            for batch, serials in self._held_baskets():
+                basket_rows.append(store, batch, serials)
+
+        fixed = window.ranges.fixed.items()
+        cuts = [f"{column}={'none' if points is None else ','.join(map(str, points))}" for column, points in fixed]
+        settings = changed(self.settings, **self._input, cuts=cuts or None, ignore_case=window.ignore_case or None)
+        save(path, settings, self.records, fill)
+
+    def _held_baskets(self) -> Iterator[tuple[Baskets, Ints]]:
+        """As `restore` takes them: runs of baskets with keys, and of baskets without."""
+        contents, in_window, sessions = self.baskets.contents(), self.baskets.serials(), self._sessions.by_serial
+        for has_keys, run in groupby(self.held().tolist(), sessions.__contains__):
+            serials = np.array(list(run))
+            if has_keys:
+                held = [sessions[serial] for serial in serials.tolist()]
+                batch = Baskets.of([session.items for session in held], [session.last for session in held])
+                opened = np.array([session.opened for session in held])
+                yield replace(batch, keys=[session.key for session in held], opened=opened), serials
+            else:
+                yield contents[np.searchsorted(in_window, serials)], serials
+
     def _growth(self, events: Baskets, most: float = inf) -> Growth:
         window = self.baskets
         vacancies = (window.window.records or inf) - len(window)
@@ -176,24 +232,19 @@ class AssociationLearner:
 
     def itemsets(self, **options: Any) -> ItemsetTable:
         """The options are `closed`, `maximal`, `min_size`, `max_size`, `min_support` and `max_support`."""
-        return ItemsetTable(self.counts, **options)
+        return ItemsetTable(self.counts, checked(ItemsetFilter, options, "itemsets"))
 
-    def rules(
-        self, *, sort: str = "leverage", measures: Sequence[str] = (), top: int | None = None, **options: Any
-    ) -> RuleTable:
-        """The rules worth reading, or `all=True` for all. The options are those of `rulestream rules`: see `View`.
-
-        With `top`, the best so many by `sort`, whatever their support.
-        """
-        view = View(**options)
-        if top is not None:
-            return self._top(top, sort, measures, options)
+    def rules(self, **options: Any) -> RuleTable:
+        """The rules worth reading, or `all=True` for all. The options are those of `rulestream rules`."""
+        query = checked(RuleQuery, options, "association rules")
+        if query.top is not None:
+            return self._top(query.top, options | {"top": None})
         itemsets = self.counts
-        if view.negative:
+        if query.negative:
             itemsets = self.baskets.informative(with_expected(itemsets, self.baskets.log, self.baskets.limits))
-        return RuleTable(*view.select(itemsets), sort, measures, view.negative)
+        return RuleTable.of(itemsets, query)
 
-    def recommend(self, basket: Iterable[object], limit: int | None = 10) -> list[Row]:
+    def recommend(self, basket: Iterable[object], limit: int | None = 10) -> ListTable:
         """Items that go with these, best first, each with its score and its rule."""
         return self.recommender([basket] if isinstance(basket, str) else list(map(str, basket)), limit)
 
@@ -202,14 +253,14 @@ class AssociationLearner:
         self._recommender = self._recommender or Recommendations(self.counts, self.baskets.hierarchy)
         return self._recommender
 
-    def evaluate(self, later: Any, top: int = 10) -> list[Row]:
+    def evaluate(self, later: Any, top: int = 10) -> ListTable:
         """The hit rate of the first `top` recommendations on baskets not yet learned, beside the most popular items."""
-        batch = later if isinstance(later, Baskets) else as_baskets(later, None, None, None, (), None)
+        batch = later if isinstance(later, Baskets) else as_baskets(later, None, None, None, (), None)[1]
         return self.recommender.evaluate(self.like(batch).baskets.as_lists(), top)
 
-    def changes(self, earlier: Self, **options: Any) -> list[Row]:
+    def changes(self, earlier: Self, **options: Any) -> ListTable:
         """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier baskets."""
-        return compare(earlier.baskets, self.baskets, View(**options))
+        return compare(earlier.baskets, self.baskets, checked(RuleFilter, options, "changes"))
 
     def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:
         """Learners of the window before and from a time, its last span such as `7d`, or its last so many records."""
@@ -228,13 +279,13 @@ class AssociationLearner:
         other.records = other.next_serial = len(batch)
         return other
 
-    def _top(self, count: int, sort: str, measures: Sequence[str], options: dict[str, Any]) -> RuleTable:
+    def _top(self, count: int, options: dict[str, Any]) -> RuleTable:
         """Lower the threshold until no rule below it can be among the best."""
         if count < 1:
-            raise UsageError("--top takes a number of rules, from 1")
+            raise UsageError("`top` takes a number of rules, from 1")
         learner, records = self, len(self.baskets)
         while True:
-            best = learner.rules(sort=sort, measures=measures, **options).top(count)
+            best = learner.rules(**options).top(count)
             threshold, needed = best.min_count, LOWEST_COUNT
             if best.sort in ("count", "support", "leverage"):  # leverage is below support
                 worst = best[best.sort][-1] * (1 if best.sort == "count" else records) if len(best) == count else 0

@@ -1,14 +1,15 @@
 """Recommendations by name, and how often they would have been right."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from rulestream.errors import RulestreamError
+from rulestream.models.association.tables import threshold_in_force
+from rulestream.models.results import ListTable
 from rulestream.rules.arrays import Floats
 from rulestream.rules.association.itemsets import Itemsets
-from rulestream.rules.association.naming import find_items
+from rulestream.rules.association.naming import find_items, not_found
 from rulestream.rules.association.recommending import Recommender
 from rulestream.rules.association.rules import Rules
 from rulestream.stream.values.hierarchy import Hierarchy
@@ -25,14 +26,13 @@ class Recommendations:
         self._is_item = np.ones(len(self.itemsets.counts), np.bool_)
         self._is_item[self._singles(hierarchy.groups if hierarchy else ())] = False
 
-    def __call__(self, basket: Sequence[str], count: int | None) -> list[dict[str, Any]]:
+    def __call__(self, basket: Sequence[str], count: int | None) -> ListTable:
         """Items for a basket, best first, each with its rule."""
-        rules, scores = self._ranked(
-            [name for typed in basket for name in find_items(typed, self.known, patterns=False)]
-        )
+        found = {typed: find_items(typed, self.known, patterns=False) for typed in basket}
+        rules, scores = self._ranked([name for names in found.values() for name in names])
         rules, spell = rules[:count], self.itemsets.spell
         figures = scores, rules.table.both, rules.table.left, rules.measure("lift")
-        return [
+        rows = [
             {
                 "item": item,
                 "score": score,
@@ -45,8 +45,12 @@ class Recommendations:
                 spell(rules.right), spell(rules.left), *(column.tolist() for column in figures), strict=False
             )
         ]
+        notes = [not_found(typed, self.known, self.itemsets.min_count) for typed in found if not found[typed]]
+        if not rows:
+            notes.append(f"No rule with a lift above 1 leads from these items at {threshold_in_force(self.itemsets)}.")
+        return ListTable(rows, ["item", "score", "because"], "item").noting(*notes)
 
-    def evaluate(self, baskets: Sequence[Sequence[str]], count: int = 10) -> list[dict[str, Any]]:
+    def evaluate(self, baskets: Sequence[Sequence[str]], count: int = 10) -> ListTable:
         """Hide one item of each basket, and see whether it is among the first `count` recommended from the rest."""
         trials = [sorted(set(basket)) for basket in baskets if len(set(basket)) > 1]
         if not trials:
@@ -63,7 +67,7 @@ class Recommendations:
             lists = by_rules, list(dict.fromkeys(by_rules + by_popularity)), by_popularity
             for found, offered in zip(ranks.values(), lists, strict=True):
                 found.append(offered.index(hidden) + 1 if hidden in offered[:count] else np.inf)
-        return [
+        return ListTable(
             {
                 "method": method,
                 "baskets": len(trials),
@@ -72,7 +76,7 @@ class Recommendations:
                 "mrr": float(np.reciprocal(found, dtype=np.float64).mean()),
             }
             for method, found in ranks.items()
-        ]
+        )
 
     def _ranked(self, basket: Sequence[str]) -> tuple[Rules, Floats]:
         groups = [group for name in basket for group in self._hierarchy.above(name)] if self._hierarchy else []

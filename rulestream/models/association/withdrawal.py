@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.models.association import basket_rows
-from rulestream.models.association.writer import TransactionModel
+from rulestream.models.association.writer import AssociationWriter
 from rulestream.models.writer import Writer
 from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
@@ -41,7 +41,7 @@ def commit(writer: Writer, chunk: Chunk, first: int) -> dict[str, Any]:
     keys, serial = set(map(checksum, events)), learner.next_serial
     others = list(_held(writer, keys))
     if rows := [row for row, key in enumerate(batch.keys[:first]) if key in events]:
-        others += _baskets(gather(batch[np.array(rows)], gap_of(writer.settings.pause)))
+        others += _baskets(gather(batch[np.array(rows)], gap_of(writer.settings.input.pause)))
     writer.commit(chunk)
     grown, parts = [], _by_key(others)
     for basket in _held(writer, keys, serial):
@@ -117,6 +117,6 @@ def _by_key(baskets: Iterable[_Basket]) -> defaultdict[str, list[_Basket]]:
     return found
 
 
-def _model(writer: Writer) -> TransactionModel:
-    assert isinstance(writer.model, TransactionModel)
+def _model(writer: Writer) -> AssociationWriter:
+    assert isinstance(writer.model, AssociationWriter)
     return writer.model

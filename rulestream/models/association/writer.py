@@ -1,87 +1,58 @@
-"""A transactions model: the baskets in the window, and the itemset counts that readers derive rules from."""
+"""An association learner joined to the store."""
 
+import sqlite3
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from time import monotonic
-from typing import Any, Self
+from typing import Any
+
+import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.models import reading
 from rulestream.models.association import basket_rows
 from rulestream.models.association.learner import AssociationLearner
-from rulestream.models.classification.learner import Advance
-from rulestream.models.classification.writer import ClassModel, forget_classes
-from rulestream.models.results import NEARLY_ALL
+from rulestream.models.association.state import Progress, Publication, publication
+from rulestream.models.association.tables import NEARLY_ALL
+from rulestream.models.base import KindWriter
+from rulestream.models.contents import need_records
 from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.itemsets import Itemsets
-from rulestream.rules.classification.devices import Device
-from rulestream.rules.classification.tuning import Cell
 from rulestream.storage.background import BackgroundJob
+from rulestream.storage.blobs import pack, unpack
+from rulestream.storage.migrations import rewrite
 from rulestream.storage.store import Store
 from rulestream.stream.batches import Baskets
 from rulestream.stream.values.names import case_twins
-from rulestream.stream.values.ranges import Cuts, parse_cuts
+from rulestream.stream.values.ranges import parse_cuts
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
 
-MOST_LINKED = 500_000
-"""Up to this many itemsets, their lattice is published too, which spares readers the loading of numba."""
-
-REST = 20
+PAUSE_FACTOR = 20
 """After tidying, the daemon waits this many times as long before it tidies again."""
 
-Publication = tuple[dict[str, Any], dict[str, Any]]
-"""The arrays for readers, and the fields for `status`."""
 
-
-@dataclass(frozen=True)
-class Progress:
-    """What it takes, beside the stored baskets, to resume exactly."""
-
-    first_serial: int = 0
-    next_serial: int = 0
-    cutoff: int = NO_TIME
-    held_from: int = NO_TIME
-    clock: dict[str, Any] | None = None
-    late: int = 0
-    cuts: dict[str, Cuts] = field(default_factory=dict)
-    checked: int = 0
-    check_due: int | None = None
-
-    @classmethod
-    def stored(cls, store: Store) -> Self:
-        fields = store.get("progress", {})
-        if fields.pop("unfitted", None) is not None:  # format 1, whose cut points stand until a check
-            fields |= {"held_from": fields["cutoff"], "checked": fields["next_serial"]}
-        return cls(**fields)
-
-
-class TransactionModel:
+class AssociationWriter(KindWriter):
     """In the daemon, itemsets are brought up to date on a thread behind the window."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         store.create(basket_rows.SCHEMA)
         before, progress = Settings.stored(store), Progress.stored(store)
-        if settings.given("bins", "binning", "cuts") != before.given("bins", "binning", "cuts"):
+        if settings.only("bins", "binning", "cuts") != before.only("bins", "binning", "cuts"):
             progress = replace(progress, cuts={}, checked=0)
-        if settings.window != before.window:  # a wider one brings nothing back
+        if settings.get("window") != before.get("window"):  # a wider one brings nothing back
             progress = replace(progress, held_from=progress.cutoff, cutoff=NO_TIME)
         self.learner = _restore(store, settings, progress)
         self._changed, self._untidy, self._rest_until = True, True, 0.0
         self._tidy()
-        self.classes = ClassModel(store, settings, self.learner) if settings.target else None
-        if not self.classes:
-            forget_classes(store)
         self._mining = BackgroundJob[Publication]("mining")
-        self.jobs = [self._mining, *(self.classes.jobs if self.classes else ())]
+        self.jobs = [self._mining]
         self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
 
     @property
     def stale(self) -> bool:
-        mining = self._mining.needs_attention(self._changed)
-        return mining or self._tidying_due or bool(self.classes and self.classes.stale)
+        return self._mining.needs_attention(self._changed) or self._tidying_due
 
     @property
     def clock(self) -> Clock:
@@ -94,10 +65,19 @@ class TransactionModel:
     def refusals(self, batch: Baskets) -> dict[int, str]:
         return self.learner.refusals(batch)
 
+    def names(self, batch: Baskets) -> list[str]:
+        return batch.names
+
+    @staticmethod
+    def migrate(sql: sqlite3.Connection, version: int) -> None:
+        if version == 1:
+            rewrite(sql, "baskets", "last", "arrays", lambda _, blob: pack(unpack(blob)))
+
     def add(self, batch: Baskets) -> int:
         records, serial = self.learner.records, self.learner.next_serial
         self.learner.baskets.keep_values(self._store.get("habits", {}).get("text", ()))
-        basket_rows.append(self._store, self.learner.add(batch), serial)
+        batch = self.learner.add(batch)
+        basket_rows.append(self._store, batch, serial + np.arange(len(batch)))
         self._save_progress()
         self._changed = self._untidy = True
         return self.learner.records - records
@@ -117,20 +97,15 @@ class TransactionModel:
         if self._mining.may_start(self._changed):
             self._mining.start(self._publisher(self.learner.baskets.itemsets_later()))
             self._changed = False
-        return self._status | (self.classes.publish(wait) if self.classes else {})
-
-    def tune(self, device: Device, advance: Advance) -> list[Cell]:
-        if not self.classes:
-            raise UsageError("tuning needs a class to learn rules for; name it with --target COLUMN=VALUE")
-        return self.classes.tune(device, advance)
+        return dict(self._status)
 
     def notes(self) -> list[str]:
         window, itemsets = self.learner.baskets, self.learner.counts
-        notes = self.classes.notes() if self.classes else []
+        notes = []
         if itemsets.limited:
             notes.append(
-                f"The itemset limit of {window.limits.max_itemsets:,} (--max-itemsets) raised the minimum count to "
-                f"{itemsets.min_count:,}; a lower --max-length would need fewer."
+                f"The itemset limit of {window.limits.max_itemsets:,} (`max_itemsets`) raised the minimum count to "
+                f"{itemsets.min_count:,}; a lower `max_length` would need fewer."
             )
         if itemsets.giants:
             notes.append(
@@ -141,14 +116,14 @@ class TransactionModel:
             notes.append(f"So far {self.learner.late:,} records were already older than the window when they came.")
         if twins := case_twins(window.names.names):
             examples = "; ".join(" and ".join(map(repr, names)) for names in twins[:3])
-            notes.append(f"Some items differ only by case, such as {examples}; --ignore-case merges them.")
+            notes.append(f"Some items differ only by case, such as {examples}; `ignore_case` merges them.")
         if len(window) and window.hierarchy and window.hierarchy.items.isdisjoint(window.names.names):
             notes.append("No item in the window is in the first column of the hierarchy.")
         if len(window) and (unknown := {c for c, cuts in window.ranges.fixed.items() if cuts} - window.cells.columns()):
-            notes.append(f"--cuts names {', '.join(map(repr, sorted(unknown)))}, but no such column holds numbers.")
+            notes.append(f"`cuts` names {', '.join(map(repr, sorted(unknown)))}, but no such column holds numbers.")
         shares = {name: itemsets.counts[single] / itemsets.records for name, single in itemsets.singles.items()}
         notes += [
-            f"The range {name} holds {share:.0%} of the rows, so it tells little; --cuts sets other cut points."
+            f"The range {name} holds {share:.0%} of the rows, so it tells little; `cuts` sets other cut points."
             for name, share in shares.items()
             if share >= NEARLY_ALL and window.is_range(name)
         ]
@@ -156,7 +131,7 @@ class TransactionModel:
 
     def _publisher(self, mine: Callable[[], Itemsets]) -> Callable[[], Publication]:
         """Takes the figures of this moment, so that they go with the itemsets whenever those are ready."""
-        cuts, records = dict(self.learner.baskets.ranges.cuts), self._store.get("totals", {}).get("records", 0)
+        cuts, records = dict(self.learner.baskets.ranges.cuts), self._store.records
         figures = {"records": records, "late": self.learner.late}
         return lambda: publication(mine(), cuts, **figures)
 
@@ -167,18 +142,7 @@ class TransactionModel:
         self._store.set("mined", self._status)
 
     def _save_progress(self) -> None:
-        learner, window = self.learner, self.learner.baskets
-        progress = Progress(
-            first_serial=int(next(iter(learner.held(1)), learner.next_serial)),
-            next_serial=learner.next_serial,
-            cutoff=window.clock.cutoff,
-            held_from=learner.held_from,
-            clock=window.clock.state() if window.clock.span else None,
-            late=learner.late,
-            cuts={column: points for column, points in window.ranges.cuts.items() if column not in window.ranges.fixed},
-            checked=window.checked,
-            check_due=window.check_due,
-        )
+        progress = self.learner.progress
         self._store.set("progress", vars(progress))
         basket_rows.drop_expired(self._store, progress.first_serial, progress.held_from)
 
@@ -189,7 +153,7 @@ class TransactionModel:
         self._save_progress()
         basket_rows.keep_only(self._store, self.learner.held())
         self._forget_text_columns()
-        self._untidy, self._rest_until = False, monotonic() + REST * (monotonic() - started)
+        self._untidy, self._rest_until = False, monotonic() + PAUSE_FACTOR * (monotonic() - started)
 
     def _forget_text_columns(self) -> None:
         """The name of a column leaves with its last cell."""
@@ -202,34 +166,18 @@ class TransactionModel:
         return self._untidy and monotonic() >= self._rest_until
 
 
-MODEL = TransactionModel
-
-
-def publication(itemsets: Itemsets, cuts: dict[str, Cuts], **figures: int) -> Publication:
-    return itemsets.to_arrays(with_lattice=len(itemsets) <= MOST_LINKED), {
-        **figures,
-        "window_records": itemsets.records,
-        "min_count": itemsets.min_count,
-        "limited": itemsets.limited,
-        "giant_baskets": itemsets.giants,
-        "items": len(itemsets.singles),
-        "itemsets": len(itemsets),
-        "cuts": {column: points for column, points in cuts.items() if points},
-    }
-
-
 def restore(store: Store) -> AssociationLearner:
     """The learner of the stored window, for a reader that needs more than the published counts."""
-    reading.need_records(store, "this")
+    need_records(store, "this")
     return _restore(store, Settings.stored(store), Progress.stored(store))
 
 
 def _restore(store: Store, settings: Settings, progress: Progress) -> AssociationLearner:
     learner = AssociationLearner(
-        **settings.given("min_support", "min_count", "max_length", "max_itemsets"),
-        **settings.given("window", "ignore_case", "bins", "binning"),
-        gap=settings.pause,
-        cuts=dict.fromkeys(store.get("habits", {}).get("text", ())) | parse_cuts(settings.cuts or []),
+        **settings.only("min_support", "min_count", "max_length", "max_itemsets"),
+        **settings.only("window", "ignore_case", "bins", "binning"),
+        gap=settings.input.pause,
+        cuts=dict.fromkeys(store.get("habits", {}).get("text", ())) | parse_cuts(settings.get("cuts", [])),
         hierarchy=store.get("hierarchy"),
     )
     window = learner.baskets
@@ -241,7 +189,7 @@ def _restore(store: Store, settings: Settings, progress: Progress) -> Associatio
 
     def stored() -> Iterator[tuple[Baskets, Ints]]:
         for batch, serials in basket_rows.read(store, progress.first_serial, progress.held_from):
-            if settings.needs_times and (batch.times == NO_TIME).any():
+            if span and (batch.times == NO_TIME).any():
                 raise UsageError("the model's records have no times, which a window of event time needs")
             if not progress.clock and progress.cutoff == NO_TIME:
                 window.clock.advance(batch.times)

@@ -1,16 +1,17 @@
 """A scorecard for each class, with the names that make its answers readable. Applying it needs numpy alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from rulestream.models.results import USUAL_MEASURES, Row
+from rulestream.models.results import ListTable, Row
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import performance
 from rulestream.rules.classification.scorecard import Scorecard
+from rulestream.rules.measures import DEFAULT_MEASURES
 
 Curve = dict[str, list[float]]
 
@@ -35,8 +36,6 @@ class Classifier:
     """With one card, a row is in its class or not. With several, it is in the most probable."""
 
     cards: dict[str, Scorecard]
-    curves: dict[str, Curve] = field(default_factory=dict, compare=False)
-    """For each class, from the held-out rows of the fit that made the cards."""
 
     def classify(self, examples: Examples) -> tuple[Floats, Ints, list[str]]:
         """For each row: the probability of each class, the class chosen (-1 for none), and the deciding rule."""
@@ -83,13 +82,13 @@ class Classifier:
             for number, (name, truth) in enumerate(zip(self.cards, truths, strict=True))
         ]
 
-    def rules(self, measures: Sequence[str] = ()) -> list[Row]:
+    def rules(self, measures: Sequence[str] = ()) -> ListTable:
         rows = []
         for name, card in self.cards.items():
             table = card.table
             columns = {
                 measure: table.measure(measure)
-                for measure in (*USUAL_MEASURES, "local_support", "relative_risk", *measures)
+                for measure in (*DEFAULT_MEASURES, "local_support", "relative_risk", *measures)
             }
             columns |= dict(zip(("risk_low", "risk_high"), table.risk_interval(), strict=True))
             rows += [
@@ -98,7 +97,7 @@ class Classifier:
                 | {"count": rule.hits}
                 for number, rule in enumerate(card.rules)
             ]
-        return rows
+        return ListTable(rows, noun="rule")
 
     def _reasons(self) -> Any:
         """By class and rule, with the reason for no rule last."""

@@ -1,16 +1,24 @@
 """Class rules as a scikit-learn estimator."""
 
+from dataclasses import replace
+from os import PathLike
 from typing import Any, Literal, Self
 
 import numpy as np
 
+from rulestream.errors import UsageError
+from rulestream.models.arguments import from_parameters
 from rulestream.models.association.input import table_cells
+from rulestream.models.classification.classifier import Classifier
 from rulestream.models.classification.learner import ClassLearner, TrainingSet, TunedParameters
+from rulestream.models.classification.settings import ClassSettings
 from rulestream.models.classification.targets import examples_of
+from rulestream.models.saving import changed, save
 from rulestream.rules.arrays import Floats
 from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.examples import Examples
 from rulestream.stream.batches import table_batch
+from rulestream.stream.values.names import column_name
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -36,11 +44,11 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         positive: Any = None,
         tune: bool = True,
-        method: Literal["beam", "rare"] = "beam",
-        max_rules: int = 30,
-        beta: float = 1.0,
+        method: Literal["beam", "rare"] = ClassSettings.method,
+        max_rules: int = ClassSettings.max_rules,
+        beta: float = ClassSettings.beta,
         min_recall: float | None = None,
-        device: Device = "auto",
+        device: Device = ClassSettings.device,
     ) -> None:
         self.positive, self.tune, self.method, self.max_rules = positive, tune, method, max_rules
         self.beta, self.min_recall, self.device = beta, min_recall, device
@@ -48,6 +56,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         if y is None:
             raise ValueError("RuleClassifier requires y to be passed, but the target y is None")
+        self._target = str(getattr(y, "name", None) or "class")
         examples, y = self._examples(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(np.empty(examples.size), y)
         check_classification_targets(y)
@@ -56,13 +65,15 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("y has only one class, so there is nothing to tell apart")
         wanted = list(range(len(sizes)))
         if len(sizes) == 2:
+            if self.positive is not None and self.positive not in list(self.classes_):
+                raise UsageError(f"`positive` is one of y's classes, {self.classes_.tolist()}; not {self.positive!r}")
             wanted = [int(sizes[1] <= sizes[0]) if self.positive is None else list(self.classes_).index(self.positive)]
         training = TrainingSet(examples, {str(self.classes_[code]): codes == code for code in wanted})
-        settings = {name: value for name, value in self.get_params().items() if name not in ("positive", "tune")}
-        learner = ClassLearner(**settings)
+        learner = from_parameters(ClassLearner, self.get_params())
         cells = learner.tune(training) if self.tune and self.method == "beam" else []
         choice = TunedParameters(cells[0].parameters) if cells else TunedParameters()
-        self.classifier_, self.performance_ = learner.fit(training, choice)
+        self._state = replace(learner.fit(training, choice), refit_from=examples.size)
+        self.classifier_, self.performance_ = self._state.classifier, self._state.held_out
         self.best_params_, self.grid_ = choice.parameters._asdict(), [cell.as_row() for cell in cells]
         self.rules_, self._wanted = self.classifier_.rules(), wanted
         return self
@@ -71,7 +82,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         probabilities = self._classify(X)[0]
         if len(self._wanted) > 1:
             return np.asarray(probabilities)
-        return np.column_stack([1 - probabilities, probabilities][:: 1 if self._wanted == [1] else -1])
+        both = [1 - probabilities, probabilities] if self._wanted == [1] else [probabilities, 1 - probabilities]
+        return np.column_stack(both)
 
     def predict(self, X: Any) -> Any:  # noqa: N803
         chosen = self._classify(X)[1]
@@ -80,6 +92,34 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def explain(self, X: Any) -> list[str]:  # noqa: N803
         """The deciding rule for each row."""
         return list(self._classify(X)[2])
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model's file for rows of a table, whose class is in the column of y's name, or else `class`.
+
+        The rows are not saved. If the model goes on learning, these rules stand until it has as many rows again.
+        """
+        check_is_fitted(self)
+        column, cards = column_name(self._target), {}
+        for name, card in self.classifier_.cards.items():
+            rules = [
+                rule._replace(conditions=[test._replace(column=column_name(test.column)) for test in rule.conditions])
+                for rule in card.rules
+            ]
+            cards[f"{column}={name}"] = replace(card, rules=rules, complete=list(map(column_name, card.complete)))
+        state = replace(
+            self._state,
+            cards=Classifier(cards).to_json(),
+            numeric=list(map(column_name, self._state.numeric)),
+            text=list(map(column_name, self._state.text)),
+            curves=dict(zip(cards, (self._state.curves or {}).values(), strict=True)),
+        )
+        target = column if len(cards) > 1 else next(iter(cards))
+        save(
+            path,
+            changed(from_parameters(ClassSettings, self.get_params()), format="table", target=target),
+            0,
+            state.save,
+        )
 
     def _classify(self, data: Any) -> Any:
         check_is_fitted(self)

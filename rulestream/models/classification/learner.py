@@ -3,21 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.models.classification.classifier import Classifier, Curve, precision_recall
+from rulestream.models.classification.settings import ClassSettings
+from rulestream.models.classification.state import ClassState
 from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.fitting import fit
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.rare import fit_rare
 from rulestream.rules.classification.scorecard import Scorecard
 from rulestream.rules.classification.search import Parameters
-from rulestream.rules.classification.tuning import Cell, stratified_trainings, tune
+from rulestream.rules.classification.tuning import Cell, Resources, stratified_trainings, tune
 
 Advance = Callable[[float], None]
 
@@ -39,10 +40,10 @@ class TrainingSet(NamedTuple):
     def recent(self, share: float) -> "TrainingSet":
         """The last part, unless that lacks a class."""
         part = self if share == 1 else self.part(np.arange(int(self.examples.size * (1 - share)), self.examples.size))
-        return self if part.lack else part
+        return self if part.problem else part
 
     @property
-    def lack(self) -> str | None:
+    def problem(self) -> str | None:
         """Why nothing can be learned, if so."""
         for name, members in self.classes.items():
             if members.all() or not members.any():
@@ -60,7 +61,7 @@ class TunedParameters:
 
 
 @dataclass(frozen=True)
-class _Charting(Objective):
+class _CurveKeeping(Objective):
     """Keeps the curve of the held-out probabilities from which a fit chooses its threshold."""
 
     curve: Curve = field(default_factory=dict)
@@ -71,47 +72,44 @@ class _Charting(Objective):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassLearner:
-    method: Literal["beam", "rare"] = "beam"
-    max_rules: int = 30
-    beta: float = 1.0
-    min_recall: float | None = None
-    min_local_support: float = 0.1
-    min_risk: float = 2.0
-    device: Device = "auto"
-
+class ClassLearner(ClassSettings):
     def __post_init__(self) -> None:
+        super().__post_init__()
         Objective(self.beta, self.min_recall)
-        if self.method not in ("beam", "rare") or not 1 <= self.max_rules <= 200 or not 0 < self.min_local_support <= 1:
-            raise UsageError("--method is beam or rare, --max-rules from 1 to 200, and --min-local-support a share")
 
     @property
     def objective(self) -> Objective:
         return Objective(self.beta, self.min_recall)
 
-    def fit(self, training: TrainingSet, choice: TunedParameters) -> tuple[Classifier, dict[str, float]]:
+    def fit(self, training: TrainingSet, choice: TunedParameters) -> ClassState:
         """The classifier, and its performance on held-out rows, averaged over the classes."""
         (examples, classes), budget = training.recent(choice.history), self.budget(training)
         fitted = (self._fit_one(examples, members, choice.parameters, budget) for members in classes.values())
         cards, results, curves = zip(*fitted, strict=True)
         means = {name: float(np.mean([result[name] or 0 for result in results])) for name in results[0]}
-        return Classifier(dict(zip(classes, cards, strict=True)), dict(zip(classes, curves, strict=True))), means
+        return ClassState(
+            cards=Classifier(dict(zip(classes, cards, strict=True))).to_json(),
+            numeric=list(examples.numbers),
+            text=list(examples.labels),
+            held_out=means,
+            curves=dict(zip(classes, curves, strict=True)),
+        )
 
     def _fit_one(
         self, examples: Examples, members: Bools, parameters: Parameters, budget: int
     ) -> tuple[Scorecard, dict[str, float | None], Curve]:
         if self.method == "beam":
-            objective = _Charting(self.beta, self.min_recall)
+            objective = _CurveKeeping(self.beta, self.min_recall)
             return *fit(examples, members, parameters, budget, objective), objective.curve
         card, result = fit_rare(examples, members, budget, self.min_local_support, self.min_risk)
         checking = ~stratified_trainings(members, folds=3)[0]
         return card, result, precision_recall(card.apply(examples)[0][checking], members[checking])
 
-    def tune(self, training: TrainingSet, advance: Advance = lambda _: None) -> list[Cell]:
+    def tune(self, training: TrainingSet, resources: Resources | None = None) -> list[Cell]:
         if self.method == "rare":
             raise UsageError("the rare method has no search to tune; it chooses its threshold as it learns")
         problems = [(training.examples, members) for members in training.classes.values()]
-        return tune(problems, self.budget(training), self.objective, self.device, advance=advance)
+        return tune(problems, self.budget(training), self.objective, resources or Resources(self.device))
 
     def retune(
         self, training: TrainingSet, current: TunedParameters, advance: Advance = lambda _: None
@@ -122,18 +120,18 @@ class ClassLearner:
         """
         size = training.examples.size
         older, newest = map(training.part, np.split(np.arange(size), [int(size * (1 - HELD_OUT))]))
-        if older.lack or newest.lack:
+        if older.problem or newest.problem:
             return None
 
         @cache
         def score(choice: TunedParameters) -> float:
             advance(0)
-            chosen = self.fit(older, choice)[0].classify(newest.examples)[1]
+            chosen = self.fit(older, choice).classifier.classify(newest.examples)[1]
             return float(
                 np.mean([self.objective.of(chosen == n, rows) for n, rows in enumerate(newest.classes.values())])
             )
 
-        grid = self.tune(older.recent(current.history), advance)
+        grid = self.tune(older.recent(current.history), Resources(self.device, advance))
         best = max(current, replace(current, parameters=grid[0].parameters), key=score)  # a tie keeps the first
         whole = replace(best, history=1.0)
         recent = max((replace(best, history=history) for history in HISTORIES), key=score)
@@ -142,8 +140,8 @@ class ClassLearner:
 
     def budget(self, training: TrainingSet) -> int:
         """The rules for each class; an error if nothing can be learned."""
-        if training.lack:
-            raise RulestreamError(training.lack)
+        if training.problem:
+            raise RulestreamError(training.problem)
         if len(training.classes) > self.max_rules:
-            raise UsageError(f"{len(training.classes)} classes need a rule each; raise --max-rules")
+            raise UsageError(f"{len(training.classes)} classes need a rule each; raise `max_rules`")
         return self.max_rules // len(training.classes)

@@ -1,7 +1,7 @@
 """From stored records to what class rules learn from: the examples, and the classes that a target names."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from rulestream.errors import RulestreamError
 from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of
 from rulestream.rules.classification.examples import Examples, Labels
 from rulestream.stream.batches import Baskets
+from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import Vocabulary, clean, column_name
 from rulestream.stream.values.numbers import NumberReader, spell_number
 
@@ -41,6 +42,16 @@ def examples_of(batch: Baskets, table: bool, ignore_case: bool = False, as_label
     return Examples(
         len(batch), numbers, {column: Labels(codes[places[column]], values[column].names) for column in columns}
     )
+
+
+def examples_under(
+    settings: InputSettings, records: Baskets, columns: Collection[str] | None = None, codes: Iterable[str] = ()
+) -> Examples:
+    """The records with the `columns` that a classifier tests, or else with all. Numbers in `codes` are text."""
+    target, is_table = target_column(settings.target or ""), settings.format == "table"
+    if is_table:
+        records = with_columns(records, {target, *(filled_columns(records) if columns is None else columns)})
+    return examples_of(records, is_table, bool(settings.ignore_case), {*codes, target})
 
 
 def filled_columns(batch: Baskets) -> set[str]:
@@ -89,11 +100,6 @@ def without_stray_labels(examples: Examples, target: str) -> tuple[Examples, lis
     strays = sorted(np.flatnonzero((rows > 0) & (rows < least)), key=lambda code: (-rows[code], names[code]))
     labels = examples.labels | {column: Labels(np.where(np.isin(codes, strays), -1, codes), names)}
     return replace(examples, labels=labels), [names[code] for code in strays]
-
-
-def stray_notes(labels: Sequence[str] | None) -> list[str]:
-    named = ", ".join(map(repr, labels or ()))
-    return [f"Rows with a label too rare to be a class were left out: {named}."] if named else []
 
 
 def split_target(examples: Examples, target: str, classes: Collection[str] = ()) -> tuple[Examples, dict[str, Bools]]:

@@ -2,10 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,9 +13,10 @@ from rulestream.inference.documents.evidence import Evidence
 from rulestream.inference.documents.fitting import fitted
 from rulestream.inference.program import Program
 from rulestream.models.documents.anonymous import NameResolver
+from rulestream.models.documents.settings import DocumentSettings
 from rulestream.models.documents.store import StoredDocuments
-from rulestream.models.facts.settings import FactOptions
-from rulestream.ontology.similarity import SCHEMES, Lexicon, Scheme
+from rulestream.models.facts.weights import score_meaning, unfitted, with_similarity
+from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
 from rulestream.rules.relational.facts import Graph
@@ -25,7 +25,7 @@ from rulestream.stream.facts import Document, Fact, Judged, Verdict, affordable,
 
 if TYPE_CHECKING:
     from rulestream.rules.classification.devices import Device
-    from rulestream.rules.classification.tuning import Cell
+    from rulestream.rules.classification.tuning import Cell, Resources
 
 SAMPLE_DOCUMENTS = 2000
 MOST_REVIEWS = 2000
@@ -34,7 +34,7 @@ MOST_RULES = 100_000
 
 @dataclass(frozen=True)
 class DocumentFitter:
-    options: FactOptions
+    options: DocumentSettings
     counts: RuleCounts
     lexicon: Lexicon
     imported: HornRules
@@ -46,7 +46,12 @@ class DocumentFitter:
 
     @classmethod
     def of(
-        cls, options: FactOptions, counts: RuleCounts, lexicon: Lexicon, imported: HornRules, stored: StoredDocuments
+        cls,
+        options: DocumentSettings,
+        counts: RuleCounts,
+        lexicon: Lexicon,
+        imported: HornRules,
+        stored: StoredDocuments,
     ) -> Self:
         if options.weights != "fitted":
             return cls(options, counts, lexicon, imported, [], [], [])
@@ -64,20 +69,22 @@ class DocumentFitter:
             program = fitted(program, self.sample_graph, self._reviews(), options.depth or None)
         return replace(program, rules=program.rules | with_similarity(self.imported, options, self.lexicon))
 
-    def grid(self, device: "Device", advance: Callable[[float], None] = lambda _: None) -> list["Cell"]:
+    def grid(self, resources: "Resources") -> list["Cell"]:
         """The choices of m, beam and length for the search for conjunctions, best first."""
         from rulestream.rules.relational.conjunctions import Pairs  # loads numba
 
         if self.options.weights != "fitted" or not self.options.conjunctions:
             raise UsageError(
-                "there is no search to tune: conjunctions need --weights fitted and --conjunctions above 0"
+                "there is no search to tune: conjunctions need `weights=fitted` and `conjunctions` above 0"
             )
-        return Pairs(self.sample_graph).tune(self.options.conjunctions, device, advance)
+        return Pairs(self.sample_graph).tune(self.options.conjunctions, resources)
 
     def retuned(self, device: "Device") -> Self:
         """The fitter with the best parameters of the grid, or as it is while there is nothing to tune on."""
+        from rulestream.rules.classification.tuning import Resources  # loads numba
+
         try:
-            return replace(self, search=self.grid(device)[0].parameters, is_retuned=True)
+            return replace(self, search=self.grid(Resources(device))[0].parameters, is_retuned=True)
         except RulestreamError as error:
             logging.getLogger("rulestream").warning("Tuning is put off: %s", error)
             return self
@@ -121,20 +128,3 @@ class DocumentFitter:
             return "a guess, from the stream alone, at the chance that an unstated fact is true; reviews calibrate it"
         evidence = f"reviews ({reviews:,}) and verdicts ({len(self.verdicts):,})"
         return f"the chance that a reviewer would add the fact, fitted to {evidence}"
-
-
-def with_similarity(rules: HornRules, options: FactOptions, lexicon: Lexicon) -> HornRules:
-    scheme = cast(Scheme, options.weights) if options.weights in SCHEMES else "wup-avg"
-    return replace(rules, wordnet=lexicon.similarity(rules, scheme))
-
-
-def unfitted(rules: HornRules, options: FactOptions) -> HornRules:
-    """The rules with the weights that the options name. They come with smoothed confidence, where a fit starts."""
-    if options.weights in ("fitted", "confidence"):
-        return rules
-    weight = rules.wordnet if options.weights in SCHEMES else np.full(len(rules), float(options.weights))
-    return replace(rules, weight=np.nan_to_num(weight))
-
-
-def score_meaning(options: FactOptions) -> str:
-    return f"a score from --weights {options.weights}, for ranking only"

@@ -1,66 +1,75 @@
 """Learn first-order rules from documents, and infer what a document leaves out."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from operator import is_
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from rulestream.errors import RulestreamError, UsageError
 from rulestream.inference.program import Program
+from rulestream.models.arguments import checked, from_parameters
 from rulestream.models.documents.counting import FREE_SPACE_PARTS, MAX_COUNTS, CountingResult, SizeTracker
 from rulestream.models.documents.fitting import DocumentFitter
-from rulestream.models.documents.store import DocumentStore
-from rulestream.models.facts.answers import Answers, Question, Reasoner
-from rulestream.models.facts.settings import FactOptions
+from rulestream.models.documents.reasoner import Reasoner
+from rulestream.models.documents.settings import DocumentSettings
+from rulestream.models.documents.store import DocumentStore, in_memory
+from rulestream.models.facts import state
+from rulestream.models.facts.admission import read_messages, refuse_any, stretched, usable
+from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.spelling import case_remark
 from rulestream.models.facts.table import FactRuleTable
-from rulestream.ontology import wordnet
-from rulestream.ontology.similarity import SCHEMES, Lexicon
+from rulestream.models.facts.weights import lexicon_for
+from rulestream.models.saving import changed, save
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
-from rulestream.rules.relational.parsing import Parsed, parse
+from rulestream.rules.relational.parsing import parse
 from rulestream.rules.relational.rules import HornRules
+from rulestream.storage.store import Store
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.formats.documents import DocumentFormat
-from rulestream.stream.formats.validation import reason_for
-from rulestream.stream.records import Record
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
-from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock, Window
 
 if TYPE_CHECKING:
-    from rulestream.rules.classification.devices import Device
-    from rulestream.rules.classification.tuning import Cell
+    from rulestream.rules.classification.tuning import Cell, Resources
 
 Messages = Mapping[str, Any] | Iterable[Mapping[str, Any]]
-
-RESERVE = 1.04
-"""A full window stretches by this factor for records that are a whole span ahead, or its clock could never move."""
 
 
 class FactLearner:
     """Its rules, weights too, depend only on the documents that it holds: not on their order, nor on the batches.
 
-    >>> reader = FactLearner(weights="confidence")
     >>> def fact(*names): return dict(zip(("subject", "predicate", "object"), names))
-    >>> reader.update({"id": n, "facts": [fact("A", "led_by", "B"), fact("B", "citizen_of", "A")]} for n in range(15))
+    >>> news = [{"id": n, "facts": [fact("A", "led_by", "B"), fact("B", "citizen_of", "A")]} for n in range(15)]
+    >>> reader = FactLearner(weights="confidence").update(news)
     >>> reader.infer({"facts": [fact("France", "led_by", "Macron")]})[0][1:5]
     ('Macron', 'citizen_of', 'France', 0.75)
 
-    The options are those of `FactOptions`. `labels` gives words for opaque names, as in {"P27": "citizenship"}.
+    The parameters are the settings of `rulestream learn`. `labels` gives words for opaque names, as in
+    {"P27": "citizenship"}. The documents are kept in `database`, by default in memory.
     """
 
     def __init__(
-        self, *, labels: Mapping[str, str] | None = None, database: sqlite3.Connection | None = None, **options: Any
+        self,
+        *,
+        min_count: int = DocumentSettings.min_count,
+        window: str | int = DocumentSettings.window,
+        ignore_case: bool = DocumentSettings.ignore_case,
+        weights: str | float = DocumentSettings.weights,
+        depth: int = DocumentSettings.depth,
+        heads: Literal["all", "rarer"] = DocumentSettings.heads,
+        top_per_head: int = DocumentSettings.top_per_head,
+        labels: Mapping[str, str] | None = None,
+        each_grounding: bool = DocumentSettings.each_grounding,
+        conjunctions: int = DocumentSettings.conjunctions,
+        database: sqlite3.Connection | None = None,
     ) -> None:
-        self.options = FactOptions(**options)
-        self.store = DocumentStore(
-            database or sqlite3.connect(":memory:", check_same_thread=False), self.options.ignore_case
-        )
+        self.options = from_parameters(DocumentSettings, locals())
+        self.store = DocumentStore(database or in_memory(), self.options.ignore_case)
         self.lexicon = lexicon_for(self.options, labels)
         self.counts, self.imported = RuleCounts(), HornRules.of([])
         self.search = Parameters()
@@ -73,20 +82,39 @@ class FactLearner:
     def __len__(self) -> int:
         return self.store.size
 
-    def update(self, documents: Messages, reviewed: bool = False) -> None:
+    def update(self, documents: Messages, reviewed: bool = False) -> Self:
         """Learn from documents and verdicts, shaped like their JSON. If one is rejected, none is learned."""
-        changes = _read(documents, InputSettings(window=str(self.options.window or "all")), reviewed=reviewed)
-        for place, reason in self.refusals(changes).items():
-            raise UsageError(f"document {place}: {reason}")
+        changes = _read(documents, InputSettings(window=str(self.options.window)), reviewed=reviewed)
+        refuse_any(self.refusals(changes), "document")
         self.apply(changes)
+        return self
 
-    def retract(self, *ids: str) -> None:
+    def retract(self, *ids: str) -> Self:
         self.apply([Retraction(clean(str(id))) for id in ids])
+        return self
 
-    def import_rules(self, text: str) -> None:
+    def import_rules(self, text: str) -> Self:
         """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
-        self.imported |= HornRules.of(read_rules(text).rules)
+        self.imported |= HornRules.of(usable(parse(text)).rules)
         self.__dict__.pop("program", None)
+        return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model's file, which the commands and the daemon open and go on learning into."""
+
+        def fill(store: Store) -> None:
+            self.store.copy_into(store.sql)
+            state.publish_rules(store, "imported", self.imported)
+            store.withdraw("counts")
+            store.set("labels", self.lexicon.labels)
+            store.set("fit", {"tuned": None if self.search == Parameters() else self.search._asdict()})
+            self.save_progress(store)
+
+        save(path, changed(self.options, format="documents"), len(self), fill)
+
+    def save_progress(self, store: Store) -> None:
+        store.set("clock", self.clock.state() if self.clock.span else None)
+        store.set("late", self.late)
 
     def rules(self, sort: str = "weight") -> FactRuleTable:
         return FactRuleTable(self.program.rules, sort)
@@ -94,11 +122,13 @@ class FactLearner:
     def infer(self, documents: Messages, **question: Any) -> Answers:
         """The facts that one document, or many, leave out. The keywords are those of `Question`."""
         read = [change for change in _read(documents, InputSettings(), needs_ids=False) if isinstance(change, Document)]
-        return Reasoner(self.program, self.options.ignore_case).infer(read, Question(**question))
+        return Reasoner(self.program, self.options.ignore_case).infer(read, checked(Question, question, "a query"))
 
     def query(self, **question: Any) -> Answers:
         """The inferred facts of the documents that it holds. The keywords are those of `Question`."""
-        return Reasoner(self.program, self.options.ignore_case).query(self.store, Question(**question))
+        return Reasoner(self.program, self.options.ignore_case).query(
+            self.store, checked(Question, question, "a query")
+        )
 
     @cached_property
     def program(self) -> Program:
@@ -108,9 +138,9 @@ class FactLearner:
         fitter = DocumentFitter.of(self.options, self.counts, self.lexicon, self.imported, self.store)
         return replace(fitter, search=self.search)
 
-    def tune(self, device: "Device" = "auto", advance: Callable[[float], None] = lambda _: None) -> list["Cell"]:
+    def tune(self, resources: "Resources") -> list["Cell"]:
         """Choose m, beam and length for the search for conjunctions, and return the grid, best first."""
-        cells = self.fitter().grid(device, advance)
+        cells = self.fitter().grid(resources)
         self.search = cells[0].parameters
         self.__dict__.pop("program", None)
         return cells
@@ -149,9 +179,9 @@ class FactLearner:
 
         if len((left := self.count(leaving())).count):
             self.counts -= left
-        checked, self._checked = self._checked, None
-        if checked and len(checked[0]) == len(arrived) and all(map(is_, checked[0], arrived.values())):
-            self._count_in(checked[1])
+        known, self._checked = self._checked, None
+        if known and len(known[0]) == len(arrived) and all(map(is_, known[0], arrived.values())):
+            self._count_in(known[1])
         elif arrived:
             self._count_in(CountingResult.of(arrived.values(), self.options.ignore_case))
         self.__dict__.pop("program", None)
@@ -160,9 +190,8 @@ class FactLearner:
         self.counts = RuleCounts()
         self._count_in(CountingResult.of(self.store.documents(), self.options.ignore_case))
 
-    def count(self, documents: Iterable[Document], counts: RuleCounts | None = None) -> RuleCounts:
-        own = CountingResult.of(documents, self.options.ignore_case).counts
-        return own if counts is None else counts + own
+    def count(self, documents: Iterable[Document]) -> RuleCounts:
+        return CountingResult.of(documents, self.options.ignore_case).counts
 
     def _count_in(self, counted: CountingResult) -> None:
         self.counts += counted.counts
@@ -179,7 +208,7 @@ class FactLearner:
         if (growth := tracker.add(counted.counts, room)) > room:
             return (
                 f"it has {growth:,} new counts, and a document may have {room:,}, "
-                "a tenth of the room that is left; a narrower --window leaves more"
+                "a tenth of the room that is left; a narrower window leaves more"
             )
         return None
 
@@ -194,32 +223,6 @@ class FactLearner:
             if arrived is not None:
                 arrived[change.id] = change
             yield from self.store.expiring(self._window, cutoff)
-
-
-def stretched(limit: int, time: int, clock: Clock) -> int:
-    return int(limit * RESERVE) if clock.span and NO_TIME < clock.now < time - clock.span else limit
-
-
-def lexicon_for(options: FactOptions, labels: Mapping[str, str] | None) -> Lexicon:
-    if options.weights in SCHEMES and not wordnet.is_set_up():
-        raise RulestreamError(f"--weights {options.weights} needs WordNet; {wordnet.REMEDY}")
-    return Lexicon({clean(name, ignore_case=True): label for name, label in (labels or {}).items()})
-
-
-def read_rules(text: str | Parsed, shared: bool = False) -> Parsed:
-    parsed = parse(text, shared) if isinstance(text, str) else text
-    for line, problem in parsed.problems.items():
-        raise UsageError(f"the rule at line {line} cannot be used: {problem}")
-    return parsed
-
-
-def read_messages(messages: Iterable[Any], read: Callable[[Any], Record], noun: str) -> list[Record]:
-    records: list[Record] = []
-    try:
-        records.extend(map(read, [messages] if isinstance(messages, Mapping) else messages))
-    except ValueError as error:
-        raise UsageError(f"{noun} {len(records)}: {reason_for(error)}") from None
-    return records
 
 
 def _read(messages: Messages, settings: InputSettings, reviewed: bool = False, needs_ids: bool = True) -> list[Change]:

@@ -1,51 +1,129 @@
-"""Asking a facts model, whether it holds documents or one graph."""
+"""What a model of documents answers."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, takewhile
+from typing import TYPE_CHECKING, Any
 
-from rulestream.models import reading
+import orjson
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.models.contents import need_records
+from rulestream.models.documents.reasoner import Reasoner
+from rulestream.models.documents.review import scores, worth_reviewing
 from rulestream.models.documents.store import StoredDocuments
-from rulestream.models.facts import state as fact_reading
-from rulestream.models.facts.answers import Answers, Question
-from rulestream.models.facts.spelling import misspelt
+from rulestream.models.facts import state
+from rulestream.models.facts.questions import Answers, Question
+from rulestream.models.facts.reader import FactReader
+from rulestream.models.facts.spelling import unknown
+from rulestream.models.results import ListTable
+from rulestream.models.settings import Settings
+from rulestream.rules.suggestions import nearest
+from rulestream.storage.outbox import OutboxMessage
 from rulestream.storage.store import Store
-from rulestream.stream.facts import Document
+from rulestream.stream.facts import Change, Document, Retraction, numbered
+from rulestream.stream.values.names import clean
+
+if TYPE_CHECKING:
+    from rulestream.models.inputs import Input
+
+MOST_SENT_FACTS = 2000
 
 
-class Desk(Protocol):
-    def query(self, question: Question) -> Answers: ...
+class DocumentReader(FactReader):
+    record, columns = "document", ("document", "subject", "predicate", "object", "probability", "exact")
 
-    def infer(self, documents: Iterable[Document], question: Question) -> Answers: ...
+    def reasoner(self, depth: int | None = None) -> "_StoredReasoner":
+        program, ignore_case = self.program(), bool(Settings.stored(self.store).get("ignore_case"))
+        return _StoredReasoner(self.store, Reasoner(replace(program, depth=depth or program.depth), ignore_case))
 
-    def misspelt(self, question: Question) -> Iterator[str]:
-        """A remark on each name in the question that the model does not know."""
+    def documents(self, records: "Input") -> Iterator[Document]:
+        chunks = records.chunks(lambda _: self._format("documents"))
+        return numbered(change for chunk in chunks for change in chunk.batch)
 
-
-def desk(store: Store, depth: int | None = None) -> Desk:
-    if not fact_reading.is_graph(store):
-        return _Documents(store, depth)
-    from rulestream.models.graph.settings import check_one_round
-    from rulestream.models.graph.state import reasoner
-
-    check_one_round(depth)
-    return reasoner(store)
-
-
-class _Documents:
-    def __init__(self, store: Store, depth: int | None) -> None:
-        self._store, self._stored, self._reasoner = (
-            store,
-            StoredDocuments(store.sql),
-            fact_reading.reasoner(store, depth),
+    def review(self, limit: int | None) -> ListTable:
+        need_records(self.store, "picking documents")
+        picked = worth_reviewing(self.reasoner().reasoner, StoredDocuments(self.store.sql), limit)
+        return ListTable(picked, ["document", "gain", "facts", "inferred"]).noting(
+            "Add the facts that each leaves out, keep its id, and learn it again with `reviewed`."
+            if picked
+            else "No unreviewed document has an inferred fact that is in doubt."
         )
 
+    def evaluate(self, inputs: Sequence["Input"], top: int | None) -> ListTable:
+        if len(inputs) != 2:
+            raise UsageError(
+                "a facts model is scored on two files: documents as extracted, then the same ones complete"
+            )
+        reasoner = self.reasoner().reasoner
+        before, after = (list({d.id: d for d in self.documents(records)}.values()) for records in inputs)
+        result = scores(reasoner, before, after)
+        if not result["missing"]:
+            raise RulestreamError(
+                "the second file adds no fact to a document of the first; complete versions come second"
+            )
+        return ListTable([result]).noting(*inputs[0].notes, *inputs[1].notes)
+
+    def verify(self) -> None:
+        self.program()
+        if not self.store.get("combined"):
+            StoredDocuments(self.store.sql).verify()
+
+    @staticmethod
+    def to_outbox(batch: list[Change]) -> list[OutboxMessage]:
+        return [
+            OutboxMessage(change.id.encode(), orjson.dumps(change.facts) if isinstance(change, Document) else None)
+            for change in batch
+            if isinstance(change, Document | Retraction)
+        ]
+
+    def answer(self, waiting: list[OutboxMessage], most_bytes: int) -> list[OutboxMessage]:
+        """The inferred facts of each document's last version. A retraction stays a null value."""
+        latest = {message.key.decode(): message.value for message in waiting}
+        documents = (Document(id, orjson.loads(text)) for id, text in latest.items() if text)
+        found = self.reasoner().reasoner.infer_each(documents, MOST_SENT_FACTS)
+        values = {id: _message(id, answers, most_bytes) for id, answers in found}
+        return [OutboxMessage(id.encode(), values.get(id)) for id in latest]
+
+
+def _message(id: str, answers: Answers, most_bytes: int) -> bytes:
+    """As many of the most probable facts as fit."""
+    message: dict[str, Any] = {"document": id, "facts": [], "total": answers.total}
+    facts = [{name: value for name, value in row.items() if name != "document"} for row in answers.head(None)]
+    sizes = accumulate((len(orjson.dumps(fact)) + 1 for fact in facts), initial=len(orjson.dumps(message)))
+    fitting = sum(1 for _ in takewhile(lambda size: size <= most_bytes, sizes)) - 1
+    return orjson.dumps(message | {"facts": facts[:fitting]})
+
+
+@dataclass
+class _StoredReasoner:
+    """A reasoner joined to the documents in a model's file."""
+
+    store: Store
+    reasoner: Reasoner
+
     def query(self, question: Question) -> Answers:
-        reading.need_records(self._store, "a query")
-        return self._reasoner.query(self._stored, question)
+        need_records(self.store, "a query")
+        return self.reasoner.query(StoredDocuments(self.store.sql), question)
 
     def infer(self, documents: Iterable[Document], question: Question) -> Answers:
-        return self._reasoner.infer(documents, question)
+        return self.reasoner.infer(documents, question)
 
     def misspelt(self, question: Question) -> Iterator[str]:
-        predicates = {*self._reasoner.program.rules.schema.predicates, *fact_reading.stated(self._store)}
-        return misspelt(question, self._stored, predicates, self._reasoner.ignore_case)
+        stored, ignore_case = StoredDocuments(self.store.sql), self.reasoner.ignore_case
+        predicates = {*self.reasoner.program.rules.schema.predicates, *state.stated(self.store)}
+
+        def spellings(name: str) -> Iterator[str]:
+            """How the documents write a name that matches this one in any letter case."""
+            facts = (fact for document in stored.documents(None, [name]) for fact in document.facts)
+            ends, folded = (end for fact in facts for end in (fact[0], fact[2])), clean(name, ignore_case=True)
+            return (clean(end, ignore_case) for end in ends if clean(end, ignore_case=True) == folded)
+
+        if question.predicate is not None and clean(question.predicate, ignore_case) not in predicates:
+            yield unknown("predicate", question.predicate, nearest(question.predicate, predicates))
+        if question.document is not None and not any(stored.documents(question.document)):
+            yield unknown("document", question.document, nearest(question.document, stored.ids()))
+        for name in filter(None, (question.subject, question.object)):
+            if clean(name, ignore_case) not in spellings(name):
+                alike = nearest(name, stored.entities())
+                yield unknown("entity", name, [next(spellings(other), other) for other in alike])

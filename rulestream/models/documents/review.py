@@ -10,8 +10,9 @@ from rulestream.inference.documents.selection import most_informative
 from rulestream.inference.network import ground
 from rulestream.inference.scores import SCORED_FROM, average_precision, ranked
 from rulestream.models.documents.anonymous import NameResolver
+from rulestream.models.documents.reasoner import Reasoner
 from rulestream.models.documents.store import StoredDocuments
-from rulestream.models.facts.answers import Question, Reasoner
+from rulestream.models.facts.questions import Question
 from rulestream.rules.measures import calibration_error
 from rulestream.rules.relational.matching import FIT_GROUNDINGS
 from rulestream.stream.facts import Document, affordable, graph_of

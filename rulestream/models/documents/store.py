@@ -17,7 +17,7 @@ from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window
 
-# `mentions` is in lower case, so that it serves with and without --ignore-case.
+# `mentions` is in lower case, so that it serves with and without `ignore_case`.
 # `lot` is the `sample_key` of the id.
 # A review with no `after` keeps a document that left the window, for the sake of its verdicts.
 # `awaited` has the ids of verdicts that came without their document, each with the number of the next to arrive.
@@ -121,6 +121,16 @@ class DocumentStore(StoredDocuments):
             self._anonymise(self._review(id))
         for (id,) in sql.execute(f"SELECT DISTINCT id FROM verdicts WHERE {absent}").fetchall():
             self._await(id)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.sql.commit()
+        return _unpickled, (self.sql.serialize(), self._ignore_case)
+
+    def copy_into(self, sql: sqlite3.Connection) -> None:
+        """Fill the empty tables of another database."""
+        for table in ("documents", "mentions", "reviews", "verdicts", "awaited"):
+            rows = self.sql.execute(f"SELECT * FROM {table}")
+            sql.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows)
 
     @contextmanager
     def trial(self) -> Iterator[None]:
@@ -235,6 +245,16 @@ class DocumentStore(StoredDocuments):
     def _forget(self, id: str) -> None:
         for table in ("reviews", "verdicts", "awaited"):
             self.sql.execute(f"DELETE FROM {table} WHERE id = ?", [id])
+
+
+def in_memory() -> sqlite3.Connection:
+    return sqlite3.connect(":memory:", check_same_thread=False)
+
+
+def _unpickled(database: bytes, ignore_case: bool) -> DocumentStore:
+    sql = in_memory()
+    sql.deserialize(database)
+    return DocumentStore(sql, ignore_case)
 
 
 def add_checksums(sql: sqlite3.Connection) -> None:

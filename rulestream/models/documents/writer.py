@@ -1,63 +1,61 @@
 """A fact learner joined to the store. Counts keep up with every batch; weights are fitted on a thread behind them."""
 
-from collections.abc import Callable
-from dataclasses import fields
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping
 from time import monotonic
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from rulestream.inference.program import Program
 from rulestream.models.documents.fitting import MOST_RULES, DocumentFitter
 from rulestream.models.documents.learner import FactLearner
-from rulestream.models.facts import state as fact_reading
-from rulestream.models.facts.settings import FactOptions
-from rulestream.models.facts.writer import Refitted, wordnet_notes
-from rulestream.models.settings import Settings
+from rulestream.models.documents.settings import DocumentSettings
+from rulestream.models.documents.store import add_checksums
+from rulestream.models.facts import state
+from rulestream.models.facts.writer import FactWriter, wordnet_notes
+from rulestream.models.settings import Settings, tuning_period
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import MAX_COMBINATIONS, RuleCounts
-from rulestream.rules.relational.parsing import Parsed
+from rulestream.rules.relational.parsing import Parsed, parse
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
-from rulestream.stream.facts import Change
+from rulestream.stream.facts import Change, Document, Retraction
 from rulestream.stream.windows import Clock
 
 if TYPE_CHECKING:
-    from rulestream.models.graph.writer import GraphModel
-    from rulestream.rules.classification.devices import Device
-    from rulestream.rules.classification.tuning import Cell
+    from rulestream.rules.classification.tuning import Cell, Resources
 
 LONG_INPUT = 1000
 """A batch this large is likely to have more behind it, which gives WordNet time to load meanwhile."""
 
 
-class FactModel(Refitted[tuple[DocumentFitter, Program]]):
+class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
     learner: FactLearner
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        super().__init__(store)
-        before = Settings.stored(store)
-        options = settings.given(*(field.name for field in fields(FactOptions)))
-        self.learner = learner = FactLearner(labels=store.get("labels"), database=store.sql, **options)
+        super().__init__(store, settings)
+        own, self._keys = settings.typed(DocumentSettings), settings.get("key", ())
+        parameters = {name: value for name, value in vars(own).items() if name not in ("tune_every", "device")}
+        self.learner = learner = FactLearner(**parameters | {"labels": store.get("labels")}, database=store.sql)
         learner.lexicon.words = store.get("words", {})
         tuned = store.get("fit", {}).get("tuned")
         learner.search = Parameters(**tuned or {})
-        learner.imported = fact_reading.rules(store, "imported")
+        learner.imported = state.rules(store, "imported")
         # Counts are saved at a clean stop. After a crash they are made again from the documents.
-        saved = store.published("counts") if settings.ignore_case == before.ignore_case else None
+        saved = (
+            store.published("counts") if own.ignore_case == bool(Settings.stored(store).get("ignore_case")) else None
+        )
         if saved and saved.pop("limit", None) == MAX_COMBINATIONS:
-            learner.counts = RuleCounts(fact_reading.schema_from(saved), **saved)
+            learner.counts = RuleCounts(state.schema_from(saved), **saved)
         else:
             learner.recount()
         learner.late = store.get("late", 0)
-        if state := store.get("clock"):
-            learner.clock = Clock(learner.clock.span, **state)
+        if clock := store.get("clock"):
+            learner.clock = Clock(learner.clock.span, **clock)
         elif learner.clock.span:
             learner.clock.advance(learner.store.times())
-        self._tuned, self._period, self._device = (
-            bool(tuned),
-            settings.tuning_period("never"),
-            settings.device or "auto",
-        )
-        self._last_turn = store.get("totals", {}).get("records", 0), monotonic()
+        self._tuned, self._period, self._device = bool(tuned), tuning_period(own.tune_every), own.device
+        self._last_turn = store.records, monotonic()
         self.add([])
 
     @property
@@ -71,10 +69,31 @@ class FactModel(Refitted[tuple[DocumentFitter, Program]]):
     def refusals(self, batch: list[Change]) -> dict[int, str]:
         return self.learner.refusals(batch)
 
+    def removes(self, record: Change) -> bool:
+        return isinstance(record, Document) and (len(record.facts) > 1 or any(self.learner.store.documents(record.id)))
+
+    def retracted(self, batch: list[Change]) -> Iterator[str]:
+        for id in (change.id for change in batch if isinstance(change, Retraction)):
+            yield id
+            if len(self._keys) > 1:  # a reject is known by the first part of a compound key
+                yield unquote(id.partition("/")[0])
+
+    def owner(self, fields: Mapping[str, Any], key: bytes | None) -> object:
+        ids = (fields[field] for field in self._keys or ("id", "document", "title") if field in fields)
+        return next(ids, None) or (key or b"").decode(errors="backslashreplace")
+
+    def names(self, batch: list[Change]) -> Iterator[str]:
+        documents = (change for change in batch if isinstance(change, Document))
+        return (name for document in documents for fact in document.facts for name in fact[:3])
+
+    @staticmethod
+    def migrate(sql: sqlite3.Connection, version: int) -> None:
+        if version == 1:
+            add_checksums(sql)
+
     def add(self, batch: list[Change]) -> int:
         self.learner.apply(batch)
-        self._store.set("clock", self.learner.clock.state() if self.learner.clock.span else None)
-        self._store.set("late", self.late)
+        self.learner.save_progress(self._store)
         if len(batch) >= LONG_INPUT and not self._fitting.running:
             self.learner.lexicon.prefetch([*self.learner.counts.schema.predicates, *self.learner.counts.schema.types])
         self._store.withdraw("counts")
@@ -84,14 +103,18 @@ class FactModel(Refitted[tuple[DocumentFitter, Program]]):
     def publish(self, wait: bool) -> dict[str, Any]:
         if wait:
             counts = self.learner.counts
-            saved = fact_reading.packed(counts.schema, rows=counts.rows, count=counts.count, limit=MAX_COMBINATIONS)
+            saved = state.packed(counts.schema, rows=counts.rows, count=counts.count, limit=MAX_COMBINATIONS)
             self._store.publish("counts", saved)
         return super().publish(wait)
 
-    def tune(self, device: "Device", advance: Callable[[float], None]) -> list["Cell"]:
+    def tune(self, resources: "Resources") -> list["Cell"]:
         """The best cell is saved with the next rules that are published."""
         self._tuned = self._changed = True
-        return self.learner.tune(device, advance)
+        return self.learner.tune(resources)
+
+    @staticmethod
+    def parse_rules(text: str) -> Parsed:
+        return parse(text)
 
     def import_rules(self, parsed: Parsed, replace: bool) -> None:
         self.learner.imported = (HornRules.of([]) if replace else self.learner.imported) | HornRules.of(parsed.rules)
@@ -100,7 +123,7 @@ class FactModel(Refitted[tuple[DocumentFitter, Program]]):
     def notes(self) -> list[str]:
         notes = list(self.learner.remarks.values())
         if self._status.get("rules", 0) >= MOST_RULES:
-            notes.append(f"Only the {MOST_RULES:,} best supported rules are kept; a higher --min-count gives fewer.")
+            notes.append(f"Only the {MOST_RULES:,} best supported rules are kept; a higher `min_count` gives fewer.")
         if unpaired := self.learner.store.unpaired:
             notes.append(
                 f"Reviewed documents with no earlier version of the same id ({unpaired:,}) are counted, but cannot "
@@ -119,7 +142,7 @@ class FactModel(Refitted[tuple[DocumentFitter, Program]]):
 
     def _take_turn_to_tune(self) -> bool:
         """The first turn comes a period after the start."""
-        now = self._store.get("totals", {}).get("records", 0), monotonic()
+        now = self._store.records, monotonic()
         if is_due := self._period.has_passed(now[0] - self._last_turn[0], now[1] - self._last_turn[1]):
             self._last_turn = now
         return is_due
@@ -135,14 +158,3 @@ class FactModel(Refitted[tuple[DocumentFitter, Program]]):
             "reviews": sum(after is not None for _, _, after in fitter.judged),
             "verdicts": len(fitter.verdicts),
         }
-
-
-def model_for(store: Store, settings: Settings) -> "FactModel | GraphModel":
-    if settings.format != "triples":
-        return FactModel(store, settings)
-    from rulestream.models.graph.writer import GraphModel  # loads numba
-
-    return GraphModel(store, settings)
-
-
-MODEL = model_for

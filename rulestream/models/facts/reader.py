@@ -1,112 +1,185 @@
-"""What a reader can ask of a facts model. The records are those of `--output jsonl`, ready for JSON."""
+"""What a model of documents and a model of one graph both answer."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
-from rulestream.models.documents.reader import desk
-from rulestream.models.facts import state as fact_reading
-from rulestream.models.facts.answers import Answers, Question
+from rulestream.errors import UsageError
+from rulestream.inference.program import Program
+from rulestream.models.arguments import checked
+from rulestream.models.base import KindReader
+from rulestream.models.facts import report, state
+from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.spelling import unknown
+from rulestream.models.facts.table import FactRuleTable
+from rulestream.models.results import Text, plural
 from rulestream.models.settings import Settings
+from rulestream.report.parts import Figures
 from rulestream.rules.arrays import Bools
 from rulestream.rules.measures import at_least
 from rulestream.rules.relational.rules import HornRules
+from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
 from rulestream.rules.suggestions import nearest
-from rulestream.storage.store import Store
-from rulestream.stream.facts import Change, Document
+from rulestream.stream.base import Format
+from rulestream.stream.facts import Document
 from rulestream.stream.values.names import clean
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    from rulestream.models.inputs import Input
 
-WORTH_READING = 0.1
-FILTERS = {"all", "if_", "then", "min_confidence", "min_count"}
-"""Those that first-order rules share with association rules."""
-
-
-@dataclass
-class Chosen:
-    """The rules that passed some filters, and what to tell of the rest."""
-
-    rules: HornRules
-    total: int
-    hidden: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-
-    def keep(self, chosen: HornRules | Bools, why: str) -> None:
-        before, self.rules = len(self.rules), chosen if isinstance(chosen, HornRules) else self.rules[chosen]
-        if len(self.rules) < before:
-            self.hidden.append(f"{before - len(self.rules):,} {why}")
+MIN_SHOWN_WEIGHT = 0.1
 
 
-def choose_rules(
-    store: Store,
-    *,
-    all: bool = False,
-    if_: Sequence[str] = (),
-    then: Sequence[str] = (),
-    min_confidence: float | None = None,
-    min_count: int | None = None,
-    heads: str | None = None,
-    top_per_head: int | None = None,
-) -> Chosen:
-    published, stated = fact_reading.rules(store), fact_reading.stated(store)
-    predicates, ignore_case = published.schema.predicates, bool(Settings.stored(store).ignore_case)
-    chosen = Chosen(published, len(published))
-
-    def numbers(names: Sequence[str]) -> list[int]:
-        joins = store.get("graph", {}).get("joins", {}) if names else {}
-        wanted = [joins.get(name, name) for name in (clean(name, ignore_case) for name in names)]
-        chosen.remarks += [unknown("predicate", n, nearest(n, predicates)) for n in wanted if n not in predicates]
-        return [predicates.index(name) if name in predicates else len(predicates) for name in wanted]
-
-    counts = np.array([stated.get(name, 0) for name in predicates], int)
-    chosen.keep(published.oriented(counts, heads, top_per_head), "by --heads or --top-per-head")
-    for number in numbers(if_):
-        chosen.keep(np.asarray((chosen.rules.steps // 2 == number).any(axis=1)), "by --if")
-    chosen.keep(np.isin(chosen.rules.head, numbers(then)) | (not then), "by --then")
-    chosen.keep(chosen.rules.count >= (min_count or 0), f"below --min-count {min_count}")
-    confident = at_least(chosen.rules.count, chosen.rules.body_count, min_confidence or 0)
-    chosen.keep(confident, f"below --min-confidence {min_confidence}")
-    chosen.keep((chosen.rules.weight >= WORTH_READING) | all, f"with a weight below {WORTH_READING}, which --all shows")
-    return chosen
+@dataclass(frozen=True, kw_only=True)
+class FactRuleQuery:
+    all: bool = False
+    if_: Sequence[str] = ()
+    then: Sequence[str] = ()
+    min_confidence: float = 0
+    min_count: int = 0
+    heads: Literal["all", "rarer"] = "all"
+    top_per_head: int = 0
+    sort: str = "weight"
+    measures: Sequence[str] = ()
 
 
-def query(store: Store, *, depth: int | None = None, limit: int | None = None, **question: Any) -> list[Record]:
-    """The keywords are those of `Question`."""
-    answers = desk(store, depth).query(Question(limit=limit or None, **question))
-    return list(records(answers))
+class FactReasoner(Protocol):
+    def query(self, question: Question) -> Answers: ...
+
+    def infer(self, documents: Iterable[Document], question: Question) -> Answers: ...
+
+    def misspelt(self, question: Question) -> Iterator[str]:
+        """A remark on each name in the question that the model does not know."""
 
 
-def infer(
-    store: Store, documents: Iterable[Change], *, depth: int | None = None, limit: int | None = None, **question: Any
-) -> list[Record]:
-    """Retractions and verdicts are passed over. A document without an id gets its place, from 0."""
-    answers = desk(store, depth).infer(named(documents), Question(limit=limit or None, **question))
-    return list(records(answers))
+class FactReader(KindReader):
+    record: str
+    """What the window holds."""
+    columns: Sequence[str]
+    """Those that every answer has."""
 
+    @abstractmethod
+    def reasoner(self, depth: int | None = None) -> FactReasoner: ...
 
-def infer_each(store: Store, documents: Iterable[Document], most: int) -> Iterator[Record]:
-    """For each document in turn: its id, at most so many inferred `facts`, the likeliest first, and their `total`."""
-    for id, answers in fact_reading.reasoner(store).infer_each(documents, most):
-        facts = [{name: value for name, value in fact.items() if name != "document"} for fact in records(answers)]
-        yield {"document": id, "facts": facts, "total": answers.total}
+    @abstractmethod
+    def documents(self, records: "Input") -> Iterator[Document]:
+        """The records, read as the model would read them."""
 
+    def program(self) -> Program:
+        return state.program(self.store)
 
-def calibration(store: Store) -> list[Record]:
-    """Bins of `probability`, `observed` and `count`, on evidence that the weights were not fitted to."""
-    return [dict(zip(("probability", "observed", "count"), row, strict=True)) for row in store.get("calibration", [])]
+    def predicate_named(self, name: str) -> str:
+        return clean(name, bool(Settings.stored(self.store).get("ignore_case")))
 
+    def rules(self, **options: Any) -> FactRuleTable:
+        options.pop("associations", None)  # there are none to tell them from
+        query, published = checked(FactRuleQuery, options, "a facts model"), state.rules(self.store)
+        predicates, stated = published.schema.predicates, state.stated(self.store)
+        if_, then = (list(map(self.predicate_named, names)) for names in (query.if_, query.then))
+        notes = [unknown("predicate", name, nearest(name, predicates)) for name in if_ + then if name not in predicates]
+        rules, hidden = published, []
 
-def named(changes: Iterable[Change]) -> Iterator[Document]:
-    documents = (change for change in changes if isinstance(change, Document))
-    return (document._replace(id=document.id or str(place)) for place, document in enumerate(documents))
+        def keep(chosen: HornRules | Bools, reason: str) -> None:
+            nonlocal rules
+            before, rules = len(rules), chosen if isinstance(chosen, HornRules) else rules[chosen]
+            if len(rules) < before:
+                hidden.append(f"{before - len(rules):,} {reason}")
 
+        def numbers(*names: str) -> list[int]:
+            return [predicates.index(name) for name in names if name in predicates]
 
-def records(answers: Answers, **more: Any) -> Iterator[Record]:
-    for document, subject, predicate, object, probability, exact, stated, because in answers:
-        record = {**more, "document": document, "subject": subject, "predicate": predicate, "object": object}
-        record["probability"], record["exact"], record["stated"] = probability, exact, stated
-        yield record if because is None else record | {"because": because}
+        counts = np.array([stated.get(name, 0) for name in predicates], int)
+        keep(rules.oriented(counts, query.heads, query.top_per_head), "by `heads` or `top_per_head`")
+        for name in if_:
+            keep(np.asarray(np.isin(rules.steps // 2, numbers(name)).any(axis=1)), "by `if_`")
+        if then:
+            keep(np.isin(rules.head, numbers(*then)), "by `then`")
+        keep(rules.count >= query.min_count, f"below `min_count={query.min_count}`")
+        keep(
+            at_least(rules.count, rules.body_count, query.min_confidence),
+            f"below `min_confidence={query.min_confidence}`",
+        )
+        if not query.all:
+            keep(rules.weight >= MIN_SHOWN_WEIGHT, f"with a weight below {MIN_SHOWN_WEIGHT}, which `all` shows")
+        if hidden:
+            notes.append(f"Hid {plural(len(published) - len(rules), 'rule')}: {'; '.join(hidden)}.")
+        if not len(published):
+            notes.append(self._why_no_rules())
+        return FactRuleTable(rules, query.sort, query.measures).noting(*notes)
+
+    def query(self, depth: int | None = None, **options: Any) -> Answers:
+        reasoner, question = self.reasoner(depth), checked(Question, options, "a query")
+        answers = self._with_columns(reasoner.query(question), question)
+        if not answers:
+            answers.noting(*list(reasoner.misspelt(question)) or self._why_no_answers(answers, question))
+        return answers
+
+    def query_each(
+        self, patterns: Iterable[Mapping[str, Any]], depth: int | None = None, **options: Any
+    ) -> Iterator[Answers]:
+        reasoner = self.reasoner(depth)
+        self.store.release()
+        for question in [checked(Question, options | dict(pattern), "a query") for pattern in patterns]:
+            yield self._with_columns(reasoner.query(question), question)
+
+    def infer(self, records: "Input", depth: int | None = None, **options: Any) -> Answers:
+        question = checked(Question, options, "a query")
+        answers = self.reasoner(depth).infer(self.documents(records), question).noting(*records.notes)
+        if not answers:
+            answers.noting(*self._why_no_answers(answers, question))
+        return self._with_columns(answers, question)
+
+    def export(self, to: str, **options: Any) -> Text:
+        if to not in ("problog", "anyburl"):
+            raise UsageError(f"{self.store.path} is a facts model, which exports to problog or anyburl; not {to!r}")
+        if options:
+            raise UsageError("the options that choose rules apply to `to=pmml`")
+        program = self.program()
+        used = program.rules[program.rules.weight > 0]
+        rules = [used.rule(row) for row in np.argsort(-used.weight, kind="stable")]
+        lines = problog_lines(rules, program.depth, program.cardinality) if to == "problog" else anyburl_lines(rules)
+        notes = [] if len(program.rules) else [self._why_no_rules()]
+        if to == "anyburl" and program.depth > 1:
+            notes.append(f"AnyBURL's syntax has no place for the depth; import these with `depth={program.depth}`.")
+        if to == "anyburl" and program.cardinality:
+            notes.append("AnyBURL's syntax has no place for the factors of `room`; `to=problog` keeps them.")
+        return Text("".join(f"{line}\n" for line in lines), notes)
+
+    def figures(self, **options: Any) -> Figures:
+        if options:
+            raise UsageError("the options that choose rules apply to association rules, not to a facts model")
+        unit = "Documents" if self.record == "document" else "Records"
+        return report.figures(self.store, unit, lambda question: self.reasoner().query(question))
+
+    def _format(self, name: str) -> Format[Any]:
+        """For records that are not to be learned, and so need neither times nor ids."""
+        format = Settings.stored(self.store).replace(format=name, window=None, time=None).new_format()
+        format.needs_ids = False
+        return format
+
+    def _with_columns(self, answers: Answers, question: Question) -> Answers:
+        optional = {"stated": question.stated, "because": question.explain}
+        answers.columns = [*self.columns, *(name for name, is_wanted in optional.items() if is_wanted)]
+        return answers
+
+    def _why_no_answers(self, answers: Answers, question: Question) -> Iterator[str]:
+        if answers.best_below:
+            threshold = f"`min_probability={question.min_probability:g}`"
+            yield f"No inferred fact reaches {threshold}; the most probable has {answers.best_below:.3g}."
+        else:
+            yield "No rule leads to a new fact here." if self.store.get("status").get("rules") else self._why_no_rules()
+        if answers.only_stated:
+            yield f"`stated` adds {plural(answers.only_stated, 'stated fact')}."
+
+    def _why_no_rules(self) -> str:
+        status = self.store.get("status")
+        if status["refitting"]:
+            return "The model's first rules are not ready: they are being fitted, or learning was stopped before that."
+        narrowed = "".join(
+            f" and passes `{name}`" for name in Settings.stored(self.store).only("heads", "top_per_head")
+        )
+        held = plural(status["window_records"], self.record)
+        return f"The model has no rules: in {held}, none reaches `min_count={status['min_count']}`{narrowed}."

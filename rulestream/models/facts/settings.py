@@ -1,10 +1,9 @@
-"""The choices of a fact learner, checked once for the command line and for Python."""
-
 from dataclasses import dataclass
 from typing import Literal
 
 from rulestream.errors import UsageError
 from rulestream.inference.program import check_depth
+from rulestream.models.arguments import FileName
 from rulestream.ontology.similarity import SCHEMES
 from rulestream.stream.windows import Window
 
@@ -12,27 +11,32 @@ WEIGHTS = ("fitted", "confidence", *SCHEMES)
 
 
 @dataclass(frozen=True, kw_only=True)
-class FactOptions:
-    min_count: int = 2
-    window: str | int | None = None
-    weights: str | float = "fitted"
-    depth: int | None = None
-    each_grounding: bool = False
-    heads: Literal["all", "rarer"] = "all"
-    top_per_head: int = 0
+class FactSettings:
+    """First-order rules"""
+
+    window: str | int = "all"
     ignore_case: bool = False
-    conjunctions: int = 15
+    min_count: int = 2
+    """A rule is kept from this count."""
+    weights: str | float = "fitted"
+    """How rules are weighed: fitted, confidence, wup-avg, wup-max, wup-max-rel or a constant."""
+    depth: int = 0
+    """The rounds of rules that may lead to a fact; 0 lets the fit choose."""
+    heads: Literal["all", "rarer"] = "all"
+    """'rarer' keeps only rules whose head is stated less often than each relation of their body."""
+    top_per_head: int = 0
+    """Keep only the best supported so many rules for each head; 0 keeps all."""
+    labels: FileName = None
+    """A file with words for opaque predicates, as in P27,country of citizenship; 'none' removes it."""
 
     def __post_init__(self) -> None:
         Window.parse(self.window)
         if self.depth:
             check_depth(self.depth)
-        if self.min_count < 1 or min(self.top_per_head, self.conjunctions) < 0:
-            raise UsageError("--min-count is at least 1, and --top-per-head and --conjunctions at least 0")
-        if self.heads not in ("all", "rarer"):
-            raise UsageError(f"--heads is all or rarer, not {self.heads!r}")
+        if self.min_count < 1 or self.top_per_head < 0:
+            raise UsageError("`min_count` is at least 1, and `top_per_head` at least 0")
         if self.weights not in WEIGHTS and not _is_weight(self.weights):
-            raise UsageError(f"--weights is {', '.join(WEIGHTS)} or a number from 0 to 1, not {self.weights!r}")
+            raise UsageError(f"`weights` is {', '.join(WEIGHTS)} or a number from 0 to 1, not {self.weights!r}")
 
 
 def _is_weight(value: str | float) -> bool:

@@ -1,14 +1,9 @@
 """What a facts model publishes, and reading it back."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from rulestream.inference.program import Program
-from rulestream.models.facts.answers import Reasoner
-from rulestream.models.settings import Settings
 from rulestream.rules.relational.facts import Schema
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
@@ -19,19 +14,17 @@ def packed(schema: Schema, **arrays: Any) -> dict[str, Any]:
 
 
 def schema_from(values: dict[str, Any]) -> Schema:
-    return Schema(tuple(values.pop("predicates")), tuple(values.pop("type_names")), tuple(values.pop("entities", ())))
+    return Schema(tuple(values.pop("predicates")), tuple(values.pop("type_names")), tuple(values.pop("entities")))
+
+
+def publish_rules(store: Store, name: str, rules: HornRules) -> None:
+    store.publish(name, packed(rules.schema, **rules.columns()))
 
 
 def rules(store: Store, name: str = "rules") -> HornRules:
     if not (values := store.published(name)):
         return HornRules.of([])
-    size = len(values["head"])
-    usual = {"constants": np.empty((size, 0), int), "sampled": np.zeros(size, bool)}  # older files lack these
-    return HornRules(schema_from(values), **usual | values)
-
-
-def is_graph(store: Store) -> bool:
-    return Settings.stored(store).format == "triples"
+    return HornRules(schema_from(values), **values)
 
 
 def stated(store: Store) -> Mapping[str, int]:
@@ -44,7 +37,6 @@ def program(store: Store) -> Program:
     return Program(rules(store), cardinality=saved.pop("room", {}), **saved)
 
 
-def reasoner(store: Store, depth: int | None = None) -> Reasoner:
-    """Of a model of documents."""
-    published = program(store)
-    return Reasoner(replace(published, depth=depth or published.depth), bool(Settings.stored(store).ignore_case))
+def calibration(store: Store) -> list[dict[str, float]]:
+    """Bins of probabilities, on evidence that the weights were not fitted to."""
+    return [dict(zip(("probability", "observed", "count"), row, strict=True)) for row in store.get("calibration", [])]

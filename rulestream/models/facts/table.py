@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.models.results import Table
+from rulestream.models.results import ArrayTable
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.rules import HornRules
 from rulestream.rules.relational.syntax import rule_text
@@ -20,11 +20,13 @@ def measure_named(name: str) -> str:
     return key
 
 
-class FactRuleTable(Table):
-    columns = ("rule", "head", *MEASURES, "sampled")
+class FactRuleTable(ArrayTable):
+    columns, noun = ("rule", "head", *MEASURES, "sampled"), "rule"
 
-    def __init__(self, rules: HornRules, sort: str = "weight") -> None:
+    def __init__(self, rules: HornRules, sort: str = "weight", measures: Sequence[str] = ()) -> None:
         self.rules, self.sort = rules, measure_named(sort)
+        main = ["rule", "count", "confidence", "wordnet", "weight", *map(measure_named, measures)]
+        self.main_columns = list(dict.fromkeys([*main, "sampled"] if rules.sampled.any() else main))
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -36,7 +38,7 @@ class FactRuleTable(Table):
             return [self.rules.schema.predicates[head] for head in self.rules.head[rows]]
         return getattr(self.rules, name if name == "sampled" else measure_named(name))[rows]
 
-    def _merit(self) -> Floats:
+    def _scores(self) -> Floats:
         return np.asarray(getattr(self.rules, self.sort), float)
 
     def _tie_breakers(self, rows: Ints) -> Sequence[Any]:

@@ -1,15 +1,16 @@
 """What the two kinds of facts model share: records are taken at once, and rules are fitted on a thread behind them."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sized
 from typing import Any, Generic, TypeVar
 
 from rulestream.inference.program import Program
-from rulestream.models.facts import state as fact_reading
-from rulestream.models.facts.settings import FactOptions
+from rulestream.models.base import KindWriter
+from rulestream.models.facts import state
+from rulestream.models.facts.settings import FactSettings
+from rulestream.models.settings import Settings
 from rulestream.ontology import wordnet
 from rulestream.ontology.similarity import Lexicon
-from rulestream.rules.relational.parsing import Parsed
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.background import BackgroundJob
 from rulestream.storage.store import Store
@@ -17,10 +18,10 @@ from rulestream.storage.store import Store
 Fitted = TypeVar("Fitted")
 
 
-class Refitted(ABC, Generic[Fitted]):
+class FactWriter(KindWriter, Generic[Fitted]):
     learner: Sized
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._fitting = BackgroundJob[Fitted]("fitting")
         self.jobs = [self._fitting]
@@ -36,16 +37,12 @@ class Refitted(ABC, Generic[Fitted]):
     def _save(self, fitted: Fitted) -> dict[str, Any]:
         """Returns the fields for `status`."""
 
-    @abstractmethod
-    def import_rules(self, parsed: Parsed, replace: bool) -> None:
-        """They are saved with the next rules that are published."""
-
     @property
     def stale(self) -> bool:
         return self._fitting.needs_attention(self._changed)
 
     def publish(self, wait: bool) -> dict[str, Any]:
-        records, fitting = self._store.get("totals", {}).get("records", 0), self._fitting
+        records, fitting = self._store.records, self._fitting
         if (fitted := fitting.collect(wait)) is not None:
             self._keep(fitted, self._fit_records)
         self._changed |= bool(fitting.failure and not fitting.running)
@@ -64,11 +61,11 @@ class Refitted(ABC, Generic[Fitted]):
         self._store.set("fit", self._status)
 
     def _save_program(
-        self, program: Program, imported: HornRules, stated: Mapping[str, int], options: FactOptions, lexicon: Lexicon
+        self, program: Program, imported: HornRules, stated: Mapping[str, int], options: FactSettings, lexicon: Lexicon
     ) -> dict[str, Any]:
         store = self._store
-        for name, rules in (("rules", program.rules), ("imported", imported)):
-            store.publish(name, fact_reading.packed(rules.schema, **rules.columns()))
+        state.publish_rules(store, "rules", program.rules)
+        state.publish_rules(store, "imported", imported)
         store.set(
             "program", {"depth": program.depth, "each_grounding": program.each_grounding, "room": program.cardinality}
         )
@@ -86,7 +83,7 @@ class Refitted(ABC, Generic[Fitted]):
         }
 
 
-def wordnet_notes(options: FactOptions) -> list[str]:
+def wordnet_notes(options: FactSettings) -> list[str]:
     if options.weights == "fitted" and not wordnet.is_set_up():
         return [f"WordNet is missing, so the weights have a neutral prior; {wordnet.REMEDY}."]
     return []

@@ -10,10 +10,10 @@ import numpy as np
 
 from rulestream.inference.graph.fitting import WeightFitter
 from rulestream.inference.program import Program
-from rulestream.models.documents.fitting import score_meaning, unfitted, with_similarity
+from rulestream.models.facts.weights import score_meaning, unfitted, with_similarity
 from rulestream.models.graph.joins import joined, pairs_in
 from rulestream.models.graph.records import as_graph
-from rulestream.models.graph.settings import GraphOptions
+from rulestream.models.graph.settings import GraphSettings
 from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.relational.facts import Graph, Schema, numbers_among
@@ -33,7 +33,7 @@ MOST_SHORT_RULES = 500_000
 
 @dataclass(frozen=True)
 class GraphFitter:
-    options: GraphOptions
+    options: GraphSettings
     snapshot: dict[str, Any]
     counted: PathCounts
     """The counts of some earlier graph, to start from."""

@@ -16,7 +16,7 @@ def pairs_in(joins: Iterable[str], ignore_case: bool) -> list[tuple[str, str]]:
     for join in (join for join in joins if join != "none"):
         one, _, other = (clean(part, ignore_case) for part in join.partition("="))
         if not (one and other):
-            raise UsageError(f"--join takes two predicates, as in 'purchase=buy', not {join!r}")
+            raise UsageError(f"`join` takes two predicates, as in 'purchase=buy', not {join!r}")
         pairs.append((one, other))
     return pairs
 

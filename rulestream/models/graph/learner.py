@@ -2,22 +2,28 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from os import PathLike
+from typing import Any, Literal, Self
 
-from rulestream.errors import UsageError
 from rulestream.inference.program import Program
-from rulestream.models.documents.learner import lexicon_for, read_messages, read_rules
-from rulestream.models.facts.answers import Answers, Question
+from rulestream.models.arguments import checked, from_parameters
+from rulestream.models.facts.admission import read_messages, refuse_any, usable
+from rulestream.models.facts.questions import Answers, Question
+from rulestream.models.facts.state import publish_rules
 from rulestream.models.facts.table import FactRuleTable
+from rulestream.models.facts.weights import lexicon_for
 from rulestream.models.graph.fitting import GraphFitter
 from rulestream.models.graph.quota import refusals
 from rulestream.models.graph.reasoner import GraphReasoner
-from rulestream.models.graph.records import Records
+from rulestream.models.graph.records import Records, without_unused_names
 from rulestream.models.graph.scores import filtered_scores
-from rulestream.models.graph.settings import GraphOptions
+from rulestream.models.graph.settings import GraphSettings
+from rulestream.models.graph.state import GraphState
+from rulestream.models.saving import changed, save
 from rulestream.rules.relational.graph.counts import PathCounts
-from rulestream.rules.relational.parsing import Parsed
+from rulestream.rules.relational.parsing import Parsed, parse
 from rulestream.rules.relational.rules import HornRules
+from rulestream.storage.store import Store
 from rulestream.stream.facts import Document, Fact, Statement
 from rulestream.stream.formats.triples import TripleFormat
 from rulestream.stream.settings import InputSettings
@@ -30,17 +36,33 @@ Triples = Mapping[str, Any] | Iterable[Mapping[str, Any] | Sequence[Any]]
 class GraphLearner:
     """Its rules, weights too, depend only on the triples that it holds and its options: not on order, nor on threads.
 
-    >>> graph = GraphLearner(weights="confidence")
-    >>> graph.update((f"{n}", "born_in", "Ireland") for n in range(16))
-    >>> graph.update((f"{n}", "speaks", "English") for n in range(15))
-    >>> graph.query(subject="15")[0][1:4]
+    >>> graph = GraphLearner(weights="confidence").update((f"{n}", "born_in", "Ireland") for n in range(16))
+    >>> graph.update((f"{n}", "speaks", "English") for n in range(15)).query(subject="15")[0][1:4]
     ('15', 'speaks', 'English')
 
-    The options are those of `GraphOptions`. `labels` gives words for opaque names, as in {"P27": "citizenship"}.
+    The parameters are the settings of `rulestream learn`. `labels` gives words for opaque names, as in
+    {"P27": "citizenship"}.
     """
 
-    def __init__(self, *, labels: Mapping[str, str] | None = None, **options: Any) -> None:
-        self.options = GraphOptions(**options)
+    def __init__(
+        self,
+        *,
+        min_count: int = GraphSettings.min_count,
+        window: str | int = GraphSettings.window,
+        ignore_case: bool = GraphSettings.ignore_case,
+        weights: str | float = GraphSettings.weights,
+        depth: int = GraphSettings.depth,
+        heads: Literal["all", "rarer"] = GraphSettings.heads,
+        top_per_head: int = GraphSettings.top_per_head,
+        labels: Mapping[str, str] | None = None,
+        budget: float = GraphSettings.budget,
+        seed: int = GraphSettings.seed,
+        threads: int = GraphSettings.threads,
+        lemmas: Literal["on", "off"] = GraphSettings.lemmas,
+        join: Sequence[str] = GraphSettings.join,
+        room: Literal["on", "off"] = GraphSettings.room,
+    ) -> None:
+        self.options = from_parameters(GraphSettings, locals())
         self.lexicon = lexicon_for(self.options, labels)
         self.records = Records(Window.parse(self.options.window), self.options.ignore_case)
         self.counted, self.imported = PathCounts(), Program(HornRules.of([]))
@@ -48,27 +70,45 @@ class GraphLearner:
     def __len__(self) -> int:
         return len(self.records)
 
-    def update(self, triples: Triples) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_reasoner"}
+
+    def update(self, triples: Triples) -> Self:
         """Each is like its JSON, or a tuple with any confidence last. If one is rejected, none is learned."""
         statements = _read(triples, self.options.window)
-        for place, reason in refusals(self.records, statements).items():
-            raise UsageError(f"triple {place}: {reason}")
-        self.apply(statements)
+        refuse_any(refusals(self.records, statements), "triple")
+        return self.apply(statements)
 
-    def retract(self, triples: Triples) -> None:
-        self.apply([(fact, NO_TIME, True) for fact in _facts(triples)])
+    def retract(self, triples: Triples) -> Self:
+        return self.apply([(fact, NO_TIME, True) for fact in _facts(triples)])
 
-    def apply(self, statements: Sequence[Statement]) -> None:
+    def apply(self, statements: Sequence[Statement]) -> Self:
         self.records.add(statements)
         self._forget()
+        return self
 
-    def import_rules(self, text: str | Parsed, replace: bool = False) -> None:
+    def import_rules(self, text: str) -> Self:
         """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
-        parsed, before = read_rules(text, shared=True), Program(HornRules.of([])) if replace else self.imported
-        self.imported = Program(
-            before.rules | HornRules.of(parsed.rules), cardinality=before.cardinality | parsed.cardinality
-        )
+        return self.add_rules(usable(parse(text, shared=True)))
+
+    def add_rules(self, parsed: Parsed, replace: bool = False) -> Self:
+        before = Program(HornRules.of([])) if replace else self.imported
+        cardinality = before.cardinality | parsed.cardinality
+        self.imported = Program(before.rules | HornRules.of(parsed.rules), cardinality=cardinality)
         self._forget()
+        return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model's file, which the commands and the daemon open and go on learning into."""
+
+        def fill(store: Store) -> None:
+            store.publish("triples", without_unused_names(self.records.snapshot()))
+            publish_rules(store, "imported", self.imported.rules)
+            GraphState(room=self.imported.cardinality).save(store)
+            store.set("labels", self.lexicon.labels)
+            store.set("fit", {})
+
+        save(path, changed(self.options, format="triples"), self.records.arrived, fill)
 
     def counts(self) -> PathCounts:
         """Bring the counts of all paths of one and two facts up to date, without a search or a fit."""
@@ -85,11 +125,11 @@ class GraphLearner:
 
     def query(self, **question: Any) -> Answers:
         """The keywords are those of `Question`."""
-        return self._reasoner.query(Question(**question))
+        return self._reasoner.query(checked(Question, question, "a query"))
 
     def infer(self, triples: Triples, **question: Any) -> Answers:
         """What these triples would make more probable about their entities. They are not learned."""
-        return self._reasoner.infer([Document("", _facts(triples))], Question(**question))
+        return self._reasoner.infer([Document("", _facts(triples))], checked(Question, question, "a query"))
 
     def evaluate(self, test: Triples, known: Triples = ()) -> dict[str, Any]:
         """Filtered MRR and Hits@k. `known` are further true triples, which do not count as wrong answers."""

@@ -7,7 +7,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from rulestream.models.documents.learner import stretched
+from rulestream.models.facts.admission import stretched
 from rulestream.models.graph.records import Records, size_of_names
 from rulestream.rules.arrays import Index, Ints
 from rulestream.rules.relational.facts import NONE
@@ -81,7 +81,7 @@ class _Simulation:
                 if total > max(was, stretched(limit, time, clock))
             ]:
                 self._hold(row, False)
-                yield place, f"{over[0]}; a narrower --window leaves room"
+                yield place, f"{over[0]}; a narrower `window` leaves room"
             elif window.records or window.span:
                 arrived += 1
                 heappush(heap, (arrived if window.records else time, row, False))

@@ -14,7 +14,7 @@ from rulestream.errors import UsageError
 from rulestream.inference.graph.answering import TopAnswers, proofs, top_answers
 from rulestream.inference.graph.engine import Candidates, KnowledgeBase, QueryEngine
 from rulestream.inference.program import Program
-from rulestream.models.facts.answers import Answer, Answers, Question
+from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.models.facts.spelling import unknown
 from rulestream.models.graph.joins import name_of
 from rulestream.models.graph.records import Records, as_graph
@@ -142,7 +142,7 @@ class GraphReasoner:
         if len(every) > most + 1 and not question.limit:
             raise UsageError(
                 f"over uncertain facts, at most {MOST_MARGINALS:,} answers are worked out for one pattern; "
-                "give --limit, a higher --min-probability, or more of the pattern"
+                "give `limit`, a higher `min_probability`, or more of the pattern"
             )
         cut = every.item(-most) if len(every) > most + 1 else 0.0
         ranked = sorted((pair for pair, top in tops.items() if top >= cut), key=tops.__getitem__, reverse=True)

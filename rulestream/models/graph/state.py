@@ -1,23 +1,32 @@
-"""Reading back what a triples model holds."""
+"""What a model of one graph stores beside its rules."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import orjson
 
-from rulestream.inference.program import Program
-from rulestream.models.facts import state as fact_reading
-from rulestream.models.graph.records import Records, as_graph
+from rulestream.models.graph.records import Records
 from rulestream.models.settings import Settings
-from rulestream.rules.relational.facts import Graph
+from rulestream.rules.relational.rules import Cardinality
 from rulestream.storage.blobs import unpack
 from rulestream.storage.store import Store
 from rulestream.stream.windows import Window
 
-if TYPE_CHECKING:
-    from rulestream.models.graph.reasoner import GraphReasoner
 
-_latest: dict[str, "GraphReasoner"] = {}
+@dataclass(frozen=True)
+class GraphState:
+    learned: int = 0
+    """How many of the published rules were learned. Imported ones follow them."""
+    room: Cardinality = field(default_factory=dict)
+    """The factors that came with the imported rules."""
+    joins: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def stored(cls, store: Store) -> Self:
+        return cls(**store.get("graph", {}))
+
+    def save(self, store: Store) -> None:
+        store.set("graph", vars(self))
 
 
 def snapshot(store: Store) -> dict[str, Any]:
@@ -25,7 +34,7 @@ def snapshot(store: Store) -> dict[str, Any]:
     saved, log = store.published("triples"), store.sql.execute("SELECT batch FROM triples ORDER BY number")
     if saved and "clock" in saved and not store.sql.execute("SELECT 1 FROM triples").fetchone():
         return saved
-    settings = Settings.stored(store)
+    settings = Settings.stored(store).input
     records = Records(Window.parse(settings.window), bool(settings.ignore_case))
     if saved:
         saved.pop("newest", None)  # format 1's clock, which a stray may have set
@@ -33,22 +42,3 @@ def snapshot(store: Store) -> dict[str, Any]:
     for (batch,) in log:
         records.add(orjson.loads(batch) if batch.startswith(b"[[[") else unpack(batch)["statements"])  # or format 1
     return records.snapshot()
-
-
-def graph(store: Store) -> Graph:
-    return as_graph(snapshot(store), store.get("graph")["joins"])
-
-
-def reasoner(store: Store) -> "GraphReasoner":
-    """The last one is kept until its model publishes again, since indexing a graph costs a thousand questions."""
-    from rulestream.models.graph.reasoner import GraphReasoner  # loads numba
-
-    edition = store.get("edition")
-    if not (found := _latest.get(edition)):
-        program, own = fact_reading.program(store), store.get("graph")
-        learned = replace(program, rules=program.rules[: own["learned"]])
-        imported = Program(program.rules[own["learned"] :], cardinality=own["room"])
-        _latest.clear()
-        ignore_case = bool(Settings.stored(store).ignore_case)
-        found = _latest[edition] = GraphReasoner(snapshot(store), own["joins"], learned, imported, ignore_case)
-    return found

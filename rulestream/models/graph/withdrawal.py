@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rulestream.models.graph.records import Records
-from rulestream.models.graph.writer import GraphModel
+from rulestream.models.graph.writer import GraphWriter
 from rulestream.models.writer import Writer
 from rulestream.rules.relational.graph.edges import unpacked
 from rulestream.stream.chunks import Chunk
@@ -61,5 +61,5 @@ def _checksum(records: Records, row: Any) -> int:
 
 
 def _records(writer: Writer) -> Records:
-    assert isinstance(writer.model, GraphModel)
+    assert isinstance(writer.model, GraphWriter)
     return writer.model.learner.records

@@ -1,25 +1,24 @@
 """A graph learner joined to the store. Its triples are a snapshot, and a log of the batches since."""
 
-from collections.abc import Callable
-from dataclasses import fields, replace
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 from uuid import uuid4
 
-from rulestream.errors import UsageError
 from rulestream.inference.program import Program
-from rulestream.models.facts import state as fact_reading
+from rulestream.models.facts import state
 from rulestream.models.facts.spelling import case_remark
-from rulestream.models.facts.writer import Refitted, wordnet_notes
-from rulestream.models.graph import state as graph_reading
+from rulestream.models.facts.writer import FactWriter, wordnet_notes
 from rulestream.models.graph.fitting import GraphFitter
 from rulestream.models.graph.learner import GraphLearner
 from rulestream.models.graph.quota import refusals
 from rulestream.models.graph.records import without_unused_names
-from rulestream.models.graph.settings import GraphOptions
+from rulestream.models.graph.settings import GraphSettings
+from rulestream.models.graph.state import GraphState, snapshot
 from rulestream.models.settings import Settings
 from rulestream.rules.relational.graph.counts import MAX_COUNTS
 from rulestream.rules.relational.graph.edges import HUB
-from rulestream.rules.relational.parsing import Parsed
+from rulestream.rules.relational.parsing import Parsed, parse
 from rulestream.storage.blobs import pack
 from rulestream.storage.store import Store
 from rulestream.stream.facts import Statement
@@ -31,26 +30,23 @@ _LONGEST_LOG, _LOG_SLACK = 2, 1_000_000
 """And at any time one of more than so many times those, plus so many."""
 
 
-class GraphModel(Refitted[GraphFitter]):
+class GraphWriter(FactWriter[GraphFitter]):
     learner: GraphLearner
     _log_bytes: int
     _snapshot_bytes: int
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        super().__init__(store)
+        super().__init__(store, settings)
         store.create("CREATE TABLE IF NOT EXISTS triples (number INTEGER PRIMARY KEY, batch BLOB NOT NULL)")
-        options = settings.given(*(field.name for field in fields(GraphOptions)))
-        self.learner = learner = GraphLearner(labels=store.get("labels"), **options)
+        self.learner = learner = GraphLearner(**vars(settings.typed(GraphSettings)) | {"labels": store.get("labels")})
         learner.lexicon.words = store.get("words", {})
-        learner.imported = Program(
-            fact_reading.rules(store, "imported"), cardinality=store.get("graph", {}).get("room", {})
-        )
-        learner.records.restore(**graph_reading.snapshot(store))
+        learner.imported = Program(state.rules(store, "imported"), cardinality=GraphState.stored(store).room)
+        learner.records.restore(**snapshot(store))
         self._checkpoint()
         self._notes: list[str] = []
-        is_fitted = self._status.get("records") == store.get("totals", {}).get("records", 0)
+        is_fitted = self._status.get("records") == store.records
         is_fitted &= not store.get("status", {}).get("refitting", True)
-        self._changed = not is_fitted or settings != Settings.stored(store) or bool(settings.labels)
+        self._changed = not is_fitted or settings != Settings.stored(store) or "labels" in settings
 
     @property
     def clock(self) -> Clock:
@@ -62,6 +58,18 @@ class GraphModel(Refitted[GraphFitter]):
 
     def refusals(self, batch: list[Statement]) -> dict[int, str]:
         return refusals(self.learner.records, batch)
+
+    def removes(self, record: Statement) -> bool:
+        return record[2]
+
+    def retracted(self, batch: list[Statement]) -> Iterator[str]:
+        return (fact[0] for fact, _, is_retracted in batch if is_retracted)
+
+    def owner(self, fields: Mapping[str, Any], key: bytes | None) -> object:
+        return fields.get("subject")
+
+    def names(self, batch: list[Statement]) -> Iterator[str]:
+        return (name for fact, _, is_retracted in batch if not is_retracted for name in fact[:3])
 
     def add(self, batch: list[Statement]) -> int:
         self.learner.apply(batch)
@@ -79,11 +87,12 @@ class GraphModel(Refitted[GraphFitter]):
         self._store.set("edition", uuid4().hex)
         return super().publish(wait)
 
-    def tune(self, *_: object) -> NoReturn:
-        raise UsageError("a graph has no beam search to tune; `learn --budget 2` searches longer")
+    @staticmethod
+    def parse_rules(text: str) -> Parsed:
+        return replace(parse(text, shared=True), depth=None)
 
     def import_rules(self, parsed: Parsed, replace: bool) -> None:
-        self.learner.import_rules(Parsed(parsed.rules, cardinality=parsed.cardinality), replace)
+        self.learner.add_rules(parsed, replace)
         self._changed = True
 
     def notes(self) -> list[str]:
@@ -91,10 +100,10 @@ class GraphModel(Refitted[GraphFitter]):
 
     def _checkpoint(self) -> None:
         self._store.sql.execute("DELETE FROM triples")
-        snapshot = without_unused_names(self.learner.records.snapshot())
-        self._store.publish("triples", snapshot)
+        triples = without_unused_names(self.learner.records.snapshot())
+        self._store.publish("triples", triples)
         self._log_bytes = 0
-        self._snapshot_bytes = snapshot["rows"].nbytes + self.learner.records.characters
+        self._snapshot_bytes = triples["rows"].nbytes + self.learner.records.characters
 
     def _job(self, is_awaited: bool) -> Callable[[], GraphFitter]:
         return self.learner.fitter.done
@@ -107,9 +116,7 @@ class GraphModel(Refitted[GraphFitter]):
         fitted.lexicon.keep_only(graph.schema | imported.rules.schema)
         rules = learned.rules + imported.rules if len(imported.rules) else learned.rules
         stated = dict(zip(graph.schema.predicates, fitted.stated.tolist(), strict=True))
-        self._store.set(
-            "graph", {"learned": len(learned.rules), "room": fitted.imports.cardinality, "joins": fitted.joins}
-        )
+        GraphState(len(learned.rules), fitted.imports.cardinality, fitted.joins).save(self._store)
         self._notes = _remarks(fitted)
         status = self._save_program(
             replace(learned, rules=rules), fitted.imports.rules, stated, fitted.options, fitted.lexicon

@@ -20,7 +20,7 @@ def with_expected(itemsets: Itemsets, log: BasketLog, limits: Limits) -> Itemset
     partners = np.searchsorted(-counts[singles], -needed, side="right")
     if partners.sum() > 4 * limits.max_itemsets:
         raise RulestreamError(
-            f"negative rules would need {partners.sum():,} more counts; raise --min-support or --max-itemsets"
+            f"negative rules would need {partners.sum():,} more counts; raise `min_support` or `max_itemsets`"
         )
     parents, added = np.repeat(lefts, partners), singles[spans(np.zeros_like(partners), partners)]
 

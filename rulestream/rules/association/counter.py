@@ -1,6 +1,7 @@
 """Exact itemset counts over a changing set of baskets, by whichever is cheaper: updating the trie, or mining again."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,10 @@ class ItemsetCounter:
         self._mining_cost = self._basket_cost = self._drift_cost = 0.0
         self._slack = 1.0  # the trie is complete from this share of the threshold: less, if the threshold wavers
         self._raised_to = 0  # where the itemset limit last put the threshold
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The trie's arrays overlap and are mostly reserve, so a copy mines its own."""
+        return vars(self) | {"_updater": None}
 
     def update(self, added: Ints, removed: Ints) -> None:
         """Count in the baskets just appended to the log, and take `removed` out of the counts and the log."""

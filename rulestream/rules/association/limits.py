@@ -15,13 +15,13 @@ class Limits:
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_support <= 1:
-            raise UsageError(f"--min-support is a share from 0 to 1, not {self.min_support}; --min-count takes a count")
+            raise UsageError(f"`min_support` is a share from 0 to 1, not {self.min_support}; `min_count` takes a count")
         if not 1 <= self.min_count < 2**31:
-            raise UsageError("--min-count must be from 1 to 2,000,000,000")
+            raise UsageError("`min_count` must be from 1 to 2,000,000,000")
         if self.max_length < 0:
-            raise UsageError("--max-length must be a number of items, or 0 for no limit")
+            raise UsageError("`max_length` must be a number of items, or 0 for no limit")
         if not 1 <= self.max_itemsets <= 50_000_000:
-            raise UsageError("--max-itemsets must be from 1 to 50,000,000")
+            raise UsageError("`max_itemsets` must be from 1 to 50,000,000")
 
     def threshold(self, baskets: int) -> int:
         top, bottom = exact(self.min_support).as_integer_ratio()

@@ -7,7 +7,7 @@ import numpy as np
 from rulestream.rules.arrays import Floats, Index, Ints
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.rules import Rules
-from rulestream.rules.association.view import View
+from rulestream.rules.association.view import RuleFilter
 from rulestream.rules.measures import m_estimate
 
 SMOOTHING = 50
@@ -16,7 +16,7 @@ SMOOTHING = 50
 class Recommender:
     def __init__(self, itemsets: Itemsets) -> None:
         self.itemsets = itemsets
-        self._rules, _ = View(min_confidence=0, keep=["redundant", "insignificant"]).select(itemsets)
+        self._rules, _ = RuleFilter(min_confidence=0, keep=["redundant", "insignificant"]).select(itemsets)
         self._rules_from = Index(self._rules.left, len(itemsets.counts))
         self._children_of = Index(itemsets.parents, len(itemsets.counts))
 

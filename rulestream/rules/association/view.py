@@ -22,7 +22,7 @@ Test = Callable[[Rules], Bools]
 
 
 @dataclass(frozen=True, kw_only=True)
-class View:
+class RuleFilter:
     all: bool = False
     keep: Sequence[Flaw] = ()
     min_confidence: float = 0.4
@@ -43,14 +43,9 @@ class View:
     exclude: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for name in ("keep", "if_", "then", "templates", "exclude"):
-            if isinstance(alone := getattr(self, name), str):
-                object.__setattr__(self, name, [alone])
         for name in ("min_confidence", "min_support", "max_support", "significance"):
             if not 0 <= (getattr(self, name) or 0) <= 1:
-                raise UsageError(f"{_flag(name)} is a share from 0 to 1, not {getattr(self, name)}")
-        if not set(self.keep) <= set(FLAWS):
-            raise UsageError(f"--keep takes {', '.join(FLAWS)}")
+                raise UsageError(f"`{name}` is a share from 0 to 1, not {getattr(self, name)}")
 
     def select(self, itemsets: Itemsets) -> tuple[Rules, Counter[str]]:
         """The rules in view, and how many each threshold or flaw removed."""
@@ -97,10 +92,10 @@ class View:
         }
         for name, within in bounds.items():
             if (bound := getattr(self, name)) is not None:
-                yield f"{_flag(name)} {bound}", _bound_to(within, bound)
+                yield f"`{name}={bound}`", _bound_to(within, bound)
         if itemsets.giants and not self.all:  # giants that hold two rare items would make a confident rule of them
             confident = _bound_to(bounds["min_confidence"], self.min_confidence)
-            yield f"--min-confidence {self.min_confidence}", lambda rules: confident(rules.without_giants())
+            yield f"`min_confidence={self.min_confidence}`", lambda rules: confident(rules.without_giants())
         if self._hides("misleading"):
             yield "misleading", lambda rules: rules.without_giants().table.positively_correlated()
         if self._hides("redundant"):
@@ -110,17 +105,17 @@ class View:
         if self.if_:
             holding = [itemsets.how_many(_singles(itemsets, [typed])) > 0 for typed in self.if_]
             fits = np.all(holding, axis=0)
-            yield "--if", lambda rules: fits[rules.left]
+            yield "`if_`", lambda rules: fits[rules.left]
         if self.then:
             wanted = itemsets.how_many(_singles(itemsets, self.then)) > 0
-            yield "--then", lambda rules: wanted[rules.right]
+            yield "`then`", lambda rules: wanted[rules.right]
         included, excluded = (
             [Template(text, self.groups, itemsets) for text in texts] for texts in (self.templates, self.exclude)
         )
         if included:
-            yield "--template", lambda rules: _matching(included, rules)
+            yield "`templates`", lambda rules: _matching(included, rules)
         if excluded:
-            yield "--exclude", lambda rules: ~_matching(excluded, rules)
+            yield "`exclude`", lambda rules: ~_matching(excluded, rules)
 
     def unknown_items(self, itemsets: Itemsets) -> list[str]:
         """A remark on each item asked for that is in no itemset."""
@@ -144,7 +139,3 @@ def _passing(rules: Rules, passing: Bools, reason: str, removed: Counter[str]) -
     kept = rules[passing]
     removed[reason] += len(rules) - len(kept)
     return kept
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"

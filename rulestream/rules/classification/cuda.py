@@ -45,7 +45,7 @@ class Card(Protocol):
 class Cuda:
     def __init__(self, *compiler_options: str) -> None:
         if not is_installed():
-            raise GpuError('a GPU needs CuPy: pip install ".[gpu]" in a clone, or use --device cpu')
+            raise GpuError('a GPU needs CuPy: pip install ".[gpu]" in a clone, or use `device=cpu`')
         with gpu_errors():
             import cupy
 

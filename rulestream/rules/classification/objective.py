@@ -19,7 +19,7 @@ class Objective:
 
     def __post_init__(self) -> None:
         if not 0 < self.beta < 1e6 or not (self.min_recall is None or 0 < self.min_recall <= 1):
-            raise UsageError("--beta must be above 0, and --min-recall a share above 0 and up to 1")
+            raise UsageError("`beta` must be above 0, and `min_recall` a share above 0 and up to 1")
 
     def __str__(self) -> str:
         return f"precision at recall {self.min_recall:g}" if self.min_recall else f"F{self.beta:g}"

@@ -1,7 +1,6 @@
 """Grid search over m, beam and length together: a wide search finds spurious rules, and a large m suppresses them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextvars import ContextVar
 from itertools import groupby, product
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -18,8 +17,15 @@ from rulestream.rules.classification.search import Parameters, cover, fits_of
 GRID = [Parameters(*cell) for cell in product((2, 8, 32, 128, 512, 2048), (1, 4, 16), range(1, 7))]
 FOLDS = 5
 
-SPREAD = ContextVar[Callable[..., Iterable[Any]] | None]("spread", default=None)
-"""Where it is set, a `map` that runs the parts of a grid in other processes."""
+
+class Resources(NamedTuple):
+    """Where a grid is searched, and who is told how far it has come."""
+
+    device: Device = "auto"
+    advance: Callable[[float], None] = lambda _: None
+    """Gets shares of the work."""
+    spread: Callable[..., Iterable[Any]] | None = None
+    """A `map` that runs parts of the grid in other processes."""
 
 
 class Cell(NamedTuple):
@@ -44,12 +50,12 @@ def tune(
     problems: Sequence[tuple[Examples, Bools]],
     most_rules: int,
     objective: Objective,
-    device: Device = "auto",
+    resources: Resources,
     grid: Sequence[Parameters] = GRID,
-    advance: Callable[[float], None] = lambda _: None,
 ) -> list[Cell]:
-    """Every cell's cross-validated score, averaged over the problems, best first. `advance` gets shares of the work."""
-    if spread := SPREAD.get():
+    """Every cell's cross-validated score, averaged over the problems, best first."""
+    device, advance, spread = resources
+    if spread:
         # Cells of one m stay together, which keeps the parts few and alike in cost.
         parts = [list(cells) for _, cells in groupby(grid, attrgetter("m"))]
         tasks = [(*problem, most_rules, objective, device, part) for problem in problems for part in parts]

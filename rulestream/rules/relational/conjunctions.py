@@ -1,6 +1,6 @@
 """First-order rules by beam search: a row is a pair of entities, and conditions are its paths, types and roles."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from heapq import nlargest
 from typing import NamedTuple
@@ -11,11 +11,10 @@ from rulestream.errors import RulestreamError
 from rulestream.rules.arrays import Bools, Index, Ints
 from rulestream.rules.classification.conditions import build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
-from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters, cover, fits_of
-from rulestream.rules.classification.tuning import Cell, tune
+from rulestream.rules.classification.tuning import Cell, Resources, tune
 from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import distinct, greatest, run_starts
 from rulestream.rules.relational.matching import FIT_GROUNDINGS, Matcher
@@ -90,12 +89,12 @@ class Pairs:
                 found |= {(head, *sorted(features[:size])) for size in range(2, len(features) + 1)}
         return HornRules.of(list(filter(None, (self._rule(head, features) for head, *features in sorted(found)))))
 
-    def tune(self, per_head: int, device: Device, advance: Callable[[float], None]) -> list[Cell]:
+    def tune(self, per_head: int, resources: Resources) -> list[Cell]:
         """One choice of parameters for all heads, from the most common ones."""
         common = nlargest(TUNED_HEADS, self.problems(), key=lambda problem: problem.positive.sum())
         if not common:
             raise RulestreamError(f"no predicate is stated often enough to tune on; one needs {2 * MIN_HITS} facts")
-        return tune([problem[1:] for problem in common], per_head, Objective(), device, advance=advance)
+        return tune([problem[1:] for problem in common], per_head, Objective(), resources)
 
     def _rule(self, head: int, features: Sequence[int]) -> Rule | None:
         schema, parts = self._schema, self._features[features].tolist()

@@ -1,24 +1,20 @@
 """What each route of the API replies. A reply is whole, and the model closed, before any of it goes to a client."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import orjson
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.models import queries, reading
-from rulestream.models.facts import reader as fact_queries
-from rulestream.models.results import Row, json_ready
-from rulestream.service import answers
-from rulestream.storage.store import Store
+from rulestream.models.model import Model
+from rulestream.models.results import Table, json_ready
 
 MOST_ROWS = 100_000
 """In a request, and in its answer."""
 MOST_REPLY_BYTES = 64_000_000
-
-Made = TypeVar("Made")
 
 
 class Reply(NamedTuple):
@@ -38,11 +34,13 @@ class UnavailableError(RulestreamError):
 
 Route = Callable[..., Reply]
 
+_opened = cache(Model)
+"""A model keeps what it has built for its answers until it publishes again."""
+
 
 def reply(route: Route, model: Path, arguments: Mapping[str, Any]) -> Reply:
     try:
-        with Store(model) as store:
-            made = route(store, **arguments)
+        made = route(_opened(model), **arguments)
     except (RulestreamError, sqlite3.Error) as error:
         return refusal(error)
     if len(made.body) > MOST_REPLY_BYTES:
@@ -57,35 +55,33 @@ def refusal(error: Exception) -> Reply:
     return Reply(orjson.dumps({"detail": str(error).encode(errors="replace").decode()}), status)
 
 
-def status(store: Store) -> Reply:
-    return Reply(orjson.dumps(reading.status(store)))
+def status(model: Model) -> Reply:
+    return Reply(orjson.dumps(model.status()))
 
 
-def rules(store: Store, **filters: Any) -> Reply:
-    total, rows = answers.rules(store, **filters)
-    return _rows(rows, {"X-Total-Count": str(total)})
+def rules(model: Model, limit: int, **filters: Any) -> Reply:
+    table = model.rules(**filters)
+    return _rows(table, limit, {"X-Total-Count": str(len(table))})
 
 
-def recommend(store: Store, item: list[str], limit: int) -> Reply:
-    reading.need_kind(store, "transactions")
-    return _rows(_recommender(store)(item, limit))
+def recommend(model: Model, item: list[str], limit: int) -> Reply:
+    return _rows(model.recommend(item, limit))
 
 
-def predict(store: Store, body: bytes) -> Reply:
-    return _rows(answers.predict(store, _records(body)))
+def predict(model: Model, body: bytes) -> Reply:
+    return _rows(model.predict(_records(body)))
 
 
-def infer(store: Store, body: bytes, **question: Any) -> Reply:
-    return _rows(answers.infer(store, _records(body), **question))
+def infer(model: Model, body: bytes, **question: Any) -> Reply:
+    return _rows(model.infer(_records(body), **question))
 
 
-def query(store: Store, **pattern: Any) -> Reply:
-    reading.need_kind(store, "facts")
-    return _rows(fact_queries.query(store, **pattern))
+def query(model: Model, **pattern: Any) -> Reply:
+    return _rows(model.query(**pattern))
 
 
-def report(store: Store) -> Reply:
-    return Reply(_page(store), media_type="text/html")
+def report(model: Model) -> Reply:
+    return Reply(model.report().encode(), media_type="text/html")
 
 
 def _records(body: bytes) -> list[Any]:
@@ -102,28 +98,5 @@ def _records(body: bytes) -> list[Any]:
     return value
 
 
-def _rows(rows: Iterable[Row], headers: Mapping[str, str] | None = None) -> Reply:
-    return Reply(orjson.dumps(list(map(json_ready, rows))), headers=headers)
-
-
-class _Latest(Generic[Made]):
-    """Something made from a model once for each publication."""
-
-    def __init__(self, make: Callable[[Store], Made]) -> None:
-        self._make, self._made = make, dict[str, Made]()
-
-    def __call__(self, store: Store) -> Made:
-        if (edition := str(store.get("status"))) not in self._made:
-            self._made.clear()  # first, so that two are never held
-            self._made[edition] = self._make(store)
-        return self._made[edition]
-
-
-@_Latest
-def _page(store: Store) -> bytes:
-    from rulestream.report import page  # loads plotly
-
-    return page(store).encode()
-
-
-_recommender = _Latest(queries.recommender)
+def _rows(table: Table, limit: int | None = None, headers: Mapping[str, str] | None = None) -> Reply:
+    return Reply(orjson.dumps(list(map(json_ready, table.head(limit)))), headers=headers)

@@ -64,7 +64,7 @@ class File:
     def _inspect_text(self, encoding: str) -> None:
         if any("\0" in line for line in self._first[:1]) or sum("\0" in line for line in self.sample) > 10:
             raise RulestreamError(
-                f"{self.name} is not {encoding} text; give its --encoding, which is utf-16 for Excel's Unicode text, "
+                f"{self.name} is not {encoding} text; give its `encoding`, which is utf-16 for Excel's Unicode text, "
                 "or for a workbook or Parquet, a name that ends in .xlsx or .parquet"
             )
         if self._first and (declared := _EXCEL_DELIMITER.fullmatch(self._first[0])):

@@ -18,7 +18,7 @@ from rulestream.stream.files.delimited import find_header, is_blank
 from rulestream.stream.files.file import CUT, NOT_TEXT, File
 from rulestream.stream.files.text import to_bytes
 from rulestream.stream.files.titles_and_totals import ends_with_totals, starts_with_title, starts_with_units
-from rulestream.stream.formats.grouped import GroupedFormat
+from rulestream.stream.grouped import GroupedFormat
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header
 
@@ -172,7 +172,7 @@ class FileSource(Source):
             remedy = "to learn all its documents again" if self._replaces else "if all its records are new"
             raise RulestreamError(
                 f"{self.file.name} has changed since its first {position['lines']:,} lines were learned; "
-                f"{remedy}, add --again, else learn it into a new model"
+                f"{remedy}, add `again`, else learn it into a new model"
             )
         self.lines_before, self._stale_tail = min(limit, learned.lines), learned.stale_tail
         self._cursor.skip_to(self.lines_before, kept)
@@ -196,7 +196,7 @@ class FileSource(Source):
             chunk = self._chunk(self._origin(lines), self._decode(lines, 0, more=False))
             if chunk.rejects and not len(chunk.batch) and not chunk.skipped:
                 first = chunk.rejects[0]
-                renaming = "; --key, --item and --time name other fields" if first.reason.endswith("is missing") else ""
+                renaming = "; `key`, `item` and `time` name other fields" if first.reason.endswith("is missing") else ""
                 raise RulestreamError(
                     f"{self.file.name} is not in the {self.format.settings.format} format "
                     f"(line {first.position}: {first.reason}){renaming}"
@@ -209,7 +209,7 @@ class FileSource(Source):
         rows = self.file.sample_rows()
         marks = {cell.strip().lower() for row in rows[1:] for cell in row}
         if marks and marks <= _ONE_HOT_CELLS and len(rows[0]) > 2 and _ONE_HOT_CELLS.isdisjoint(filter(None, rows[0])):
-            raise RulestreamError(f"{self.file.name} has a column for each item, not a list; give --format table")
+            raise RulestreamError(f"{self.file.name} has a column for each item, not a list; give `format=table`")
         if not self.file.header and starts_with_title(rows):
             self.format.notes.add(
                 f"The first basket of {self.file.name} ({', '.join(filter(None, rows[0])):.60}) shares no item with "
@@ -250,7 +250,7 @@ class FileSource(Source):
         if "\0" in text or (not text.isascii() and NOT_TEXT.search(text)):
             for start, row in zip(starts, rows, strict=True):
                 if NOT_TEXT.search("".join(row)):
-                    problems[start] = "it holds bytes that are not text; another encoding needs --encoding"
+                    problems[start] = "it holds bytes that are not text; another encoding needs `encoding`"
         header, keeps_empty = self._header.cells, self.format.keeps_empty_rows
         # Most blocks hold only records, which shows without a loop over their rows.
         if first > 0 or problems or header in rows or not (all(rows) and all(map(str.strip, map(itemgetter(0), rows)))):

@@ -23,7 +23,7 @@ class BasketFormat(Format[Baskets]):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         if settings.where:
-            raise UsageError("--where tests a column, and baskets have none; it applies to long, events and table")
+            raise UsageError("`where` tests a column, and baskets have none; it applies to long, events and table")
 
         class Basket(TypedDict):
             items: Annotated[Items, Field(validation_alias=_in_any_case(settings.item or "items"))]

@@ -46,7 +46,7 @@ class RowCondition:
 
     def __init__(self, text: str, format: "ColumnFormat") -> None:
         if not (match := _TEST.fullmatch(text)) or not match[1].strip():
-            raise UsageError(f"--where takes a column, one of = != < <= > >=, and a value, not {text!r}")
+            raise UsageError(f"`where` takes a column, one of = != < <= > >=, and a value, not {text!r}")
         self.column, self._compare, value = column_name(match[1]), _OPERATORS[match[2]], match[3].strip().strip("'\"")
         self._ordering = match[2][0] in "<>"
         self._read: Callable[[str], Any] = partial(clean, ignore_case=True)
@@ -57,7 +57,7 @@ class RowCondition:
             try:
                 self._read, self._value = format.read_time, format.read_time(value)
             except ValueError:
-                raise UsageError(f"--where {text!r} needs a number or a date after {match[2]}") from None
+                raise UsageError(f"`where={text!r}` needs a number or a date after {match[2]}") from None
         self._read = lru_cache(maxsize=4096)(self._read)
         self._read_json_number = number is not None
 
@@ -68,7 +68,7 @@ class RowCondition:
         if self._ordering and not cell.strip():
             return False
         if (found := self._read(cell)) is None and self._ordering:
-            raise ValueError(f"--where compares {self.column} with a number, but it is {cell!r}")
+            raise ValueError(f"`where` compares {self.column} with a number, but it is {cell!r}")
         return self._compare(found, self._value)
 
 
@@ -103,7 +103,7 @@ class ColumnFormat(Format[Baskets]):
         fields = {column_name(name): cell for name, cell in decoder.decode(value, _OBJECT).items()}
         for condition in self.conditions:
             if condition.column not in fields:
-                raise ValueError(f"it has no field {condition.column}, which --where tests")
+                raise ValueError(f"it has no field {condition.column}, which `where` tests")
         return fields if all(condition.holds(fields[condition.column]) for condition in self.conditions) else None
 
     def row_filter(

@@ -1,41 +1,24 @@
-"""The formats by name, and telling from the start of a file which one it holds."""
+"""Telling from the start of a file which format it holds."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.stream.base import Format
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
-from rulestream.stream.formats.baskets import BasketFormat
-from rulestream.stream.formats.documents import DocumentFormat
-from rulestream.stream.formats.events import EventFormat, LongFormat
-from rulestream.stream.formats.tables import TableFormat
-from rulestream.stream.formats.triples import TripleFormat, heading_of, other_columns
+from rulestream.stream.formats.triples import heading_of, other_columns
 from rulestream.stream.rows import TextRow
-from rulestream.stream.settings import FormatName, InputSettings, kind_of
-
-FORMATS: dict[FormatName, Callable[[InputSettings], Format[Any]]] = {
-    "baskets": BasketFormat,
-    "long": LongFormat,
-    "events": EventFormat,
-    "table": TableFormat,
-    "documents": DocumentFormat,
-    "triples": TripleFormat,
-}
-_TRIPLES: list[FormatName] = ["triples"]
+from rulestream.stream.settings import InputSettings
 
 
-def detect(file: File, given: InputSettings, remembered: FormatName | None) -> FormatName:
+def detect(file: File, given: InputSettings, remembered: str | None) -> str:
     """The format that the model remembers, unless the file is plainly in another; else the only one that fits."""
     found = candidates(file, given)
     if remembered == "triples" and not file.is_json and found == ["baskets"]:  # both may be three words a line
         return remembered
     if remembered:
         if len(found) == 1 and found != [remembered]:
-            same_kind = kind_of(found[0]) == kind_of(remembered) == "transactions"
-            remedy = "say which it is with --format" if same_kind else "they need a model of their own"
+            remedy = "say which it is with `format`, or give them a model of their own"
             raise RulestreamError(f"{file.name} seems to hold {found[0]}, but the model reads {remembered}; {remedy}")
         return remembered
     if file.is_empty:
@@ -45,17 +28,17 @@ def detect(file: File, given: InputSettings, remembered: FormatName | None) -> F
     if given.key and given.item and not (file.is_json and found == ["events"]):
         return "events" if given.gap else "long"
     if len(found) != 1:
-        options = " or ".join(f"--format {name}" for name in found or FORMATS)
+        options = " or ".join(f"`format={name}`" for name in found) or "`format`"
         raise UsageError(f"{file.name} could be read in several ways; say which with {options}")
     return found[0]
 
 
-def candidates(file: File, given: InputSettings) -> list[FormatName]:
-    return _for_json(file.sample_values()) if file.is_json else _for_text(file, given)
+def candidates(file: File, given: InputSettings) -> list[str]:
+    return shapes_of(file.sample_values()) if file.is_json else _for_text(file, given)
 
 
-def _for_json(values: list[Any]) -> list[FormatName]:
-    def shape(value: Any) -> tuple[FormatName, ...]:
+def shapes_of(values: list[Any]) -> list[str]:
+    def shape(value: Any) -> tuple[str, ...]:
         if isinstance(value, list) or "items" in value:
             return ("baskets",)
         is_fact = {"subject", "predicate", "object"} <= value.keys()
@@ -69,7 +52,7 @@ def _for_json(values: list[Any]) -> list[FormatName]:
     return list(shapes.most_common(1)[0][0]) if shapes else []
 
 
-def _for_text(file: File, given: InputSettings) -> list[FormatName]:
+def _for_text(file: File, given: InputSettings) -> list[str]:
     if ntriples.is_in(file.sample):
         return ["triples"]
     if not (heading := heading_of(file.sample_rows())):
@@ -80,11 +63,11 @@ def _for_text(file: File, given: InputSettings) -> list[FormatName]:
     return ["documents", "triples"] if other_columns(header, names, given) else ["triples"]
 
 
-def _for_rows(rows: list[TextRow], delimiter: str | None) -> list[FormatName]:
+def _for_rows(rows: list[TextRow], delimiter: str | None) -> list[str]:
     if not rows:
         return []
     width, alike = Counter(map(len, rows)).most_common(1)[0]
     has_header = any(len(row) >= width and all(row[1:width]) for row in rows[:5])
     if delimiter is None or alike < 0.7 * len(rows) or not has_header:
         return ["baskets"]
-    return ["baskets", "table", "long", "events", *(_TRIPLES if width in (3, 4) else ())]
+    return ["baskets", "table", "long", "events", *(["triples"] if width in (3, 4) else [])]

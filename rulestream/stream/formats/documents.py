@@ -17,8 +17,8 @@ from rulestream.stream.formats.fact_messages import (
     check_lengths,
 )
 from rulestream.stream.formats.fact_rows import FactColumns, find_column
-from rulestream.stream.formats.grouped import GroupedFormat
 from rulestream.stream.formats.validation import decode_each
+from rulestream.stream.grouped import GroupedFormat
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
@@ -33,11 +33,13 @@ class DocumentFormat(GroupedFormat[list[Change]]):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         if settings.item or any(map(str.strip, settings.where or ())):
-            raise UsageError("--item and --where do not apply to documents")
+            raise UsageError("`item` and `where` do not apply to documents")
         self.reviewed = False
         """Whether every document counts as reviewed."""
-        self.needs_ids = True
         self._time_field = settings.time or ("time" if self.needs_times else "")
+
+    def take_as_reviewed(self) -> None:
+        self.reviewed = True
 
     def columns(self) -> list[str]:
         return [*(self.settings.key or ["document"]), *FACT_FIELDS[:3], *filter(None, [self.settings.time])]

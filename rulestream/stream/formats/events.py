@@ -9,8 +9,8 @@ from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder
 from rulestream.stream.batches import Baskets
 from rulestream.stream.formats.columns import ColumnFormat, cell_text
-from rulestream.stream.formats.grouped import GroupedFormat
 from rulestream.stream.formats.validation import decode_each
+from rulestream.stream.grouped import GroupedFormat
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
@@ -27,7 +27,7 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         if not settings.key or not settings.item:
-            raise UsageError("the long format needs --key COLUMN, which names the basket, and --item COLUMN")
+            raise UsageError("the long format needs `key=COLUMN`, which names the basket, and `item=COLUMN`")
         self._item_column = column_name(settings.item)
 
     def own_columns(self) -> list[str]:
@@ -75,7 +75,7 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
     def _note_negative_quantities(self, rows: Sequence[TextRow], header: Header) -> None:
         for place, name in enumerate(header.names):
             if _QUANTITY.search(name) and any(place < len(row) and _NEGATIVE.match(row[place]) for row in rows):
-                self.notes.add(f"Rows with a negative {name} were counted; --where '{name}>0' leaves them out.")
+                self.notes.add(f"Rows with a negative {name} were counted; `where='{name}>0'` leaves them out.")
 
 
 class EventFormat(LongFormat):

@@ -74,7 +74,7 @@ class TableFormat(ColumnFormat):
             if first and all(isinstance(cell, str) and is_number(cell) for cell in first):
                 self.notes.add(
                     f"The field {name} holds numbers in quotes, so each is an item of its own; "
-                    f"--cuts '{name}=POINT,POINT' makes ranges of them."
+                    f"`cuts='{name}=POINT,POINT'` makes ranges of them."
                 )
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:

@@ -49,7 +49,7 @@ class TripleFormat(Format[list[Statement]]):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         if settings.key or settings.item or any(map(str.strip, settings.where or ())):
-            raise UsageError("--key, --item and --where do not apply to triples")
+            raise UsageError("`key`, `item` and `where` do not apply to triples")
         self._time_field = settings.time or ("time" if self.needs_times else "")
         self._names: tuple[str, ...] | None = None
         self._is_ntriples = False

@@ -172,7 +172,9 @@ class Assignment:
     def _cut(self, partition: TopicPartition, offset: int, loss: str | None = None) -> None:
         position, name = self.positions[partition], name_of(partition)
         if position.sought:
-            self._lose(partition, offset, f"`seek` put {name} at offset {position.offset}, but it ends at {offset}")
+            self._lose(
+                partition, offset, f"`rulestream seek` put {name} at offset {position.offset}, but it ends at {offset}"
+            )
         elif not position.loss:
             loss = loss or f"{self.offsets()[partition] - offset:,} offsets of {name} that were read are gone"
             self.positions[partition] = replace(position, loss=loss, cut_at=offset)

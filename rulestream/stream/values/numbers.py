@@ -57,7 +57,7 @@ class NumberReader:
         elif ambiguous and delimiter != ",":
             if not self.remembered:
                 raise UsageError(
-                    f"{ambiguous} may be a whole number or a fraction; give --decimal point or --decimal comma"
+                    f"{ambiguous} may be a whole number or a fraction; give `decimal=point` or `decimal=comma`"
                 )
             self.mark = self.remembered
 

@@ -28,7 +28,7 @@ def parse_cuts(texts: Sequence[str]) -> dict[str, Cuts]:
         except ValueError:
             column = ""
         if not column:
-            raise UsageError(f"--cuts takes a column and numbers, as in age=18,65, or zip=none; not {text!r}")
+            raise UsageError(f"`cuts` takes a column and numbers, as in age=18,65, or zip=none; not {text!r}")
     return cuts
 
 
@@ -37,7 +37,7 @@ class Ranges:
         self, bins: int = 4, binning: Literal["quantile", "width"] = "quantile", cuts: Mapping[str, Cuts] | None = None
     ) -> None:
         if not 2 <= bins <= 1000 or binning not in ("quantile", "width"):
-            raise UsageError("--bins must be from 2 to 1,000, and --binning quantile or width")
+            raise UsageError("`bins` must be from 2 to 1,000, and `binning` quantile or width")
         self.bins, self._binning = bins, binning
         self.fixed = {column_name(name): points and sorted(set(points)) for name, points in (cuts or {}).items()}
         self.cuts: dict[str, Cuts] = dict(self.fixed)

@@ -73,7 +73,7 @@ class TimeReader:
         if all(map(_EXCEL_DAYS.fullmatch, chain([first], stated))):
             raise UsageError(
                 f"the time {first.strip()} may be days as Excel counts them, or seconds; "
-                "say which with --dates excel or --dates seconds"
+                "say which with `dates=excel` or `dates=seconds`"
             )
 
     def detect_order(self, texts: Iterable[str]) -> None:
@@ -121,7 +121,7 @@ class TimeReader:
             digits = str(int(value))
             if _COMPACT_DATE.fullmatch(digits):
                 if not (compact := _compact_date(digits)):
-                    raise ValueError(f"{digits} is not a date; if it counts seconds, say so with --dates seconds")
+                    raise ValueError(f"{digits} is not a date; if it counts seconds, say so with `dates=seconds`")
                 return self(compact)
             # A clock that started at zero shows itself before it reaches the numbers that look like dates.
             self._counts_seconds = value < 1.9e7 and not _compact_date(digits)
@@ -191,7 +191,7 @@ def _fits_both_orders(match: re.Match[str]) -> bool:
 
 
 def _ambiguity(text: str) -> str:
-    return f"the date {text} may have the day or the month first; say which with --dates dmy or --dates mdy"
+    return f"the date {text} may have the day or the month first; say which with `dates=dmy` or `dates=mdy`"
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:

@@ -1,12 +1,19 @@
-"""Words for opaque names such as P27, from a table of two columns or a JSON object like DocRED's rel_info.json."""
+"""The files that settings name."""
 
 from rulestream.errors import RulestreamError
+from rulestream.stream.files.delimited import find_header
 from rulestream.stream.files.file import File
 from rulestream.stream.values.names import clean
 
 
-def read_labels(path: str) -> dict[str, str]:
-    file = File(path)
+def read_hierarchy(path: str, encoding: str) -> list[list[str]]:
+    rows = File(path, encoding).rows()
+    return rows[find_header(rows, []) or 0 :] or [[]]
+
+
+def read_labels(path: str, encoding: str) -> dict[str, str]:
+    """Words for opaque names such as P27, from two columns or a JSON object like DocRED's rel_info.json."""
+    file = File(path, encoding)
     if file.is_json:
         pairs = [pair for value in file.sample_values() if isinstance(value, dict) for pair in value.items()]
     else:

@@ -1,4 +1,4 @@
-"""Committing the open end of a file so that it can be taken back, should it turn out to have been half written.
+"""Committing the unterminated tail of a file so that it can be taken back, should it have been half written.
 
 What it takes is kept in the file's position.
 """
@@ -6,15 +6,13 @@ What it takes is kept in the file's position.
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
-from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.writer import Writer
 from rulestream.stream.chunks import Chunk, UnterminatedTail
-from rulestream.stream.facts import Document, Retraction
 
-UNENDED = "it would replace or retract a record, and may be half written; end it with a line feed, and learn again"
+HELD_BACK = "it would replace or retract a record, and may be half written; end it with a line feed, and learn again"
 
 
 class Withdrawal(Protocol):
@@ -31,15 +29,15 @@ def commit(writer: Writer, chunk: Chunk) -> Chunk:
     with writer.transaction():
         if chunk.withdrawn:
             _withdraw(writer, chunk.withdrawn["open"]["learned"])
-        return _commit_open(writer, chunk, chunk.tail) if chunk.tail else writer.commit(chunk)
+        return _commit_tail(writer, chunk, chunk.tail) if chunk.tail else writer.commit(chunk)
 
 
-def _commit_open(writer: Writer, chunk: Chunk, end: UnterminatedTail) -> Chunk:
+def _commit_tail(writer: Writer, chunk: Chunk, end: UnterminatedTail) -> Chunk:
     chunk = chunk.without(writer.model.refusals(chunk.batch)) if len(chunk.batch) else chunk
     [position] = chunk.positions.values()
     first, records = bisect_left(chunk.places, end.place), None
-    if end.cuts_name and first < len(chunk.batch) and _removes(writer, chunk.batch[first]):
-        chunk, position["open"]["held_back"] = chunk.without({first: UNENDED}), True
+    if end.cuts_name and first < len(chunk.batch) and writer.model.removes(chunk.batch[first]):
+        chunk, position["open"]["held_back"] = chunk.without({first: HELD_BACK}), True
     if first < len(chunk.batch) and (withdrawal := _withdrawal(writer)):
         records = withdrawal.commit(writer, chunk, first)
     else:
@@ -56,13 +54,6 @@ def _commit_open(writer: Writer, chunk: Chunk, end: UnterminatedTail) -> Chunk:
     return chunk
 
 
-def _removes(writer: Writer, record: Any) -> bool:
-    """Whether a last row would retract a triple or replace a document, which could not be taken back."""
-    if isinstance(record, Document):
-        return len(record.facts) > 1 or any(StoredDocuments(writer.store.sql).documents(record.id))
-    return not isinstance(record, Retraction) and bool(record[2])
-
-
 def _withdraw(writer: Writer, learned: dict[str, Any]) -> None:
     if learned["records"] and (withdrawal := _withdrawal(writer)):
         fewer = withdrawal.withdraw(writer, learned["records"])
@@ -73,9 +64,5 @@ def _withdraw(writer: Writer, learned: dict[str, Any]) -> None:
 
 
 def _withdrawal(writer: Writer) -> Withdrawal | None:
-    """Documents need none, as a later version replaces them."""
-    if writer.settings.format == "documents":
-        return None
-    return import_module(
-        f"rulestream.models.{'graph' if writer.settings.format == 'triples' else 'association'}.withdrawal"
-    )
+    module = writer.settings.kind.withdrawal
+    return resolve_name(module) if module else None

@@ -1,19 +1,23 @@
-"""The figures for a transactions model: its rules, and those that changed."""
+"""The figures for an association model: its rules, and those that changed."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rulestream.models import reading
-from rulestream.models.association.changes import COLUMNS, compare
-from rulestream.models.results import RuleTable
+from rulestream.models.association.tables import RuleTable
 from rulestream.report import parts
-from rulestream.report.parts import Content
+from rulestream.report.parts import Content, Figures
 from rulestream.rules.arrays import Ints
+from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.rules import Rules
-from rulestream.rules.association.view import FLAWS, View
-from rulestream.storage.store import Store
+from rulestream.rules.association.view import FLAWS, RuleFilter
+
+if TYPE_CHECKING:
+    from rulestream.models.association.learner import AssociationLearner
 
 MEASURES = ("support", "confidence", "lift", "leverage")
 MOST_CHANGES = 10_000
@@ -21,17 +25,17 @@ MOST_COMPARED = 5000
 """Each rule compared is counted in both halves of the window, so only about this many of the commonest are."""
 
 
-def content(store: Store, view: View) -> Content:
-    itemsets = reading.itemsets(store)
+def figures(itemsets: Itemsets, view: RuleFilter, learner: Callable[[], "AssociationLearner"]) -> Figures:
     in_view, removed = view.select(itemsets)
-    return {
+    content = {
         "items": len(itemsets.singles),
         "rules": _rules(in_view, removed, view),
-        "changes": parts.or_why_not(lambda: _changes(store, view, in_view)),
+        "changes": parts.or_why_not(lambda: _changes(learner(), view, in_view)),
     }
+    return Figures(content, [Path(__file__).with_name(name) for name in ("network.js", "report.js")])
 
 
-def _rules(in_view: Rules, removed: Counter[str], view: View) -> Content:
+def _rules(in_view: Rules, removed: Counter[str], view: RuleFilter) -> Content:
     """The rules in view, then as many of the flawed ones as there is room for. Each side is spelt once."""
     itemsets, best = in_view.itemsets, [_best(in_view, parts.MOST_RULES)]
     flawed = sum(removed[flaw] for flaw in FLAWS)
@@ -60,13 +64,11 @@ def _keys(rules: Rules) -> Ints:
     return np.asarray(rules.left.astype(np.int64) << 32 | rules.right)
 
 
-def _changes(store: Store, view: View, in_view: Rules) -> Content:
-    from rulestream.models.association.writer import restore  # loads numba
-
+def _changes(learner: "AssociationLearner", view: RuleFilter, in_view: Rules) -> Content:
     if len(in_view) > MOST_COMPARED:
         least = np.sort(in_view.measure("support"))[-MOST_COMPARED]
         view = replace(view, min_support=float(f"{least:.2g}"))
-    earlier, later = restore(store).split()
-    found = compare(earlier.baskets, later.baskets, view)
+    earlier, later = learner.split()
+    found = later.changes(earlier, **vars(view))
     sizes = {"earlier": len(earlier.baskets), "later": len(later.baskets), "total": len(found)}
-    return sizes | {"min_support": view.min_support} | parts.columns(found[:MOST_CHANGES], COLUMNS)
+    return sizes | {"min_support": view.min_support} | parts.columns(found.head(MOST_CHANGES), found.columns)

@@ -1,18 +1,38 @@
-"""Work spread over a Dask cluster, whose scheduler runs again whatever a lost worker had."""
+"""Where work on shards, files and tuning is done: in this process, or on a cluster."""
 
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from rulestream.errors import RulestreamError
 
 CONNECT_SECONDS = 10
 
 
+class Executor(Protocol):
+    """Holds the shards and works on them."""
+
+    def hold(self, load: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]: ...
+
+    def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]: ...
+
+
+class LocalExecutor:
+    """Does the work in this process."""
+
+    def hold(self, load: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]:
+        return list(map(load, paths))
+
+    def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
+        return list(map(function, *columns))
+
+
 class Cluster:
+    """A Dask cluster, whose scheduler runs again whatever a lost worker had."""
+
     def __init__(self, client: Any) -> None:
         self._client = client
 
@@ -49,12 +69,15 @@ def _are_files(paths: list[Path]) -> list[bool]:
 
 
 @contextmanager
-def cluster(address: str) -> Iterator[Cluster]:
+def executor_at(address: str | None) -> Iterator[Executor]:
+    if not address:
+        yield LocalExecutor()
+        return
     try:
         from distributed import Client, KilledWorker
         from distributed.client import FutureCancelledError
     except ImportError:
-        raise RulestreamError('--scheduler needs Dask: pip install ".[dask]" in a clone of rulestream') from None
+        raise RulestreamError('`scheduler` needs Dask: pip install ".[dask]" in a clone of rulestream') from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

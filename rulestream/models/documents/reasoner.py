@@ -10,50 +10,15 @@ import numpy as np
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import Network, ground
 from rulestream.inference.program import Program
-from rulestream.inference.proofs import Prover, Reason
+from rulestream.inference.proofs import Prover
 from rulestream.models.documents.store import StoredDocuments
+from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.rules.arrays import Bools, Floats, Index, Ints
 from rulestream.rules.relational.facts import Graph
 from rulestream.stream.facts import Document, Fact, graph_of, in_batches, placed
 from rulestream.stream.values.names import clean
 
 _PATHS_PER_BATCH = 1_000_000
-
-
-class Answer(NamedTuple):
-    document: str | None
-    """None in a shared graph."""
-    subject: str
-    predicate: str
-    object: str
-    probability: float
-    exact: bool
-    """False for a seeded estimate."""
-    stated: bool
-    because: list[Reason] | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Question:
-    subject: str | None = None
-    predicate: str | None = None
-    object: str | None = None
-    document: str | None = None
-    min_probability: float = 0.1
-    stated: bool = False
-    explain: bool = False
-    limit: int | None = None
-
-
-class Answers(list[Answer]):
-    """Most probable first."""
-
-    total = 0
-    """How many there are without a limit."""
-    best_below = 0.0
-    """The highest probability that fell short of the threshold."""
-    only_stated = 0
-    """How many facts fitted the pattern, but were left out as stated."""
 
 
 class _GroundedBatch(NamedTuple):

@@ -1,0 +1,78 @@
+"""What `infer` and `query` share: their options, and proofs as trees of text."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from cyclopts import Group, Parameter
+
+from rulestream.cli.options import Count, Listing
+from rulestream.cli.output import as_text, harmless, say, say_shown, show_parts
+from rulestream.inference.proofs import Reason
+from rulestream.models.results import Row, Table, plural
+
+
+@Parameter(name="*", group=Group("Inference", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class InferenceOptions:
+    min_probability: float | None = None
+    """Leave out facts that are less probable. Default: 0.1."""
+    explain: bool = False
+    """Show each fact's proof, down to stated facts."""
+    stated: bool = False
+    """Also give the facts that were stated."""
+    depth: Count | None = None
+    """The rounds of rules that may lead to a fact. Default: the model's."""
+
+
+DEFAULT_INFERENCE = InferenceOptions()
+
+
+def show_facts(parts: Iterable[Table], explain: bool, listing: Listing) -> int:
+    """The limit has been applied to each part already. Returns the rows."""
+    if explain and listing.output == "table":
+        shown = 0
+        for part in parts:
+            shown += sum(map(_print_proof, part.head(None)))
+            say_shown(len(part), part)
+            say(*part.notes)
+        return shown
+    if explain and listing.output == "csv":
+        parts = (part.mapped(lambda fact: fact | {"because": "\n".join(_tree(fact["because"]))}) for part in parts)
+    return show_parts(parts, Listing(output=listing.output, limit=0))
+
+
+def _print_proof(fact: Row) -> int:
+    about = "" if fact["exact"] else "about "
+    place = "" if fact["document"] is None else f"  in {fact['document']}"
+    heading = f"{_atom(fact)}  {about}{as_text(fact['probability'])}{place}"
+    for line in (heading, *_tree(fact["because"]), ""):
+        print(harmless(line).replace("\n", r"\n"))
+    return 1
+
+
+def _tree(reasons: list[Reason]) -> Iterator[str]:
+    def premise(fact: Row) -> list[str]:
+        probability = "" if fact["stated"] and fact["probability"] == 1 else f" {as_text(fact['probability'])}"
+        return [
+            f"{_atom(fact)}  {'stated' if fact['stated'] else 'inferred'}{probability}",
+            *_tree(fact.get("because", [])),
+        ]
+
+    def rule(reason: Reason) -> list[str]:
+        weaker = f", and {plural(more, 'weaker rule')} on these facts" if (more := reason.get("weaker_rules")) else ""
+        heading = f"{reason['rule']}  weight {as_text(reason['weight'])}{weaker}"
+        return [heading, *_branches(map(premise, reason["facts"]))]
+
+    return _branches(map(rule, reasons))
+
+
+def _branches(children: Iterable[list[str]]) -> Iterator[str]:
+    branches = list(children)
+    for place, (first, *rest) in enumerate(branches, 1):
+        corner, side = ("└─ ", "   ") if place == len(branches) else ("├─ ", "│  ")
+        yield corner + first
+        yield from (side + line for line in rest)
+
+
+def _atom(fact: Row) -> str:
+    return f"{fact['predicate']}({fact['subject']}, {fact['object']})"

@@ -1,0 +1,113 @@
+"""What an association model answers. Most of it comes from the published counts, without the baskets."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from io import BytesIO
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from rulestream.errors import UsageError
+from rulestream.models.arguments import checked
+from rulestream.models.association import basket_rows, report, state
+from rulestream.models.association.pmml import write_pmml
+from rulestream.models.association.recommendations import Recommendations
+from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, RuleQuery, RuleTable
+from rulestream.models.base import KindReader
+from rulestream.models.results import ListTable, Table, Text, plural
+from rulestream.models.settings import Settings
+from rulestream.report.parts import Figures
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.view import RuleFilter
+from rulestream.stream.base import Format
+from rulestream.stream.batches import Baskets
+from rulestream.stream.sessions import gap_of, gather
+from rulestream.stream.values.hierarchy import Hierarchy
+
+if TYPE_CHECKING:
+    from rulestream.models.association.learner import AssociationLearner
+    from rulestream.models.inputs import Input
+
+HELD_OUT = 0.2
+WHAT = "a transactions model"
+
+
+class AssociationReader(KindReader):
+    def rules(self, summary: bool = False, associations: bool = True, **options: Any) -> Table:
+        query = checked(RuleQuery, options, WHAT)
+        if query.negative or query.top is not None:  # these need counts that were not published
+            table = self.learner().rules(**vars(query))
+        else:
+            table = RuleTable.of(state.itemsets(self.store), query)
+        return table.summary() if summary else table
+
+    def itemsets(self, **options: Any) -> ItemsetTable:
+        return ItemsetTable(state.itemsets(self.store), checked(ItemsetFilter, options, "itemsets"))
+
+    def recommend(self, items: Sequence[str], limit: int | None) -> ListTable:
+        def recommender() -> Recommendations:
+            table, ignore_case = self.store.get("hierarchy"), bool(Settings.stored(self.store).get("ignore_case"))
+            return Recommendations(state.itemsets(self.store), Hierarchy(table, ignore_case) if table else None)
+
+        return self.cached("recommender", recommender)(items, limit)
+
+    def changes(self, since: Any, earlier: Self | None, **options: Any) -> ListTable:
+        now = self.learner()
+        before, now = (now.like(earlier.learner().baskets.contents()), now) if earlier else now.split(since)
+        return now.changes(before, **options)
+
+    def evaluate(self, inputs: Sequence["Input"], top: int | None) -> ListTable:
+        learner = self.learner()
+        if inputs:
+            later = self.all_baskets(inputs, self.format())
+            return learner.evaluate(later, top or 10).noting(*(note for records in inputs for note in records.notes))
+        learner, last = learner.split(max(1, round(HELD_OUT * len(learner.baskets))))
+        first = plural(len(learner.baskets), "record")
+        note = f"Learned the first {first} again, to score the last {len(last.baskets):,}."
+        return learner.evaluate(last.baskets.contents(), top or 10).noting(note)
+
+    def export(self, to: str, **options: Any) -> Text:
+        if to != "pmml":
+            raise UsageError(f"{self.store.path} is {WHAT}, which exports to pmml; {to} needs a facts model")
+        query, pmml = checked(RuleQuery, options, WHAT), BytesIO()
+        table = RuleTable.of(state.itemsets(self.store), query)
+        write_pmml(table, query.min_confidence, pmml)
+        return Text(pmml.getvalue().decode(), table.notes)
+
+    def figures(self, associations: bool = True, **options: Any) -> Figures:
+        return report.figures(state.itemsets(self.store), checked(RuleFilter, options, WHAT), self.learner)
+
+    def verify(self) -> None:
+        state.itemsets(self.store)
+        if not self.store.get("combined"):
+            basket_rows.verify(self.store)
+
+    def learner(self) -> "AssociationLearner":
+        """With the stored window."""
+        from rulestream.models.association.writer import restore  # loads numba
+
+        return restore(self.store)
+
+    def format(self, **changes: Any) -> Format[Any]:
+        """For records that are read as the model would read them, and not learned."""
+        format = Settings.stored(self.store).replace(window=None, **changes).new_format()
+        format.restore_dialect(self.store.get("habits", {}))
+        return format
+
+    def baskets(self, records: "Input", format: Format[Any]) -> Iterator[tuple[Baskets, Ints]]:
+        """Batches of whole baskets, and each one's row number, in which rejected rows count too."""
+        events, rows = [], 0
+        for chunk in records.chunks(lambda _: deepcopy(format)):
+            if chunk.batch.keys is None:
+                numbers = rows + np.arange(len(chunk.batch) + len(chunk.gaps))
+                yield chunk.batch, np.delete(numbers, list(chunk.gaps))
+                rows += len(numbers)
+            elif len(chunk.batch):
+                events.append(chunk.batch)
+        if events:
+            baskets = gather(Baskets.join(events), gap_of(format.settings.pause))
+            yield baskets, np.arange(len(baskets))
+
+    def all_baskets(self, inputs: Sequence["Input"], format: Format[Any]) -> Baskets:
+        batches = [batch for records in inputs for batch, _ in self.baskets(records, format)]
+        return Baskets.join(batches or [Baskets.of([])])

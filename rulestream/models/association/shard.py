@@ -1,0 +1,126 @@
+"""The baskets of one shard, and how the itemsets of several are merged into exactly those of the whole."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulestream.models.association.settings import AssociationSettings
+from rulestream.models.association.state import publication
+from rulestream.models.association.window import BasketWindow
+from rulestream.models.association.writer import restore
+from rulestream.models.shards import OnShards, ShardSummary
+from rulestream.models.writer import Writer
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.giants import add_giants, giant_size, larger_than, log_of, too_costly
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.limits import Limits
+from rulestream.rules.association.merging import local_thresholds, merge
+from rulestream.storage.store import Store
+from rulestream.stream.batches import Baskets
+from rulestream.stream.values.names import Vocabulary
+from rulestream.stream.values.ranges import Cuts
+from rulestream.stream.windows import Clock
+
+CANDIDATES_PER_ITEMSET = 4
+"""A shard's lower threshold lets more itemsets through than the whole will keep."""
+
+
+class Scope(NamedTuple):
+    """What all shards must agree on: the window's earliest time, and where numbers are cut."""
+
+    cutoff: int
+    cuts: dict[str, Cuts]
+    most_items: int | None = None
+    """Larger baskets are left out."""
+
+
+class Cutting(NamedTuple):
+    """Where one shard cuts numbers."""
+
+    cuts: dict[str, Cuts]
+    fixed: dict[str, Cuts]
+    """The cuts that the user gave, and None for the columns that have turned out to hold codes."""
+
+
+class BasketShard:
+    def __init__(self, store: Store) -> None:
+        learner = restore(store)
+        window = learner.baskets
+        self.baskets, self.clock, self._empty = window.contents(), window.clock, learner.like(Baskets.of([]))
+        self.cutting = Cutting(dict.fromkeys(window.cells.columns()) | window.ranges.cuts, window.ranges.fixed)
+
+    @staticmethod
+    def combine(writer: Writer, summaries: Sequence[ShardSummary], on_shards: OnShards) -> dict[str, Any]:
+        sizes = [summary.totals.get("records", 0) for summary in summaries]
+        cuts = _shared_cuts(on_shards(attrgetter("cutting")), sizes)
+        scope = Scope(Clock.merge(on_shards(attrgetter("clock"))).cutoff, cuts)
+
+        def ask(scope: Scope, method: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
+            return on_shards(method, [scope] * len(summaries), *columns)
+
+        arrays, status = publication(_itemsets(ask, scope, writer.settings.typed(AssociationSettings).limits), cuts)
+        writer.store.publish("itemsets", arrays)
+        return status | {"published": writer.store.get("status")["published"]}
+
+    def sizes(self, scope: Scope) -> Ints:
+        """How many baskets have each number of items."""
+        log = self._window(scope).log
+        return np.bincount(log.sizes(log.oldest(log.live)))
+
+    def giants(self, scope: Scope, size: int) -> Baskets:
+        """The baskets with more items than that, with their ranges and groups."""
+        window = self._window(scope)
+        giants = larger_than(window.log, size)
+        return Baskets(window.names.names, *window.log.take(giants), times=giants).with_used_names()
+
+    def candidates(self, scope: Scope, threshold: int) -> dict[str, Any]:
+        most = min(CANDIDATES_PER_ITEMSET * self._empty.baskets.limits.max_itemsets, 50_000_000)
+        window = self._window(scope, min_support=0, min_count=threshold, max_itemsets=most)
+        return window.informative(window.counter.itemsets(window.names.names)).to_arrays(with_lattice=False)
+
+    def count(self, scope: Scope, sets: list[list[str]]) -> Ints:
+        return self._window(scope).count(sets)
+
+    def _window(self, scope: Scope, **limits: Any) -> BasketWindow:
+        self._empty.baskets.ranges.cuts = scope.cuts
+        inside = np.flatnonzero(self.baskets.times >= scope.cutoff)
+        baskets = self.baskets if len(inside) == len(self.baskets) else self.baskets[inside]
+        window = self._empty.like(baskets, replace(self._empty.baskets.limits, **limits)).baskets
+        if scope.most_items is not None:
+            window.log.remove(larger_than(window.log, scope.most_items))
+        return window
+
+
+def _shared_cuts(cuttings: list[Cutting], sizes: list[int]) -> dict[str, Cuts]:
+    """Codes on any shard are codes on all. Numbers are cut as by the largest shard that has cut them."""
+    cuts: dict[str, Cuts] = {}
+    for cutting, _ in sorted(zip(cuttings, sizes, strict=True), key=lambda pair: -pair[1]):
+        cuts |= {column: cuts.get(column) or points for column, points in cutting.cuts.items()}
+    return cuts | {column: points for cutting in cuttings for column, points in cutting.fixed.items()}
+
+
+def _merged(ask: OnShards, scope: Scope, limits: Limits, sizes: list[int]) -> Itemsets:
+    threshold = limits.threshold(sum(sizes))
+    candidates = map(Itemsets.from_arrays, ask(scope, BasketShard.candidates, local_thresholds(threshold, sizes)))
+    return merge(list(candidates), threshold, limits.max_itemsets, partial(ask, scope, BasketShard.count))
+
+
+def _itemsets(ask: OnShards, scope: Scope, limits: Limits) -> Itemsets:
+    """What is a giant basket, and whether such baskets are set aside, is judged on the whole, as by one model."""
+    tallies: list[Ints] = ask(scope, BasketShard.sizes)
+    sizes = [int(tally.sum()) for tally in tallies]
+    most = giant_size(np.concatenate([np.repeat(np.arange(len(tally)), tally) for tally in tallies]))
+    if (ordinary := [int(tally[: most + 1].sum()) for tally in tallies]) == sizes:
+        return _merged(ask, scope, limits, sizes)
+    giants, names = Baskets.join(ask(scope, BasketShard.giants, [most] * len(sizes))), Vocabulary()
+    log = log_of(giants.encoded_in(names), giants.offsets)
+    if not too_costly(log, limits, sum(sizes)) and not (itemsets := _merged(ask, scope, limits, sizes)).limited:
+        return itemsets
+    itemsets = _merged(ask, scope._replace(most_items=most), limits, ordinary)
+    itemsets = replace(itemsets, items=np.append(names.encode(itemsets.names), 0)[itemsets.items], names=names.names)
+    item_counts = np.sum(ask(scope, BasketShard.count, [[[name] for name in names.names]] * len(sizes)), axis=0)
+    return add_giants(itemsets, log, item_counts)

@@ -1,0 +1,56 @@
+"""What an association model stores beside its baskets: its progress, and the counts that readers derive rules from."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from rulestream.rules.association.itemsets import Itemsets
+from rulestream.storage.store import Store
+from rulestream.stream.values.ranges import Cuts
+from rulestream.stream.values.times import NO_TIME
+
+MOST_LINKED = 500_000
+"""Up to this many itemsets, their lattice is published too, which spares readers the loading of numba."""
+
+Publication = tuple[dict[str, Any], dict[str, Any]]
+"""The arrays for readers, and the fields for `status`."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What it takes, beside the stored baskets, to resume exactly."""
+
+    first_serial: int = 0
+    next_serial: int = 0
+    cutoff: int = NO_TIME
+    held_from: int = NO_TIME
+    clock: dict[str, Any] | None = None
+    late: int = 0
+    cuts: dict[str, Cuts] = field(default_factory=dict)
+    checked: int = 0
+    check_due: int | None = None
+
+    @classmethod
+    def stored(cls, store: Store) -> Self:
+        fields = store.get("progress", {})
+        if fields.pop("unfitted", None) is not None:  # format 1, whose cut points stand until a check
+            fields |= {"held_from": fields["cutoff"], "checked": fields["next_serial"]}
+        return cls(**fields)
+
+
+def publication(itemsets: Itemsets, cuts: dict[str, Cuts], **figures: int) -> Publication:
+    return itemsets.to_arrays(with_lattice=len(itemsets) <= MOST_LINKED), {
+        **figures,
+        "window_records": itemsets.records,
+        "min_count": itemsets.min_count,
+        "limited": itemsets.limited,
+        "giant_baskets": itemsets.giants,
+        "items": len(itemsets.singles),
+        "itemsets": len(itemsets),
+        "cuts": {column: points for column, points in cuts.items() if points},
+    }
+
+
+def itemsets(store: Store) -> Itemsets:
+    published = store.published("itemsets")
+    assert published is not None, "a writer publishes in the transaction that creates the model"
+    return Itemsets.from_arrays(published)

@@ -1,0 +1,62 @@
+"""A question about facts, and its answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from rulestream.errors import UsageError
+from rulestream.inference.proofs import Reason
+from rulestream.models.results import PAGE_ROWS, ListTable, Row
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    subject: str | None = None
+    predicate: str | None = None
+    object: str | None = None
+    document: str | None = None
+    min_probability: float = 0.1
+    stated: bool = False
+    """Whether to give the stated facts too."""
+    explain: bool = False
+    limit: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_probability <= 1:
+            raise UsageError(f"`min_probability` is a share from 0 to 1, not {self.min_probability}")
+
+
+class Answer(NamedTuple):
+    document: str | None
+    """None in a graph."""
+    subject: str
+    predicate: str
+    object: str
+    probability: float
+    exact: bool
+    """False for a seeded estimate."""
+    stated: bool
+    because: list[Reason] | None = None
+
+    def __getitem__(self, key: Any) -> Any:
+        """A field may be named as in any other row."""
+        return getattr(self, key) if isinstance(key, str) else tuple.__getitem__(self, key)
+
+
+class Answers(ListTable):
+    """Each is an `Answer`, the most probable first."""
+
+    columns: Sequence[str] = Answer._fields
+    noun = "fact"
+    best_below = 0.0
+    """The highest probability that fell short of the threshold."""
+    only_stated = 0
+    """How many facts fitted the pattern, but were left out as stated."""
+
+    def head(self, count: int | None = PAGE_ROWS) -> Iterator[Row]:
+        for answer in islice(self, count):
+            row = answer._asdict()
+            if answer.because is None:
+                del row["because"]
+            yield row

@@ -1,0 +1,30 @@
+"""The figures for a facts model: its rules, the most probable inferred facts with their proofs, and calibration."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from rulestream.models.facts import state
+from rulestream.models.facts.questions import Answers, Question
+from rulestream.models.facts.table import FactRuleTable
+from rulestream.report import parts
+from rulestream.report.parts import Figures
+from rulestream.storage.store import Store
+
+MOST_FACTS = 2000
+_COLUMNS = ("rule", "count", "confidence", "wordnet", "weight")
+
+
+def figures(store: Store, unit: str, query: Callable[[Question], Answers]) -> Figures:
+    status, rules, question = (
+        store.get("status"),
+        FactRuleTable(state.rules(store)),
+        Question(explain=True, limit=MOST_FACTS),
+    )
+    content = {
+        "unit": unit,
+        **{name: status.get(name) for name in ("facts", "reviews")},
+        "rules": {"total": len(rules)} | parts.columns(rules.head(parts.MOST_RULES), _COLUMNS),
+        "inferred": parts.or_why_not(lambda: {"facts": list(query(question).head(None))}),
+        "calibration": state.calibration(store),
+    }
+    return Figures(content, [Path(__file__).with_name("report.js")])

@@ -1,0 +1,15 @@
+from rulestream.models.base import ModelKind
+from rulestream.models.graph.settings import GraphSettings
+
+KIND = ModelKind(
+    family="facts",
+    description="a facts model of one graph",
+    formats={"triples": "rulestream.stream.formats.triples:TripleFormat"},
+    settings=GraphSettings,
+    attachments={"labels": "rulestream.stream.files.attachments:read_labels"},
+    reader="rulestream.models.graph.reader:GraphReader",
+    writer="rulestream.models.graph.writer:GraphWriter",
+    withdrawal="rulestream.models.graph.withdrawal",
+    why_no_tuning="a graph has no beam search to tune; learning with `budget=2` searches longer",
+    why_no_shards="triples form one graph, whose paths would cross from shard to shard; use one model",
+)

@@ -1,0 +1,80 @@
+"""What a model of one graph answers."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from rulestream.errors import UsageError
+from rulestream.inference.program import Program
+from rulestream.models.facts.reader import FactReader
+from rulestream.models.graph import state
+from rulestream.models.graph.joins import worth_joining
+from rulestream.models.graph.records import as_graph
+from rulestream.models.graph.settings import check_one_round
+from rulestream.models.graph.state import GraphState
+from rulestream.models.results import ListTable
+from rulestream.models.settings import Settings
+from rulestream.stream.facts import Document
+
+if TYPE_CHECKING:
+    from rulestream.models.graph.reasoner import GraphReasoner
+    from rulestream.models.inputs import Input
+
+
+class GraphReader(FactReader):
+    record, columns = "triple", ("subject", "predicate", "object", "probability", "exact")
+
+    def reasoner(self, depth: int | None = None) -> "GraphReasoner":
+        check_one_round(depth)
+        return self.cached("reasoner", self._new_reasoner)  # indexing a graph costs a thousand questions
+
+    def _new_reasoner(self) -> "GraphReasoner":
+        from rulestream.models.graph.reasoner import GraphReasoner  # loads numba
+
+        program, own = super().program(), GraphState.stored(self.store)
+        learned = replace(program, rules=program.rules[: own.learned])
+        imported = Program(program.rules[own.learned :], cardinality=own.room)
+        ignore_case = bool(Settings.stored(self.store).get("ignore_case"))
+        return GraphReasoner(state.snapshot(self.store), own.joins, learned, imported, ignore_case)
+
+    def documents(self, records: "Input") -> Iterator[Document]:
+        """Triples serve too."""
+        for chunk in records.chunks(lambda shapes: self._format("documents" if shapes == ["documents"] else "triples")):
+            yield from (record for record in chunk.batch if isinstance(record, Document))
+            statements = (record for record in chunk.batch if type(record) is tuple)
+            yield Document("", [fact for fact, _, is_retracted in statements if not is_retracted])
+
+    def program(self) -> Program:
+        program = super().program()
+        return replace(program, cardinality=program.cardinality | GraphState.stored(self.store).room)
+
+    def predicate_named(self, name: str) -> str:
+        name = super().predicate_named(name)
+        return GraphState.stored(self.store).joins.get(name, name)
+
+    def review(self, limit: int | None) -> ListTable:
+        pairs = worth_joining(as_graph(state.snapshot(self.store), GraphState.stored(self.store).joins))
+        table = ListTable(pairs[:limit], ["join", "shared_pairs", "facts", "other_facts"], "pair")
+        table.total = len(pairs)
+        return table.noting(
+            f"Learn again with those that you agree with, as in `join={shlex.quote(pairs[0]['join'])}`"
+            if pairs
+            else "WordNet has no synonyms among these predicates."
+        )
+
+    def evaluate(self, inputs: Sequence["Input"], top: int | None) -> ListTable:
+        from rulestream.models.graph.scores import filtered_scores  # loads numba
+
+        if not inputs:
+            raise UsageError(
+                "name a file of triples to score, then any of other true triples, which are not held against it"
+            )
+        reasoner = self.reasoner()
+        test, *known = ([fact for part in self.documents(records) for fact in part.facts] for records in inputs)
+        result = filtered_scores(reasoner, test, [fact for facts in known for fact in facts])
+        return ListTable([result]).noting(*(note for records in inputs for note in records.notes))
+
+    def verify(self) -> None:
+        self.program()
+        state.snapshot(self.store)

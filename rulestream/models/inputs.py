@@ -1,0 +1,98 @@
+"""What a caller hands to a model to be read: files, or records in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike, fspath
+from typing import Any
+
+import orjson
+
+from rulestream.errors import UsageError
+from rulestream.models.results import plural
+from rulestream.stream.base import Format
+from rulestream.stream.chunks import Chunk
+from rulestream.stream.decoders.json import JSON
+from rulestream.stream.files.file import File
+from rulestream.stream.files.source import FileSource
+from rulestream.stream.formats.detection import candidates, shapes_of
+from rulestream.stream.records import Message
+from rulestream.stream.settings import InputSettings
+
+ChooseFormat = Callable[[Sequence[str]], Format[Any]]
+"""Gives a new format, knowing which ones the records look like."""
+
+
+@dataclass(kw_only=True)
+class Input(ABC):
+    before_reading: Callable[[], None] = lambda: None
+    """Reading may wait for a pipe, so a model gives up its snapshot here."""
+    notes: list[str] = field(default_factory=list)
+    """On the records that were left out."""
+
+    @abstractmethod
+    def chunks(self, choose: ChooseFormat) -> Iterator[Chunk]: ...
+
+
+@dataclass
+class Files(Input):
+    """A bad record is left out, with a note."""
+
+    paths: Sequence[str]
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+
+    def open(self, path: str) -> File:
+        return File(path, self.encoding, self.delimiter)
+
+    def chunks(self, choose: ChooseFormat) -> Iterator[Chunk]:
+        self.before_reading()
+        for file in map(self.open, self.paths):
+            for chunk in FileSource(file, choose(candidates(file, InputSettings()))):
+                if chunk.rejects:
+                    source, line, reason, _ = chunk.rejects[0]
+                    left_out = plural(len(chunk.rejects), "record")
+                    self.notes.append(f"Left out {left_out} of {source}, such as line {line}: {reason}")
+                yield chunk
+
+
+@dataclass
+class Records(Input):
+    """Each is shaped like a JSON message. A bad one is an error."""
+
+    values: Sequence[Any]
+
+    def chunks(self, choose: ChooseFormat) -> Iterator[Chunk]:
+        try:
+            messages = [Message(orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)) for value in self.values]
+        except orjson.JSONEncodeError as error:
+            raise UsageError(f"the records cannot be read: {error}") from None
+        decoded = choose(shapes_of(list(self.values[:100]))).from_messages(messages, JSON)
+        if decoded.problems:
+            place, reason = min(decoded.problems.items())
+            raise UsageError(f"record {place}: {reason}")
+        yield Chunk(decoded.batch, {}, skipped=len(decoded.skipped))
+
+
+def as_input(data: Any) -> Input:
+    """From a path, a data frame, one record as a dict, or any number of records."""
+    if isinstance(data, Input):
+        return data
+    if isinstance(data, str | PathLike):
+        return Files([fspath(data)])
+    if isinstance(data, Mapping):
+        return Records([data])
+    if hasattr(data, "columns"):
+        import narwhals
+
+        return Records(narwhals.from_native(data, eager_only=True).rows(named=True))
+    if not isinstance(data, Iterable):
+        raise UsageError(f"give a file's path, a data frame or a list of records, not {data!r:.100}")
+    return Records(list(data))
+
+
+def _plain(value: Any) -> Any:
+    """What orjson cannot write by itself: sets, and the missing values and times of data frames."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return None if str(value) in ("NaT", "<NA>") else str(value)

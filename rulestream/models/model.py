@@ -1,0 +1,227 @@
+"""A model's file, and all that can be done with it. The commands and the HTTP API come through here too."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.models import base, contents, registry
+from rulestream.models.results import ListTable, Table, Text
+from rulestream.models.settings import Settings
+from rulestream.storage.store import Store
+
+if TYPE_CHECKING:
+    from rulestream.models.inputs import Input
+    from rulestream.models.summary import Summary
+
+Ability = TypeVar("Ability")
+FilePath = str | PathLike[str]
+
+
+class Model:
+    """Each method matches the command of its name, takes its options, and sees the file as it is at that moment.
+
+    Wherever one takes records, they may be a file's path, a data frame, or a list of what a message would hold.
+    The methods that write or read records import what they need, so that the others start at once.
+    """
+
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(path)
+        self._edition: Any = None
+        self._cache: dict[str, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"rulestream.open({str(self.path)!r})"
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return type(self), (self.path,)
+
+    def status(self) -> dict[str, Any]:
+        with Store(self.path) as store:
+            return contents.status(store)
+
+    def rejects(self) -> Table:
+        return _joined(self.reject_pages())
+
+    def reject_pages(self) -> Iterator[Table]:
+        """The same, in bounded memory."""
+        with Store(self.path) as store:
+            yield from contents.rejects(store)
+
+    def rules(self, **options: Any) -> Table:
+        with self._reading(base.KindReader, "rules") as reader:
+            return reader.rules(**options)
+
+    def itemsets(self, **options: Any) -> Table:
+        with self._reading(base.ListsItemsets, "itemsets") as reader:
+            return reader.itemsets(**options)
+
+    def recommend(self, basket: Iterable[object], limit: int | None = 10) -> Table:
+        """Items that go with these, best first, each with its rule."""
+        with self._reading(base.Recommends, "recommend") as reader:
+            return reader.recommend([basket] if isinstance(basket, str) else list(map(str, basket)), limit)
+
+    def changes(
+        self, *, since: str | int | datetime | None = None, against: FilePath | None = None, **options: Any
+    ) -> Table:
+        """The rules that emerged, faded or shifted since a point in the window, or since another model."""
+        if since and against:
+            raise UsageError("give `since` or `against`, not both")
+        with self._reading(base.Compares, "changes") as reader:
+            if against is None:
+                return reader.changes(since, None, **options)
+            with Model(against)._reading(base.Compares, "changes") as earlier:
+                return reader.changes(None, earlier, **options)
+
+    def predict(self, records: Any) -> Table:
+        """Each record's class, with the deciding rule."""
+        return _joined(self.predict_batches(records))
+
+    def predict_batches(self, records: Any) -> Iterator[Table]:
+        """The same, as the records are read."""
+        with self._reading(base.Predicts, "predict") as reader:
+            yield from reader.predict(_input(records, reader))
+
+    def infer(self, records: Any, **options: Any) -> Table:
+        """The facts that these records leave out. Nothing is learned from them."""
+        with self._reading(base.Infers, "infer") as reader:
+            return reader.infer(_input(records, reader), **options)
+
+    def query(self, **options: Any) -> Table:
+        """Inferred facts from the model's own records, by `subject`, `predicate`, `object` and `document`."""
+        with self._reading(base.Infers, "query") as reader:
+            return reader.query(**options)
+
+    def query_each(self, patterns: Iterable[Mapping[str, Any]], **options: Any) -> Iterator[Table]:
+        """The answers to each of many patterns, in turn."""
+        with self._reading(base.Infers, "query") as reader:
+            yield from reader.query_each(patterns, **options)
+
+    def review(self, limit: int | None = 20) -> Table:
+        """What the model would gain most from a person's looking at."""
+        with self._reading(base.Reviews, "review") as reader:
+            return reader.review(limit)
+
+    def evaluate(self, *records: Any, top: int | None = None) -> Table:
+        with self._reading(base.Evaluates, "evaluate") as reader:
+            return reader.evaluate([_input(some, reader) for some in records], top)
+
+    def export(self, to: str, **options: Any) -> Text:
+        """The rules as `pmml`, `problog` or `anyburl`."""
+        with self._reading(base.Exports, "export") as reader:
+            return reader.export(to, **options)
+
+    def report(self, **options: Any) -> str:
+        """A page of HTML that opens offline."""
+        from rulestream.report.document import page
+
+        with self._reading(base.KindReader, "report") as reader:
+
+            def write() -> str:
+                figures = _able(reader, base.Reports, "report").figures(**options)
+                return page(self.path.name, contents.status(reader.store), figures)
+
+            return write() if options else reader.cached("report", write)
+
+    def verify(self) -> Text:
+        """Read the whole file, and raise an error at the first damage."""
+        with Store(self.path) as store:
+            return contents.verify(store)
+
+    def backup(self, copy: FilePath) -> Text:
+        from rulestream.models.backups import back_up
+
+        return back_up(self.path, Path(copy))
+
+    def restore(self, backup: FilePath) -> Text:
+        """Put a backup in this model's place. What was here is kept under another name."""
+        from rulestream.models.backups import restore
+
+        return restore(Path(backup), self.path)
+
+    def learn(
+        self,
+        *records: Any,
+        reviewed: bool = False,
+        again: bool = False,
+        discard: bool = False,
+        scheduler: str | None = None,
+        on_progress: Callable[[str], None] = lambda _: None,
+        **settings: Any,
+    ) -> "Summary":
+        """Create the model if need be. It remembers the settings, which are those of `rulestream learn`."""
+        from rulestream.models.inputs import as_input
+        from rulestream.models.learning import Learning
+        from rulestream.models.writer import Writer
+
+        with Writer(self.path) as writer:
+            job = Learning(writer, Settings(**settings), discard, on_progress)
+            return job.run(list(map(as_input, records)), reviewed, again, scheduler)
+
+    def tune(
+        self,
+        *,
+        device: str = "auto",
+        scheduler: str | None = None,
+        on_progress: Callable[[float], None] = lambda _: None,
+        **settings: Any,
+    ) -> Table:
+        """The grid of m, beam and length, best first. The model keeps the best."""
+        from rulestream.models.editing import tune
+
+        return tune(self.path, Settings(**settings), device, scheduler, on_progress)
+
+    def import_rules(self, text: str, *, replace: bool = False, **settings: Any) -> "Summary":
+        """Add rules in ProbLog's or AnyBURL's syntax. A new model reads documents, unless `format` says otherwise."""
+        from rulestream.models.editing import import_rules
+
+        return import_rules(self.path, text, replace, Settings(**settings))
+
+    def seek(self, topic: str, partition: int, offset: int) -> Text:
+        """Move the position from which a stopped daemon goes on. Returns what follows from that."""
+        from rulestream.models.seeking import seek
+
+        return seek(self.path, topic, partition, offset)
+
+    def combine(self, shards: Sequence[FilePath], scheduler: str | None = None) -> "Summary":
+        """Make this the model of the whole stream that these shards have read."""
+        from rulestream.models.combining import combine
+        from rulestream.models.executors import executor_at
+
+        with executor_at(scheduler) as executor:
+            return combine(self.path, list(map(Path, shards)), executor)
+
+    @contextmanager
+    def _reading(self, ability: Callable[..., Ability], job: str) -> Iterator[Ability]:
+        """The reader of the model's kind, if it has this protocol. It sees one snapshot of the file."""
+        with Store(self.path) as store:
+            edition = store.get("edition"), store.get("status")
+            if edition != self._edition:
+                self._edition, self._cache = edition, {}
+            yield _able(Settings.stored(store).kind.reader_class(store, self._cache), ability, job)
+
+
+def _able(reader: base.KindReader, ability: Any, job: str) -> Any:
+    if isinstance(reader, ability):
+        return reader
+    kinds = sorted(registry.kinds(), key=lambda kind: bool(kind.requires))
+    needed = next(kind for kind in kinds if issubclass(kind.reader_class, ability))
+    family = Settings.stored(reader.store).kind.family
+    raise RulestreamError(f"{reader.store.path} is a {family} model, and {job} needs {needed.description}")
+
+
+def _input(records: Any, reader: Any) -> "Input":
+    from rulestream.models.inputs import as_input
+
+    found = as_input(records)
+    found.before_reading = reader.store.release
+    return found
+
+
+def _joined(tables: Iterable[Table]) -> Table:
+    first, *_ = parts = list(tables)
+    whole = ListTable((row for part in parts for row in part.head(None)), first.columns, first.noun)
+    return whole.noting(*(note for part in parts for note in part.notes))
