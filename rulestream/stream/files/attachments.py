@@ -11,9 +11,9 @@ def read_hierarchy(path: str, encoding: str) -> list[list[str]]:
     return rows[find_header(rows, []) or 0 :] or [[]]
 
 
-def read_labels(path: str, encoding: str) -> dict[str, str]:
-    """Words for opaque names such as P27, from two columns or a JSON object like DocRED's rel_info.json."""
-    file = File(path, encoding)
+def read_labels(path: str, _encoding: str) -> dict[str, str]:
+    """Words for opaque names such as P27, from two columns or a JSON object like DocRED's rel_info.json. In UTF-8."""
+    file = File(path)
     if file.is_json:
         pairs = [pair for value in file.sample_values() if isinstance(value, dict) for pair in value.items()]
     else:
