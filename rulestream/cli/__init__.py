@@ -1,4 +1,4 @@
-"""The `rulestream` command: one module a command, each loaded only when called, and errors turned into messages."""
+"""The `rulestream` command. Each subcommand is loaded only when called, and errors become messages."""
 
 import gc
 import io
@@ -10,7 +10,7 @@ from typing import NoReturn
 from cyclopts import App, ArgumentCollection, CycloptsError, Parameter
 from cyclopts.config import Dict, Env
 
-from rulestream.cli.commands import COMMANDS
+from rulestream.cli.commands import COMMANDS, SHARED_MODULES
 from rulestream.errors import RulestreamError, UsageError
 
 CONFIGURED = ("learn", "run", "serve")
@@ -25,9 +25,10 @@ def build_app() -> App:
         config=_configure,
     )
     for order, (name, (summary, *examples)) in enumerate(COMMANDS.items()):
-        module = "import_" if name == "import" else name
+        module = next((module for module, names in SHARED_MODULES.items() if name in names), name)
+        function = "import_" if name == "import" else name
         text = f"{summary}\n\nFor example:\n" + "\n".join(f"  rulestream {example}" for example in examples)
-        app.command(f"rulestream.cli.commands.{module}:{module}", name=name, help=text, sort_key=order)
+        app.command(f"rulestream.cli.commands.{module}:{function}", name=name, help=text, sort_key=order)
     return app
 
 

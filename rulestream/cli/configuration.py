@@ -1,17 +1,11 @@
-"""The options that several commands take from flags, variables or a TOML file."""
+"""Options from a TOML file."""
 
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from rulestream.errors import UsageError
-
-ConfigFile = Annotated[Path | None, Parameter(help="A TOML file with any of these options.")]
-Scheduler = Annotated[str | None, Parameter(help="Share the work out through the Dask scheduler at this address.")]
-Discard = Annotated[bool, Parameter(help="Allow a narrower window, which discards records.")]
 
 
 def read_toml(path: str, ours: set[str], all_known: Callable[[], set[str]]) -> dict[str, Any]:

@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from rulestream.models.inputs import Files
 
 ModelPath = Annotated[Path, Parameter(help="The model's file.")]
-Share = Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))]
+Proportion = Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=10**12))]
 FilePaths = Annotated[str, Parameter(help="Text, Parquet or Excel files (book.xlsx#Sheet); - is standard input.")]
+ConfigFile = Annotated[Path | None, Parameter(help="A TOML file with any of these options.")]
+Scheduler = Annotated[str | None, Parameter(help="Share the work out through the Dask scheduler at this address.")]
+Discard = Annotated[bool, Parameter(help="Allow a narrower window, which discards records.")]
 
 
 @Parameter(name="*", group=Group("Output", sort_key=9))

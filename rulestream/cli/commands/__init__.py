@@ -45,3 +45,12 @@ COMMANDS = {
     "wordnet": ("Set up WordNet, the prior of first-order rule weights.", "wordnet"),
     "completion": ("Print a script that makes a shell complete commands and options.", "completion bash > complete.sh"),
 }
+
+SHARED_MODULES = {
+    "maintenance": ("status", "rejects", "backup", "verify", "restore", "seek", "combine"),
+    "associations": ("itemsets", "recommend", "changes"),
+    "classes": ("tune", "predict"),
+    "exchange": ("export", "import"),
+    "setup": ("wordnet", "completion"),
+}
+"""Short commands share these. Any other is in the module of its own name."""

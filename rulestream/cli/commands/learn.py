@@ -3,8 +3,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from rulestream.cli.configuration import ConfigFile, Discard, Scheduler
-from rulestream.cli.options import UTF8, FileOptions, FilePaths, ModelPath
+from rulestream.cli.options import UTF8, ConfigFile, Discard, FileOptions, FilePaths, ModelPath, Scheduler
 from rulestream.cli.output import progress, say
 from rulestream.cli.settings import NO_SETTINGS, SettingFlags
 from rulestream.models.model import Model

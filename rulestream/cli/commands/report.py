@@ -17,11 +17,11 @@ def report(
     /,
     *,
     associations: Annotated[bool, Parameter(help="Association rules, even though the model has a target.")] = False,
-    choice: RuleOptions = DEFAULT_RULES,
+    filters: RuleOptions = DEFAULT_RULES,
 ) -> None:
     path = None if file == "-" else _checked(Path(file), model)
     with progress("Writing the report"):
-        html = Model(model).report(**choice.options() | ({"associations": True} if associations else {}))
+        html = Model(model).report(**filters.options() | ({"associations": True} if associations else {}))
     if path is None:
         print(html, end="")
         return

@@ -24,7 +24,7 @@ def rules(
     top_per_head: Annotated[
         Count | None, Parameter(help="For facts: the best supported so many for each head.")
     ] = None,
-    choice: RuleOptions = DEFAULT_RULES,
+    filters: RuleOptions = DEFAULT_RULES,
     listing: Listing = TABLE,
 ) -> None:
     table = Model(model).rules(
@@ -36,6 +36,6 @@ def rules(
         associations=associations,
         heads=heads,
         top_per_head=top_per_head,
-        **choice.options(),
+        **filters.options(),
     )
     show(table, listing)

@@ -12,8 +12,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from rulestream.cli.commands.serve import LOOPBACK, GivenServing, Logging, until_signalled
-from rulestream.cli.configuration import ConfigFile, Discard
-from rulestream.cli.options import ModelPath
+from rulestream.cli.options import ConfigFile, Discard, ModelPath
 from rulestream.cli.settings import NO_SETTINGS, SettingFlags
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.models import registry

@@ -6,8 +6,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 from prometheus_client import REGISTRY
 
-from rulestream.cli.configuration import ConfigFile
-from rulestream.cli.options import ModelPath
+from rulestream.cli.options import ConfigFile, ModelPath
 from rulestream.service.health import Health
 from rulestream.service.http.server import Serving, serving
 from rulestream.service.logs import LogFormat, log_to_stderr

@@ -1,10 +1,12 @@
+"""The commands for class rules."""
+
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from rulestream.cli.configuration import Scheduler
-from rulestream.cli.options import TABLE, Listing, ModelPath
-from rulestream.cli.output import progress_bar, show
+from rulestream.cli.options import TABLE, UTF8, FileOptions, FilePaths, Listing, ModelPath, Scheduler
+from rulestream.cli.output import progress_bar, show, show_parts
+from rulestream.errors import UsageError
 from rulestream.models.model import Model
 
 
@@ -23,3 +25,9 @@ def tune(
         settings: dict[str, Any] = {"target": target, "beta": beta, "min_recall": min_recall}
         grid = Model(model).tune(device=device, scheduler=scheduler, on_progress=advance, **settings)
     show(grid, listing)
+
+
+def predict(model: ModelPath, /, *files: FilePaths, text: FileOptions = UTF8, listing: Listing = TABLE) -> None:
+    if not files:
+        raise UsageError("name a file of records to classify, or - for standard input")
+    show_parts(Model(model).predict_batches(text.files(*files)), listing)

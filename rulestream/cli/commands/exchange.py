@@ -1,3 +1,6 @@
+"""The commands that exchange rules with other tools."""
+
+import sys
 from itertools import chain
 from typing import Annotated, Literal
 
@@ -5,8 +8,24 @@ from cyclopts import Parameter
 
 from rulestream.cli.options import ModelPath
 from rulestream.cli.output import say
+from rulestream.cli.rule_options import DEFAULT_RULES, RuleOptions
 from rulestream.models.model import Model
 from rulestream.stream.files.file import File
+
+
+def export(
+    model: ModelPath,
+    /,
+    *,
+    to: Annotated[
+        Literal["pmml", "problog", "anyburl"],
+        Parameter(help="PMML for association rules; ProbLog or AnyBURL for first-order rules."),
+    ],
+    filters: RuleOptions = DEFAULT_RULES,
+) -> None:
+    exported = Model(model).export(to, **filters.options())
+    sys.stdout.buffer.write(exported.encode())
+    say(*exported.notes)
 
 
 def import_(
