@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from rulestream.errors import UsageError
-from rulestream.rules.association.view import Flaw
+from rulestream.rules.association.filtering import Flaw
 
 
 @Parameter(name="*", group=Group("Which rules", sort_key=3))

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.models.contents import verify
+from rulestream.models.inspection import verify
 from rulestream.models.results import Text, plural
 from rulestream.models.writer import locked
 from rulestream.storage import announced

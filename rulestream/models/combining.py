@@ -14,7 +14,7 @@ from rulestream.models import shards
 from rulestream.models.executors import Executor
 from rulestream.models.results import plural
 from rulestream.models.shards import ShardSummary
-from rulestream.models.summary import Summary, holdings
+from rulestream.models.summary import Summary, describe_window
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
 from rulestream.stream.kafka.shard import Shard
@@ -39,9 +39,9 @@ def combine(target: Path, paths: Sequence[Path], executor: Executor) -> Summary:
     for _ in range(ATTEMPTS):
         try:
             with TemporaryDirectory() as folder, Writer(Path(folder, "combined.db")) as writer:
-                status = _combine(writer, executor, executor.hold(shards.load, paths))
+                status = _combine(writer, executor, executor.load(shards.load, paths))
                 writer.store.copy_to(target)
-                notes = [f"Combined {plural(len(paths), 'shard')}. {holdings(status, writer.settings.kind)}"]
+                notes = [f"Combined {plural(len(paths), 'shard')}. {describe_window(status, writer.settings.kind)}"]
                 if status.get("limited"):
                     notes.append("The itemset limit (`max_itemsets`) raised that count.")
                 return Summary(status, notes, status["records"])
@@ -89,7 +89,7 @@ def _check(summaries: list[ShardSummary]) -> None:
         for source in summary.positions:
             if readers.setdefault(source, summary) is not summary:
                 raise RulestreamError(f"{readers[source].path} and {summary.path} have both read {source}")
-    shares = {Shard.parse(summary.share) for summary in summaries}
+    shares = {Shard.parse(summary.shard) for summary in summaries}
     every = {Shard(number + 1, share.shards) for share in shares for number in range(share.shards)}
     if missing := sorted(every - shares):
         raise RulestreamError(f"the model of shard {missing[0]} is missing, so the result would not be the whole")

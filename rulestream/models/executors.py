@@ -15,7 +15,7 @@ CONNECT_SECONDS = 10
 class Executor(Protocol):
     """Holds the shards and works on them."""
 
-    def hold(self, load: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]: ...
+    def load(self, read: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]: ...
 
     def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]: ...
 
@@ -23,8 +23,8 @@ class Executor(Protocol):
 class LocalExecutor:
     """Does the work in this process."""
 
-    def hold(self, load: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]:
-        return list(map(load, paths))
+    def load(self, read: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]:
+        return list(map(read, paths))
 
     def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
         return list(map(function, *columns))
@@ -36,14 +36,14 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         self._client = client
 
-    def hold(self, load: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]:
+    def load(self, read: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]:
         """Load each file on a machine that has it. What was loaded stays there, and `map` takes its handle."""
-        return [self._client.submit(load, path, workers=hosts, pure=False) for path, hosts in self._located(paths)]
+        return [self._client.submit(read, path, workers=hosts, pure=False) for path, hosts in self._located(paths)]
 
     def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
-        return list(self.stream(function, *columns))
+        return list(self.imap(function, *columns))
 
-    def stream(self, function: Callable[..., Any], *columns: Iterable[Any]) -> Iterator[Any]:
+    def imap(self, function: Callable[..., Any], *columns: Iterable[Any]) -> Iterator[Any]:
         """The results in order. Only a few are worked out ahead, so that they do not fill the workers' memory."""
         ahead, running = 2 * sum(self._client.nthreads().values()), deque[Any]()
         for arguments in zip(*columns, strict=True):

@@ -19,8 +19,8 @@ from rulestream.stream.formats.detection import candidates, shapes_of
 from rulestream.stream.records import Message
 from rulestream.stream.settings import InputSettings
 
-ChooseFormat = Callable[[Sequence[str]], Format[Any]]
-"""Gives a new format, knowing which ones the records look like."""
+FormatFactory = Callable[[Sequence[str]], Format[Any]]
+"""Makes a format, given the names of those that the records look like."""
 
 
 @dataclass(kw_only=True)
@@ -31,7 +31,7 @@ class Input(ABC):
     """On the records that were left out."""
 
     @abstractmethod
-    def chunks(self, choose: ChooseFormat) -> Iterator[Chunk]: ...
+    def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]: ...
 
 
 @dataclass
@@ -45,10 +45,10 @@ class Files(Input):
     def open(self, path: str) -> File:
         return File(path, self.encoding, self.delimiter)
 
-    def chunks(self, choose: ChooseFormat) -> Iterator[Chunk]:
+    def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]:
         self.before_reading()
         for file in map(self.open, self.paths):
-            for chunk in FileSource(file, choose(candidates(file, InputSettings()))):
+            for chunk in FileSource(file, new_format(candidates(file, InputSettings()))):
                 if chunk.rejects:
                     source, line, reason, _ = chunk.rejects[0]
                     left_out = plural(len(chunk.rejects), "record")
@@ -57,17 +57,17 @@ class Files(Input):
 
 
 @dataclass
-class Records(Input):
+class RecordList(Input):
     """Each is shaped like a JSON message. A bad one is an error."""
 
     values: Sequence[Any]
 
-    def chunks(self, choose: ChooseFormat) -> Iterator[Chunk]:
+    def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]:
         try:
             messages = [Message(orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)) for value in self.values]
         except orjson.JSONEncodeError as error:
             raise UsageError(f"the records cannot be read: {error}") from None
-        decoded = choose(shapes_of(list(self.values[:100]))).from_messages(messages, JSON)
+        decoded = new_format(shapes_of(list(self.values[:100]))).from_messages(messages, JSON)
         if decoded.problems:
             place, reason = min(decoded.problems.items())
             raise UsageError(f"record {place}: {reason}")
@@ -81,14 +81,14 @@ def as_input(data: Any) -> Input:
     if isinstance(data, str | PathLike):
         return Files([fspath(data)])
     if isinstance(data, Mapping):
-        return Records([data])
+        return RecordList([data])
     if hasattr(data, "columns"):
         import narwhals
 
-        return Records(narwhals.from_native(data, eager_only=True).rows(named=True))
+        return RecordList(narwhals.from_native(data, eager_only=True).rows(named=True))
     if not isinstance(data, Iterable):
         raise UsageError(f"give a file's path, a data frame or a list of records, not {data!r:.100}")
-    return Records(list(data))
+    return RecordList(list(data))
 
 
 def _plain(value: Any) -> Any:

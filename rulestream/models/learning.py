@@ -13,7 +13,7 @@ from rulestream.models.executors import Cluster, executor_at
 from rulestream.models.inputs import Files, Input
 from rulestream.models.results import plural
 from rulestream.models.settings import Settings
-from rulestream.models.summary import Observations, Summary, holdings
+from rulestream.models.summary import InputNotes, Summary, describe_window
 from rulestream.models.writer import Writer
 from rulestream.stream.base import Format
 from rulestream.stream.chunks import Chunk
@@ -57,7 +57,7 @@ class ReadingOptions:
         self, path: str, dialect: Mapping[str, Any], position: FilePosition | None
     ) -> tuple[list[Chunk], list[str], set[str]]:
         source = self.source(self.files.open(path), dialect, position)
-        return list(self.chunks(source)), _account(source), source.format.notes
+        return list(self.chunks(source)), _lines_read(source), source.format.notes
 
 
 class Learning:
@@ -65,7 +65,7 @@ class Learning:
 
     def __init__(self, writer: Writer, given: Settings, discard: bool, on_progress: Callable[[str], None]) -> None:
         self._writer, self._given, self._discard, self._on_progress = writer, given, discard, on_progress
-        self._notes, self._seen = list[str](), Observations()
+        self._notes, self._input_notes = list[str](), InputNotes()
 
     def run(self, inputs: Sequence[Input], reviewed: bool, again: bool, scheduler: str | None) -> Summary:
         writer, named = self._writer, [some for some in inputs if isinstance(some, Files)]
@@ -76,25 +76,31 @@ class Learning:
         self._options = ReadingOptions(writer.settings.updated(self._given, self._discard), files, reviewed, again)
         before = writer.totals.copy()
         with executor_at(scheduler) as executor:
-            identities, held = self._check_files(files, isinstance(executor, Cluster))
+            identities, open_sources = self._check_files(files, isinstance(executor, Cluster))
             chunks = [chunk for records in in_memory for chunk in records.chunks(self._format_among)]
             settings = self._options.settings
             writer.start(settings, self._given.attachments(settings.kind, files.encoding))
             if isinstance(executor, Cluster):
                 self._learn_through(executor, identities)
             else:
-                self._learn_here(identities, held)
+                self._learn_here(identities, open_sources)
             self._commit(chunks)
         self._on_progress("Updating the rules")
         status, new = writer.publish(), writer.totals - before
         skipped = f", and left out {plural(new['skipped'], 'row')} by `where`" if new["skipped"] else ""
-        learned = f"Learned {plural(new['records'], 'record')}{skipped}. {holdings(status, settings.kind)}"
-        notes = [*self._notes, learned, *self._seen.remarks(), *writer.model.notes(), *self._seen.on_rejects()]
-        return Summary(status, notes, new["records"], self._seen.rejected)
+        learned = f"Learned {plural(new['records'], 'record')}{skipped}. {describe_window(status, settings.kind)}"
+        notes = [
+            *self._notes,
+            learned,
+            *self._input_notes.remarks(),
+            *writer.model.notes(),
+            *self._input_notes.on_rejects(),
+        ]
+        return Summary(status, notes, new["records"], self._input_notes.rejected)
 
     def _check_files(self, files: Files, for_workers: bool) -> tuple[dict[str, str], dict[str, FileSource]]:
         """Each file's identity, and the sources that stay open: those of pipes, which cannot be read twice."""
-        identities, held = {}, {}
+        identities, open_sources = {}, {}
         for path in dict.fromkeys(files.paths):
             file = files.open(path)
             if "format" not in self._given:
@@ -104,8 +110,8 @@ class Learning:
             if for_workers and not identity:
                 raise UsageError(f"the workers of `scheduler` cannot read {file.name}; save it as a file")
             if len(files.paths) == 1 or not identity:
-                held[path] = source
-        return identities, held
+                open_sources[path] = source
+        return identities, open_sources
 
     def _format_among(self, shapes: Sequence[str]) -> Format[Any]:
         if "format" not in self._options.settings:
@@ -119,18 +125,20 @@ class Learning:
         settings = self._writer.settings.updated(self._given.replace(format=name), self._discard)
         self._options = replace(self._options, settings=settings)
 
-    def _learn_here(self, identities: dict[str, str], held: dict[str, FileSource]) -> None:
+    def _learn_here(self, identities: dict[str, str], open_sources: dict[str, FileSource]) -> None:
         options, writer = self._options, self._writer
         for path, identity in identities.items():
             position = writer.positions.get(identity)
-            self._learn_file(held.get(path) or options.source(options.files.open(path), writer.dialect, position))
+            self._learn_file(
+                open_sources.get(path) or options.source(options.files.open(path), writer.dialect, position)
+            )
 
     def _learn_file(self, source: FileSource) -> None:
         name = source.file.name
         source.on_progress = lambda: self._on_progress(f"Learning {name}: {plural(source.lines_read, 'line')} so far")
         self._commit(self._options.chunks(source))
-        self._notes += _account(source)
-        self._seen.notes |= source.format.notes
+        self._notes += _lines_read(source)
+        self._input_notes.notes |= source.format.notes
 
     def _learn_through(self, workers: Cluster, identities: dict[str, str]) -> None:
         """A file can show how later ones are to be read. What was read ahead without knowing that is read again."""
@@ -139,10 +147,10 @@ class Learning:
         while left:
             dialect, paths = writer.dialect, [path for _, path in left]
             positions = [writer.positions.get(identity) for identity, _ in left]
-            for chunks, account, notes in workers.stream(read, paths, repeat(dialect, len(paths)), positions):
+            for chunks, lines_read, notes in workers.imap(read, paths, repeat(dialect, len(paths)), positions):
                 self._commit(chunks)
-                self._notes += account
-                self._seen.notes |= notes
+                self._notes += lines_read
+                self._input_notes.notes |= notes
                 left.popleft()
                 if writer.dialect != dialect:
                     break
@@ -150,10 +158,10 @@ class Learning:
     def _commit(self, chunks: Iterable[Chunk]) -> None:
         for chunk in chunks:
             committed = tails.commit(self._writer, chunk)
-            self._seen.add(committed.rejects, self._writer.model.names(committed.batch))
+            self._input_notes.add(committed.rejects, self._writer.model.names(committed.batch))
 
 
-def _account(source: FileSource) -> list[str]:
+def _lines_read(source: FileSource) -> list[str]:
     name = source.file.name
     passed = f"Passing over {plural(source.lines_before, 'line')} of {name}, learned before."
     read = f"Read {plural(source.lines_read, 'line')} of {name} as {source.description}."

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.models import base, contents, registry
+from rulestream.models import base, inspection, registry
 from rulestream.models.results import ListTable, Table, Text
 from rulestream.models.settings import Settings
 from rulestream.storage.store import Store
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rulestream.models.inputs import Input
     from rulestream.models.summary import Summary
 
-Ability = TypeVar("Ability")
+Reader = TypeVar("Reader")
 FilePath = str | PathLike[str]
 
 
@@ -41,7 +41,7 @@ class Model:
 
     def status(self) -> dict[str, Any]:
         with Store(self.path) as store:
-            return contents.status(store)
+            return inspection.status(store)
 
     def rejects(self) -> Table:
         return _joined(self.reject_pages())
@@ -49,7 +49,7 @@ class Model:
     def reject_pages(self) -> Iterator[Table]:
         """The same, in bounded memory."""
         with Store(self.path) as store:
-            yield from contents.rejects(store)
+            yield from inspection.rejects(store)
 
     def rules(self, **options: Any) -> Table:
         with self._reading(base.KindReader, "rules") as reader:
@@ -121,15 +121,15 @@ class Model:
         with self._reading(base.KindReader, "report") as reader:
 
             def write() -> str:
-                figures = _able(reader, base.Reports, "report").figures(**options)
-                return page(self.path.name, contents.status(reader.store), figures)
+                figures = _implementing(reader, base.Reports, "report").figures(**options)
+                return page(self.path.name, inspection.status(reader.store), figures)
 
             return write() if options else reader.cached("report", write)
 
     def verify(self) -> Text:
         """Read the whole file, and raise an error at the first damage."""
         with Store(self.path) as store:
-            return contents.verify(store)
+            return inspection.verify(store)
 
     def backup(self, copy: FilePath) -> Text:
         from rulestream.models.backups import back_up
@@ -170,13 +170,13 @@ class Model:
         **settings: Any,
     ) -> Table:
         """The grid of m, beam and length, best first. The model keeps the best."""
-        from rulestream.models.editing import tune
+        from rulestream.models.tuning import tune
 
         return tune(self.path, Settings(**settings), device, scheduler, on_progress)
 
     def import_rules(self, text: str, *, replace: bool = False, **settings: Any) -> "Summary":
         """Add rules in ProbLog's or AnyBURL's syntax. A new model reads documents, unless `format` says otherwise."""
-        from rulestream.models.editing import import_rules
+        from rulestream.models.importing import import_rules
 
         return import_rules(self.path, text, replace, Settings(**settings))
 
@@ -195,20 +195,20 @@ class Model:
             return combine(self.path, list(map(Path, shards)), executor)
 
     @contextmanager
-    def _reading(self, ability: Callable[..., Ability], job: str) -> Iterator[Ability]:
+    def _reading(self, protocol: Callable[..., Reader], job: str) -> Iterator[Reader]:
         """The reader of the model's kind, if it has this protocol. It sees one snapshot of the file."""
         with Store(self.path) as store:
             edition = store.get("edition"), store.get("status")
             if edition != self._edition:
                 self._edition, self._cache = edition, {}
-            yield _able(Settings.stored(store).kind.reader_class(store, self._cache), ability, job)
+            yield _implementing(Settings.stored(store).kind.reader_class(store, self._cache), protocol, job)
 
 
-def _able(reader: base.KindReader, ability: Any, job: str) -> Any:
-    if isinstance(reader, ability):
+def _implementing(reader: base.KindReader, protocol: Any, job: str) -> Any:
+    if isinstance(reader, protocol):
         return reader
     kinds = sorted(registry.kinds(), key=lambda kind: bool(kind.requires))
-    needed = next(kind for kind in kinds if issubclass(kind.reader_class, ability))
+    needed = next(kind for kind in kinds if issubclass(kind.reader_class, protocol))
     family = Settings.stored(reader.store).kind.family
     raise RulestreamError(f"{reader.store.path} is a {family} model, and {job} needs {needed.description}")
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.models.contents import need_records
+from rulestream.models.inspection import need_records
 from rulestream.models.results import Text, plural
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol, cast
 
 from rulestream.errors import UsageError
-from rulestream.models.contents import need_records
+from rulestream.models.inspection import need_records
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
@@ -21,7 +21,7 @@ class ShardSummary(NamedTuple):
     path: Path
     settings: Settings
     attachments: dict[str, Any]
-    share: str | None
+    shard: str | None
     positions: dict[str, Any]
     totals: dict[str, int]
     mode: int
@@ -60,7 +60,7 @@ def load(path: Path) -> tuple[ShardSummary, ShardContents]:
         )
 
 
-def check_share(store: Store, settings: Settings, shard: str | None, topics: Iterable[str]) -> dict[str, Any]:
+def check_shard(store: Store, settings: Settings, shard: str | None, topics: Iterable[str]) -> dict[str, Any]:
     """What a shard is to remember. Its share is fixed: another would read some partitions a second time."""
     share = Shard.parse(shard)
     if share.shards > 1:

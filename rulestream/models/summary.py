@@ -22,12 +22,12 @@ class Summary(NamedTuple):
     rejected: int = 0
 
 
-def holdings(status: dict[str, Any], kind: ModelKind) -> str:
+def describe_window(status: dict[str, Any], kind: ModelKind) -> str:
     found = plural(status[f"{kind.finds}s"], kind.finds)
     return f"The window holds {status['window_records']:,}, with {found} at a count of {status['min_count']:,} or more."
 
 
-class Observations:
+class InputNotes:
     """What the input brought, in bounded memory: why records were rejected, the first names, and remarks."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from rulestream.errors import RulestreamError
 from rulestream.models import rejects
-from rulestream.models.contents import need_records
+from rulestream.models.inspection import need_records
 from rulestream.models.settings import Settings
 from rulestream.storage import announced
 from rulestream.storage.store import Store, need_folder

@@ -58,31 +58,31 @@ class Daemon:
         """Until `stopping` is set. Whatever was committed is published on the way out, also after the source fails."""
         with self.outputs.sending(self.health), ExitStack() as watching:
             self._publish()
-            watching.enter_context(repeating(self.watch.look, "rules", self.health))
+            watching.enter_context(repeating(self.watch.poll, "rules", self.health))
             self.health.report("startup", None)
             try:
                 while not self.stopping.is_set():
-                    self._turn()
+                    self._step()
             except RulestreamError:
                 with suppress(RulestreamError):  # the first error is the one to tell
                     self._publish(wait=True)
                 raise
             self._publish(wait=True)
             self.source.acknowledge()
-            watching.close()  # it looks a last time
+            watching.close()  # it polls a last time
             self._update_outbox()
         self._update_outbox()
         self.writer.upkeep.run(final=True)
-        self._monitor.note([] if self._publish_failure else self.writer.model.notes())
+        self._monitor.log_once([] if self._publish_failure else self.writer.model.notes())
 
-    def _turn(self) -> None:
+    def _step(self) -> None:
         self.health.beat()
         started, chunk = monotonic(), self._poll()
         if chunk:
             with self.metrics.commit.time():
                 self._commit(chunk)
             self.metrics.batch.observe(monotonic() - started)
-            self._monitor.note(self.source.format.notes)
+            self._monitor.log_once(self.source.format.notes)
         self.metrics.lag = self.source.lag()
         stuck = any(self.metrics.lag.values()) or self.health.troubles.keys() & {"kafka", "partitions", "backlog"}
         if chunk or not stuck:
@@ -118,7 +118,7 @@ class Daemon:
                 return
             with self.writer.transaction():
                 committed = self.writer.commit(chunk)
-                self.outputs.note(committed, self.writer.totals["records"])
+                self.outputs.enqueue(committed, self.writer.totals["records"])
 
         self._durably(commit)
         self.metrics.totals = totals = self._totals()
@@ -143,7 +143,7 @@ class Daemon:
         self.metrics.publish.observe(seconds := monotonic() - started)
         self._publish_due = started + max(PUBLISH_SECONDS, seconds / PUBLISH_SHARE, self._retry_pause)
         self._monitor.published(status)
-        self._monitor.note(self.writer.model.warnings())
+        self._monitor.log_once(self.writer.model.warnings())
         self._check_health()
 
     def _try_to_publish(self, wait: bool) -> dict[str, Any] | None:

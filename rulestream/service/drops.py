@@ -10,7 +10,7 @@ FLOOD_RECORDS = 10
 FLOOD_SHARE = 0.1
 
 
-class _Batch(NamedTuple):
+class _BatchCounts(NamedTuple):
     time: float
     records: int
     dropped: int
@@ -20,13 +20,13 @@ class Drops:
     """A flood is a tenth of the latest records. It ends when that share halves, or they are no longer recent."""
 
     def __init__(self) -> None:
-        self._batches = deque[_Batch]()
+        self._batches = deque[_BatchCounts]()
         self._records = self._dropped = 0
         self._flooded = False
 
-    def note(self, records: int, dropped: int) -> None:
+    def add(self, records: int, dropped: int) -> None:
         """`records` includes those that were dropped."""
-        self._batches.append(_Batch(monotonic(), records, dropped))
+        self._batches.append(_BatchCounts(monotonic(), records, dropped))
         self._records, self._dropped = self._records + records, self._dropped + dropped
 
     def flooded(self) -> bool:
@@ -40,5 +40,5 @@ class Drops:
         self._flooded = dropped >= (least / 2 if self._flooded else least)
         return self._flooded
 
-    def _is_old(self, batch: _Batch) -> bool:
+    def _is_old(self, batch: _BatchCounts) -> bool:
         return monotonic() - batch.time > RECENT_SECONDS or self._records - batch.records >= RECENT_RECORDS

@@ -33,8 +33,8 @@ class Monitor:
     def committed(self, chunk: Chunk, late: int, totals: Mapping[str, int], replaying: bool) -> None:
         """`late` of the chunk's records were older than the window. In a replay, they would have left it anyway."""
         records = len(chunk.batch) + len(chunk.rejects)
-        self._rejects.note(records, len(chunk.rejects))
-        self._late.note(records, 0 if replaying else late)
+        self._rejects.add(records, len(chunk.rejects))
+        self._late.add(records, 0 if replaying else late)
         if chunk.rejects:
             source, offset, reason, _ = chunk.rejects[0]
             self._warn("rejected", total=totals["rejected"], source=source, offset=offset, reason=reason[:200])
@@ -80,7 +80,7 @@ class Monitor:
         held = "a reader has held the model for over ten minutes, so its -wal file cannot be emptied"
         self._health.report("reader", held if age > BEHIND_SECONDS else None)
 
-    def note(self, notes: Iterable[str]) -> None:
+    def log_once(self, notes: Iterable[str]) -> None:
         for note in sorted(set(notes) - self._noted):
             log.info("note", extra={"text": note})
             self._noted.add(note)

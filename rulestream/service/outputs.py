@@ -80,7 +80,7 @@ class Outputs:
             self._outbox.remove(output, last)
             self._sizes[output] = self._outbox.size(output)
 
-    def note(self, chunk: Chunk, records: int) -> None:
+    def enqueue(self, chunk: Chunk, records: int) -> None:
         """Call it inside the transaction that commits the chunk, after which the model holds `records`."""
         if "rejects" in self._sinks:
             self.put("rejects", list(map(_within_limits, _dead_letters(chunk))))
@@ -101,7 +101,7 @@ class Outputs:
             yield
 
     def _send(self, output: Output) -> float:
-        """One round. Returns how long to rest."""
+        """One round. Returns the seconds to wait."""
         with Store(self._model) as store:
             waiting = Outbox(store).ready(output, self._delivered[output], ROUND_BYTES)
             messages = list(waiting.values())

@@ -12,17 +12,17 @@ RETRY_SECONDS = 2
 
 @contextmanager
 def repeating(task: Callable[[], float], part: Part, health: Health) -> Iterator[None]:
-    """The task returns how long to rest after it. It runs a last time on the way out, unless something is wrong."""
+    """The task returns the seconds to wait after it. It runs a last time on the way out, unless something is wrong."""
 
     def attempt() -> float:
         try:
-            rest = task()
+            seconds = task()
         except Exception as error:  # whatever it is, the operator is told, and ingestion goes on
             if current_thread() is not thread or not done.is_set():  # what an abandoned attempt used has been closed
                 health.report(part, describe(error))
             return RETRY_SECONDS
         health.report(part, None)
-        return rest
+        return seconds
 
     def repeat() -> None:
         while not done.wait(attempt()):

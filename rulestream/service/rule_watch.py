@@ -19,7 +19,7 @@ MOST_RULE_BYTES = 100_000
 """A rule whose names are longer than this is not announced."""
 SHIFT = 0.05
 """A rule is announced again once its weight, or else its confidence, has moved this far."""
-LEAST_REST_SECONDS = 2
+LEAST_WAIT_SECONDS = 2
 SHARE = 0.05
 """The most of a core that watching takes."""
 
@@ -57,19 +57,19 @@ class RuleWatch:
         self.announcements: list[Announcement] = []
         """For the ingest loop to store, in order, and then remove."""
 
-    def look(self) -> float:
-        """Returns how long to rest."""
+    def poll(self) -> float:
+        """Returns the seconds to wait."""
         started = thread_time()
         with Store(self._model) as store:
             if (status := store.get("status")) == self._status:
-                return LEAST_REST_SECONDS
+                return LEAST_WAIT_SECONDS
             reader = Settings.stored(store).kind.reader_class(store)
             table = reader.rules() if status.get("rules", True) else ListTable()
         self.count = len(table)
         if self._topic:
             self._announce(self._topic, table, status["records"])
         self._status = status
-        return max(LEAST_REST_SECONDS, (thread_time() - started) / SHARE)
+        return max(LEAST_WAIT_SECONDS, (thread_time() - started) / SHARE)
 
     def _announce(self, topic: ChangesTopic, table: Table, records: int) -> None:
         with Store(self._model) as store:

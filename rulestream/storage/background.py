@@ -55,14 +55,14 @@ class BackgroundJob(Generic[Result]):
         if not isinstance(error, CancelledError):
             self.failure = f"{self.name} failed: {describe(error)}"
             self._pause = backed_off(self._pause)
-            self.rest(self._pause)
+            self.postpone(self._pause)
         return None
 
     def clear(self) -> None:
         """Forget any run and any failure, as when the owner does the work itself."""
         self._future, self.failure, self._pause = None, None, 0
 
-    def rest(self, seconds: float) -> None:
+    def postpone(self, seconds: float) -> None:
         self._resume = monotonic() + seconds
 
 

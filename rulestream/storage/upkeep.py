@@ -30,8 +30,8 @@ class Upkeep:
         """Do what is due or, after the `final` commit, all that waits. No transaction may be open."""
         self._check_files()
         if self._removed:
-            rest = max(VACUUM_SECONDS, self._store.path.stat().st_size / VACUUM_BYTES_A_SECOND)
-            if final or monotonic() > self._removed + rest:
+            delay = max(VACUUM_SECONDS, self._store.path.stat().st_size / VACUUM_BYTES_A_SECOND)
+            if final or monotonic() > self._removed + delay:
                 self._vacuum()
         if final and self.trouble:
             raise RulestreamError(self.trouble)

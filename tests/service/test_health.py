@@ -188,10 +188,10 @@ def clock(monkeypatch):
 
 def test_a_flood_shows_in_a_slow_stream_and_after_a_large_batch_and_ends_in_silence(clock):
     slow, after_backlog = drops.Drops(), drops.Drops()
-    after_backlog.note(50_000, 0)
-    after_backlog.note(150, 150)
+    after_backlog.add(50_000, 0)
+    after_backlog.add(150, 150)
     for count in range(1, 11):
-        slow.note(1, 1)
+        slow.add(1, 1)
         assert slow.flooded() == (count == 10)
     assert after_backlog.flooded()
     clock.now += 301

@@ -181,7 +181,7 @@ def test_a_rule_that_only_falls_in_rank_has_not_faded(tmp_path, monkeypatch):
     def changes(baskets):
         writer.commit(Chunk(Baskets.of(baskets), {}))
         writer.publish()
-        watch.look()
+        watch.poll()
         messages = watch.announcements.pop().messages
         return {"".join(r["if"] + r["then"]): r["change"] for r in (json.loads(m.value) for m in messages)}
 

@@ -19,7 +19,7 @@ from prometheus_client import CollectorRegistry
 from rulestream.samples import facts
 from rulestream.service.health import Health
 from rulestream.service.http import clients, workers
-from rulestream.service.http.server import Serving, serving
+from rulestream.service.http.server import ServerOptions, serving
 from tests.conftest import Cli
 from tests.daemon import Server, request
 from tests.service.test_api import ROWS
@@ -66,7 +66,7 @@ class Here:
 @pytest.fixture
 def here(cli):
     def start(model="churn.db", **options):
-        health, options = Health(), Serving(listen="127.0.0.1:0", **options)
+        health, options = Health(), ServerOptions(listen="127.0.0.1:0", **options)
         health.report("startup", None)
         return Here(stack.enter_context(serving(cli.folder / model, options, health, CollectorRegistry())), stack)
 

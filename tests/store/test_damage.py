@@ -13,7 +13,7 @@ from hypothesis.extra import numpy as arrays
 
 from rulestream import RulestreamError
 from rulestream.cli.commands.demo import write_samples
-from rulestream.models.contents import verify
+from rulestream.models.inspection import verify
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer
 from rulestream.storage import store as storage

@@ -14,7 +14,7 @@ import pytest
 
 from rulestream import AssociationLearner
 from rulestream.errors import UsageError
-from rulestream.models import combining, contents
+from rulestream.models import combining, inspection
 from rulestream.models.association import learner as association
 from rulestream.models.association import state
 from rulestream.models.association import window as basket_window
@@ -61,7 +61,7 @@ def counts(path):
 
 def everything(path):
     with Store(path) as store:
-        status, baskets = contents.status(store), association_writer.restore(store).baskets.as_lists()
+        status, baskets = inspection.status(store), association_writer.restore(store).baskets.as_lists()
     figures = {name: status[name] for name in ("records", "rejected", "window_records", "late", "cuts")}
     return figures, counts(path), list(map(sorted, baskets))
 

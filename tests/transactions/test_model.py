@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rulestream import Model
-from rulestream.models import contents
+from rulestream.models import inspection
 from rulestream.models.association import basket_rows, state
 from rulestream.models.association.tables import ItemsetTable
 from rulestream.models.settings import Settings
@@ -31,7 +31,7 @@ def learn(path, batches, **settings):
 
 def published(path):
     with Store(path) as store:
-        status = contents.status(store)
+        status = inspection.status(store)
         return (
             listed(ItemsetTable(state.itemsets(store))),
             status["records"],

@@ -11,13 +11,13 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from rulestream.cli.commands.serve import LOOPBACK, GivenServing, Logging, until_signalled
+from rulestream.cli.commands.serve import LOOPBACK, LogFormatFlag, ServerFlags, until_signalled
 from rulestream.cli.options import ConfigFile, Discard, ModelPath
 from rulestream.cli.settings import NO_SETTINGS, SettingFlags
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.models import registry
 from rulestream.models.settings import Settings
-from rulestream.models.shards import check_share
+from rulestream.models.shards import check_shard
 from rulestream.models.writer import LockedError, Writer
 from rulestream.service.daemon import Daemon
 from rulestream.service.health import Health
@@ -44,11 +44,11 @@ def run(
     /,
     *,
     connection: Annotated[Connection, Parameter(name="*", group=Group("Kafka", sort_key=1))],
-    wanted: Annotated[Subscription, Parameter(name="*", group=Group("Reading", sort_key=2))],
-    writing: Annotated[OutputTopics, Parameter(name="*", group=Group("Writing", sort_key=3))] = NO_OUTPUTS,
-    http: GivenServing = LOOPBACK,
+    subscription: Annotated[Subscription, Parameter(name="*", group=Group("Reading", sort_key=2))],
+    output_topics: Annotated[OutputTopics, Parameter(name="*", group=Group("Writing", sort_key=3))] = NO_OUTPUTS,
+    http: ServerFlags = LOOPBACK,
     flags: SettingFlags = NO_SETTINGS,
-    log_format: Logging = "auto",
+    log_format: LogFormatFlag = "auto",
     standby: Annotated[bool, Parameter(help="If another process is writing the model, wait and take over.")] = False,
     discard: Discard = False,
     config: ConfigFile = None,
@@ -62,7 +62,7 @@ def run(
         def stand_by() -> None:
             # What would fail at the takeover is better refused now, while the writer still runs.
             with suppress(NoModelError), Store(model) as store:
-                writing.checked(wanted.topics, Settings.stored(store).updated(settings, discard).kind)
+                output_topics.checked(subscription.topics, Settings.stored(store).updated(settings, discard).kind)
             connection.options  # noqa: B018
             metrics.standby, url = True, None
             with suppress(RulestreamError):  # the writer may have the same --listen, which is ours once it ends
@@ -78,23 +78,23 @@ def run(
         stack.enter_context(writer)
         stack.enter_context(resources)
 
-        merged = _with_defaults(writer, writer.settings_with(settings, discard), bool(wanted.shard))
-        share = check_share(writer.store, merged, wanted.shard, wanted.topics)
-        topics = writing.checked(wanted.topics, merged.kind)
+        merged = _with_defaults(writer, writer.settings_with(settings, discard), bool(subscription.shard))
+        shard = check_shard(writer.store, merged, subscription.shard, subscription.topics)
+        topics = output_topics.checked(subscription.topics, merged.kind)
         format = merged.new_format()
         format.restore_dialect(writer.dialect)
         url = serve()
-        wanted = replace(wanted, group=wanted.group or f"rulestream-{model.stem}")
-        source = stack.enter_context(closing(KafkaSource(connection, wanted, format, writer.positions)))
+        subscription = replace(subscription, group=subscription.group or f"rulestream-{model.stem}")
+        source = stack.enter_context(closing(KafkaSource(connection, subscription, format, writer.positions)))
         sinks = {name: stack.enter_context(closing(KafkaSink(connection, topic))) for name, topic in topics.items()}
-        writer.start(merged, settings.attachments(merged.kind) | share)
+        writer.start(merged, settings.attachments(merged.kind) | shard)
 
         changes = None
         if name := topics.get("changes"):
-            sender = " ".join(filter(None, [model.stem, ",".join(sorted(wanted.topics)), wanted.shard]))
+            sender = " ".join(filter(None, [model.stem, ",".join(sorted(subscription.topics)), subscription.shard]))
             changes, writer.announces = ChangesTopic(name, sender, partial(replay, connection, name)), True
         metrics.outputs, metrics.watch = Outputs(writer.store, sinks), RuleWatch(model, changes)
-        started = {"format": merged["format"], "topics": wanted.topics, "window": merged.get("window", "all")}
+        started = {"format": merged["format"], "topics": subscription.topics, "window": merged.get("window", "all")}
         log.info("started", extra=started | {"url": url})
         try:
             Daemon(source, writer, metrics.outputs, metrics.watch, health, metrics, stopping).run()

@@ -8,18 +8,18 @@ from prometheus_client import REGISTRY
 
 from rulestream.cli.options import ConfigFile, ModelPath
 from rulestream.service.health import Health
-from rulestream.service.http.server import Serving, serving
+from rulestream.service.http.server import ServerOptions, serving
 from rulestream.service.logs import LogFormat, log_to_stderr
 from rulestream.storage.store import Store
 
-GivenServing = Annotated[Serving, Parameter(name="*", group=Group("HTTP", sort_key=4))]
-Logging = Annotated[LogFormat, Parameter(help="How to write the log; auto is text on a terminal, and else JSON.")]
+ServerFlags = Annotated[ServerOptions, Parameter(name="*", group=Group("HTTP", sort_key=4))]
+LogFormatFlag = Annotated[LogFormat, Parameter(help="How to write the log; auto is text on a terminal, and else JSON.")]
 
-LOOPBACK = Serving()
+LOOPBACK = ServerOptions()
 
 
 def serve(
-    model: ModelPath, /, *, http: GivenServing = LOOPBACK, log_format: Logging = "auto", config: ConfigFile = None
+    model: ModelPath, /, *, http: ServerFlags = LOOPBACK, log_format: LogFormatFlag = "auto", config: ConfigFile = None
 ) -> None:
     stopping, health = until_signalled(), Health()
     log_to_stderr(log_format)

@@ -8,7 +8,7 @@ from rulestream.errors import RulestreamError
 from rulestream.models.association.window import BasketWindow
 from rulestream.models.results import ListTable, plural
 from rulestream.rules.arrays import Floats, Ints
-from rulestream.rules.association.view import RuleFilter
+from rulestream.rules.association.filtering import RuleFilter
 from rulestream.rules.fisher import fisher_p
 
 Sides = tuple[tuple[str, ...], tuple[str, ...]]
@@ -16,17 +16,17 @@ Sides = tuple[tuple[str, ...], tuple[str, ...]]
 COLUMNS = ("change", "if", "then", "confidence_before", "confidence_now", "support_before", "support_now", "p_value")
 
 
-def compare(before: BasketWindow, now: BasketWindow, view: RuleFilter) -> ListTable:
+def compare(before: BasketWindow, now: BasketWindow, wanted: RuleFilter) -> ListTable:
     """A rule in view at either time is counted exactly at both, so merely crossing a threshold is no change."""
     if not len(before) or not len(now):
         raise RulestreamError(f"there is nothing to compare: {len(before):,} records before and {len(now):,} since")
-    seen_before, seen_now = _in_view(before, view), _in_view(now, view)
+    seen_before, seen_now = _in_view(before, wanted), _in_view(now, wanted)
     rules = sorted(seen_before | seen_now)
     sets: dict[frozenset[str], int] = {}  # rules share most of their sides, which are counted once
     places = np.array([sets.setdefault(frozenset(side), len(sets)) for a, b in rules for side in (a + b, a)], np.int64)
     counts = (window.count(list(sets))[places].reshape(-1, 2).T for window in (before, now))
     (both_0, left_0), (both_1, left_1) = counts
-    level = view.significance / max(2 * len(rules), 1)
+    level = wanted.significance / max(2 * len(rules), 1)
     confidence_p, confidence_rose = _differs(both_0, left_0, both_1, left_1)
     support_p, support_rose = _differs(both_0, np.full(len(rules), len(before)), both_1, np.full(len(rules), len(now)))
 
@@ -57,8 +57,8 @@ def compare(before: BasketWindow, now: BasketWindow, view: RuleFilter) -> ListTa
     return ListTable(changes, COLUMNS, "change").noting(note)
 
 
-def _in_view(window: BasketWindow, view: RuleFilter) -> set[Sides]:
-    rules, _ = view.select(window.itemsets())
+def _in_view(window: BasketWindow, wanted: RuleFilter) -> set[Sides]:
+    rules, _ = wanted.select(window.itemsets())
     spell = rules.itemsets.spell
     return set(zip(map(tuple, spell(rules.left)), map(tuple, spell(rules.right)), strict=True))
 

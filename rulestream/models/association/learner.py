@@ -25,9 +25,9 @@ from rulestream.models.results import ListTable
 from rulestream.models.saving import changed, save
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.absences import with_expected
+from rulestream.rules.association.filtering import RuleFilter
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
-from rulestream.rules.association.view import RuleFilter
 from rulestream.storage.store import Store
 from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.sessions import NO_GAP, Growth, Sessions, gap_of
@@ -73,7 +73,7 @@ class AssociationLearner:
         """The settings that a saved model needs to read more records like those so far."""
         self.records = self.late = self.next_serial = 0
         self._gap = gap_of(gap)
-        self._sessions, self._settled = Sessions(self._gap, self.baskets.window.span), True
+        self._sessions, self._cuts_are_current = Sessions(self._gap, self.baskets.window.span), True
         self._itemsets: Itemsets | None = None
         self._recommender: Recommendations | None = None
 
@@ -106,7 +106,7 @@ class AssociationLearner:
             row = min(refusals)
             raise UsageError(f"row {row} cannot be learned: {refusals[row]}")
         self.add(batch)
-        self.settle()
+        self.update_cuts()
         self._input["format"] = "events" if format == "long" and self._gap != NO_GAP else format
         if format != "baskets":
             self._input |= {"key": keys or None, "item": item, "time": time if isinstance(time, str) else None}
@@ -137,7 +137,7 @@ class AssociationLearner:
             self._sessions.hold(batch, serials)
             self._forget(self.baskets.add(batch, serials, gone))
         self.next_serial += len(batch)
-        self._itemsets, self._recommender, self._settled = None, None, False
+        self._itemsets, self._recommender, self._cuts_are_current = None, None, False
         return batch
 
     def restore(self, batches: Iterable[tuple[Baskets, Ints]]) -> None:
@@ -148,11 +148,11 @@ class AssociationLearner:
         self._forget(self.baskets.add(Baskets.of([]), np.arange(0)))
         self._itemsets = self._recommender = None
 
-    def settle(self) -> bool:
+    def update_cuts(self) -> bool:
         """Bring the cut points up to date, and say whether any changed."""
-        if moved := self.baskets.settle():
+        if moved := self.baskets.update_cuts():
             self._itemsets = self._recommender = None
-        self._settled = True
+        self._cuts_are_current = True
         return moved
 
     @property
@@ -224,8 +224,8 @@ class AssociationLearner:
     @property
     def counts(self) -> Itemsets:
         """The frequent itemsets, as arrays."""
-        if not self._settled:
-            self.settle()
+        if not self._cuts_are_current:
+            self.update_cuts()
         if self._itemsets is None:
             self._itemsets = self.baskets.itemsets()
         return self._itemsets

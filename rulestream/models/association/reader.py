@@ -18,7 +18,7 @@ from rulestream.models.results import ListTable, Table, Text, plural
 from rulestream.models.settings import Settings
 from rulestream.report.parts import Figures
 from rulestream.rules.arrays import Ints
-from rulestream.rules.association.view import RuleFilter
+from rulestream.rules.association.filtering import RuleFilter
 from rulestream.stream.base import Format
 from rulestream.stream.batches import Baskets
 from rulestream.stream.sessions import gap_of, gather

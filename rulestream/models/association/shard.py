@@ -38,7 +38,7 @@ class Scope(NamedTuple):
     """Larger baskets are left out."""
 
 
-class Cutting(NamedTuple):
+class ShardCuts(NamedTuple):
     """Where one shard cuts numbers."""
 
     cuts: dict[str, Cuts]
@@ -51,12 +51,12 @@ class BasketShard:
         learner = restore(store)
         window = learner.baskets
         self.baskets, self.clock, self._empty = window.contents(), window.clock, learner.like(Baskets.of([]))
-        self.cutting = Cutting(dict.fromkeys(window.cells.columns()) | window.ranges.cuts, window.ranges.fixed)
+        self.cuts = ShardCuts(dict.fromkeys(window.cells.columns()) | window.ranges.cuts, window.ranges.fixed)
 
     @staticmethod
     def combine(writer: Writer, summaries: Sequence[ShardSummary], on_shards: OnShards) -> dict[str, Any]:
         sizes = [summary.totals.get("records", 0) for summary in summaries]
-        cuts = _shared_cuts(on_shards(attrgetter("cutting")), sizes)
+        cuts = _shared_cuts(on_shards(attrgetter("cuts")), sizes)
         scope = Scope(Clock.merge(on_shards(attrgetter("clock"))).cutoff, cuts)
 
         def ask(scope: Scope, method: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
@@ -95,12 +95,12 @@ class BasketShard:
         return window
 
 
-def _shared_cuts(cuttings: list[Cutting], sizes: list[int]) -> dict[str, Cuts]:
+def _shared_cuts(shards: list[ShardCuts], sizes: list[int]) -> dict[str, Cuts]:
     """Codes on any shard are codes on all. Numbers are cut as by the largest shard that has cut them."""
     cuts: dict[str, Cuts] = {}
-    for cutting, _ in sorted(zip(cuttings, sizes, strict=True), key=lambda pair: -pair[1]):
-        cuts |= {column: cuts.get(column) or points for column, points in cutting.cuts.items()}
-    return cuts | {column: points for cutting in cuttings for column, points in cutting.fixed.items()}
+    for shard, _ in sorted(zip(shards, sizes, strict=True), key=lambda pair: -pair[1]):
+        cuts |= {column: cuts.get(column) or points for column, points in shard.cuts.items()}
+    return cuts | {column: points for shard in shards for column, points in shard.fixed.items()}
 
 
 def _merged(ask: OnShards, scope: Scope, limits: Limits, sizes: list[int]) -> Itemsets:

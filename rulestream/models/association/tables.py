@@ -13,9 +13,9 @@ import numpy as np
 from rulestream.errors import UsageError
 from rulestream.models.results import CHUNK_ROWS, ArrayTable, ListTable, Row, plural
 from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.association.filtering import FLAWS, RuleFilter
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.rules import Rules
-from rulestream.rules.association.view import FLAWS, RuleFilter
 from rulestream.rules.measures import DEFAULT_MEASURES, LOWER_IS_BETTER, at_least, at_most, exact, measure_named
 
 NEARLY_ALL = 0.9

@@ -29,7 +29,7 @@ class BasketWindow:
     """Each basket has a serial number, which rises with arrival and stays the same while the log is renumbered.
 
     Checks of the cut points fall on set serials, so that batches and restarts make no difference. A column with a cell
-    from before the last check keeps its cut points until the next. The others are cut afresh by `settle`.
+    from before the last check keeps its cut points until the next. The others are cut afresh by `update_cuts`.
     """
 
     def __init__(
@@ -95,7 +95,7 @@ class BasketWindow:
         self.ranges.fixed |= codes
         self._cut_at(self.ranges.cuts)
 
-    def settle(self) -> bool:
+    def update_cuts(self) -> bool:
         """Cut the unchecked columns afresh, and drop the cuts of those that have left. Says whether any changed."""
         cuts = {column: points for column, points in self.ranges.cuts.items() if self.cells.is_checked(column)}
         if fresh := self.cells.unchecked(self.ranges.bins) - self.ranges.fixed.keys():

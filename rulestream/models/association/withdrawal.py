@@ -18,8 +18,8 @@ from rulestream.stream.sessions import gap_of, gather
 from rulestream.stream.values.times import NO_TIME
 
 
-class _Basket(NamedTuple):
-    """One with a key, or a part of one."""
+class _KeyedBasket(NamedTuple):
+    """A basket that has a key, or a part of one."""
 
     key: str
     opened: int
@@ -63,10 +63,10 @@ def withdraw(writer: Writer, learned: dict[str, Any]) -> int:
     if "serials" in learned:
         _remove(writer, serials := np.arange(*learned["serials"]))
         return len(serials)
-    held = defaultdict[int, list[_Basket]](list)
+    held = defaultdict[int, list[_KeyedBasket]](list)
     for basket in _held(writer, {grown["key"] for grown in learned["grown"]}):
         held[checksum(basket.key)].append(basket)
-    left = dict[int, list[_Basket]]()
+    left = dict[int, list[_KeyedBasket]]()
     for grown in learned["grown"]:
         for basket in held[grown["key"]]:
             if basket.covers(*grown["times"]):
@@ -78,7 +78,7 @@ def withdraw(writer: Writer, learned: dict[str, Any]) -> int:
     return len(left) - writer.model.add(replace(Baskets.of(items, last), keys=list(keys), opened=np.array(opened)))
 
 
-def _without(basket: _Basket, grown: dict[str, Any]) -> list[_Basket]:
+def _without(basket: _KeyedBasket, grown: dict[str, Any]) -> list[_KeyedBasket]:
     """A basket falls into its earlier parts, unless something else has grown it since."""
     names = {checksum(item): item for item in basket.items}
     if basket.serial != grown["serial"]:
@@ -94,7 +94,7 @@ def _remove(writer: Writer, serials: Ints) -> None:
     writer.recover()
 
 
-def _held(writer: Writer, keys: Collection[int], first: int = 0) -> Iterator[_Basket]:
+def _held(writer: Writer, keys: Collection[int], first: int = 0) -> Iterator[_KeyedBasket]:
     """The baskets whose keys have these checksums, from a serial on."""
     held = _model(writer).learner.held()
     for batch, serials in basket_rows.read(writer.store, first, NO_TIME):
@@ -103,14 +103,14 @@ def _held(writer: Writer, keys: Collection[int], first: int = 0) -> Iterator[_Ba
             yield from _baskets(batch[rows], serials[rows])
 
 
-def _baskets(batch: Baskets, serials: Ints | None = None) -> Iterator[_Basket]:
+def _baskets(batch: Baskets, serials: Ints | None = None) -> Iterator[_KeyedBasket]:
     assert batch.keys is not None
     assert batch.opened is not None
     numbers = [-1] * len(batch) if serials is None else serials.tolist()
-    return map(_Basket, batch.keys, batch.opened.tolist(), batch.times.tolist(), batch.as_lists(), numbers)
+    return map(_KeyedBasket, batch.keys, batch.opened.tolist(), batch.times.tolist(), batch.as_lists(), numbers)
 
 
-def _by_key(baskets: Iterable[_Basket]) -> defaultdict[str, list[_Basket]]:
+def _by_key(baskets: Iterable[_KeyedBasket]) -> defaultdict[str, list[_KeyedBasket]]:
     found = defaultdict(list)
     for basket in baskets:
         found[basket.key].append(basket)

@@ -14,7 +14,7 @@ from rulestream.models.association.learner import AssociationLearner
 from rulestream.models.association.state import Progress, Publication, publication
 from rulestream.models.association.tables import NEARLY_ALL
 from rulestream.models.base import KindWriter
-from rulestream.models.contents import need_records
+from rulestream.models.inspection import need_records
 from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.itemsets import Itemsets
@@ -29,7 +29,7 @@ from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
 
 PAUSE_FACTOR = 20
-"""After tidying, the daemon waits this many times as long before it tidies again."""
+"""After compacting, the daemon waits this many times as long before it compacts again."""
 
 
 class AssociationWriter(KindWriter):
@@ -44,15 +44,15 @@ class AssociationWriter(KindWriter):
         if settings.get("window") != before.get("window"):  # a wider one brings nothing back
             progress = replace(progress, held_from=progress.cutoff, cutoff=NO_TIME)
         self.learner = _restore(store, settings, progress)
-        self._changed, self._untidy, self._rest_until = True, True, 0.0
-        self._tidy()
+        self._changed, self._needs_compaction, self._next_compaction = True, True, 0.0
+        self._compact()
         self._mining = BackgroundJob[Publication]("mining")
         self.jobs = [self._mining]
         self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
 
     @property
     def stale(self) -> bool:
-        return self._mining.needs_attention(self._changed) or self._tidying_due
+        return self._mining.needs_attention(self._changed) or self._compaction_due
 
     @property
     def clock(self) -> Clock:
@@ -79,12 +79,12 @@ class AssociationWriter(KindWriter):
         batch = self.learner.add(batch)
         basket_rows.append(self._store, batch, serial + np.arange(len(batch)))
         self._save_progress()
-        self._changed = self._untidy = True
+        self._changed = self._needs_compaction = True
         return self.learner.records - records
 
     def publish(self, wait: bool) -> dict[str, Any]:
-        if self._tidying_due or (wait and self._untidy):
-            self._tidy()
+        if self._compaction_due or (wait and self._needs_compaction):
+            self._compact()
         if wait or not self._status:
             self._mining.clear()
             self._save(*self._publisher(lambda: self.learner.counts)())
@@ -146,14 +146,14 @@ class AssociationWriter(KindWriter):
         self._store.set("progress", vars(progress))
         basket_rows.drop_expired(self._store, progress.first_serial, progress.held_from)
 
-    def _tidy(self) -> None:
-        """Settle the cut points, and erase what has left the window from the rows that it shares with live baskets."""
+    def _compact(self) -> None:
+        """Update the cut points, and erase what has left the window from the rows that it shares with live baskets."""
         started = monotonic()
-        self._changed |= self.learner.settle()
+        self._changed |= self.learner.update_cuts()
         self._save_progress()
         basket_rows.keep_only(self._store, self.learner.held())
         self._forget_text_columns()
-        self._untidy, self._rest_until = False, monotonic() + PAUSE_FACTOR * (monotonic() - started)
+        self._needs_compaction, self._next_compaction = False, monotonic() + PAUSE_FACTOR * (monotonic() - started)
 
     def _forget_text_columns(self) -> None:
         """The name of a column leaves with its last cell."""
@@ -162,8 +162,8 @@ class AssociationWriter(KindWriter):
             self._store.set("habits", dialect | {"text": sorted(window.columns().intersection(dialect["text"]))})
 
     @property
-    def _tidying_due(self) -> bool:
-        return self._untidy and monotonic() >= self._rest_until
+    def _compaction_due(self) -> bool:
+        return self._needs_compaction and monotonic() >= self._next_compaction
 
 
 def restore(store: Store) -> AssociationLearner:
@@ -197,5 +197,5 @@ def _restore(store: Store, settings: Settings, progress: Progress) -> Associatio
 
     learner.restore(stored())
     learner.next_serial, learner.late = progress.next_serial, progress.late
-    learner.settle()
+    learner.update_cuts()
     return learner

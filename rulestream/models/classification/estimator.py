@@ -71,10 +71,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         training = TrainingSet(examples, {str(self.classes_[code]): codes == code for code in wanted})
         learner = from_parameters(ClassLearner, self.get_params())
         cells = learner.tune(training) if self.tune and self.method == "beam" else []
-        choice = TunedParameters(cells[0].parameters) if cells else TunedParameters()
-        self._state = replace(learner.fit(training, choice), refit_from=examples.size)
+        tuned = TunedParameters(cells[0].parameters) if cells else TunedParameters()
+        self._state = replace(learner.fit(training, tuned), refit_from=examples.size)
         self.classifier_, self.performance_ = self._state.classifier, self._state.held_out
-        self.best_params_, self.grid_ = choice.parameters._asdict(), [cell.as_row() for cell in cells]
+        self.best_params_, self.grid_ = tuned.parameters._asdict(), [cell.as_row() for cell in cells]
         self.rules_, self._wanted = self.classifier_.rules(), wanted
         return self
 

@@ -81,10 +81,10 @@ class ClassLearner(ClassSettings):
     def objective(self) -> Objective:
         return Objective(self.beta, self.min_recall)
 
-    def fit(self, training: TrainingSet, choice: TunedParameters) -> ClassState:
+    def fit(self, training: TrainingSet, tuned: TunedParameters) -> ClassState:
         """The classifier, and its performance on held-out rows, averaged over the classes."""
-        (examples, classes), budget = training.recent(choice.history), self.budget(training)
-        fitted = (self._fit_one(examples, members, choice.parameters, budget) for members in classes.values())
+        (examples, classes), budget = training.recent(tuned.history), self.budget(training)
+        fitted = (self._fit_one(examples, members, tuned.parameters, budget) for members in classes.values())
         cards, results, curves = zip(*fitted, strict=True)
         means = {name: float(np.mean([result[name] or 0 for result in results])) for name in results[0]}
         return ClassState(
@@ -124,9 +124,9 @@ class ClassLearner(ClassSettings):
             return None
 
         @cache
-        def score(choice: TunedParameters) -> float:
+        def score(tuned: TunedParameters) -> float:
             advance(0)
-            chosen = self.fit(older, choice).classifier.classify(newest.examples)[1]
+            chosen = self.fit(older, tuned).classifier.classify(newest.examples)[1]
             return float(
                 np.mean([self.objective.of(chosen == n, rows) for n, rows in enumerate(newest.classes.values())])
             )

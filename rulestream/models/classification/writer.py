@@ -44,7 +44,7 @@ class ClassWriter(AssociationWriter):
         self._fitting = BackgroundJob[ClassState]("fitting")
         self._tuning = BackgroundJob[ClassState]("tuning", may_take_long=True)
         self.jobs = [*self.jobs, self._fitting, self._tuning]
-        self._fitting.rest(1)
+        self._fitting.postpone(1)
         self._cancelled = Event()
 
     @staticmethod
@@ -139,7 +139,7 @@ class ClassWriter(AssociationWriter):
     def _fit(self, snapshot: Snapshot, before: ClassState, state: ClassState) -> ClassState:
         """A new state. This changes neither the store nor the live window, so it may run on any thread."""
         started = monotonic()
-        self._fitting.rest(1)
+        self._fitting.postpone(1)
         try:
             training, strays = snapshot()
             if training.problem:
@@ -148,7 +148,7 @@ class ClassWriter(AssociationWriter):
         except RulestreamError as error:  # too many classes, which says nothing against the rules so far
             return replace(before, **state.tuning_fields, serial=state.serial, problem=str(error))
         fitted = self._classes.fit(training, _parameters(state))
-        self._fitting.rest(max(1, PAUSE_FACTOR * (monotonic() - started)))
+        self._fitting.postpone(max(1, PAUSE_FACTOR * (monotonic() - started)))
         strays = [label[:100] for label in strays[:NAMED_STRAYS]]
         return replace(fitted, **state.tuning_fields, serial=state.serial, stray_labels=strays)
 
@@ -156,7 +156,7 @@ class ClassWriter(AssociationWriter):
         started, (training, _) = monotonic(), snapshot()
         if outcome := self._classes.retune(training, _parameters(before), self._check_cancelled):
             return self._outcome(*outcome, before, started, records)
-        self._tuning.rest(max(1, PAUSE_FACTOR * (monotonic() - started)))
+        self._tuning.postpone(max(1, PAUSE_FACTOR * (monotonic() - started)))
         return before
 
     def _outcome(

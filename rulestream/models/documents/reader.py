@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.models.contents import need_records
 from rulestream.models.documents.reasoner import Reasoner
 from rulestream.models.documents.review import scores, worth_reviewing
 from rulestream.models.documents.store import StoredDocuments
@@ -16,6 +15,7 @@ from rulestream.models.facts import state
 from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.reader import FactReader
 from rulestream.models.facts.spelling import unknown
+from rulestream.models.inspection import need_records
 from rulestream.models.results import ListTable
 from rulestream.models.settings import Settings
 from rulestream.rules.suggestions import nearest

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Index, Ints
+from rulestream.rules.association.filtering import RuleFilter
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.rules import Rules
-from rulestream.rules.association.view import RuleFilter
 from rulestream.rules.measures import m_estimate
 
 SMOOTHING = 50

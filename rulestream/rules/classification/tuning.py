@@ -24,7 +24,7 @@ class Resources(NamedTuple):
     device: Device = "auto"
     advance: Callable[[float], None] = lambda _: None
     """Gets shares of the work."""
-    spread: Callable[..., Iterable[Any]] | None = None
+    cluster_map: Callable[..., Iterable[Any]] | None = None
     """A `map` that runs parts of the grid in other processes."""
 
 
@@ -54,13 +54,13 @@ def tune(
     grid: Sequence[Parameters] = GRID,
 ) -> list[Cell]:
     """Every cell's cross-validated score, averaged over the problems, best first."""
-    device, advance, spread = resources
-    if spread:
+    device, advance, cluster_map = resources
+    if cluster_map:
         # Cells of one m stay together, which keeps the parts few and alike in cost.
         parts = [list(cells) for _, cells in groupby(grid, attrgetter("m"))]
         tasks = [(*problem, most_rules, objective, device, part) for problem in problems for part in parts]
         results = []
-        for result in spread(_cross_validate, *zip(*tasks, strict=True)):
+        for result in cluster_map(_cross_validate, *zip(*tasks, strict=True)):
             results.append(result)
             advance(1 / len(tasks))
     else:

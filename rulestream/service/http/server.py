@@ -26,7 +26,7 @@ from rulestream.stream.secrets import secret
 
 
 @dataclass(frozen=True, kw_only=True)
-class Serving:
+class ServerOptions:
     listen: str = "127.0.0.1:9464"
     """HOST:PORT for the API, the report, /metrics, /healthz and /readyz."""
     token: str | None = field(default=None, repr=False)
@@ -63,7 +63,7 @@ class _Server(uvicorn.Server):
 
 
 @contextmanager
-def serving(model: Path, options: Serving, health: Health, metrics: CollectorRegistry) -> Iterator[str]:
+def serving(model: Path, options: ServerOptions, health: Health, metrics: CollectorRegistry) -> Iterator[str]:
     """Serve the model within the block, which is given the server's URL."""
     token = secret(options.token, options.token_file)
     if not all(limit is None or limit > 0 for limit in (options.request_megabytes, options.request_seconds)):

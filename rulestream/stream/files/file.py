@@ -12,7 +12,7 @@ import orjson
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.files.delimited import Delimiter, Split, find_delimiter, is_blank, split_rows
 from rulestream.stream.files.sheets import PARQUET, WORKBOOKS, Sheet, open_parquet, open_workbook
-from rulestream.stream.files.text import Text
+from rulestream.stream.files.text import TextFile
 from rulestream.stream.rows import TextRow
 
 BLOCK_CHARACTERS = 1 << 22
@@ -42,7 +42,7 @@ class File:
         if self._chosen_delimiter and len(self._chosen_delimiter) > 1:
             raise UsageError(f"a delimiter is one character, 'tab' or 'space', not {delimiter!r}")
         self._sheet = self._open_sheet(path, sheet)
-        self.text = Text(path, encoding)
+        self.text = TextFile(path, encoding)
         self._blocks = self._guarded(self._sheet.blocks if self._sheet else self.text.blocks(BLOCK_CHARACTERS))
         self._first = next(self._blocks, [])
         if len(self._first) == 1:

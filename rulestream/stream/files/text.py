@@ -21,7 +21,7 @@ def _keep_bytes(error: Any) -> tuple[str, int]:
 codecs.register_error("rulestream.keep", _keep_bytes)
 
 
-class Text:
+class TextFile:
     def __init__(self, path: str, encoding: str) -> None:
         self._path, self._codec = path, "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
         self.ends_mid_line = False

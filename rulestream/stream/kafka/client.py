@@ -82,7 +82,7 @@ class _Manager(KafkaConnectionManager):
         except UnknownBrokerIdError:  # a fetch can name a new leader before the metadata does, which is fatal there
             self.cluster.request_update()
             raise NodeNotReadyError(node_id) from None
-        connection.__class__ = _Connection
+        connection.__class__ = _PatientConnection
         return connection
 
     def least_loaded_node(self) -> Any:
@@ -98,7 +98,7 @@ class _Manager(KafkaConnectionManager):
         self._net.cancel(timer)
 
 
-class _Connection(KafkaConnection):
+class _PatientConnection(KafkaConnection):
     def _request_timed_out(self, future: Any, sent_at: float, timeout_at: float) -> None:
         """The library gives up on an answer that is still arriving, and then asks for it again. Only silence counts."""
         if future.is_done or self.closed:

@@ -1,4 +1,4 @@
-"""What every model's file holds, whatever its kind: its status and its rejects."""
+"""Inspecting a model's file, whatever its kind: its status, its rejects, and any damage."""
 
 import sqlite3
 from collections import deque
