@@ -36,9 +36,18 @@ def checked(options: type[Options], given: Mapping[str, Any], what: str) -> Opti
 
 
 def not_an_option(name: str, options: Collection[str], what: str) -> UsageError:
+    if name == "limit":
+        return UsageError("this gives every row; take the first ones with a slice, as in rules()[:10]")
     alike = [option for option in options if option.startswith(name)] or nearest(name, list(options))
     hints = (f"; did you mean `{option}`?" for option in alike)
     return UsageError(f"`{name}` does not apply to {what}{next(hints, '')}")
+
+
+def as_limit(limit: Any) -> int | None:
+    """As for the commands, 0 is no limit."""
+    if (limit := as_type("limit", limit, int | None) or 0) < 0:
+        raise UsageError(f"`limit` is a number of rows, or 0 for all; not {limit}")
+    return limit or None
 
 
 def from_parameters(settings: type[Options], parameters: Mapping[str, Any]) -> Options:

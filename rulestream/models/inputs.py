@@ -17,6 +17,7 @@ from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import candidates, shapes_of
 from rulestream.stream.records import Message
+from rulestream.stream.rows import Header, frame_rows
 from rulestream.stream.settings import InputSettings
 
 FormatFactory = Callable[[Sequence[str]], Format[Any]]
@@ -61,13 +62,21 @@ class RecordList(Input):
     """Each is shaped like a JSON message. A bad one is an error."""
 
     values: Sequence[Any]
+    header: Header | None = None
+    """That of a data frame, which must have the same columns as a file."""
 
     def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]:
+        format = new_format(shapes_of(list(self.values[:100])))
+        if self.header and (absent := [name for name in format.columns() or () if self.header.find(name) is None]):
+            raise UsageError(f"the table has no column {absent[0]!r}; it has {', '.join(self.header.names):.300}")
         try:
-            messages = [Message(orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)) for value in self.values]
+            messages = [
+                Message(orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY))
+                for value in map(format.as_message, self.values)
+            ]
         except orjson.JSONEncodeError as error:
             raise UsageError(f"the records cannot be read: {error}") from None
-        decoded = new_format(shapes_of(list(self.values[:100]))).from_messages(messages, JSON)
+        decoded = format.from_messages(messages, JSON)
         if decoded.problems:
             place, reason = min(decoded.problems.items())
             raise UsageError(f"record {place}: {reason}")
@@ -83,16 +92,13 @@ def as_input(data: Any) -> Input:
     if isinstance(data, Mapping):
         return RecordList([data])
     if hasattr(data, "columns"):
-        import narwhals
-
-        return RecordList(narwhals.from_native(data, eager_only=True).rows(named=True))
+        rows = frame_rows(data)
+        return RecordList(rows, Header(list(rows[0])) if rows and isinstance(rows[0], dict) else None)
     if not isinstance(data, Iterable):
         raise UsageError(f"give a file's path, a data frame or a list of records, not {data!r:.100}")
     return RecordList(list(data))
 
 
 def _plain(value: Any) -> Any:
-    """What orjson cannot write by itself: sets, and the missing values and times of data frames."""
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    return None if str(value) in ("NaT", "<NA>") else str(value)
+    """What orjson cannot write by itself: sets, and the times of data frames."""
+    return sorted(value, key=str) if isinstance(value, set | frozenset) else str(value)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.models import base, inspection, registry
+from rulestream.models.arguments import as_limit
 from rulestream.models.results import ListTable, Table, Text
 from rulestream.models.settings import Settings
 from rulestream.storage.store import Store
@@ -62,7 +63,7 @@ class Model:
     def recommend(self, basket: Iterable[object], limit: int | None = 10) -> Table:
         """Items that go with these, best first, each with its rule."""
         with self._reading(base.Recommends, "recommend") as reader:
-            return reader.recommend([basket] if isinstance(basket, str) else list(map(str, basket)), limit)
+            return reader.recommend([basket] if isinstance(basket, str) else list(map(str, basket)), as_limit(limit))
 
     def changes(
         self, *, since: str | int | datetime | None = None, against: FilePath | None = None, **options: Any
@@ -103,7 +104,7 @@ class Model:
     def review(self, limit: int | None = 20) -> Table:
         """What the model would gain most from a person's looking at."""
         with self._reading(base.Reviews, "review") as reader:
-            return reader.review(limit)
+            return reader.review(as_limit(limit))
 
     def evaluate(self, *records: Any, top: int | None = None) -> Table:
         with self._reading(base.Evaluates, "evaluate") as reader:

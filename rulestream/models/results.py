@@ -129,6 +129,12 @@ class ArrayTable(Table):
     def __iter__(self) -> Iterator[Row]:
         return self.head(None)
 
+    def __eq__(self, other: object) -> bool:
+        """Rows are compared as text, in which an undefined measure equals itself."""
+        if not isinstance(other, ArrayTable | list) or len(self) != len(other):
+            return False
+        return all(repr(ours) == repr(theirs) for ours, theirs in zip(self, other, strict=True))
+
     def __getitem__(self, key: str | int | slice) -> Any:
         if isinstance(key, str):
             return self._column(key, self._order)

@@ -50,7 +50,7 @@ class Store:
         self.path = path
         self.migrate_kind: KindStep = lambda sql, version: None
         if path.is_dir() or not (write or path.exists()):
-            raise NoModelError(f"there is no model at {path}; `rulestream learn` or `rulestream run` creates one")
+            raise NoModelError(f"there is no model at {path}; learning creates one")
         self.sql = sqlite3.connect(
             f"{path.resolve().as_uri()}?{_mode(path, write)}", wal.BUSY_SECONDS, isolation_level=None, uri=True
         )

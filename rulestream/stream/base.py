@@ -108,6 +108,10 @@ class Format(ABC, Generic[Batch]):
     def columns(self) -> Sequence[str] | None:
         """The columns that the header of a delimited file must hold; None if such files have no header."""
 
+    def as_message(self, value: Any) -> Any:
+        """What a message would hold for a record that a Python caller gives, who may use a shorter form."""
+        return value
+
     def take_as_reviewed(self) -> None:
         """Mark every record as a complete, checked version of an earlier one."""
         raise UsageError("`reviewed` applies to documents")

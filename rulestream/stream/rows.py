@@ -1,5 +1,9 @@
 """The rows of a delimited file or a sheet, and the header that names their cells."""
 
+from typing import Any
+
+import numpy as np
+
 from rulestream.stream.values.names import clean, column_name
 
 TextRow = list[str]
@@ -28,3 +32,21 @@ class Header:
         if any(map(str.strip, row[width:])) or (len(row) == 1 and width > 2):
             raise ValueError(f"its cells number {len(row)}, and the header's {width}")
         return (row + [""] * width)[:width]
+
+
+def frame_rows(frame: Any) -> list[Any]:
+    """A data frame's rows as dicts, or as tuples if its columns have no names. A missing value is None."""
+    import narwhals
+
+    table = narwhals.from_native(frame, eager_only=True)
+    rows = zip(*map(column_values, table.iter_columns()), strict=True)
+    is_named = any(isinstance(name, str) for name in table.columns)
+    return [dict(zip(map(str, table.columns), row, strict=True)) for row in rows] if is_named else list(rows)
+
+
+def column_values(column: Any) -> list[Any]:
+    """With None for whatever the library counts as missing."""
+    values: list[Any] = column.to_list()
+    for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
+        values[row] = None
+    return values

@@ -10,6 +10,7 @@ import numpy as np
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Ints, offsets_of
 from rulestream.stream.batches import Baskets, table_batch
+from rulestream.stream.rows import column_values
 from rulestream.stream.values.names import Vocabulary, clean, column_name
 from rulestream.stream.values.times import NO_TIME, TimeReader
 
@@ -19,22 +20,22 @@ Column = str | None
 def as_baskets(
     data: Any,
     vocabulary: Vocabulary | None,
-    times: Any,
-    names: Sequence[object] | None,
-    key: Sequence[str],
-    item: Column,
+    time: Any = None,
+    names: Sequence[object] | None = None,
+    key: Sequence[str] = (),
+    item: Column = None,
 ) -> tuple[str, Baskets]:
-    """The data's format and batch. `times` is a column's name, or a value a record. Lists go into `vocabulary`."""
+    """The data's format and batch. `time` is a column's name, or a value a record. Lists go into `vocabulary`."""
     if not isinstance(data, list | tuple):
         if hasattr(data, "tocsr") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
-            return "baskets", _from_matrix(data, names, times, vocabulary)
+            return "baskets", _from_matrix(data, names, time, vocabulary)
         import narwhals
 
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, narwhals.DataFrame):
-            return _from_frame(frame, times, key, item)
+            return _from_frame(frame, time, key, item)
         data = data.to_pylist() if hasattr(data, "to_pylist") else list(data)
-    return "baskets", _from_lists(data, None if times is None else _read_times(times, len(data)), vocabulary)
+    return "baskets", _from_lists(data, None if time is None else _read_times(time, len(data)), vocabulary)
 
 
 def _from_lists(data: Sequence[Any], times: Ints | None, vocabulary: Vocabulary | None) -> Baskets:
@@ -67,13 +68,13 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> tup
             raise UsageError(f"the table has no column {name!r}; it has {', '.join(map(str, frame.columns)):.300}")
         return columns.pop(column_name(name))
 
-    stamps = _read_times(_values(take(times)) if isinstance(times, str) else times, len(frame))
-    keys = [_values(take(name)) for name in key]
+    stamps = _read_times(column_values(take(times)) if isinstance(times, str) else times, len(frame))
+    keys = [column_values(take(name)) for name in key]
     if item and keys:
         if any(None in values for values in keys):
             raise UsageError("some rows have no key, and so no basket; drop them or fill them in")
         names, texts = Vocabulary(), [map(str, values) for values in keys]
-        items, whose = names.encode(_values(take(item))), list(map("\x1f".join, zip(*texts, strict=True)))
+        items, whose = names.encode(column_values(take(item))), list(map("\x1f".join, zip(*texts, strict=True)))
         return "long", Baskets(
             names.names, items, np.arange(len(items) + 1), stamps, keys=whose, opened=stamps, whole=True
         )
@@ -81,10 +82,10 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> tup
     if item or with_lists:
         if not item and len(with_lists) > 1:
             raise UsageError("several columns hold lists; name the one with the items, as in item='products'")
-        lists = _values(take(item or with_lists[0]))
+        lists = column_values(take(item or with_lists[0]))
         return "baskets", _from_lists([() if basket is None else basket for basket in lists], stamps, None)
     if columns and all(_holds(column, bool, np.bool_) for column in columns.values()):
-        held = np.array([_values(column) for column in columns.values()], np.bool_).T
+        held = np.array([column_values(column) for column in columns.values()], np.bool_).T
         labels = [clean(str(column.name)) for column in columns.values()]
         return "baskets", Baskets(labels, np.nonzero(held)[1].astype(np.int32), offsets_of(held.sum(axis=1)), stamps)
     return "table", table_batch({name: _cells(column) for name, column in columns.items()}, stamps)
@@ -100,14 +101,6 @@ def table_cells(data: Any) -> dict[str, Any]:
     return {column.name: _cells(column) for column in frame.iter_columns()}
 
 
-def _values(column: Any) -> list[Any]:
-    """With None for whatever the library counts as missing."""
-    values: list[Any] = column.to_list()
-    for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
-        values[row] = None
-    return values
-
-
 def _holds(column: Any, *kinds: type) -> bool:
     return any(isinstance(value, kinds) for value in column.drop_nulls().head(1).to_list())
 
@@ -117,7 +110,7 @@ def _cells(column: Any) -> Any:
 
     if column.dtype.is_numeric():
         return np.asarray(column.cast(narwhals.Float64).to_numpy(), np.float64)
-    return list(map(_cell, _values(column)))
+    return list(map(_cell, column_values(column)))
 
 
 def _cell(value: object) -> object:

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.models.arguments import checked, from_parameters
+from rulestream.models.arguments import as_limit, checked, from_parameters
 from rulestream.models.association import basket_rows
 from rulestream.models.association.changes import compare
 from rulestream.models.association.input import as_baskets
@@ -30,7 +30,7 @@ from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.storage.store import Store
 from rulestream.stream.batches import MOST_ITEMS, Baskets
-from rulestream.stream.sessions import NO_GAP, Growth, Sessions, gap_of
+from rulestream.stream.sessions import NO_GAP, Growth, Sessions, gap_of, gather
 from rulestream.stream.values.hierarchy import Hierarchy
 from rulestream.stream.values.ranges import Cuts, Ranges
 from rulestream.stream.values.times import NO_TIME, check_event_time
@@ -89,11 +89,14 @@ class AssociationLearner:
         """Learn from lists of items, a matrix whose columns have `names`, or a pandas, Polars or Arrow table.
 
         A table has a row an item (given `key` and `item`), a column of lists, a Boolean column for each item, or
-        else a row a record. `time` is a column's name, or a time for each record.
+        else a row a record. `time` is a column's name, or a time for each record. The columns that are named serve
+        for later tables too.
         """
         vocabulary = None if self.baskets.hierarchy else self.baskets.names
-        keys = [key] if isinstance(key, str) else list(key)
-        format, batch = as_baskets(data, vocabulary, time, names, keys, item)
+        columns = self._columns(data, key=[key] if isinstance(key, str) else list(key), item=item, time=time)
+        format, batch = as_baskets(data, vocabulary, names=names, **columns)
+        if len(batch) and self.records and (format == "table") != (self._input["format"] == "table"):
+            raise UsageError("table rows and baskets cannot share a learner; for a row an item, give `key` and `item`")
         needs_times = self.baskets.window.span or (batch.keys is not None and self._gap != NO_GAP)
         if needs_times and (batch.times == NO_TIME).any():
             raise UsageError("a window of event time, or a gap, needs a time for every record; pass time=")
@@ -107,10 +110,17 @@ class AssociationLearner:
             raise UsageError(f"row {row} cannot be learned: {refusals[row]}")
         self.add(batch)
         self.update_cuts()
-        self._input["format"] = "events" if format == "long" and self._gap != NO_GAP else format
+        if len(batch):
+            self._input["format"] = "events" if format == "long" and self._gap != NO_GAP else format
         if format != "baskets":
-            self._input |= {"key": keys or None, "item": item, "time": time if isinstance(time, str) else None}
+            self._input |= {name: value for name, value in columns.items() if name != "time" or isinstance(value, str)}
         return self
+
+    def _columns(self, data: Any, **given: Any) -> dict[str, Any]:
+        """The columns that are named now or, for a table, those that were named before."""
+        given = {name: value for name, value in given.items() if value is not None and (name != "key" or value)}
+        before = {name: self._input[name] for name in ("key", "item", "time") if name in self._input}
+        return before | given if hasattr(data, "columns") and not given.keys() & {"key", "item"} else given
 
     def refusals(self, batch: Baskets) -> dict[int, str]:
         """The events that would make a basket too large, each with the reason."""
@@ -246,7 +256,7 @@ class AssociationLearner:
 
     def recommend(self, basket: Iterable[object], limit: int | None = 10) -> ListTable:
         """Items that go with these, best first, each with its score and its rule."""
-        return self.recommender([basket] if isinstance(basket, str) else list(map(str, basket)), limit)
+        return self.recommender([basket] if isinstance(basket, str) else list(map(str, basket)), as_limit(limit))
 
     @property
     def recommender(self) -> Recommendations:
@@ -255,11 +265,15 @@ class AssociationLearner:
 
     def evaluate(self, later: Any, top: int = 10) -> ListTable:
         """The hit rate of the first `top` recommendations on baskets not yet learned, beside the most popular items."""
-        batch = later if isinstance(later, Baskets) else as_baskets(later, None, None, None, (), None)[1]
+        batch = later if isinstance(later, Baskets) else as_baskets(later, None, **self._columns(later))[1]
+        if batch.keys is not None:
+            batch = gather(batch, self._gap)
         return self.recommender.evaluate(self.like(batch).baskets.as_lists(), top)
 
     def changes(self, earlier: Self, **options: Any) -> ListTable:
         """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier baskets."""
+        if not isinstance(earlier, AssociationLearner):
+            raise UsageError("`earlier` is another learner, as in: old, new = learner.split(since); new.changes(old)")
         return compare(earlier.baskets, self.baskets, checked(RuleFilter, options, "changes"))
 
     def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:

@@ -19,6 +19,7 @@ from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.examples import Examples
 from rulestream.stream.batches import table_batch
 from rulestream.stream.values.names import column_name
+from rulestream.stream.values.numbers import NumberReader
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -128,7 +129,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _examples(self, data: Any, reset: bool) -> Examples:
         if columns := table_cells(data):
             validate_data(self, data, reset=reset, skip_check_array=True)
-            cells = list(columns.values())
+            cells = [
+                _as_numbers(cells, None if reset else name in self._state.numeric) for name, cells in columns.items()
+            ]
         else:
             matrix = validate_data(
                 self, data, reset=reset, accept_sparse="csc", dtype=np.float64, ensure_all_finite="allow-nan"
@@ -145,3 +148,16 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def _as_numbers(cells: Any, is_numeric: bool | None) -> Any:
+    """Numbers that are written as text, in a column known to be numeric, or else in one that holds nothing else."""
+    if is_numeric is False or isinstance(cells, np.ndarray):
+        return cells
+    read, texts = NumberReader(), {cell for cell in cells if isinstance(cell, str) and cell.strip()}
+    read.detect_mark(texts, ",")
+    numbers = {text: read(text) for text in texts}
+    if is_numeric is None and None in numbers.values():
+        return cells
+    values = (numbers.get(cell) if isinstance(cell, str) else cell for cell in cells)
+    return np.array([value if isinstance(value, float) else np.nan for value in values]) if texts else cells

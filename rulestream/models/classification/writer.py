@@ -77,6 +77,8 @@ class ClassWriter(AssociationWriter):
         return status | {name: value for name in ("stray_labels", "problem") if (value := getattr(state, name))}
 
     def tune(self, resources: Resources) -> list[Cell]:
+        if self._store.records < self._state.refit_from:
+            raise RulestreamError("these rules were saved without their rows; learn those rows first, to tune on them")
         started, (training, _) = monotonic(), self._snapshot()()
         cells = self._classes.tune(training, resources)
         best = TunedParameters(cells[0].parameters, grid=cells)

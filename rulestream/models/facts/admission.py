@@ -7,6 +7,7 @@ from rulestream.errors import UsageError
 from rulestream.rules.relational.parsing import Parsed
 from rulestream.stream.formats.validation import reason_for
 from rulestream.stream.records import Record
+from rulestream.stream.rows import frame_rows
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
 
@@ -34,6 +35,7 @@ def refuse_any(refusals: Mapping[int, str], noun: str) -> None:
 def read_messages(messages: Iterable[Any], read: Callable[[Any], Record], noun: str) -> list[Record]:
     if isinstance(messages, str) or not isinstance(messages, Iterable):
         raise UsageError(f"give a {noun} or a list of them, not {messages!r:.100}")
+    messages = frame_rows(messages) if hasattr(messages, "columns") else messages
     records: list[Record] = []
     try:
         records.extend(map(read, [messages] if isinstance(messages, Mapping) else messages))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from rulestream.errors import UsageError
 from rulestream.inference.proofs import Reason
+from rulestream.models.arguments import as_limit
 from rulestream.models.results import PAGE_ROWS, ListTable, Row
 
 
@@ -23,6 +24,7 @@ class Question:
     limit: int | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "limit", as_limit(self.limit))
         if not 0 <= self.min_probability <= 1:
             raise UsageError(f"`min_probability` is a share from 0 to 1, not {self.min_probability}")
 

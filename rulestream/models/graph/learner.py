@@ -125,7 +125,8 @@ class GraphLearner:
 
     def query(self, **question: Any) -> Answers:
         """The keywords are those of `Question`."""
-        return self._reasoner.query(checked(Question, question, "a query"))
+        answers = self._reasoner.query(asked := checked(Question, question, "a query"))
+        return answers or answers.noting(*self._reasoner.misspelt(asked))
 
     def infer(self, triples: Triples, **question: Any) -> Answers:
         """What these triples would make more probable about their entities. They are not learned."""

@@ -110,7 +110,8 @@ def _application(model: Path, workers: Workers, health: Health, metrics: Collect
 async def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        error = UsageError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+        problem = "there is no such parameter; /docs lists them" if first["type"] == "extra_forbidden" else first["msg"]
+        error = UsageError(f"{'.'.join(map(str, first['loc']))}: {problem}")
     return Response(*replies.refusal(error))
 
 

@@ -83,10 +83,12 @@ class TripleFormat(Format[list[Statement]]):
         return decode_each(messages, decode)
 
     def from_value(self, value: object) -> Statement:
-        """The statement for a parsed JSON message, or for a subject, a predicate, an object and any confidence."""
-        if isinstance(value, list | tuple) and len(value) in (3, 4):
-            value = dict(zip(_IMPLIED_HEADER.names, value, strict=False))
-        return self._statement(TRIPLE.validate_python(value))
+        return self._statement(TRIPLE.validate_python(self.as_message(value)))
+
+    def as_message(self, value: Any) -> Any:
+        """A tuple has a subject, a predicate, an object and any confidence."""
+        is_tuple = isinstance(value, list | tuple) and len(value) in (3, 4)
+        return dict(zip(_IMPLIED_HEADER.names, value, strict=False)) if is_tuple else value
 
     def _statement(self, fields: dict[str, Any], timestamp: int | None = None) -> Statement:
         if "verdict" in fields:
