@@ -13,7 +13,7 @@ from rulestream.rules.classification.gpu import GpuBackend
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import cover, fits_of
 from rulestream.rules.classification.threads import THREADS
-from rulestream.rules.classification.tuning import FOLDS, GRID, stratified_trainings, tune
+from rulestream.rules.classification.tuning import FOLDS, GRID, Resources, stratified_trainings, tune
 from tests.classes.planted import planted
 
 RULES = 30
@@ -30,7 +30,8 @@ def search(card, examples, positive):
 def tuning(examples, positive):
     """All that `tune` does with a table, in which a fit stops once a rule no longer helps."""
     (cpu, expected), (gpu, found) = (
-        best(tune, [(examples, positive)], RULES, Objective(), device, repeats=3) for device in ("cpu", "gpu")
+        best(tune, [(examples, positive)], RULES, Objective(), Resources(device), repeats=3)
+        for device in ("cpu", "gpu")
     )
     return figures(cpu, gpu, expected == found)
 
