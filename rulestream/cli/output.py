@@ -78,13 +78,16 @@ def show_parts(parts: Iterable[Table], listing: Listing) -> int:
 
     JSON gets every field of a row, CSV the table's columns, and a terminal the main ones.
     """
-    parts, notes = iter(parts), list[str]()
-    if (first := next(parts, None)) is None:
+    remaining = iter(parts)
+    if (first := next(remaining, None)) is None:
         return 0
+    notes, offered = list[str](), 0
 
     def rows() -> Iterator[Row]:
-        for part in chain([first], parts):
+        nonlocal offered
+        for part in chain([first], remaining):
             notes.extend(part.notes)
+            offered += len(part)
             yield from part.head(listing.most)
 
     if listing.output == "table":
@@ -93,7 +96,10 @@ def show_parts(parts: Iterable[Table], listing: Listing) -> int:
         shown = _write_csv(islice(rows(), listing.most), first.columns)
     else:
         shown = _write_jsonl(islice(rows(), listing.most))
-    say_shown(shown, first)
+    if first.total or isinstance(parts, Sequence):
+        say_shown(shown, first)
+    elif shown < offered:  # the parts to come have not been read
+        say(f"Showing the first {plural(shown, first.noun)}; --limit 0 shows all.")
     say(*notes)
     return shown
 

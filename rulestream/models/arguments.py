@@ -1,8 +1,9 @@
 """Checking what a caller passes, so that a slip gets a message about the argument and not about our insides."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import fields
 from numbers import Integral, Real
+from os import PathLike, fspath
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -43,10 +44,15 @@ def not_an_option(name: str, options: Collection[str], what: str) -> UsageError:
     return UsageError(f"`{name}` does not apply to {what}{next(hints, '')}")
 
 
-def as_limit(limit: Any) -> int | None:
+def as_basket(basket: Any) -> list[str]:
+    """The items as text. A lone item is a basket of one."""
+    return list(map(str, basket)) if isinstance(basket, Iterable) and not isinstance(basket, str) else [str(basket)]
+
+
+def as_limit(limit: Any, name: str = "limit") -> int | None:
     """As for the commands, 0 is no limit."""
-    if (limit := as_type("limit", limit, int | None) or 0) < 0:
-        raise UsageError(f"`limit` is a number of rows, or 0 for all; not {limit}")
+    if (limit := as_type(name, limit, int | None) or 0) < 0:
+        raise UsageError(f"`{name}` is a number of rows, or 0 for all; not {limit}")
     return limit or None
 
 
@@ -57,9 +63,16 @@ def from_parameters(settings: type[Options], parameters: Mapping[str, Any]) -> O
 
 
 def as_type(name: str, value: Any, annotation: Any) -> Any:
-    """The value, with a lone string made a list where a list is wanted, and numpy's numbers made Python's."""
-    value = value.tolist() if hasattr(value, "tolist") else value
+    """The value as plain data: numpy's values as Python's, a path as text, and a lone value as a list if one is due."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    elif isinstance(value, PathLike):
+        value = fspath(value)
+    elif isinstance(value, Set):
+        value = sorted(value, key=str)
     choices = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    if isinstance(value, Mapping) and get_origin(choices[0]) is Mapping:
+        return {key: as_type(name, part, get_args(choices[0])[1]) for key, part in value.items()}
     if any(_fits(value, choice) for choice in choices):
         return value
     if any(_fits([value], choice) for choice in choices):
@@ -76,7 +89,7 @@ def _fits(value: Any, annotation: Any) -> bool:
         return isinstance(value, _TYPES[annotation][0])
     if issubclass(origin, Mapping):
         return isinstance(value, Mapping)
-    is_list = isinstance(value, Collection) and not isinstance(value, str)
+    is_list = isinstance(value, Collection) and not isinstance(value, str | Mapping)
     return is_list and all(_fits(item, get_args(annotation)[0]) for item in value)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from os import PathLike, fspath
 from typing import Any
 
+import numpy as np
 import orjson
 
 from rulestream.errors import UsageError
@@ -29,7 +30,7 @@ class Input(ABC):
     before_reading: Callable[[], None] = lambda: None
     """Reading may wait for a pipe, so a model gives up its snapshot here."""
     notes: list[str] = field(default_factory=list)
-    """On the records that were left out."""
+    """On the records that were left out, or that may have been misread."""
 
     @abstractmethod
     def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]: ...
@@ -70,13 +71,12 @@ class RecordList(Input):
         if self.header and (absent := [name for name in format.columns() or () if self.header.find(name) is None]):
             raise UsageError(f"the table has no column {absent[0]!r}; it has {', '.join(self.header.names):.300}")
         try:
-            messages = [
-                Message(orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY))
-                for value in map(format.as_message, self.values)
-            ]
+            values = map(format.as_message, self.values)
+            messages = [Message(orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)) for value in values]
         except orjson.JSONEncodeError as error:
             raise UsageError(f"the records cannot be read: {error}") from None
         decoded = format.from_messages(messages, JSON)
+        self.notes += sorted(format.notes)
         if decoded.problems:
             place, reason = min(decoded.problems.items())
             raise UsageError(f"record {place}: {reason}")
@@ -96,7 +96,7 @@ def as_input(data: Any) -> Input:
         return RecordList(rows, Header(list(rows[0])) if rows and isinstance(rows[0], dict) else None)
     if not isinstance(data, Iterable):
         raise UsageError(f"give a file's path, a data frame or a list of records, not {data!r:.100}")
-    return RecordList(list(data))
+    return RecordList(data.tolist() if isinstance(data, np.ndarray) else list(data))
 
 
 def _plain(value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.models import base, inspection, registry
-from rulestream.models.arguments import as_limit
+from rulestream.models.arguments import as_basket, as_limit
 from rulestream.models.results import ListTable, Table, Text
 from rulestream.models.settings import Settings
 from rulestream.storage.store import Store
@@ -63,7 +63,7 @@ class Model:
     def recommend(self, basket: Iterable[object], limit: int | None = 10) -> Table:
         """Items that go with these, best first, each with its rule."""
         with self._reading(base.Recommends, "recommend") as reader:
-            return reader.recommend([basket] if isinstance(basket, str) else list(map(str, basket)), as_limit(limit))
+            return reader.recommend(as_basket(basket), as_limit(limit))
 
     def changes(
         self, *, since: str | int | datetime | None = None, against: FilePath | None = None, **options: Any
@@ -108,7 +108,8 @@ class Model:
 
     def evaluate(self, *records: Any, top: int | None = None) -> Table:
         with self._reading(base.Evaluates, "evaluate") as reader:
-            return reader.evaluate([_input(some, reader) for some in records], top)
+            inputs = [_input(some, reader) for some in records]
+            return reader.evaluate(inputs, top and as_limit(top, "top"))
 
     def export(self, to: str, **options: Any) -> Text:
         """The rules as `pmml`, `problog` or `anyburl`."""
@@ -187,13 +188,14 @@ class Model:
 
         return seek(self.path, topic, partition, offset)
 
-    def combine(self, shards: Sequence[FilePath], scheduler: str | None = None) -> "Summary":
+    def combine(self, shards: FilePath | Sequence[FilePath], scheduler: str | None = None) -> "Summary":
         """Make this the model of the whole stream that these shards have read."""
         from rulestream.models.combining import combine
         from rulestream.models.executors import executor_at
 
+        paths = [shards] if isinstance(shards, str | PathLike) else shards
         with executor_at(scheduler) as executor:
-            return combine(self.path, list(map(Path, shards)), executor)
+            return combine(self.path, list(map(Path, paths)), executor)
 
     @contextmanager
     def _reading(self, protocol: Callable[..., Reader], job: str) -> Iterator[Reader]:

@@ -1,6 +1,7 @@
 """The settings that a model remembers: only those that were given, so that each kind's defaults apply to the rest."""
 
 from dataclasses import fields
+from os import fspath
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -54,7 +55,7 @@ class Settings(dict[str, Any]):
     def attachments(self, kind: ModelKind, encoding: str = "utf-8") -> dict[str, Any]:
         """The contents of the files that they name, which the model keeps so that it needs them only once."""
         return {
-            name: None if path == "none" else resolve_name(kind.attachments[name])(path, encoding)
+            name: None if path == "none" else resolve_name(kind.attachments[name])(fspath(path), encoding)
             for name, path in self.only(*kind.attachments).items()
         }
 

@@ -34,6 +34,8 @@ def as_baskets(
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, narwhals.DataFrame):
             return _from_frame(frame, time, key, item)
+        if isinstance(data, str) or not isinstance(data, Iterable):
+            raise UsageError(f"give a list of baskets, a data frame or a matrix, not {data!r:.100}")
         data = data.to_pylist() if hasattr(data, "to_pylist") else list(data)
     return "baskets", _from_lists(data, None if time is None else _read_times(time, len(data)), vocabulary)
 
@@ -122,6 +124,8 @@ def _cell(value: object) -> object:
 def _read_times(times: Iterable[object] | None, records: int) -> Ints:
     if times is None:
         return np.full(records, NO_TIME)
+    if isinstance(times, str) or not isinstance(times, Iterable):
+        raise UsageError(f"`time` takes a time for each record, or a data frame's column; not {times!r:.100}")
     if isinstance(times, np.ndarray):
         times = (times.astype("datetime64[us]") if times.dtype.kind == "M" else times).tolist()
     values, read = list(times), TimeReader()

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.models.arguments import as_limit, checked, from_parameters
+from rulestream.models.arguments import as_basket, as_limit, as_type, checked, from_parameters
 from rulestream.models.association import basket_rows
 from rulestream.models.association.changes import compare
 from rulestream.models.association.input import as_baskets
@@ -66,6 +66,8 @@ class AssociationLearner:
         cuts: Mapping[str, Cuts] | None = None,
     ) -> None:
         self.settings = from_parameters(AssociationSettings, locals())
+        gap, cuts = as_type("gap", gap, str | None), as_type("cuts", cuts, Mapping[str, Cuts] | None)
+        ignore_case = as_type("ignore_case", ignore_case, bool | None)
         groups, ranges = Hierarchy(hierarchy, ignore_case) if hierarchy else None, Ranges(bins, binning, cuts)
         self.baskets = BasketWindow(self.settings.limits, Window.parse(window), ranges, groups, ignore_case)
         self._hierarchy_rows = hierarchy
@@ -256,7 +258,7 @@ class AssociationLearner:
 
     def recommend(self, basket: Iterable[object], limit: int | None = 10) -> ListTable:
         """Items that go with these, best first, each with its score and its rule."""
-        return self.recommender([basket] if isinstance(basket, str) else list(map(str, basket)), as_limit(limit))
+        return self.recommender(as_basket(basket), as_limit(limit))
 
     @property
     def recommender(self) -> Recommendations:
@@ -268,7 +270,7 @@ class AssociationLearner:
         batch = later if isinstance(later, Baskets) else as_baskets(later, None, **self._columns(later))[1]
         if batch.keys is not None:
             batch = gather(batch, self._gap)
-        return self.recommender.evaluate(self.like(batch).baskets.as_lists(), top)
+        return self.recommender.evaluate(self.like(batch).baskets.as_lists(), as_limit(top, "top") or 10)
 
     def changes(self, earlier: Self, **options: Any) -> ListTable:
         """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier baskets."""

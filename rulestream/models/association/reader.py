@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from io import BytesIO
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -94,10 +95,10 @@ class AssociationReader(KindReader):
         format.restore_dialect(self.store.get("habits", {}))
         return format
 
-    def baskets(self, records: "Input", format: Format[Any]) -> Iterator[tuple[Baskets, Ints]]:
+    def baskets(self, inputs: Sequence["Input"], format: Format[Any]) -> Iterator[tuple[Baskets, Ints]]:
         """Batches of whole baskets, and each one's row number, in which rejected rows count too."""
         events, rows = [], 0
-        for chunk in records.chunks(lambda _: deepcopy(format)):
+        for chunk in chain.from_iterable(records.chunks(lambda _: deepcopy(format)) for records in inputs):
             if chunk.batch.keys is None:
                 numbers = rows + np.arange(len(chunk.batch) + len(chunk.gaps))
                 yield chunk.batch, np.delete(numbers, list(chunk.gaps))
@@ -109,5 +110,4 @@ class AssociationReader(KindReader):
             yield baskets, np.arange(len(baskets))
 
     def all_baskets(self, inputs: Sequence["Input"], format: Format[Any]) -> Baskets:
-        batches = [batch for records in inputs for batch, _ in self.baskets(records, format)]
-        return Baskets.join(batches or [Baskets.of([])])
+        return Baskets.join([batch for batch, _ in self.baskets(inputs, format)] or [Baskets.of([])])

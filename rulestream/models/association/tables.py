@@ -92,6 +92,7 @@ class RuleTable(ArrayTable):
 
     def __init__(self, rules: Rules, hidden: Counter[str], query: RuleQuery = RuleQuery()) -> None:
         self.rules, self.min_count = rules, rules.itemsets.min_count
+        self._unknown_items = query.unknown_items(rules.itemsets)
         self.hidden = hidden
         """How many rules each threshold or flaw removed."""
         self.sort, *extra = (measure_named(name, "improvement") for name in (query.sort, *query.measures))
@@ -102,7 +103,7 @@ class RuleTable(ArrayTable):
     def of(cls, itemsets: Itemsets, query: RuleQuery) -> "RuleTable":
         table = cls(*query.select(itemsets), query)
         below = _below_threshold(itemsets, query.min_support, query.min_count)
-        return table.noting(*query.unknown_items(itemsets), *table._left_out(), *below)
+        return table.noting(*table._unknown_items, *table._left_out(), *below)
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -116,7 +117,8 @@ class RuleTable(ArrayTable):
         vars(best).pop("_order", None)
         best.rules = self.rules[self._best(count)]
         if len(best):
-            best.notes = [f"These are the best by {self.sort} of the rules with a count of {self.min_count:,} or more."]
+            note = f"These are the best by {self.sort} of the rules with a count of {self.min_count:,} or more."
+            best.notes = [*self._unknown_items, note]
         return best
 
     def narrowed_to(self, rows: Sequence[Row]) -> "RuleTable":

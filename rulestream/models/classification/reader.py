@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class ClassRuleQuery:
     all: bool = False
     if_: Sequence[str] = ()
-    then: Sequence[str] = ("*",)
+    then: Sequence[str] = ()
     min_count: int | None = None
     min_support: float | None = None
     min_confidence: float | None = None
@@ -42,7 +42,7 @@ class ClassRuleQuery:
         return (
             all(least is None or rule[measure] >= least for measure, least in bounds.items())
             and all(find_items(typed, rule["if"]) for typed in self.if_)
-            and any(find_items(typed, rule["then"]) for typed in self.then)
+            and any(find_items(typed, rule["then"]) for typed in self.then or ["*"])
         )
 
 
@@ -78,12 +78,15 @@ class ClassReader(AssociationReader):
         format.keeps_empty_rows = settings.format == "table"
         key = ["key"] if settings.format in ("long", "events") else []
         columns = ["row", *key, "probability", "class" if len(classifier.cards) > 1 else "positive", "because"]
-        for batch, rows in self.baskets(records, format):
+        noted = 0
+        for batch, rows in self.baskets([records], format):
             answers = classifier.predictions(examples_under(settings, batch, classifier.columns)) if len(batch) else ()
             keys = [{"key": key.split("\x1f")} for key in batch.keys] if batch.keys else [{}] * len(batch)
             parts = zip(rows.tolist(), keys, answers, strict=True)
-            yield ListTable(({"row": row, **key, **answer} for row, key, answer in parts), columns)
-        yield ListTable([], columns).noting(*records.notes)
+            table = ListTable(({"row": row, **key, **answer} for row, key, answer in parts), columns)
+            yield table.noting(*records.notes[noted:])  # now, as the caller may not ask for more
+            noted = len(records.notes)
+        yield ListTable([], columns).noting(*records.notes[noted:])
 
     def evaluate(self, inputs: Sequence["Input"], top: int | None) -> ListTable:
         if top is not None:
