@@ -50,7 +50,7 @@ def covering_alone(examples, positive, rows, cells):
 
 
 def weighted(examples, positive, rows, cell):
-    card, _ = fit(examples[np.arange(rows)], positive[:rows], cell, RULES, Objective())
+    card, *_ = fit(examples[np.arange(rows)], positive[:rows], cell, RULES, Objective())
     probabilities, truth = card.apply(examples[np.arange(rows, examples.size)])[0], positive[rows:]
     steps = np.unique(-probabilities, return_inverse=True)[1]
     counts = (np.bincount(steps, side).cumsum() for side in (truth, ~truth))

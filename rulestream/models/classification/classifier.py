@@ -40,9 +40,8 @@ class Classifier:
     def classify(self, examples: Examples) -> tuple[Floats, Ints, list[str]]:
         """For each row: the probability of each class, the class chosen (-1 for none), and the deciding rule."""
         cards, rows = list(self.cards.values()), np.arange(examples.size)
-        probabilities, for_, against = (
-            np.array(parts) for parts in zip(*(card.apply(examples) for card in cards), strict=True)
-        )
+        by_card = [card.apply(examples) for card in cards]
+        probabilities, for_, against = map(np.array, zip(*by_card, strict=True))
         if len(cards) == 1:
             flagged = cards[0].flags(probabilities[0])
             reasons = self._reasons()[0][np.where(flagged, for_[0], against[0])]
@@ -50,22 +49,17 @@ class Classifier:
             reasons[~flagged & (against[0] < 0) & (for_[0] >= 0)] = "the rules for it are too weak"
             return probabilities.T, flagged - 1, reasons.tolist()
         chosen = probabilities.argmax(axis=0)
-        return (
-            (probabilities / probabilities.sum(axis=0)).T,
-            chosen,
-            self._reasons()[chosen, for_[chosen, rows]].tolist(),
-        )
+        reasons = self._reasons()[chosen, for_[chosen, rows]]
+        return (probabilities / probabilities.sum(axis=0)).T, chosen, reasons.tolist()
 
     def predictions(self, examples: Examples) -> Iterator[Row]:
         probabilities, chosen, reasons = self.classify(examples)
         names = list(self.cards)
         for shares, number, reason in zip(probabilities.tolist(), chosen.tolist(), reasons, strict=True):
             row = {"probability": shares[number], "positive": number >= 0, "because": reason}
-            yield (
-                row
-                if len(names) == 1
-                else row | {"class": names[number], "probabilities": dict(zip(names, shares, strict=True))}
-            )
+            if len(names) > 1:
+                row |= {"class": names[number], "probabilities": dict(zip(names, shares, strict=True))}
+            yield row
 
     @property
     def columns(self) -> set[str]:
@@ -85,11 +79,8 @@ class Classifier:
     def rules(self, measures: Sequence[str] = ()) -> ListTable:
         rows = []
         for name, card in self.cards.items():
-            table = card.table
-            columns = {
-                measure: table.measure(measure)
-                for measure in (*DEFAULT_MEASURES, "local_support", "relative_risk", *measures)
-            }
+            table, names = card.table, (*DEFAULT_MEASURES, "local_support", "relative_risk", *measures)
+            columns = {measure: table.measure(measure) for measure in names}
             columns |= dict(zip(("risk_low", "risk_high"), table.risk_interval(), strict=True))
             rows += [
                 {"if": list(map(str, rule.conditions)), "then": [name], "weight": rule.weight}
@@ -101,9 +92,8 @@ class Classifier:
 
     def _reasons(self) -> Any:
         """By class and rule, with the reason for no rule last."""
-        reasons = np.full(
-            (len(self.cards), 1 + max(len(card.rules) for card in self.cards.values())), "no rule applies", object
-        )
+        most_rules = max(len(card.rules) for card in self.cards.values())
+        reasons = np.full((len(self.cards), most_rules + 1), "no rule applies", object)
         for place, (name, card) in enumerate(self.cards.items()):
             for number, rule in enumerate(card.rules):
                 outcome, hits = (name, rule.hits) if rule.weight > 0 else (f"not {name}", rule.covered - rule.hits)

@@ -115,12 +115,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             curves=dict(zip(cards, (self._state.curves or {}).values(), strict=True)),
         )
         target = column if len(cards) > 1 else next(iter(cards))
-        save(
-            path,
-            changed(from_parameters(ClassSettings, self.get_params()), format="table", target=target),
-            0,
-            state.save,
-        )
+        settings = from_parameters(ClassSettings, self.get_params())
+        save(path, changed(settings, format="table", target=target), 0, state.save)
 
     def _classify(self, data: Any) -> Any:
         check_is_fitted(self)
@@ -136,13 +132,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             matrix = validate_data(
                 self, data, reset=reset, accept_sparse="csc", dtype=np.float64, ensure_all_finite="allow-nan"
             )
-            cells = (
-                list(matrix.T) if isinstance(matrix, np.ndarray) else [column.toarray().ravel() for column in matrix.T]
-            )
+            cells = [column if isinstance(matrix, np.ndarray) else column.toarray().ravel() for column in matrix.T]
         names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(len(cells))])
-        return examples_of(
-            table_batch(dict(zip(names, cells, strict=True)), np.zeros(len(cells[0]), np.int64)), table=True
-        )
+        batch = table_batch(dict(zip(names, cells, strict=True)), np.zeros(len(cells[0]), np.int64))
+        return examples_of(batch, table=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,14 @@ from rulestream.errors import RulestreamError, UsageError
 from rulestream.models.classification.classifier import Classifier, Curve, precision_recall
 from rulestream.models.classification.settings import ClassSettings
 from rulestream.models.classification.state import ClassState
-from rulestream.rules.arrays import Bools, Floats, Ints
+from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.fitting import fit
-from rulestream.rules.classification.objective import Objective
+from rulestream.rules.classification.objective import performance
 from rulestream.rules.classification.rare import fit_rare
 from rulestream.rules.classification.scorecard import Scorecard
 from rulestream.rules.classification.search import Parameters
-from rulestream.rules.classification.tuning import Cell, Resources, stratified_trainings, tune
-
-Advance = Callable[[float], None]
+from rulestream.rules.classification.tuning import Cell, Resources, tune
 
 HELD_OUT = 0.2
 HISTORIES = (1 / 2, 1 / 4, 1 / 8)
@@ -60,33 +59,13 @@ class TunedParameters:
     """The cells that it was chosen among."""
 
 
-@dataclass(frozen=True)
-class _CurveKeeping(Objective):
-    """Keeps the curve of the held-out probabilities from which a fit chooses its threshold."""
-
-    curve: Curve = field(default_factory=dict)
-
-    def threshold(self, probabilities: Floats, positive: Bools) -> float:
-        self.curve.update(precision_recall(probabilities, positive))
-        return super().threshold(probabilities, positive)
-
-
-@dataclass(frozen=True, kw_only=True)
 class ClassLearner(ClassSettings):
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        Objective(self.beta, self.min_recall)
-
-    @property
-    def objective(self) -> Objective:
-        return Objective(self.beta, self.min_recall)
-
     def fit(self, training: TrainingSet, tuned: TunedParameters) -> ClassState:
         """The classifier, and its performance on held-out rows, averaged over the classes."""
         (examples, classes), budget = training.recent(tuned.history), self.budget(training)
         fitted = (self._fit_one(examples, members, tuned.parameters, budget) for members in classes.values())
         cards, results, curves = zip(*fitted, strict=True)
-        means = {name: float(np.mean([result[name] or 0 for result in results])) for name in results[0]}
+        means = {name: fmean(result[name] or 0 for result in results) for name in results[0]}
         return ClassState(
             cards=Classifier(dict(zip(classes, cards, strict=True))).to_json(),
             numeric=list(examples.numbers),
@@ -99,11 +78,14 @@ class ClassLearner(ClassSettings):
         self, examples: Examples, members: Bools, parameters: Parameters, budget: int
     ) -> tuple[Scorecard, dict[str, float | None], Curve]:
         if self.method == "beam":
-            objective = _CurveKeeping(self.beta, self.min_recall)
-            return *fit(examples, members, parameters, budget, objective), objective.curve
-        card, result = fit_rare(examples, members, budget, self.min_local_support, self.min_risk)
-        checking = ~stratified_trainings(members, folds=3)[0]
-        return card, result, precision_recall(card.apply(examples)[0][checking], members[checking])
+            card, probabilities, truth = fit(examples, members, parameters, budget, self.objective)
+        else:
+            card, probabilities, truth = fit_rare(examples, members, budget, self.min_local_support, self.min_risk)
+        return (
+            card,
+            performance(card.flags(probabilities), truth, probabilities),
+            precision_recall(probabilities, truth),
+        )
 
     def tune(self, training: TrainingSet, resources: Resources | None = None) -> list[Cell]:
         if self.method == "rare":
@@ -112,7 +94,7 @@ class ClassLearner(ClassSettings):
         return tune(problems, self.budget(training), self.objective, resources or Resources(self.device))
 
     def retune(
-        self, training: TrainingSet, current: TunedParameters, advance: Advance = lambda _: None
+        self, training: TrainingSet, current: TunedParameters, advance: Callable[[float], None] = lambda _: None
     ) -> tuple[TunedParameters, float] | None:
         """Tune on the older records, and change only for what does better on the newest.
 
@@ -127,9 +109,7 @@ class ClassLearner(ClassSettings):
         def score(tuned: TunedParameters) -> float:
             advance(0)
             chosen = self.fit(older, tuned).classifier.classify(newest.examples)[1]
-            return float(
-                np.mean([self.objective.of(chosen == n, rows) for n, rows in enumerate(newest.classes.values())])
-            )
+            return fmean(self.objective.of(chosen == n, rows) for n, rows in enumerate(newest.classes.values()))
 
         grid = self.tune(older.recent(current.history), Resources(self.device, advance))
         best = max(current, replace(current, parameters=grid[0].parameters), key=score)  # a tie keeps the first

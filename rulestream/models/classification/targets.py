@@ -8,6 +8,7 @@ import numpy as np
 
 from rulestream.errors import RulestreamError
 from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of
+from rulestream.rules.association.naming import find_items
 from rulestream.rules.classification.examples import Examples, Labels
 from rulestream.stream.batches import Baskets
 from rulestream.stream.settings import InputSettings
@@ -39,9 +40,8 @@ def examples_of(batch: Baskets, table: bool, ignore_case: bool = False, as_label
     codes[place_of[items], rows] = np.array([values[column][value] for column, _, value in cells], np.int32)[items]
     for column in batch.numbers.keys() - numbers.keys():
         _spell_into(codes[places[column]], batch.numbers[column], values[column])
-    return Examples(
-        len(batch), numbers, {column: Labels(codes[places[column]], values[column].names) for column in columns}
-    )
+    labels = {column: Labels(codes[places[column]], values[column].names) for column in columns}
+    return Examples(len(batch), numbers, labels)
 
 
 def examples_under(
@@ -111,9 +111,7 @@ def split_target(examples: Examples, target: str, classes: Collection[str] = ())
     column, value = target_column(target), clean(target.partition("=")[2])
     if column not in examples.labels:
         item = clean(target)
-        spellings = (
-            [item] if item in examples.items else [name for name in examples.items if name.lower() == item.lower()]
-        )
+        spellings = find_items(item, examples.items, patterns=False)
         held = np.zeros(examples.size, np.bool_)
         for name in spellings:
             held[examples.items[name]] = True

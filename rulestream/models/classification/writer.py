@@ -98,11 +98,10 @@ class ClassWriter(AssociationWriter):
         state, warnings = self._state, []
         if named := ", ".join(map(repr, state.stray_labels)):
             warnings.append(f"Rows with a label too rare to be a class were left out: {named}.")
-        if state.problem:
-            outcome = (
-                "These rules are from before the last records, as" if state.cards else "No class rules could be fitted:"
-            )
-            warnings.append(f"{outcome} {state.problem}.")
+        if state.problem and state.cards:
+            warnings.append(f"These rules are from before the last records, as {state.problem}.")
+        elif state.problem:
+            warnings.append(f"No class rules could be fitted: {state.problem}.")
         return warnings
 
     def _fit_due(self) -> bool:

@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from rulestream.errors import UsageError
 from rulestream.rules.arrays import Ints
 from rulestream.rules.classification import cuda
 from rulestream.rules.classification.conditions import Bitmaps
@@ -27,8 +26,6 @@ log = logging.getLogger("rulestream")
 
 def on_device(device: Device, bitmaps: Bitmaps, fits: Fits, search: Callable[[Backend], RuleLists]) -> RuleLists:
     """`auto` takes the faster, and starts again on the CPU if the GPU fails at any point."""
-    if device not in ("auto", "cpu", "gpu"):
-        raise UsageError(f"the device is auto, cpu or gpu, not {device!r}")
     if device == "gpu":
         return search(GpuBackend(bitmaps, fits, cuda.Cuda()))
     cpu = CpuBackend(bitmaps, fits)

@@ -9,7 +9,7 @@ from rulestream.rules.bits import overlaps, unpack
 from rulestream.rules.classification.conditions import Bitmaps, build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
-from rulestream.rules.classification.objective import Objective, performance
+from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.scorecard import ClassRule, Scorecard, sigmoid
 from rulestream.rules.classification.search import NONE, Parameters, cover, fits_of
 from rulestream.rules.classification.tuning import stratified_trainings
@@ -19,13 +19,9 @@ ConditionNumbers = tuple[int, ...]
 
 
 def fit(
-    examples: Examples,
-    positive: Bools,
-    parameters: Parameters,
-    most_rules: int,
-    objective: Objective,
-) -> tuple[Scorecard, dict[str, float | None]]:
-    """The scorecard of all the rows, and how the same method did on held-out rows."""
+    examples: Examples, positive: Bools, parameters: Parameters, most_rules: int, objective: Objective
+) -> tuple[Scorecard, Floats, Bools]:
+    """The scorecard of all the rows; then each row's probability while it was held out, and its true class."""
     trainings = [*stratified_trainings(positive), np.ones(examples.size, np.bool_)]
     bitmaps, conditions = build_bitmaps(examples, positive, trainings)
     held_out = np.zeros(64 * len(bitmaps.rows))
@@ -50,8 +46,7 @@ def fit(
     tests = {condition for rule in rules for condition in rule.conditions}
     complete = sorted({c.column for c in tests} - {c.column for c in tests if examples.undecided(c).any()})
     base = shift + scale * float(weights[0])
-    card = Scorecard(rules, base, threshold, int(truth.sum()), len(truth), complete=complete)
-    return card, performance(card.flags(probabilities), truth, probabilities)
+    return Scorecard(rules, base, threshold, int(truth.sum()), len(truth), complete=complete), probabilities, truth
 
 
 def _candidates(bitmaps: Bitmaps, parameters: Parameters, most_rules: int) -> Iterator[list[ConditionNumbers]]:

@@ -32,13 +32,8 @@ class GpuBackend:
         return np.concatenate(list(map(self._extend, *split)))
 
     def _extend(self, fits: Ints, parents: Ints, sizes: Ints, boosts: Floats) -> Ints:
-        card, arrays, conditions, words, chains = (
-            self._card,
-            self._card.arrays,
-            self._conditions,
-            self._words,
-            self._chains,
-        )
+        card, arrays = self._card, self._card.arrays
+        conditions, words, chains = self._conditions, self._words, self._chains
         # A tile's jobs share one fold's conditions, so the last fit of each fold is padded to a whole tile.
         padded, ends = sizes.copy(), np.flatnonzero(np.diff(self._folds[fits], append=-1))
         padded[ends] += -np.diff(np.cumsum(sizes)[ends], prepend=0) % TILE

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rulestream.rules.arrays import Bools, offsets_of
+from rulestream.rules.arrays import Bools, Floats, offsets_of
 from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
@@ -18,23 +18,19 @@ from rulestream.rules.fisher import significant
 from rulestream.rules.measures import Contingency
 
 CUTS = 8
+MAX_LENGTH = 3
 MOST_PATTERNS = 200_000
 SIGNIFICANCE = 0.01
 CHUNK = 2000
 
 
 def fit_rare(
-    examples: Examples,
-    positive: Bools,
-    most_rules: int,
-    min_local_support: float = 0.1,
-    min_risk: float = 2.0,
-    length: int = 3,
-) -> tuple[Scorecard, dict[str, float | None]]:
-    """The patterns, and their performance on the third of the rows that chose among them."""
+    examples: Examples, positive: Bools, most_rules: int, min_local_support: float, min_risk: float
+) -> tuple[Scorecard, Floats, Bools]:
+    """The patterns; then the probability and the true class of the third of the rows that chose among them."""
     training = stratified_trainings(positive, folds=3)[0]
     bitmaps, (conditions,) = build_bitmaps(examples, positive, [training], CUTS)
-    itemsets = _common_in_class(bitmaps, Limits(min_local_support, 2, length, MOST_PATTERNS))
+    itemsets = _common_in_class(bitmaps, Limits(min_local_support, 2, MAX_LENGTH, MOST_PATTERNS))
     items, offsets = itemsets.contents(np.arange(len(itemsets.counts)))
     patterns = [items[first:end].tolist() for first, end in pairwise(offsets)]
     chunks = (bitmaps.matching(0, patterns[first : first + CHUNK]) for first in range(0, len(patterns), CHUNK))
@@ -63,7 +59,7 @@ def fit_rare(
     results = [performance(card.flags(chances), positive[~training], chances) for card, chances in predictions]
     # Youden's index: the most sensitivity and specificity together.
     best = int(np.argmax([(result["sensitivity"] or 0) + (result["specificity"] or 0) for result in results]))
-    return cards[best], results[best]
+    return *predictions[best], positive[~training]
 
 
 def _common_in_class(bitmaps: Bitmaps, limits: Limits) -> Itemsets:
