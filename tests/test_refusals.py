@@ -6,13 +6,13 @@ from typing import NamedTuple
 import pytest
 
 from rulestream.models.settings import Settings
+from rulestream.stream.base import GroupedFormat
 from rulestream.stream.batches import Baskets
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files import file as files
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
-from rulestream.stream.grouped import GroupedFormat
 
 FACT = '"subject": "{}", "predicate": "p", "object": "o"'
 LONG = {"key": ["k"], "item": "v", "where": ["v!=skip"]}

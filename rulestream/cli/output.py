@@ -32,26 +32,22 @@ def say(*messages: str) -> None:
 @contextmanager
 def progress(message: str) -> Iterator[Callable[[str], None]]:
     """A spinner with a message that can be updated. Off a terminal, a long job gets a line now and then."""
+    last = monotonic()
+
+    def say_now_and_then(update: str) -> None:
+        nonlocal last
+        if monotonic() - last >= QUIET_SECONDS:
+            last = monotonic()
+            say(update)
+
     if not sys.stderr.isatty():
-        yield _now_and_then()
+        yield say_now_and_then
         return
     from rich.console import Console
     from rich.text import Text
 
     with Console(stderr=True).status(Text(harmless(message))) as status:
         yield lambda update: status.update(Text(harmless(update)))
-
-
-def _now_and_then() -> Callable[[str], None]:
-    last = monotonic()
-
-    def update(message: str) -> None:
-        nonlocal last
-        if monotonic() - last >= QUIET_SECONDS:
-            last = monotonic()
-            say(message)
-
-    return update
 
 
 @contextmanager
@@ -91,11 +87,12 @@ def show_parts(parts: Iterable[Table], listing: Listing) -> int:
             yield from part.head(listing.most)
 
     if listing.output == "table":
-        shown = write_table(islice(rows(), listing.most), first.main_columns or first.columns)
+        write_table(islice(rows(), listing.most), first.main_columns or first.columns)
     elif listing.output == "csv":
-        shown = _write_csv(islice(rows(), listing.most), first.columns)
+        _write_csv(islice(rows(), listing.most), first.columns)
     else:
-        shown = _write_jsonl(islice(rows(), listing.most))
+        _write_jsonl(islice(rows(), listing.most))
+    shown = min(offered, listing.most or offered)
     if first.total or isinstance(parts, Sequence):
         say_shown(shown, first)
     elif shown < offered:  # the parts to come have not been read
@@ -109,44 +106,36 @@ def say_shown(shown: int, table: Table) -> None:
         say(f"Showing {shown:,} of {plural(total, table.noun)}; --limit 0 shows all.")
 
 
-def _write_jsonl(rows: Iterator[Row]) -> int:
-    written = 0
+def _write_jsonl(rows: Iterator[Row]) -> None:
     sys.stdout.flush()
     for row in rows:
         line = orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
         if b"null" in line and (math.inf in row.values() or -math.inf in row.values()):  # orjson writes them as null
             line = orjson.dumps(json_ready(row), option=orjson.OPT_APPEND_NEWLINE)
         sys.stdout.buffer.write(line)
-        written += 1
-    return written
 
 
-def _write_csv(records: Iterable[Row], columns: Sequence[str]) -> int:
+def _write_csv(records: Iterable[Row], columns: Sequence[str]) -> None:
     def cell(value: Any) -> Any:
         if isinstance(value, int | float):
             return value if value == value else ""
         text = harmless(as_text(value))
         return f"'{text}" if text.startswith(_FORMULA) else text
 
-    written = 0
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(cell, columns))
     for record in records:
         writer.writerow([cell(record.get(column)) for column in columns])
-        written += 1
-    return written
 
 
-def write_table(records: Iterable[Row], columns: Sequence[str]) -> int:
+def write_table(records: Iterable[Row], columns: Sequence[str]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     columns = [column for column in columns if column != "negated"]
-    records = (
-        {**record, "then": f"not {record['then'][0]}"} if record.get("negated") else record for record in records
-    )
-    rows = [[record.get(column) for column in columns] for record in records]
+    worded = ({**record, "then": f"not {record['then'][0]}"} if record.get("negated") else record for record in records)
+    rows = [[record.get(column) for column in columns] for record in worded]
     table = Table(box=None, pad_edge=False, header_style=None if os.environ.get("NO_COLOR") else "bold")
     for place, column in enumerate(columns):
         numeric = bool(rows) and all(isinstance(row[place], int | float | None) for row in rows)
@@ -158,7 +147,6 @@ def write_table(records: Iterable[Row], columns: Sequence[str]) -> int:
     with console.capture() as capture:
         console.print(table)
     print(*(line.rstrip(" ") for line in capture.get().rstrip("\n").split("\n")), sep="\n", flush=True)
-    return len(rows)
 
 
 def as_text(value: Any) -> str:

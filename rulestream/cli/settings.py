@@ -22,11 +22,8 @@ def _settings() -> Iterator[tuple[Field[Any], str, str]]:
         for field in fields(settings):
             if field.name in vars(settings) and (text := texts.get(field.name)):
                 has_default = field.default not in (None, ()) and field.default is not False
-                yield (
-                    field,
-                    str(docstring.short_description),
-                    f"{text} Default: {field.default}." if has_default else text,
-                )
+                default = f" Default: {field.default}." if has_default else ""
+                yield field, str(docstring.short_description), text + default
 
 
 def _flags() -> Iterator[tuple[str, Any, None]]:

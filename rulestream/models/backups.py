@@ -28,7 +28,8 @@ def restore(backup: Path, model: Path) -> Text:
     if model.is_dir():
         raise UsageError(f"{model} is a folder; name the model's file")
     path = model.resolve()
-    aside = _unused(path) if path.exists() else None
+    names = (path.with_stem(f"{path.stem}-replaced-{number}") for number in count(1))
+    aside = next(name for name in names if not name.exists()) if path.exists() else None
     try:
         with Store(backup) as source, locked(path), replacing(path) as draft:
             records = _copy(source, draft)
@@ -58,8 +59,3 @@ def _move_logs(path: Path, to: Path | None) -> None:
         log.replace(f"{to}-wal")
     for suffix in ("-wal", "-shm"):
         Path(f"{path}{suffix}").unlink(missing_ok=True)
-
-
-def _unused(model: Path) -> Path:
-    names = (model.with_stem(f"{model.stem}-replaced-{number}") for number in count(1))
-    return next(name for name in names if not name.exists())

@@ -5,19 +5,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from rulestream.errors import RulestreamError
 
 CONNECT_SECONDS = 10
-
-
-class Executor(Protocol):
-    """Holds the shards and works on them."""
-
-    def load(self, read: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]: ...
-
-    def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]: ...
 
 
 class LocalExecutor:
@@ -62,6 +54,9 @@ class Cluster:
             if not (hosts := {get_address_host(worker) for worker, has in found.items() if has[place]}):
                 raise RulestreamError(f"no worker of the cluster has the file {path}")
             yield path, list(hosts)
+
+
+Executor = LocalExecutor | Cluster
 
 
 def _are_files(paths: list[Path]) -> list[bool]:

@@ -65,6 +65,5 @@ def verify(store: Store) -> Text:
     except Exception as error:  # with a damaged key or type, a reader can fail in any way
         raise DamagedError(f"a part of it is missing or cannot be read ({error!r:.200})") from None
     old = "It has format 1, whose values have no checksums; they are added when it next learns."
-    return Text(
-        f"{store.path} is sound, with {plural(store.records, 'record')} learned.", [old] if store.version == 1 else []
-    )
+    notes = [old] if store.version == 1 else []
+    return Text(f"{store.path} is sound, with {plural(store.records, 'record')} learned.", notes)

@@ -25,10 +25,8 @@ def seek(model: Path, topic: str, partition: int, offset: int) -> Text:
         if offset != before.offset or before.loss:
             positions[name] = before.moved(offset, sought=True)
         # A topic from which nothing was learned is checked afresh, from where it now stands.
-        ours = {source: at for source, at in positions.items() if source.startswith(f"{SCHEME}{topic}/")}
-        writer.store.set_positions(
-            {source: replace(at, rejected=0, start=None).stored() for source, at in ours.items()}
-        )
+        ours = [source for source in positions if source.startswith(f"{SCHEME}{topic}/")]
+        writer.store.set_positions({name: replace(positions[name], rejected=0, start=None).stored() for name in ours})
     return Text(_consequences(name, before, offset))
 
 

@@ -55,9 +55,8 @@ def load(path: Path) -> tuple[ShardSummary, ShardContents]:
         settings = Settings.stored(store)
         attachments = {name: store.get(name) for name in (*settings.kind.attachments, "topic")}
         progress = store.get("shard"), store.positions(), store.get("totals")
-        return ShardSummary(path, settings, attachments, *progress, path.stat().st_mode), contents_class(settings)(
-            store
-        )
+        summary = ShardSummary(path, settings, attachments, *progress, path.stat().st_mode)
+        return summary, contents_class(settings)(store)
 
 
 def check_shard(store: Store, settings: Settings, shard: str | None, topics: Iterable[str]) -> dict[str, Any]:

@@ -30,15 +30,11 @@ class LockedError(RulestreamError):
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     need_folder(path)
-    lock = FileLock(f"{path.resolve()}.lock")
     try:
-        lock.acquire(blocking=False)
+        with FileLock(f"{path.resolve()}.lock").acquire(blocking=False):
+            yield
     except Timeout:
         raise LockedError(f"another process is writing {path}; a model has one writer at a time") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class Writer:
@@ -146,9 +142,8 @@ class Writer:
         return status
 
     def _expire_rejects(self) -> None:
-        rejects.expire(
-            self.store, Window.parse(self.settings.get("window")), self.totals["records"], self.model.clock.now
-        )
+        window = Window.parse(self.settings.get("window"))
+        rejects.expire(self.store, window, self.totals["records"], self.model.clock.now)
 
     def _publish(self, wait: bool) -> dict[str, Any]:
         totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}

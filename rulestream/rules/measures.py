@@ -42,9 +42,6 @@ class Contingency:
         margin = np.exp(1.96 * np.sqrt(1 / a - 1 / (a + b) + 1 / c - 1 / (c + d)))
         return MEASURES["relative_risk"](a, b, c, d) / margin, MEASURES["relative_risk"](a, b, c, d) * margin
 
-    def confidence_at_least(self, threshold: float) -> Bools:
-        return at_least(self.both, self.left, threshold)
-
     def lift_at_least(self, threshold: float) -> Bools:
         return at_least(self.both.astype(np.int64) * self.n, self.left.astype(np.int64) * self.right, threshold)
 

@@ -66,14 +66,14 @@ class BackgroundJob(Generic[Result]):
         self._resume = monotonic() + seconds
 
 
-def backed_off(pause: float, longest: float = LONGEST_RETRY_SECONDS) -> float:
+def backed_off(pause: float) -> float:
     """The seconds to wait after one more failure."""
-    return min(2 * pause or 1, longest)
+    return min(2 * pause or 1, LONGEST_RETRY_SECONDS)
 
 
 def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "out of memory"
-    return (
-        str(error) if isinstance(error, RulestreamError | sqlite3.Error) else f"a fault in rulestream ({error!r:.300})"
-    )
+    if isinstance(error, RulestreamError | sqlite3.Error):
+        return str(error)
+    return f"a fault in rulestream ({error!r:.300})"

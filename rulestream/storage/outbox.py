@@ -50,9 +50,8 @@ class Outbox:
         for number, needs, key, value, headers in self._store.sql.execute(query, [output, after]):
             if needs > seen or most_bytes <= 0:
                 break
-            messages[number] = OutboxMessage(
-                key, None if value is None else bytes(unseal(value)), orjson.loads(headers)
-            )
+            value = None if value is None else bytes(unseal(value))
+            messages[number] = OutboxMessage(key, value, orjson.loads(headers))
             most_bytes -= messages[number].size
         return messages
 

@@ -6,7 +6,7 @@ batch for one shape of record. A `Sink` takes the results.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from rulestream.errors import UsageError
 from rulestream.stream.chunks import Chunk
@@ -133,3 +133,26 @@ class Format(ABC, Generic[Batch]):
         if self.needs_times:
             check_event_time(time)
         return time
+
+
+class GroupedFormat(Format[Batch]):
+    """A format in which several rows make one record. They may lie anywhere in a file, so it is committed whole."""
+
+    replaces: ClassVar[bool] = False
+    """Whether a record replaces an earlier one of its name, so that one that gains a row must be read whole."""
+
+    @abstractmethod
+    def join(self, batches: Sequence[Batch]) -> Batch:
+        """One batch from the consecutive parts of a file."""
+
+    def starts(self, batches: Sequence[Batch]) -> Sequence[int] | None:
+        """Where `join` makes one record of several, the index of each one's first part."""
+        return None
+
+    def completed(self, batch: Batch, earlier: Sequence[Batch], withdrawn: Sequence[Batch]) -> Batch:
+        """If the format `replaces`: the batch's records with their earlier rows, then those that only lost rows."""
+        return batch
+
+    def oversized(self, batch: Batch) -> dict[int, str]:
+        """The reason for each joined record that is too large, by its index."""
+        return {}

@@ -24,7 +24,7 @@ def compare(before: BasketWindow, now: BasketWindow, wanted: RuleFilter) -> List
     rules = sorted(seen_before | seen_now)
     sets: dict[frozenset[str], int] = {}  # rules share most of their sides, which are counted once
     places = np.array([sets.setdefault(frozenset(side), len(sets)) for a, b in rules for side in (a + b, a)], np.int64)
-    counts = (window.count(list(sets))[places].reshape(-1, 2).T for window in (before, now))
+    counts = [window.count(list(sets))[places].reshape(-1, 2).T for window in (before, now)]
     (both_0, left_0), (both_1, left_1) = counts
     level = wanted.significance / max(2 * len(rules), 1)
     confidence_p, confidence_rose = _differs(both_0, left_0, both_1, left_1)
@@ -32,22 +32,17 @@ def compare(before: BasketWindow, now: BasketWindow, wanted: RuleFilter) -> List
 
     changes: list[dict[str, Any]] = []
     for row in np.flatnonzero(np.minimum(confidence_p, support_p) <= level).tolist():
-        moves = {
-            bool(rose[row])
-            for p, rose in ((confidence_p, confidence_rose), (support_p, support_rose))
-            if p[row] <= level
-        }
-        if rules[row] not in seen_before and True in moves:
+        tests = (confidence_p[row], confidence_rose[row]), (support_p[row], support_rose[row])
+        rises = [rose for p, rose in tests if p <= level]
+        if rules[row] not in seen_before and any(rises):
             change = "emerged"
-        elif rules[row] not in seen_now and False in moves:
+        elif rules[row] not in seen_now and not all(rises):
             change = "faded"
         elif confidence_p[row] <= level:
             change = "shifted"
         else:
             continue
-        confidences = (
-            float(both[row] / left[row]) if left[row] else None for both, left in ((both_0, left_0), (both_1, left_1))
-        )
+        confidences = [float(both[row] / left[row]) if left[row] else None for both, left in counts]
         supports = float(both_0[row] / len(before)), float(both_1[row] / len(now))
         values = change, *map(list, rules[row]), *confidences, *supports, float(min(confidence_p[row], support_p[row]))
         changes.append(dict(zip(COLUMNS, values, strict=True)))

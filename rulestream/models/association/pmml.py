@@ -16,9 +16,8 @@ def write_pmml(table: RuleTable, min_confidence: float, file: BinaryIO) -> None:
     rules, itemsets = table.in_order(), table.rules.itemsets
     sides = np.union1d(rules.left, rules.right)
     contents = dict(zip(sides.tolist(), itemsets.spell(sides), strict=True))
-    ids = {
-        name: number for number, name in enumerate(sorted({name for names in contents.values() for name in names}), 1)
-    }
+    items = sorted({name for names in contents.values() for name in names})
+    ids = {name: number for number, name in enumerate(items, 1)}
     records = max(itemsets.records, 1)
 
     root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -74,27 +75,26 @@ class RuleFilter:
                 continue
             yield rules[rules.table.both >= least]
             negated = rules.negation()
-            yield negated[
-                (negated.table.both >= least) & (itemsets.sizes[rules.right] == 1) & (rules.table.right >= least)
-            ]
+            is_single = itemsets.sizes[rules.right] == 1
+            yield negated[is_single & (negated.table.both >= least) & (rules.table.right >= least)]
 
     def _tests(self, itemsets: Itemsets) -> Iterator[tuple[str, Test]]:
         yield from self._shape_tests(itemsets)
-        bounds: dict[str, Callable[[Rules, float], Bools]] = {
-            "min_size": lambda rules, size: itemsets.sizes[rules.both] >= size,
-            "max_size": lambda rules, size: itemsets.sizes[rules.both] <= size,
-            "min_count": lambda rules, count: rules.table.both >= count,
-            "min_support": lambda rules, share: at_least(rules.table.both, itemsets.counts[:1], share),
-            "max_support": lambda rules, share: at_most(rules.table.both, itemsets.counts[:1], share),
-            "min_confidence": lambda rules, share: rules.table.confidence_at_least(share),
-            "min_lift": lambda rules, lift: rules.table.lift_at_least(lift),
-            "min_importance": lambda rules, importance: rules.measure("importance") >= importance,
+        bounds: dict[str, Callable[[float, Rules], Bools]] = {
+            "min_size": lambda size, rules: itemsets.sizes[rules.both] >= size,
+            "max_size": lambda size, rules: itemsets.sizes[rules.both] <= size,
+            "min_count": lambda count, rules: rules.table.both >= count,
+            "min_support": lambda share, rules: at_least(rules.table.both, itemsets.counts[:1], share),
+            "max_support": lambda share, rules: at_most(rules.table.both, itemsets.counts[:1], share),
+            "min_confidence": lambda share, rules: at_least(rules.table.both, rules.table.left, share),
+            "min_lift": lambda lift, rules: rules.table.lift_at_least(lift),
+            "min_importance": lambda importance, rules: rules.measure("importance") >= importance,
         }
         for name, within in bounds.items():
             if (bound := getattr(self, name)) is not None:
-                yield f"`{name}={bound}`", _bound_to(within, bound)
+                yield f"`{name}={bound}`", partial(within, bound)
         if itemsets.giants and not self.all:  # giants that hold two rare items would make a confident rule of them
-            confident = _bound_to(bounds["min_confidence"], self.min_confidence)
+            confident = partial(bounds["min_confidence"], self.min_confidence)
             yield f"`min_confidence={self.min_confidence}`", lambda rules: confident(rules.without_giants())
         if self._hides("misleading"):
             yield "misleading", lambda rules: rules.without_giants().table.positively_correlated()
@@ -109,9 +109,8 @@ class RuleFilter:
         if self.then:
             wanted = itemsets.how_many(_singles(itemsets, self.then)) > 0
             yield "`then`", lambda rules: wanted[rules.right]
-        included, excluded = (
-            [Template(text, self.groups, itemsets) for text in texts] for texts in (self.templates, self.exclude)
-        )
+        included = [Template(text, self.groups, itemsets) for text in self.templates]
+        excluded = [Template(text, self.groups, itemsets) for text in self.exclude]
         if included:
             yield "`templates`", lambda rules: _matching(included, rules)
         if excluded:
@@ -129,10 +128,6 @@ def _singles(itemsets: Itemsets, typed: Sequence[str]) -> list[int]:
 
 def _matching(templates: Sequence[Template], rules: Rules) -> Bools:
     return np.asarray(np.any([template.matches(rules) for template in templates], axis=0))
-
-
-def _bound_to(within: Callable[[Rules, float], Bools], bound: float) -> Test:
-    return lambda rules: within(rules, bound)
 
 
 def _passing(rules: Rules, passing: Bools, reason: str, removed: Counter[str]) -> Rules:

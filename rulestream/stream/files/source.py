@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.stream.base import Format, Source
+from rulestream.stream.base import Format, GroupedFormat, Source
 from rulestream.stream.chunks import Chunk, Lines, UnterminatedTail
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.cursor import Cursor, FilePosition
@@ -18,7 +18,6 @@ from rulestream.stream.files.delimited import find_header, is_blank
 from rulestream.stream.files.file import CUT, NOT_TEXT, File
 from rulestream.stream.files.text import to_bytes
 from rulestream.stream.files.titles_and_totals import ends_with_totals, starts_with_title, starts_with_units
-from rulestream.stream.grouped import GroupedFormat
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header
 

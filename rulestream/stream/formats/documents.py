@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from rulestream.errors import UsageError
-from rulestream.stream.base import Decoder
+from rulestream.stream.base import Decoder, GroupedFormat
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.formats.fact_messages import (
     DOCUMENT,
@@ -18,7 +18,6 @@ from rulestream.stream.formats.fact_messages import (
 )
 from rulestream.stream.formats.fact_rows import FactColumns, find_column
 from rulestream.stream.formats.validation import decode_each
-from rulestream.stream.grouped import GroupedFormat
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings

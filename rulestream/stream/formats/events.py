@@ -6,11 +6,10 @@ from dataclasses import replace
 from functools import cache
 
 from rulestream.errors import UsageError
-from rulestream.stream.base import Decoder
+from rulestream.stream.base import Decoder, GroupedFormat
 from rulestream.stream.batches import Baskets
 from rulestream.stream.formats.columns import ColumnFormat, cell_text
 from rulestream.stream.formats.validation import decode_each
-from rulestream.stream.grouped import GroupedFormat
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
