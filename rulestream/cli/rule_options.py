@@ -48,7 +48,7 @@ class RuleOptions:
     """No rules of this shape."""
 
     def options(self) -> dict[str, Any]:
-        """As the API takes them."""
+        """The options that were given, under the names that the API takes."""
         options, groups = dict(vars(self)), dict[str, list[str]]()
         for text in options.pop("group") or []:
             name, _, members = text.partition("=")

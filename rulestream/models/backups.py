@@ -22,7 +22,7 @@ def back_up(model: Path, copy: Path) -> Text:
 
 
 def restore(backup: Path, model: Path) -> Text:
-    """Whatever was there is set aside, in case the two were mixed up."""
+    """Put the backup in the model's place. The old model is set aside, in case the two were mixed up."""
     if model.exists() and backup.exists() and model.samefile(backup):
         raise UsageError("name the backup first, and then the model that it replaces")
     if model.is_dir():
@@ -45,7 +45,7 @@ def restore(backup: Path, model: Path) -> Text:
 
 
 def _copy(store: Store, draft: Path) -> int:
-    """Returns how many records the model has learned."""
+    """Copy the model and verify the copy. Returns how many records it has learned."""
     store.copy_to(draft)
     store.release()
     with Store(draft) as copy:

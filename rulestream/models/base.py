@@ -29,7 +29,7 @@ class ModelKind:
     family: str
     """What `status` shows as the kind."""
     description: str
-    """For messages, as in "a model of documents"."""
+    """The kind's name in messages, as in "a model of documents"."""
     formats: Mapping[str, str]
     """The `Format` of each shape of record that it learns from."""
     settings: type
@@ -52,7 +52,7 @@ class ModelKind:
     withdrawal: str | None = None
     """The module that takes back a file's half-written last records, unless their next versions replace them."""
     shard: str | None = None
-    """Its `ShardContents`, if models of parts of a stream can be combined."""
+    """The kind's `ShardContents`, if models of parts of a stream can be combined."""
     why_no_shards: str = "the results of this kind of model cannot be combined, so it has no shards"
 
     @property
@@ -71,13 +71,14 @@ class KindReader(ABC):
         self.store, self._cache = store, {} if cache is None else cache
 
     def cached(self, name: str, make: Callable[[], Value]) -> Value:
-        """Something dear, kept until the model publishes again."""
+        """The value that `make` builds, which is kept until the model publishes again."""
         if name not in self._cache:
             self._cache[name] = make()
         return cast(Value, self._cache[name])
 
     @abstractmethod
-    def rules(self, **options: Any) -> Table: ...
+    def rules(self, **options: Any) -> Table:
+        """The rules. The changes topic knows one by `rule`, or `if` and `then`, and its `weight` or `confidence`."""
 
     def verify(self) -> None:
         """Read all that the kind has stored, so that any damage raises an error."""
@@ -238,4 +239,4 @@ class ImportsRules(Protocol):
     def parse_rules(text: str) -> "Parsed": ...
 
     def import_rules(self, parsed: "Parsed", replace: bool) -> None:
-        """They are saved with the next rules that are published."""
+        """Add the rules. They are saved with the next rules that are published."""

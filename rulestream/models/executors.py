@@ -13,7 +13,7 @@ CONNECT_SECONDS = 10
 
 
 class LocalExecutor:
-    """Does the work in this process."""
+    """An executor that does the work in this process."""
 
     def load(self, read: Callable[[Path], Any], paths: Sequence[Path]) -> list[Any]:
         return list(map(read, paths))

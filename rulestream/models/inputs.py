@@ -30,7 +30,7 @@ class Input(ABC):
     before_reading: Callable[[], None] = lambda: None
     """Reading may wait for a pipe, so a model gives up its snapshot here."""
     notes: list[str] = field(default_factory=list)
-    """On the records that were left out, or that may have been misread."""
+    """Remarks on the records that were left out, or that may have been misread."""
 
     @abstractmethod
     def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]: ...
@@ -38,7 +38,7 @@ class Input(ABC):
 
 @dataclass
 class Files(Input):
-    """A bad record is left out, with a note."""
+    """Records in files. A bad one is left out, with a note."""
 
     paths: Sequence[str]
     encoding: str = "utf-8"
@@ -60,11 +60,11 @@ class Files(Input):
 
 @dataclass
 class RecordList(Input):
-    """Each is shaped like a JSON message. A bad one is an error."""
+    """Records in memory, each shaped like a JSON message. A bad one is an error."""
 
     values: Sequence[Any]
     header: Header | None = None
-    """That of a data frame, which must have the same columns as a file."""
+    """The header of a data frame, which must have the same columns as a file."""
 
     def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]:
         format = new_format(shapes_of(list(self.values[:100])))
@@ -84,7 +84,7 @@ class RecordList(Input):
 
 
 def as_input(data: Any) -> Input:
-    """From a path, a data frame, one record as a dict, or any number of records."""
+    """The input for a path, a data frame, one record as a dict, or any number of records."""
     if isinstance(data, Input):
         return data
     if isinstance(data, str | PathLike):

@@ -36,7 +36,7 @@ def status(store: Store) -> dict[str, Any]:
 
 
 def rejects(store: Store) -> Iterator[ListTable]:
-    """Those that there are now, a page at a time, so that no snapshot is held while they are shown."""
+    """The rejects that there are now, a page at a time, so that no snapshot is held while they are shown."""
     query = "SELECT id, source, position, reason, raw FROM rejects WHERE id > ? AND id <= ? ORDER BY id LIMIT 1000"
     shown, (last,) = 0, store.sql.execute("SELECT max(id) FROM rejects").fetchone()
     heading = ListTable([], REJECT_COLUMNS, "reject")
@@ -49,7 +49,7 @@ def rejects(store: Store) -> Iterator[ListTable]:
 
 
 def verify(store: Store) -> Text:
-    """Raises a `sqlite3.Error` at the first damage."""
+    """Read the whole file, and raise a `sqlite3.Error` at the first damage."""
     store.check_structure()
     try:
         for (name,) in store.sql.execute("SELECT name FROM state"):

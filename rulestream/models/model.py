@@ -48,7 +48,7 @@ class Model:
         return _joined(self.reject_pages())
 
     def reject_pages(self) -> Iterator[Table]:
-        """The same, in bounded memory."""
+        """The rejects, a page at a time."""
         with Store(self.path) as store:
             yield from inspection.rejects(store)
 
@@ -82,7 +82,7 @@ class Model:
         return _joined(self.predict_batches(records))
 
     def predict_batches(self, records: Any) -> Iterator[Table]:
-        """The same, as the records are read."""
+        """The predictions, a batch at a time as the records are read."""
         with self._reading(base.Predicts, "predict") as reader:
             yield from reader.predict(_input(records, reader))
 

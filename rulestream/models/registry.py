@@ -16,7 +16,7 @@ BUILT_IN = ("classification", "association", "documents", "graph")
 
 
 def kinds() -> Iterator[ModelKind]:
-    """Each is imported only when it is reached."""
+    """Every kind. Each is imported only when it is reached."""
     for name in BUILT_IN:
         yield resolve_name(f"rulestream.models.{name}.kind:KIND")
     yield from _installed()

@@ -46,7 +46,7 @@ class Table(ABC):
 
     columns: Sequence[str] = ()
     main_columns: Sequence[str] = ()
-    """Those for a terminal, if not all."""
+    """The columns that a terminal shows, if not all."""
     noun = "row"
     notes: Sequence[str] = ()
     """What was left out, or why nothing was found."""
@@ -118,7 +118,7 @@ class ArrayTable(Table):
 
     @abstractmethod
     def _scores(self) -> Floats | Ints:
-        """Higher is better."""
+        """Each row's score. Higher is better."""
 
     @abstractmethod
     def _tie_breakers(self, rows: Ints) -> Sequence[Any]: ...

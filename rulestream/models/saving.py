@@ -29,7 +29,7 @@ def save(path: str | PathLike[str], settings: Settings, records: int, fill: Call
 
 
 def changed(settings: Any, **more: Any) -> Settings:
-    """Those of a kind's settings that differ from its defaults, as a model remembers them."""
+    """The settings that differ from their kind's defaults, as a model remembers them."""
     defaults: Mapping[str, Any] = vars(type(settings)())
     given = {name: value for name, value in vars(settings).items() if value != defaults[name]}
     return Settings().updated(Settings(**given | more))

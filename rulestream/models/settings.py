@@ -22,7 +22,7 @@ _COLUMNS = ("key", "item", "time", "where")
 
 
 class Settings(dict[str, Any]):
-    """By name. A value of None is left out."""
+    """Settings by name. A value of None is left out."""
 
     def __init__(self, **given: Any) -> None:
         super().__init__({name: value for name, value in given.items() if value is not None})
@@ -40,7 +40,7 @@ class Settings(dict[str, Any]):
         return self.typed(InputSettings)
 
     def typed(self, settings: type[Typed]) -> Typed:
-        """Those that this dataclass has, with its defaults for the others."""
+        """The settings as this dataclass, with its defaults for those that were not given."""
         return settings(**self.only(*_types(settings)))
 
     def only(self, *names: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from rulestream.stream.kafka.shard import Shard
 from rulestream.stream.windows import Window
 
 OnShards = Callable[..., list[Any]]
-"""Calls a method of every shard, wherever it is held. Each further argument has a value for each shard."""
+"""A function that calls a method of every shard, wherever it is. Each further argument has a value for each shard."""
 
 
 class ShardSummary(NamedTuple):
@@ -38,7 +38,7 @@ class ShardContents(Protocol):
 
 
 def contents_class(settings: Settings) -> type[ShardContents]:
-    """An error if a model with these settings cannot be a shard."""
+    """The kind's `ShardContents`. It is an error if a model with these settings cannot be a shard."""
     if Window.parse(settings.get("window")).records:
         raise UsageError(
             f"the last {settings['window']} records of each shard are not the last of the stream; "

@@ -19,13 +19,13 @@ class Withdrawal(Protocol):
     """The module that takes records back from one kind of model."""
 
     commit: Callable[[Writer, Chunk, int], Any]
-    """Commits a chunk, and returns as plain JSON what it takes to withdraw its records from this index on."""
+    """Commit a chunk, and return as plain JSON what it takes to withdraw its records from this index on."""
     withdraw: Callable[[Writer, Any], int]
-    """Returns how many records fewer the model has."""
+    """Take those records back, and return how many records fewer the model has."""
 
 
 def commit(writer: Writer, chunk: Chunk) -> Chunk:
-    """Like `Writer.commit`, for the chunks of a file."""
+    """Commit a file's chunk, after taking back any half-written tail that it replaces."""
     with writer.transaction():
         if chunk.withdrawn:
             _withdraw(writer, chunk.withdrawn["open"]["learned"])

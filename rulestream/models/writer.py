@@ -38,7 +38,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 class Writer:
-    """Holds the lock from its creation. Nothing changes, and no new file stays, until `start` has succeeded."""
+    """A model's writer, which holds its lock. Nothing changes, and no new file stays, until `start` has succeeded."""
 
     def __init__(self, path: Path) -> None:
         with ExitStack() as stack:
@@ -57,7 +57,7 @@ class Writer:
     def _load(self) -> None:
         self.settings = Settings.stored(self.store)
         self.positions = {} if self.store.is_new else self.store.positions()
-        self.dialect: dict[str, Any] = {} if self.store.is_new else self.store.get("habits", {})
+        self.dialect: dict[str, Any] = {} if self.store.is_new else self.store.dialect
         self.totals = Counter[str]({} if self.store.is_new else self.store.get("totals"))
 
     def __enter__(self) -> Self:
@@ -113,8 +113,7 @@ class Writer:
         """
         with self.transaction():
             if chunk.dialect:
-                self.dialect = chunk.dialect
-                self.store.set("habits", self.dialect)
+                self.dialect = self.store.dialect = chunk.dialect
             chunk = chunk.without(self.model.refusals(chunk.batch)) if len(chunk.batch) else chunk
             records = self.model.add(chunk.batch) if len(chunk.batch) else 0
             self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)
@@ -160,7 +159,7 @@ class Writer:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """One inside another is part of it."""
+        """A transaction that also stores the totals. One inside another is part of it."""
         with self.store.transaction():
             yield
             self.store.set("totals", self.totals)

@@ -15,17 +15,17 @@ MOST_RULES = 200_000
 class Figures(NamedTuple):
     content: Content
     scripts: Sequence[Path]
-    """Those that draw it."""
+    """The scripts that draw the content."""
 
 
 def columns(rows: Iterable[Mapping[str, Any]], names: Sequence[str]) -> Content:
-    """By column, which spares the page a copy of the names in each row."""
+    """The rows by column, which spares the page a copy of the names in each row."""
     listed = list(rows)
     return {name: [row[name] for row in listed] for name in names}
 
 
 def or_why_not(section: Callable[[], Content]) -> Content:
-    """One section that cannot be had does not cost the reader the others."""
+    """The section's content, or why it cannot be had, so that the reader still gets the other sections."""
     try:
         return section()
     except RulestreamError as error:

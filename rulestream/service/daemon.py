@@ -55,7 +55,7 @@ class Daemon:
         self._publish_failure: str | None = None
 
     def run(self) -> None:
-        """Until `stopping` is set. Whatever was committed is published on the way out, also after the source fails."""
+        """Ingest until `stopping` is set. What was committed is published on the way out, even if the source fails."""
         with self.outputs.sending(self.health), ExitStack() as watching:
             self._publish()
             watching.enter_context(repeating(self.watch.poll, "rules", self.health))
@@ -126,7 +126,7 @@ class Daemon:
         self._unpublished = True
 
     def _publish(self, wait: bool = False) -> None:
-        """Whatever goes wrong here, the records are safe and the last results are served."""
+        """Publish the rules. If that fails, the records are safe and the last results are served."""
         started, before = monotonic(), self.metrics.status
         if status := self._durably(lambda: self._try_to_publish(wait)):
             self._unpublished = False

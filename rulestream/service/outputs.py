@@ -81,7 +81,7 @@ class Outputs:
             self._sizes[output] = self._outbox.size(output)
 
     def enqueue(self, chunk: Chunk, records: int) -> None:
-        """Call it inside the transaction that commits the chunk, after which the model holds `records`."""
+        """Queue a chunk's messages, inside the transaction that commits it, after which the model has `records`."""
         if "rejects" in self._sinks:
             self.put("rejects", list(map(_within_limits, _dead_letters(chunk))))
         if "facts" in self._sinks:
@@ -101,7 +101,7 @@ class Outputs:
             yield
 
     def _send(self, output: Output) -> float:
-        """One round. Returns the seconds to wait."""
+        """Send one round of messages, and return the seconds to wait."""
         with Store(self._model) as store:
             waiting = Outbox(store).ready(output, self._delivered[output], ROUND_BYTES)
             messages = list(waiting.values())

@@ -25,7 +25,7 @@ SHARE = 0.05
 
 
 class Announcement(NamedTuple):
-    """The two are committed together, so that after a crash no rule fades unsaid."""
+    """Messages and the record of them. They are committed together, so that after a crash no rule fades unsaid."""
 
     messages: list[OutboxMessage]
     announced: Announced
@@ -55,10 +55,10 @@ class RuleWatch:
         self.count: int | None = None
         self._announced: Announced | None = None
         self.announcements: list[Announcement] = []
-        """For the ingest loop to store, in order, and then remove."""
+        """What the ingest loop is to store, in order, and then remove."""
 
     def poll(self) -> float:
-        """Returns the seconds to wait."""
+        """Count the rules and announce their changes. Returns the seconds to wait."""
         started = thread_time()
         with Store(self._model) as store:
             if (status := store.get("status")) == self._status:

@@ -15,7 +15,7 @@ OVERDUE_SECONDS = 600
 
 
 class BackgroundJob(Generic[Result]):
-    """Runs one piece of work at a time. Only the work itself runs on its thread."""
+    """A job runs one piece of work at a time. Only the work itself runs on its thread."""
 
     def __init__(self, name: str, may_take_long: bool = False) -> None:
         self.name, self._may_take_long = name, may_take_long
@@ -27,7 +27,7 @@ class BackgroundJob(Generic[Result]):
 
     @property
     def running(self) -> bool:
-        """Until its outcome is collected."""
+        """Whether work has been started whose outcome has not been collected."""
         return self._future is not None
 
     @property

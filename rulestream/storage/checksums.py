@@ -10,7 +10,7 @@ SEAL_BYTES = 9
 
 
 class DamagedError(sqlite3.DatabaseError):
-    """Like the error with which SQLite reports the damage that it finds itself."""
+    """Damage that a checksum shows. It has the code of the damage that SQLite finds itself."""
 
     sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 

@@ -9,7 +9,7 @@ from rulestream.storage.checksums import pack_json, seal, unpack_json
 from rulestream.stream.values.times import NO_TIME
 
 KindStep = Callable[[sqlite3.Connection, int], None]
-"""Brings the tables of the model's kind from a format to the next."""
+"""A function that brings the tables of the model's kind from a format to the next."""
 
 
 def _from_format_1(sql: sqlite3.Connection) -> None:
@@ -45,7 +45,7 @@ def rewrite(sql: sqlite3.Connection, table: str, key: str, column: str, convert:
 
 
 STEPS = {1: _from_format_1}
-"""By the format that each starts from."""
+"""The steps, by the format that each starts from."""
 
 FORMAT_VERSION = len(STEPS) + 1
 

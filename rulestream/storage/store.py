@@ -117,7 +117,7 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """One inside another is part of it."""
+        """A write transaction. One inside another is part of it."""
         if self.sql.in_transaction:
             yield
             return
@@ -161,6 +161,15 @@ class Store:
     def records(self) -> int:
         """How many the model has learned in its life."""
         return int(self.get("totals", {}).get("records", 0))
+
+    @property
+    def dialect(self) -> dict[str, Any]:
+        """What the model's files have shown of how they are written."""
+        return dict(self.get("habits", {}))
+
+    @dialect.setter
+    def dialect(self, dialect: Mapping[str, Any]) -> None:
+        self.set("habits", dialect)
 
     def set(self, name: str, value: Any) -> None:
         self.sql.execute("REPLACE INTO state VALUES (?, ?)", [name, pack_json(value, name)])

@@ -119,6 +119,9 @@ class Format(ABC, Generic[Batch]):
     def inspect_file(self, file: "File") -> None:
         """Called before a file is read, for a format whose header is optional."""
 
+    def check_new_file(self, file: "File") -> None:
+        """Refuse, or note, a file of which nothing has been learned and whose rows look wrong only together."""
+
     def ends_with_name(self, header: Header) -> bool:
         """Whether a row's last cell helps to name a record that the row replaces or retracts."""
         return False

@@ -45,7 +45,7 @@ def frame_rows(frame: Any) -> list[Any]:
 
 
 def column_values(column: Any) -> list[Any]:
-    """With None for whatever the library counts as missing."""
+    """A column's values, with None for whatever the library counts as missing."""
     values: list[Any] = column.to_list()
     for row in np.flatnonzero(column.is_null().to_numpy()).tolist():
         values[row] = None

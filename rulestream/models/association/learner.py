@@ -210,7 +210,7 @@ class AssociationLearner:
         save(path, settings, self.records, fill)
 
     def _held_baskets(self) -> Iterator[tuple[Baskets, Ints]]:
-        """As `restore` takes them: runs of baskets with keys, and of baskets without."""
+        """The held baskets as `restore` takes them: in runs with keys, and runs without."""
         contents, in_window, sessions = self.baskets.contents(), self.baskets.serials(), self._sessions.by_serial
         for has_keys, run in groupby(self.held().tolist(), sessions.__contains__):
             serials = np.array(list(run))

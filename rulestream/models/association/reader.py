@@ -84,15 +84,15 @@ class AssociationReader(KindReader):
             basket_rows.verify(self.store)
 
     def learner(self) -> "AssociationLearner":
-        """With the stored window."""
+        """A learner that holds the stored window."""
         from rulestream.models.association.writer import restore  # loads numba
 
         return restore(self.store)
 
     def format(self, **changes: Any) -> Format[Any]:
-        """For records that are read as the model would read them, and not learned."""
+        """A format that reads records as the model would, for when they are not to be learned."""
         format = Settings.stored(self.store).replace(window=None, **changes).new_format()
-        format.restore_dialect(self.store.get("habits", {}))
+        format.restore_dialect(self.store.dialect)
         return format
 
     def baskets(self, inputs: Sequence["Input"], format: Format[Any]) -> Iterator[tuple[Baskets, Ints]]:

@@ -26,7 +26,7 @@ class AssociationSettings:
 
     @property
     def limits(self) -> Limits:
-        """Given one threshold, only that one applies."""
+        """The counter's limits. If one threshold is given, the other's default does not apply."""
         limits = Limits(max_length=self.max_length, max_itemsets=self.max_itemsets)
         if self.min_support is None and self.min_count is None:
             return limits

@@ -122,7 +122,7 @@ class RuleTable(ArrayTable):
         return best
 
     def narrowed_to(self, rows: Sequence[Row]) -> "RuleTable":
-        """They are found by sums of random numbers, as millions of rules are too many to spell."""
+        """The table of these rules. They are found by hashes of their sides, as millions are too many to spell."""
         rules, singles = self.rules, self.rules.itemsets.singles
         codes = np.random.default_rng(0).integers(2**50, size=len(rules.itemsets.counts))
         sums = rules.itemsets.total(codes)

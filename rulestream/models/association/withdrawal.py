@@ -32,7 +32,7 @@ class _KeyedBasket(NamedTuple):
 
 
 def commit(writer: Writer, chunk: Chunk, first: int) -> dict[str, Any]:
-    """A record without a key is known by its serial. An event has grown a basket, so we note what else that holds."""
+    """Commit a chunk, and return what undoes its records from `first` on: their serials, or the baskets they grew."""
     learner, batch = _model(writer).learner, chunk.batch
     if batch.keys is None:
         writer.commit(chunk)

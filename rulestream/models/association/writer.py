@@ -75,7 +75,7 @@ class AssociationWriter(KindWriter):
 
     def add(self, batch: Baskets) -> int:
         records, serial = self.learner.records, self.learner.next_serial
-        self.learner.baskets.keep_values(self._store.get("habits", {}).get("text", ()))
+        self.learner.baskets.keep_values(self._store.dialect.get("text", ()))
         batch = self.learner.add(batch)
         basket_rows.append(self._store, batch, serial + np.arange(len(batch)))
         self._save_progress()
@@ -157,9 +157,9 @@ class AssociationWriter(KindWriter):
 
     def _forget_text_columns(self) -> None:
         """The name of a column leaves with its last cell."""
-        dialect, window = self._store.get("habits", {}), self.learner.baskets
+        dialect, window = self._store.dialect, self.learner.baskets
         if dialect.get("text") and len(window) < self.learner.next_serial:
-            self._store.set("habits", dialect | {"text": sorted(window.columns().intersection(dialect["text"]))})
+            self._store.dialect = dialect | {"text": sorted(window.columns().intersection(dialect["text"]))}
 
     @property
     def _compaction_due(self) -> bool:
@@ -177,7 +177,7 @@ def _restore(store: Store, settings: Settings, progress: Progress) -> Associatio
         **settings.only("min_support", "min_count", "max_length", "max_itemsets"),
         **settings.only("window", "ignore_case", "bins", "binning"),
         gap=settings.input.pause,
-        cuts=dict.fromkeys(store.get("habits", {}).get("text", ())) | parse_cuts(settings.get("cuts", [])),
+        cuts=dict.fromkeys(store.dialect.get("text", ())) | parse_cuts(settings.get("cuts", [])),
         hierarchy=store.get("hierarchy"),
     )
     window = learner.baskets

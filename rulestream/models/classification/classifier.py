@@ -63,7 +63,7 @@ class Classifier:
 
     @property
     def columns(self) -> set[str]:
-        """Those that some rule tests."""
+        """The columns that some rule tests."""
         return {test.column for card in self.cards.values() for rule in card.rules for test in rule.conditions}
 
     def evaluate(self, examples: Examples, classes: dict[str, Bools]) -> list[Row]:
@@ -91,7 +91,7 @@ class Classifier:
         return ListTable(rows, noun="rule")
 
     def _reasons(self) -> Any:
-        """By class and rule, with the reason for no rule last."""
+        """The text of each reason, by class and rule. The reason for no rule is last."""
         most_rules = max(len(card.rules) for card in self.cards.values())
         reasons = np.full((len(self.cards), most_rules + 1), "no rule applies", object)
         for place, (name, card) in enumerate(self.cards.items()):

@@ -20,7 +20,7 @@ class ClassState:
     problem: str | None = None
     """Why the last fit gave no rules."""
     serial: int | None = None
-    """That of the first record that the fit has not seen."""
+    """The serial number of the first record that the fit has not seen."""
     refit_from: int = 0
     """Rules that were saved without their records stand until the model has learned as many."""
     tuned: dict[str, Any] | None = None

@@ -22,7 +22,7 @@ from rulestream.stream.values.times import format_time
 from rulestream.stream.windows import Window
 
 Snapshot = Callable[[], tuple[TrainingSet, list[str]]]
-"""Gives the window of some moment as examples, with the stray labels that were left out. It may run on any thread."""
+"""A function that gives one moment's window as examples, and the stray labels left out. It may run on any thread."""
 
 TUNE_FROM = 200
 """The daemon tunes for the first time once the window has this many records."""

@@ -23,7 +23,7 @@ class Resources(NamedTuple):
 
     device: Device = "auto"
     advance: Callable[[float], None] = lambda _: None
-    """Gets shares of the work."""
+    """A function that is called with each share of the work as it is done."""
     cluster_map: Callable[..., Iterable[Any]] | None = None
     """A `map` that runs parts of the grid in other processes."""
 

@@ -90,7 +90,7 @@ def _application(model: Path, workers: Workers, health: Health, metrics: Collect
     # These are async, so that they wait for no thread.
     @app.get("/metrics")
     async def prometheus() -> Response:
-        """For Prometheus."""
+        """The metrics, for Prometheus."""
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/healthz")

@@ -17,11 +17,9 @@ from rulestream.stream.files.cursor import Cursor, FilePosition
 from rulestream.stream.files.delimited import find_header, is_blank
 from rulestream.stream.files.file import CUT, NOT_TEXT, File
 from rulestream.stream.files.text import to_bytes
-from rulestream.stream.files.titles_and_totals import ends_with_totals, starts_with_title, starts_with_units
+from rulestream.stream.files.titles_and_totals import ends_with_totals, starts_with_units
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header
-
-_ONE_HOT_CELLS = frozenset(["", "0", "1", "true", "false"])
 
 
 class _Block(NamedTuple):
@@ -58,7 +56,7 @@ class FileSource(Source):
             self._resume(position, redo_from)
         if not self.lines_before:
             self._check_format()
-            self._check_baskets()
+            format.check_new_file(file)
 
     @property
     def lines_read(self) -> int:
@@ -200,20 +198,6 @@ class FileSource(Source):
                     f"{self.file.name} is not in the {self.format.settings.format} format "
                     f"(line {first.position}: {first.reason}){renaming}"
                 )
-
-    def _check_baskets(self) -> None:
-        """Any row passes for a basket, so the format cannot tell a wrong one by itself."""
-        if self.format.settings.format != "baskets" or self.file.is_json:
-            return
-        rows = self.file.sample_rows()
-        marks = {cell.strip().lower() for row in rows[1:] for cell in row}
-        if marks and marks <= _ONE_HOT_CELLS and len(rows[0]) > 2 and _ONE_HOT_CELLS.isdisjoint(filter(None, rows[0])):
-            raise RulestreamError(f"{self.file.name} has a column for each item, not a list; give `format=table`")
-        if not self.file.header and starts_with_title(rows):
-            self.format.notes.add(
-                f"The first basket of {self.file.name} ({', '.join(filter(None, rows[0])):.60}) shares no item with "
-                "those after it. If it is a title or a header, remove it and learn into a new model."
-            )
 
     def _origin(self, lines: list[str]) -> Lines:
         return Lines(self.file.name, self._cursor.lines, to_bytes("".join(lines)))

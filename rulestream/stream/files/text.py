@@ -14,7 +14,7 @@ _UNDECODED = "\0" + "".join(map(chr, range(0xDC80, 0xDD00)))
 
 
 def _keep_bytes(error: Any) -> tuple[str, int]:
-    """Like surrogateescape, which gives up on the bytes below 128 that UTF-16 has."""
+    """An error handler like surrogateescape, which gives up on the bytes below 128 that UTF-16 has."""
     return "".join(chr(0xDC80 | byte) for byte in error.object[error.start : error.end]), error.end
 
 

@@ -6,9 +6,11 @@ from typing import Annotated, Any, NotRequired
 from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from rulestream.errors import UsageError
+from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.base import Decoder, Format
 from rulestream.stream.batches import MOST_ITEMS, Baskets
+from rulestream.stream.files.file import File
+from rulestream.stream.files.titles_and_totals import starts_with_title
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
@@ -16,6 +18,7 @@ from rulestream.stream.settings import InputSettings
 
 Items = Annotated[list[str], Field(max_length=MOST_ITEMS, fail_fast=True)]
 
+_ONE_HOT_CELLS = frozenset(["", "0", "1", "true", "false"])
 _NUMBERS_ARE_NAMES = ConfigDict(coerce_numbers_to_str=True)
 
 
@@ -34,6 +37,18 @@ class BasketFormat(Format[Baskets]):
 
     def columns(self) -> None:
         return None
+
+    def check_new_file(self, file: File) -> None:
+        """Any row passes for a basket, so only the file as a whole can show that it holds something else."""
+        rows = [] if file.is_json else file.sample_rows()
+        marks = {cell.strip().lower() for row in rows[1:] for cell in row}
+        if marks and marks <= _ONE_HOT_CELLS and len(rows[0]) > 2 and _ONE_HOT_CELLS.isdisjoint(filter(None, rows[0])):
+            raise RulestreamError(f"{file.name} has a column for each item, not a list; give `format=table`")
+        if not file.header and starts_with_title(rows):
+            self.notes.add(
+                f"The first basket of {file.name} ({', '.join(filter(None, rows[0])):.60}) shares no item with "
+                "those after it. If it is a title or a header, remove it and learn into a new model."
+            )
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
         def decode(message: Message) -> tuple[list[str], int] | None:

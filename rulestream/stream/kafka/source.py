@@ -136,7 +136,7 @@ class KafkaSource(Source):
             self._group_problem = problem
 
     def _report_offsets(self, group: str) -> str | None:
-        """Returns the name of what went wrong, if anything did."""
+        """Commit the offsets to the group, and return the name of any error."""
         offsets = {partition: OffsetAndMetadata(offset) for partition, offset in self._assignment.offsets().items()}
         try:
             outcomes = self._admin.alter_group_offsets(group, offsets)

@@ -52,7 +52,7 @@ def check_event_time(time: int) -> None:
 
 
 class AmbiguousDateError(ValueError):
-    """Its day could be its month."""
+    """A date's day could be its month."""
 
 
 class TimeReader:
