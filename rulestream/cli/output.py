@@ -96,7 +96,7 @@ def show_parts(parts: Iterable[Table], listing: Listing) -> int:
     if first.total or isinstance(parts, Sequence):
         say_shown(shown, first)
     elif shown < offered:  # the parts to come have not been read
-        say(f"Showing the first {plural(shown, first.noun)}; --limit 0 shows all.")
+        say(f"Stopped after {plural(shown, first.noun)}; --limit 0 shows all.")
     say(*notes)
     return shown
 

@@ -75,6 +75,9 @@ class Settings(dict[str, Any]):
         format = new.get("format") or self.get("format")
         kinds = [kind for kind in registry.kinds() if format in kind.formats] or list(registry.kinds())
         changes = new._checked(kinds, format or "any model")
+        if format:  # a wrong value is refused now, even if it is for a kind that the model has yet to become
+            for kind in kinds:
+                Settings(**changes).typed(kind.settings)
         window = self.get("window", "all")
         if self and not discard and not Window.parse(new.get("window", window)).covers(Window.parse(window)):
             raise UsageError(f"changing the window from {window} to {new['window']} discards records; add `discard`")

@@ -60,5 +60,5 @@ def test_predict_tells_of_a_bad_row_even_when_it_stops_at_its_limit(tmp_path, ca
     (file := tmp_path / "rows.csv").write_text("\n".join([header, "x", *lines, ""]))
     predict(model.path, str(file))
     said = capsys.readouterr().err
-    assert "Showing the first 20 rows" in said
+    assert "Stopped after 20 rows" in said
     assert said.count("Left out 1 record") == " ".join(model.predict(file).notes).count("Left out 1 record") == 1

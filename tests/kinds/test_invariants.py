@@ -209,6 +209,8 @@ def test_python_the_command_and_http_agree(case, cli):
         (lambda: AssociationLearner().update([["a"]], time="t"), "`time` takes a time for each record"),
         (lambda: AssociationLearner().recommend("a", limit=-1), "`limit` is a number of rows"),
         (lambda: rulestream.open("m.db").learn([{"a": 1}], cuts={"a": [5]}), "`cuts` takes a list of text"),
+        (lambda: rulestream.open("m.db").learn([["a"]], beta=-1), "`beta` must be above 0"),
+        (lambda: rulestream.open("m.db").learn([["a"]], tune_every="x"), "`tune_every` takes a span"),
         (lambda: FactLearner(heads="rare"), "`heads` takes 'all' or 'rarer', not 'rare'"),
         (lambda: FactLearner().update("news.jsonl"), "give a document or a list of them"),
         (lambda: GraphLearner().query(subjects="a"), "did you mean `subject`"),

@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rulestream.errors import UsageError
+from rulestream.models.settings import tuning_period
 from rulestream.rules.classification.objective import Objective
 
 
@@ -29,7 +30,8 @@ class ClassSettings:
     def __post_init__(self) -> None:
         if not 1 <= self.max_rules <= 200 or not 0 < self.min_local_support <= 1:
             raise UsageError("`max_rules` is from 1 to 200, and `min_local_support` a share above 0")
-        _ = self.objective  # which checks `beta` and `min_recall`
+        Objective(self.beta, self.min_recall)
+        tuning_period(self.tune_every)
 
     @property
     def objective(self) -> Objective:
