@@ -1,0 +1,68 @@
+"""How much of each predicate a stream leaves out, judged from the facts that it should surely have stated.
+
+If a true fact is stated with chance c, no set of facts is stated more often than c, and a set that is surely true is
+stated just that often (after Elkan and Noto, 2008). But a predicate's surest facts need not be sure: that a fifth of
+people have a place of death does not mean that four fifths are missing. What tells the two apart is that predicates
+share a ceiling. Where none is shared, the prior decides, and it holds that little is missing.
+"""
+
+import numpy as np
+from scipy.special import betainc, betaln, softmax, xlogy
+
+from rulestream.rules.arrays import Bools, Floats, Index, Ints
+
+_SHARES = np.geomspace(1e-4, 0.8, 400)
+"""The missing shares that are considered, each as likely as the next beforehand."""
+_SURE = 0.5
+"""The prior chance that a predicate's surest facts are all true."""
+_APART = 0.1
+"""The prior chance that a predicate has a missing share of its own, and not the common one."""
+_STANDARD_ERRORS = 3
+_MARGIN = 0.25
+"""Scores within this, in log-odds, count as equal: leaving a fact out of a count shifts its score a little."""
+
+
+def missing_shares(predicate: Ints, score: Floats, stated: Bools, weight: Floats, predicates: int) -> Floats:
+    """For each predicate, the expected share of its true facts that are not stated.
+
+    A row is a candidate fact, which stands for `weight` such. Its `score` must not rest on whether it is stated.
+    """
+    rows = Index(predicate, predicates)
+    seen = np.flatnonzero(rows.sizes)
+    ceilings = np.array([_ceiling(score[rows[one]], stated[rows[one]], weight[rows[one]]) for one in seen])
+    hits, misses = ceilings.reshape(-1, 2).T[:, :, None]
+
+    # The likelihood of each missing share, if the surest facts are all true, or if any part of them is.
+    if_sure = np.exp(xlogy(hits, 1 - _SHARES) + xlogy(misses, _SHARES) - betaln(hits + 1, misses + 1))
+    if_unsure = betainc(hits + 1, misses + 1, 1 - _SHARES) / (1 - _SHARES)
+    likelihood = _SURE * if_sure + (1 - _SURE) * if_unsure + 1e-300
+    apart = _APART * likelihood.mean(axis=1, keepdims=True)
+    either = (1 - _APART) * likelihood + apart
+    common = softmax(np.log(either).sum(axis=0))
+
+    is_apart = (apart / either) @ common
+    own = likelihood @ _SHARES / likelihood.sum(axis=1)
+    shares = np.full(predicates, common @ _SHARES)
+    shares[seen] = (1 - apart / either) @ (common * _SHARES) + is_apart * own
+    return shares
+
+
+def _ceiling(score: Floats, stated: Bools, weight: Floats) -> tuple[float, float]:
+    """The effective numbers of stated and unstated facts among the best scored.
+
+    Each half of the rows sets the threshold for the other, so that a run of luck is not taken for a ceiling.
+    """
+    half = np.random.default_rng(0).random(len(score)) < 0.5
+    first, second = (_threshold(score[rows], stated[rows], weight[rows]) for rows in (~half, half))
+    weight = weight * (score >= np.where(half, first, second) - _MARGIN)
+    scale = weight.sum() / max((weight**2).sum(), 1e-30)
+    return scale * weight[stated].sum(), scale * weight[~stated].sum()
+
+
+def _threshold(score: Floats, stated: Bools, weight: Floats) -> float:
+    """The score from which the rate of stated facts has the highest lower bound, by Wilson's interval."""
+    order = np.argsort(-score, kind="stable")
+    total, hits, squares = (np.cumsum(column[order]) for column in (weight, weight * stated, weight**2))
+    rate, slack = np.minimum(hits / total, 1), _STANDARD_ERRORS**2 * squares / total**2
+    bound = (rate + slack / 2 - np.sqrt(slack * (rate * (1 - rate) + slack / 4))) / (1 + slack)
+    return score.item(order[bound.argmax()]) if len(score) else np.inf
