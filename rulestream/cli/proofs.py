@@ -60,8 +60,13 @@ def _tree(reasons: list[Reason]) -> Iterator[str]:
 
     def rule(reason: Reason) -> list[str]:
         weaker = f", and {plural(more, 'weaker rule')} on these facts" if (more := reason.get("weaker_rules")) else ""
-        heading = f"{reason['rule']}  weight {as_text(reason['weight'])}{weaker}"
-        return [heading, *_branches(map(premise, reason["facts"]))]
+        here = f", {as_text(reason['weight_in_context'])} here" if "weight_in_context" in reason else ""
+        heading = f"{reason['rule']}  weight {as_text(reason['weight'])}{here}{weaker}"
+        if "against" in reason:
+            evidence = "declared" if reason["declared"] else f"{reason['exceptions']:,} of {reason['cases']:,} break it"
+            heading = f"against: {reason['rule']}  {reason['against']}, {evidence}"
+        missing = [[f"{_atom(reason['missing'])}  missing"]] if "missing" in reason else []
+        return [heading, *_branches([*map(premise, reason["facts"]), *missing])]
 
     return _branches(map(rule, reasons))
 

@@ -29,7 +29,7 @@ def missing_shares(predicate: Ints, score: Floats, stated: Bools, weight: Floats
     """
     rows = Index(predicate, predicates)
     seen = np.flatnonzero(rows.sizes)
-    ceilings = np.array([_ceiling(score[rows[one]], stated[rows[one]], weight[rows[one]]) for one in seen])
+    ceilings = np.array([_ceiling(score[rows[one]], stated[rows[one]], weight[rows[one]]) for one in seen.tolist()])
     hits, misses = ceilings.reshape(-1, 2).T[:, :, None]
 
     # The likelihood of each missing share, if the surest facts are all true, or if any part of them is.

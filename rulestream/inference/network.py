@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rulestream.inference.context import Context, chain_discounts
 from rulestream.inference.program import Program
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.relational.facts import Graph
@@ -43,6 +44,27 @@ class Network:
     """The random variable, true as often as the rule's weight says, that must hold for the grounding to count."""
     truncated: Bools
     """For each document, whether groundings were left out at the limit, which is higher in a batch of its own."""
+    contexts: tuple[Context, Context] = (Context(), Context())
+    """Those of the learned rules and of the imported."""
+
+    @cached_property
+    def weight(self) -> Floats:
+        """For each choice, its rule's weight in the context of its head."""
+        weight, discount = self.weights_and_discounts
+        return weight * discount
+
+    @cached_property
+    def weights_and_discounts(self) -> tuple[Floats, Floats]:
+        head, rule = self.head[self.first_of_choice], self.rule[self.first_of_choice]
+        weight, discount, is_imported = self.rules.weight[rule], np.ones(len(rule)), self.rules.imported[rule]
+        for context, own in zip(self.contexts, (~is_imported, is_imported), strict=True):
+            if own.any():
+                weight[own] = context.weights(self.facts, head[own], weight[own])
+            if own.any() and context.discounts_chains and self.depth > 1:
+                on_stated_facts = (np.append(self.first_round, 0)[self.body] == 0).all(axis=0)
+                is_chained = np.bincount(self.choice, on_stated_facts) == 0
+                discount[own] = chain_discounts(head[own], weight[own], is_chained[own])
+        return weight, discount
 
     @cached_property
     def first_of_choice(self) -> Ints:
@@ -56,13 +78,15 @@ class Network:
         """For each choice, the chance that a body holds, were facts independent."""
         return noisy_or(self.choice, np.append(probability, 1)[self.body].prod(axis=0), len(self.first_of_choice))
 
+    def derived(self, probability: Floats) -> Floats:
+        """For each fact, the chance that a rule gives it from independent facts of these probabilities."""
+        return noisy_or(self.head[self.first_of_choice], self.weight * self.activation(probability), len(probability))
+
     def approximate(self, rounds: int | None = None) -> Floats:
         """Each fact's probability, were all proofs independent. That is enough to fit weights and to prune."""
         stated = probability = self.facts.confidence
-        head, weight = self.head[self.first_of_choice], self.rules.weight[self.rule[self.first_of_choice]]
         for _ in range(self.depth if rounds is None else rounds):
-            chances = weight * self.activation(probability)
-            probability = stated + (1 - stated) * noisy_or(head, chances, len(stated))
+            probability = stated + (1 - stated) * self.derived(probability)
         return probability
 
 
@@ -72,6 +96,7 @@ def ground(program: Program, graph: Graph, stated_too: bool = False, most: int =
     usable, first_round = np.ones(len(facts), bool), np.zeros(len(facts), int)
     rules, pruned = program.matcher.rules, np.zeros(len(facts.type), bool)
     truncated = np.zeros(graph.document.max(initial=0) + 1, bool)
+    contexts = program.context, program.imported_context
     for number in range(1, program.depth + 1):
         rule, subject, object, body, overflowed = program.matcher.match(facts, usable, most)
         truncated |= overflowed
@@ -85,7 +110,7 @@ def ground(program: Program, graph: Graph, stated_too: bool = False, most: int =
         kept = useful[order]
         choice = np.arange(len(kept)) if program.each_grounding else np.cumsum(run_starts(key[order])) - 1
         head, rule, body = head[kept], rule[kept], body[:, kept]
-        network = Network(rules, number, facts, first_round, pruned, head, rule, body, choice, truncated)
+        network = Network(rules, number, facts, first_round, pruned, head, rule, body, choice, truncated, contexts)
         if number == program.depth:
             break
 

@@ -2,13 +2,23 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from rulestream.errors import UsageError
+from rulestream.inference.context import Context
+from rulestream.inference.features import Effects
 from rulestream.inference.scores import Bin
 from rulestream.rules.relational.matching import Matcher
 from rulestream.rules.relational.rules import Cardinality, HornRules
 
 MAX_DEPTH = 100
+
+
+class ErrorModel(NamedTuple):
+    """A stated fact is right with log-odds that are the sum of its `effects`, less the `log_odds` of an error."""
+
+    effects: Effects
+    log_odds: float
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,11 @@ class Program:
     """How they fared on evidence that the weights were not fitted to."""
     cardinality: Cardinality = field(default_factory=dict)
     """In one graph: how the facts that an entity already has bear on its having more."""
+
+    context: Context = field(default_factory=Context)
+    """In documents: what else bears on the weights of the learned rules."""
+    imported_context: Context = field(default_factory=Context)
+    errors: ErrorModel | None = None
 
     def __post_init__(self) -> None:
         check_depth(self.depth)

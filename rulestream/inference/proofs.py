@@ -1,25 +1,53 @@
 """Why a fact was inferred: a tree of rules and facts, down to stated ones."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from functools import cached_property
+from itertools import islice, product
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import Network
-from rulestream.rules.arrays import Index
-from rulestream.rules.relational.facts import NONE
+from rulestream.ontology.constraints import ConstraintChecker, Constraints, Violations
+from rulestream.rules.arrays import Bools, Index
+from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.paths import Edges
 from rulestream.rules.relational.syntax import rule_text
 
 MOST_REASONS = 3
+STRONG = 0.5
+MOST_NEAR_MISSES = 10
+"""Of the rules that are tried for a missing premise, and of the ways to try each."""
 
 Reason: TypeAlias = dict[str, Any]
 """A `rule`, its `weight`, and the `facts` of its body, of which an inferred one has its own `because`.
 
 At the top, `weaker_rules` counts the others that hold on the same facts and add to the probability.
+A constraint has the same fields, with the facts that conflict; `against` is its kind, beside `cases` and `exceptions`.
+Where the rest of the document changes a weight, the one that counts is `weight_in_context`.
+A rule that does not hold names the premise that is `missing`.
 """
+
+
+def named_fact(facts: Graph, fact: int) -> dict[str, Any]:
+    [subject], [predicate], [object] = facts.where(np.array([fact])).names()
+    named = {"subject": subject, "predicate": predicate, "object": object}
+    return named | {"probability": facts.confidence.item(fact), "stated": True}
+
+
+def objections(constraints: Constraints, stated: Graph, violations: Violations) -> dict[int, list[Reason]]:
+    """For each candidate that breaks any, the firmest constraints, each with a different conflicting fact."""
+    found = defaultdict[int, dict[int, Reason]](dict)
+    rows = zip(*(column.tolist() for column in violations), strict=True)
+    for candidate, number, fact in sorted(rows, key=lambda row: constraints[row[1]].exception_rate):
+        if fact not in found[candidate] and len(found[candidate]) < MOST_REASONS:
+            broken, facts = constraints[number], [] if fact == NONE else [named_fact(stated, fact)]
+            reason = {"rule": broken.text, "weight": 1 - broken.exception_rate, "facts": facts, "weaker_rules": 0}
+            evidence = {"cases": broken.cases, "exceptions": broken.exceptions, "declared": broken.declared}
+            found[candidate][fact] = reason | {"against": broken.name} | evidence
+    return {candidate: list(by_fact.values()) for candidate, by_fact in found.items()}
 
 
 class Prover:
@@ -27,18 +55,72 @@ class Prover:
         self._network, self._marginals = network, marginals
         self._groundings = Index(network.head, len(network.facts))
         premises = np.append(marginals.probability, 1)[network.body].prod(axis=0)
-        self._strength = network.rules.weight[network.rule] * premises
+        self._strength = network.weight[network.choice] * premises
         self._round = np.append(network.first_round, 0)[network.body].max(axis=0) + 1
         self._edges = Edges(network.facts, network.first_round == 0)
         self._leaving = Index(self._edges.source, len(network.facts.type))
 
     def because(self, fact: int) -> list[Reason]:
-        """The strongest reasons, each on different facts, and none that depends on the fact itself."""
+        """The strongest reasons, on different facts and never on the fact itself, and then broken constraints."""
         by_body: dict[bytes, list[int]] = {}
         for grounding in self._strongest_first(fact):
             by_body.setdefault(self._network.body[:, grounding].tobytes(), []).append(grounding)
         sound = (groundings for groundings in by_body.values() if not self._depends_on(fact, groundings[0]))
-        return [self._reason(best) | {"weaker_rules": len(rest)} for best, *rest in islice(sound, MOST_REASONS)]
+        reasons = [self._reason(best) | {"weaker_rules": len(rest)} for best, *rest in islice(sound, MOST_REASONS)]
+        return reasons + self._objections(fact)
+
+    def for_and_against(self, fact: int) -> list[Reason]:
+        """As `because`, and the premise that a stronger rule lacks, if the fact has no strong reason."""
+        strength = self._network.rules.weight[self._network.rule[self._groundings[fact]]].max(initial=0)
+        return self.because(fact) + (list(islice(self._near_misses(fact, strength), 1)) if strength < STRONG else [])
+
+    def _objections(self, fact: int) -> list[Reason]:
+        facts = self._network.facts
+        head = facts.where(np.array([fact]))
+        violations = self._checker.violations(head.subject, head.predicate, head.object)
+        return objections(self._constraints, facts, violations).get(0, [])
+
+    @cached_property
+    def _constraints(self) -> Constraints:
+        learned, imported = (context.weighing for context in self._network.contexts)
+        return learned | imported
+
+    @cached_property
+    def _checker(self) -> ConstraintChecker:
+        return ConstraintChecker(self._constraints, self._network.facts)
+
+    def _near_misses(self, fact: int, strength: float) -> Iterator[Reason]:
+        """Plain rules of more than this weight that lack one premise, the strongest first, with none ruled out."""
+        facts, rules = self._network.facts, self._network.rules
+        rows = np.flatnonzero((rules.head == facts.predicate[fact]) & (rules.weight > strength) & self._is_plain)
+        # Of equal rules, the longer tells more: that a fact's inverse is missing is little news.
+        for row in rows[np.lexsort((-rules.length[rows], -rules.weight[rows]))[:MOST_NEAR_MISSES]]:
+            steps = rules.steps[row, : rules.length[row]].tolist()
+            for gap, step in enumerate(steps):
+                starts = self._walks([facts.subject.item(fact)], [], steps[:gap])
+                ends = self._walks([facts.object.item(fact)], [], [back ^ 1 for back in reversed(steps[gap + 1 :])])
+                for (start, before), (end, after) in islice(product(starts, ends), MOST_NEAR_MISSES):
+                    subject, object = (end[-1], start[-1]) if step % 2 else (start[-1], end[-1])
+                    if set(start) & set(end) or fact in before + after:
+                        continue
+                    if not len(self._checker.violations(*np.array([[subject], [step // 2], [object]])).candidate):
+                        names = facts.name[subject], facts.schema.predicates[step // 2], facts.name[object]
+                        rule, held = rules.rule(row), [named_fact(facts, one) for one in before + after[::-1]]
+                        reason = {"rule": rule_text(rule), "weight": rule.weight, "facts": held, "weaker_rules": 0}
+                        yield reason | {"missing": dict(zip(("subject", "predicate", "object"), names, strict=True))}
+
+    @cached_property
+    def _is_plain(self) -> Bools:
+        return self._network.rules.plain
+
+    def _walks(self, entities: list[int], facts: list[int], steps: list[int]) -> Iterator[tuple[list[int], list[int]]]:
+        """The entities and the stated facts on some ways of going on by these steps."""
+        if not steps:
+            yield entities, facts
+            return
+        for entity, fact in islice(self._neighbours(entities[-1], steps[0]).items(), MOST_NEAR_MISSES):
+            if entity not in entities:
+                yield from self._walks([*entities, entity], [*facts, fact], steps[1:])
 
     def _strongest_first(self, fact: int) -> list[int]:
         groundings = self._groundings[fact]
@@ -62,14 +144,14 @@ class Prover:
     def _reason(self, grounding: int) -> Reason:
         rule = self._network.rules.rule(self._network.rule[grounding])
         premises = self._premises(grounding) + [(fact, None) for fact in self._context(grounding)]
-        return {"rule": rule_text(rule), "weight": rule.weight, "facts": [self._fact(*pair) for pair in premises]}
+        reason = {"rule": rule_text(rule), "weight": rule.weight, "facts": [self._fact(*pair) for pair in premises]}
+        weight = self._network.weight.item(self._network.choice[grounding])
+        return reason if weight == rule.weight else reason | {"weight_in_context": weight}
 
     def _fact(self, fact: int, grounding: int | None) -> dict[str, Any]:
-        facts = self._network.facts
-        [subject], [predicate], [object] = facts.where(np.array([fact])).names()
-        named = {"subject": subject, "predicate": predicate, "object": object}
+        named = named_fact(self._network.facts, fact)
         if grounding is None:
-            return named | {"probability": facts.confidence.item(fact), "stated": True}
+            return named
         self._marginals.make_exact(np.array([fact]))
         probability = self._marginals.probability.item(fact)
         return named | {"probability": probability, "stated": False, "because": [self._reason(grounding)]}

@@ -26,7 +26,7 @@ class ReducedNetwork:
 
     @classmethod
     def of(cls, network: Network) -> Self:
-        facts, weight = network.facts, network.rules.weight[network.rule]
+        facts, weight = network.facts, network.weight[network.choice]
         sure = np.zeros(len(network.first_of_choice), bool)
         has_certain_body = np.append(facts.confidence == 1, True)[network.body].all(axis=0)
         sure[network.choice[has_certain_body]] = True

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from rulestream.rules.arrays import Floats, Index, Ints
 from rulestream.rules.relational.facts import NONE, Graph, Schema
@@ -268,6 +267,8 @@ def _disjoint(graph: Graph, source: Ints, step: Ints, target: Ints) -> Iterator[
 
 def _overlaps(owner: Ints, step: Ints, steps: int) -> Ints:
     """For each two steps, how many owners have both."""
+    from scipy import sparse  # a reader never learns, and so never loads it
+
     has = sparse.csr_array((np.ones(len(step), bool), (owner, step)), (owner.max(initial=0) + 1, steps)).astype(int)
     return np.asarray((has.T @ has).toarray())
 

@@ -91,14 +91,14 @@ def test_bad_documents_are_rejected_and_their_neighbours_learned(cli):
 
 
 def test_review_picks_doubtful_documents_and_status_says_what_a_probability_means(cli, model):
-    assert "guess" in cli.json("status", model)[0]["probability"]
+    assert "stream alone" in cli.json("status", model)[0]["probability"]
     stories = {story["id"]: story for story in [*news(), TODAY]}
     picked = cli.json("review", model, "--limit", 12)
     assert all(one["inferred"] for one in picked)
     assert len({stories[one["document"]]["facts"][0]["predicate"] for one in picked}) > 1
     cli("learn", model, cli.write("checked.jsonl", [stories[one["document"]] for one in picked]), "--reviewed")
     [status] = cli.json("status", model)
-    assert (status["reviews"], "reviewer" in status["probability"]) == (12, True)
+    assert (status["reviews"], "reviews (12)" in status["probability"]) == (12, True)
     assert not {one["document"] for one in picked} & {one["document"] for one in cli.json("review", model)}
 
 
@@ -107,10 +107,10 @@ def test_a_review_with_nothing_to_compare_is_pointed_out(cli, model):
     assert cli.json("status", model)[0]["reviews"] == 0
 
 
-def test_without_wordnet_the_prior_is_neutral_and_its_schemes_are_refused(cli):
+def test_without_wordnet_it_learns_and_only_its_schemes_are_refused(cli):
     elsewhere, file = {"XDG_CACHE_HOME": str(cli.folder), "HOME": str(cli.folder)}, cli.write("d.jsonl", list(news()))
     assert "rulestream wordnet" in cli.refuses("learn", "m.db", file, "--weights", "wup-avg", env=elsewhere)
-    assert "neutral prior" in cli("learn", "m.db", file, env=elsewhere).err
+    cli("learn", "m.db", file, env=elsewhere)
     assert {rule["wordnet"] for rule in cli.json("rules", "m.db")} == {None}
 
 

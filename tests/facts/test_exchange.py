@@ -17,7 +17,8 @@ def test_rules_exported_then_imported_give_the_same_inferences(cli, syntax):
     for fact in (fact for one in documents for fact in one["facts"]):
         fact["predicate"] = AWKWARD[int(fact["predicate"])]
         fact |= {end: "O'Type, Inc." for end in ("subject_type", "object_type") if fact[end] == "T"}
-    cli("learn", "m.db", cli.write("all.jsonl", documents), "--depth", 2)
+    weights = "fitted" if syntax == "problog" else "confidence"  # AnyBURL's syntax has no place for a context
+    cli("learn", "m.db", cli.write("all.jsonl", documents), "--depth", 2, "--weights", weights)
     exported = cli("export", "m.db", "--to", syntax).out
     assert "\x1b" not in exported
     cli("import", "copy.db", cli.write("rules.txt", exported), *["--depth", 2] * (syntax == "anyburl"))

@@ -113,7 +113,8 @@ def test_giant_documents_leave_the_fit_to_ordinary_ones():
     clique = [f"n{a} knows n{b}" for a in range(110) for b in range(110) if a != b]
     learner = learned([*news(), *(document(f"x{n}", *clique) for n in range(4))])
     assert len(learner.fitter().sample) > 300
-    assert min(answer.probability for answer in learner.infer(TODAY)[:2]) > 0.6
+    ordinary = probabilities(learned(news()).infer(TODAY))
+    assert probabilities(learner.infer(TODAY)) == pytest.approx(ordinary, abs=0.1)
 
 
 def test_an_excerpt_has_all_the_facts_between_its_entities():

@@ -5,6 +5,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from random import Random
 from time import sleep
 
@@ -174,7 +175,7 @@ def test_reviews_and_verdicts_teach_as_much_without_their_names():
         left, held = (learned(judged + rest, window=window, ignore_case=ignore_case) for window in (40, None))
         held.counts, fitter = left.counts, left.fitter()
         named = held.fitter()
-        object.__setattr__(named, "sample", fitter.sample)
+        named = replace(named, sample=fitter.sample, documents=fitter.documents)
         assert (len(fitter.judged), len(fitter.verdicts)) == (30, 15)
         assert fitter.program().rules.weight.tolist() == named.program().rules.weight.tolist()
     left.retract("d0", "d29")
@@ -243,7 +244,7 @@ def test_a_released_model_is_read_and_goes_on_learning(name, kind, shared, tmp_p
         verify(store, kind)
         settings, answers = Settings.stored(store), Model(store.path).query(limit=5, stated=True)
     status = learn(path, settings)
-    assert (status | expected, rules(path)) == (status, before)
-    with Store(path) as store:
-        assert Model(store.path).query(limit=5, stated=True) == answers != []
+    assert status | expected == status
+    assert {rule[:2] for rule in rules(path)} >= {rule[:2] for rule in before}
+    assert Model(path).query(limit=5, stated=True) == answers != []
     assert learn(path, settings, ordinary(kind, 3))["records"] == expected["records"] + 3

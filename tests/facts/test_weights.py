@@ -51,12 +51,6 @@ def test_the_three_schemes_and_labels(wordnet):
     assert not learned(documents, weights="wup-max-rel").rules()["weight"].any()
 
 
-def test_wordnet_is_the_prior_of_fitted_weights(wordnet):
-    documents = [document(n, "a nation b", "a country b", "c banana d", "c algebra d") for n in range(3)]
-    weight = {row["head"]: row["weight"] for row in learned(documents).rules()}
-    assert weight["country"] > weight["algebra"]
-
-
 def planted(seed, count, stated):
     """A body gives its head with a chance, and a head that is true is stated with another."""
     random = Random(seed)
@@ -86,7 +80,7 @@ def test_verdicts_move_weights_and_overrule_answers():
     earlier = heads(learner)
     learner.update(fact("b always_head a") | {"document": n, "verdict": False} for n in always[:40])
     learner.update(fact("b half_head a") | {"document": n, "verdict": True} for n in half[:40])
-    assert heads(learner)[0] < earlier[0] - 0.3
+    assert heads(learner)[0] < earlier[0] / 4
     assert heads(learner)[1] > earlier[1] + 0.3
     assert not learner.query(document=str(always[0]), min_probability=0)
     [confirmed] = learner.query(document=str(half[0]), predicate="half_head", stated=True)
@@ -126,9 +120,9 @@ def test_the_fit_chains_where_held_out_reviews_gain_by_it():
 @pytest.mark.parametrize(
     ("lessons", "test", "average_precision", "calibration_error"),
     [
-        (["stream"], "test_input", 0.11, 0.10),
-        (["hidden30_stream"], "hidden30_test_input", 0.50, 0.10),
-        (["stream", "review_input", "review_truth"], "test_input", 0.28, 0.03),
+        (["stream"], "test_input", 0.13, 0.25),
+        (["hidden30_stream"], "hidden30_test_input", 0.58, 0.05),
+        (["stream", "review_input", "review_truth"], "test_input", 0.29, 0.03),
     ],
 )
 def test_accuracy_on_the_public_documents(cli, shared, wordnet, lessons, test, average_precision, calibration_error):

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from rulestream.inference.documents.noisy_or import Cases
+from rulestream.inference.documents.cases import Cases, leave_one_out
 from rulestream.inference.network import Network, ground
 from rulestream.inference.program import Program
 from rulestream.inference.scores import average_precision
@@ -14,6 +14,9 @@ from rulestream.rules.relational.facts import Graph
 from rulestream.rules.relational.matching import FIT_GROUNDINGS
 
 _MOST_COMPLETED = 500
+_VERDICTS_PER_REVIEW, _HALF_STRENGTH_REVIEWS = 10, 5
+_MOST_TRUE_PER_FALSE = 10
+_COMPLETED_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,15 +38,32 @@ class Evidence:
     def within(self, documents: Bools) -> Self:
         return replace(self, stated=self.stated.within(documents), complete=self.complete & documents)
 
+    @property
+    def strength(self) -> float:
+        """From 0 for evidence that can teach nothing, towards 1 as reviews and false verdicts add up."""
+        documents = np.unique(self.stated.document[self.stated.subject])
+        denials = np.isin(self.false.document[self.false.subject], documents).sum()
+        amount = self.complete[documents].sum() + denials / _VERDICTS_PER_REVIEW
+        return float(amount / (amount + _HALF_STRENGTH_REVIEWS))
+
     def cases(self, program: Program) -> Cases:
         """The reviewed versions show the rules many more bodies, but not the ones that they will meet.
 
-        So they count for a little, and for less as reviews add up.
+        So they count for less.
         """
-        some = self.complete & (np.cumsum(self.complete) <= _MOST_COMPLETED)
-        completed = Cases.of_statements(program, self.true.within(some), ignored=self.stated)
         network = ground(program, self.stated, most=FIT_GROUNDINGS)
-        return Cases.of(network, *self._labels(network)).joined(completed, 10 / (25 + some.sum()))
+        judged, true = self._labels(network)
+        # Someone who reports only what is true has not said how much was false.
+        by_verdict = judged & ~self.complete[network.facts.document[network.facts.subject]]
+        confirmed, denied = by_verdict & true, by_verdict & ~true
+        share = np.where(confirmed, min(1, _MOST_TRUE_PER_FALSE * denied.sum() / max(confirmed.sum(), 1)), judged)
+        some = self.complete & (np.cumsum(self.complete) <= _MOST_COMPLETED)
+        completed = leave_one_out(program, self.true.within(some))
+        is_open = completed.untruncated & ~completed.facts.among(self.stated.under(completed.facts.schema))
+        completed_share = np.where(is_open, _COMPLETED_SHARE, 0.0)
+        return Cases.of(program, network, share, true).joined(
+            Cases.of(program, completed, completed_share, completed.first_round == 0)
+        )
 
     def score(self, program: Program) -> float:
         """Average precision, up to a factor that is the same for every program."""

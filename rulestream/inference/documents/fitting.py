@@ -1,96 +1,133 @@
 """Fitted weights: the chance that a head is true where the document leaves it out."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from rulestream.inference.context import SURE, Context
 from rulestream.inference.documents import priors
+from rulestream.inference.documents.cases import Cases, leave_one_out
+from rulestream.inference.documents.errors import with_error_model
 from rulestream.inference.documents.evidence import Evidence
-from rulestream.inference.documents.noisy_or import Cases, fit
+from rulestream.inference.documents.noisy_or import MAX_UNSURE, fit, greatest_weight
+from rulestream.inference.documents.omissions import Omissions, documents_behind
+from rulestream.inference.network import Network
 from rulestream.inference.program import Program
 from rulestream.inference.scores import binned
+from rulestream.ontology.constraints import Constraints
 from rulestream.rules.arrays import Floats
 from rulestream.rules.relational.facts import Graph
-from rulestream.rules.relational.rules import HornRules
 
 MIN_CONFIDENCE = 0.003
-MIN_STREAM_CONFIDENCE = 0.02
-"""Weaker rules make most of the groundings, and only reviews can show that one of them matters."""
 MIN_WEIGHT = 0.002
+SURE_WEIGHT = 0.999
+TIMIDITY = 0.4
+"""A stream cannot show what goes without saying, so without reviews a rule gets this share of `implicit_weight`."""
 NEARLY_SURE = 0.2
 DEEPEST = 3
-DEPTH_GAIN = 1.04
-"""A further round must raise held-out average precision by this factor, as it costs time and exactness."""
+DEPTH_GAIN, PROMISING_GAIN = 1.005, 1.04
+"""A round costs time and exactness. It must raise held-out average precision by the first factor to be kept, and by
+the second for another to be tried."""
 ENOUGH_REVIEWS = 100
 """With fewer, the third that is held out is too small to choose the depth."""
-_HELD_OUT_DOCUMENTS = 300
-_MAX_RULE_INFLUENCE = 3
+_HELD_OUT_DOCUMENTS, _HIDDEN_SHARE = 300, 0.2
 
 
-def fitted(start: Program, sample: Graph, reviews: Evidence, depth: int | None) -> Program:
+class Sample(NamedTuple):
+    stream: Graph
+    reviewed: Graph
+    """Other documents of the window, which show only how many documents stand behind each rule."""
+    share: float
+    """The share of the window's documents that the two make up."""
+
+
+def fitted(start: Program, sample: Sample, reviews: Evidence, depth: int | None) -> Program:
     """`start` has rules weighted by smoothed confidence. Without a `depth`, held-out evidence chooses it."""
-    plausible = start.rules.weight >= MIN_CONFIDENCE
-    rules = start.rules[plausible]
-    counted = replace(start, rules=rules, depth=1)
-    program = _with_weights(counted, _from_stream(counted, sample))
-    if depth is None and reviews.complete.sum() < ENOUGH_REVIEWS:
-        hidden = Evidence.by_hiding(sample.where(sample.document[sample.subject] < _HELD_OUT_DOCUMENTS), 0.2)
-        depth = _best_depth(_pruned(program), hidden)
+    plausible = (start.rules.weight >= MIN_CONFIDENCE) & ~start.rules.redundant
+    constraints = Constraints.learn(sample.stream)
+    context = Context(constraints, constraints.exception_rates, discounts_chains=True)
+    counted = replace(start, rules=start.rules[plausible], depth=1, context=context)
+    network, reviewed = leave_one_out(counted, sample.stream), leave_one_out(counted, sample.reviewed)
+    weight, documents = np.zeros(len(plausible)), np.zeros(len(plausible), np.int32)
+    documents[plausible], effective = documents_behind([network, reviewed], sample.share)
+    counted = replace(counted, rules=replace(counted.rules, documents=effective))
+
+    omissions = Omissions.of(counted, network)
+    program = _from_stream(counted, network, omissions)
+    if omissions.are_habitual:
+        share = TIMIDITY + (1 - TIMIDITY) * reviews.strength
+        program = _with_implicit(program, share * priors.implicit_weight(counted.rules))
+    if not depth and reviews.complete.sum() < ENOUGH_REVIEWS:
+        # Facts hidden at random say nothing of a habit.
+        some = sample.stream.where(sample.stream.document[sample.stream.subject] < _HELD_OUT_DOCUMENTS)
+        depth = 1 if omissions.are_habitual else _deepened(program, Evidence.by_hiding(some, _HIDDEN_SHARE)).depth
+    program = _pruned(
+        _from_reviews(program, reviews, depth) if reviews.strength else replace(program, depth=depth or 1)
+    )
+    weight[plausible] = program.rules.weight
+    return with_error_model(replace(program, rules=replace(start.rules, weight=weight, documents=documents)), network)
+
+
+def _from_stream(counted: Program, network: Network, omissions: Omissions) -> Program:
+    """The weights under which the stated facts are likeliest, if the true ones went unstated at random.
+
+    Where omission is a habit, the surroundings would only show what tends to be stated, so they are left out.
+    """
+    rules, stated_odds = counted.rules, omissions.stated_odds
+    is_stated = network.first_round == 0
+    cases = Cases.of(
+        counted, network, network.untruncated.astype(float), is_stated, surrounded=not omissions.are_habitual
+    )
+    prior = priors.of_stream(rules, stated_odds[rules.head])
+    program = _with_weights(counted, np.where(omissions.is_sure, SURE_WEIGHT, rules.weight.clip(max=MAX_UNSURE)))
+    return fit(program, counted.context, cases, prior, stated_odds)
+
+
+def _with_implicit(program: Program, implicit: Floats) -> Program:
+    weight, greatest = program.rules.weight, greatest_weight(program.rules.documents)
+    either = (weight + (1 - weight) * implicit * greatest).clip(max=greatest)
+    return _with_weights(program, np.where(weight >= SURE, weight, either))
+
+
+def _from_reviews(start: Program, reviews: Evidence, depth: int | None) -> Program:
+    """A fit to two thirds of the reviews shows the depth and the calibration, and feeds the fit to all of them."""
+    prior = priors.of_reviews(start.rules, start.rules.weight / greatest_weight(start.rules.documents))
+
+    def refitted(program: Program, evidence: Evidence) -> Program:
+        """The fit sees the inferred facts that this program would feed it."""
+        cases, weight = evidence.cases(program), start.rules.weight
+        program = _with_weights(program, np.where(cases.refute(), weight.clip(max=MAX_UNSURE), weight))
+        return _sharpened(fit(program, start.context, cases, prior))
+
     third = np.arange(len(reviews.complete)) % 3 == 0
     held_out, training = reviews.within(third), reviews.within(~third)
-    depth = depth or _best_depth(program, held_out, training)
-    if len(training.stated):
-        start = replace(start, calibration=binned(*held_out.outcomes(_from_reviews(program, training, depth))))
-    if len(reviews.stated):
-        program = _from_reviews(program, reviews, depth)
-    weight = np.zeros(len(start.rules))
-    weight[plausible] = _pruned(program).rules.weight
-    return replace(_with_weights(start, weight), depth=depth)
+    program = refitted(start, training)
+    if depth is None:
+        program = _deepened(program, held_out, lambda deeper: refitted(deeper, training))
+    elif depth > 1:
+        program = refitted(replace(program, depth=depth), training)
+    calibration = binned(*held_out.outcomes(program)) if training.strength else ()
+    return replace(refitted(program, reviews), calibration=calibration)
 
 
-def stated_share(rules: HornRules) -> float:
-    """How often a true fact is stated. The surest rules are taken to be always true, so their confidence tells."""
-    trials = rules.body_count + 9
-    centre = (rules.count + 4.5) / trials
-    surest = np.argsort(3 * np.sqrt(centre * (1 - centre) / trials) - centre, kind="stable")[:20]
-    count, body_count = rules.count[surest], rules.body_count[surest]
-    # One giant document can give a rule more bodies than the stream gives all the others.
-    influence = np.minimum(1, _MAX_RULE_INFLUENCE * np.median(body_count) / body_count) if len(surest) else 1
-    return float(np.clip((influence * count).sum() / ((influence * body_count).sum() + 2), 0.5, 0.98))
+def _sharpened(program: Program) -> Program:
+    """Many rules are true by definition, and a normal prior holds them short of 1, where held-out reviews put them."""
+    weight = program.rules.weight
+    return _with_weights(program, np.maximum(weight, (1 - (1 - weight) ** 2 / NEARLY_SURE).clip(max=MAX_UNSURE)))
 
 
-def _from_stream(counted: Program, sample: Graph) -> Floats:
-    """Fit what is true from what is stated, work out which unstated facts are true, and fit to those."""
-    seen, strong = stated_share(counted.rules), counted.rules.weight >= MIN_STREAM_CONFIDENCE
-    rules, at_random = counted.rules[strong], np.zeros(len(strong))
-    cases = Cases.of_statements(replace(counted, rules=rules), sample)
-    truth = fit(cases, priors.of_truth(rules), seen)
-    prior = priors.of_omissions(rules, truth * (1 - seen) / (1 - seen * truth), precision=0.2)
-    at_random[strong] = fit(cases.unstated(cases.predicted(truth), seen), prior)
-    # Where the surest heads are nearly always stated, what is missing is not missing at random.
-    implicit = np.interp(seen, [0.8, 0.95], [0, 1]) * priors.implicit_weight(counted.rules)
-    return np.clip(at_random + (1 - at_random) * implicit, 1e-6, 1)
-
-
-def _from_reviews(program: Program, reviews: Evidence, depth: int) -> Program:
-    """Each fit sees the inferred facts that the one before would feed it."""
-    prior = priors.of_omissions(program.rules, program.rules.weight)
-    for rounds in sorted({1, min(depth, 2), depth}):
-        program = replace(program, depth=rounds)
-        program = _with_weights(program, fit(reviews.cases(program), prior))
-    # Many rules are true by definition, and a normal prior holds them short of 1, where held-out reviews put them.
-    failure = 1 - program.rules.weight
-    return _with_weights(program, 1 - np.minimum(failure, failure**2 / NEARLY_SURE))
-
-
-def _best_depth(program: Program, held_out: Evidence, training: Evidence | None = None) -> int:
-    def score(depth: int) -> float:
-        return held_out.score(_from_reviews(program, training, depth) if training else replace(program, depth=depth))
-
-    depth, best = 1, score(1)
-    while depth < DEEPEST and (deeper := score(depth + 1)) > DEPTH_GAIN * best:
-        depth, best = depth + 1, deeper
-    return depth
+def _deepened(program: Program, held_out: Evidence, refitted: Callable[[Program], Program] | None = None) -> Program:
+    score = held_out.score(_pruned(program))
+    for depth in range(2, DEEPEST + 1):
+        deeper = replace(program, depth=depth)
+        deeper = refitted(deeper) if refitted else deeper
+        deeper_score = held_out.score(_pruned(deeper))
+        if deeper_score <= PROMISING_GAIN * score:
+            return deeper if deeper_score > DEPTH_GAIN * score else program
+        program, score = deeper, deeper_score
+    return program
 
 
 def _with_weights(program: Program, weight: Floats) -> Program:
@@ -99,5 +136,6 @@ def _with_weights(program: Program, weight: Floats) -> Program:
 
 def _pruned(program: Program) -> Program:
     """Rounded, so that the last bits of a sum, which vary between processors, do not show."""
-    weight = program.rules.weight
-    return _with_weights(program, np.where(weight < MIN_WEIGHT, 0, weight.round(6)))
+    weight, context = program.rules.weight, program.context
+    context = replace(context, penalties=context.penalties.round(6), effects=context.effects.rounded())
+    return _with_weights(replace(program, context=context), np.where(weight < MIN_WEIGHT, 0, weight.round(6)))

@@ -7,69 +7,24 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, log_expit, logit
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from rulestream.inference.network import Network, ground
+from rulestream.inference.context import SURE, Context, surroundings_factor
+from rulestream.inference.documents.cases import Cases, matrix_of
+from rulestream.inference.features import Effects, general_number
 from rulestream.inference.program import Program
-from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.relational.facts import Graph
+from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.relational.facts import NONE
 from rulestream.rules.relational.keys import distinct
-from rulestream.rules.relational.matching import FIT_GROUNDINGS
 
 ITERATIONS = 50
 LEAK = 1e-4
-"""The chance of a fact that no rule gives."""
-
-
-@dataclass(frozen=True)
-class Cases:
-    """Facts that may be true, and the rules that give each. Equal ones are merged."""
-
-    times: Floats
-    true: Floats
-    """How many of the times the fact was true."""
-    # One for each rule that gives a case:
-    case: Ints
-    rule: Ints
-    activation: Floats
-
-    @classmethod
-    def of(cls, network: Network, judged: Bools, true: Bools) -> Self:
-        head, rule = network.head[network.first_of_choice], network.rule[network.first_of_choice]
-        activation = network.activation(network.approximate(network.depth - 1))
-        # A sum of random numbers tells apart the facts that have different rules or activations.
-        marks = np.random.default_rng(0).random(len(network.rules))[rule] * activation
-        signature = np.bincount(head, marks, len(judged))
-        facts = np.flatnonzero(judged & (signature > 0))
-        _, examples, same = np.unique(signature[facts], return_index=True, return_inverse=True)
-        case = np.full(len(judged), -1)
-        case[facts[examples]] = np.arange(len(examples))
-        kept = case[head] >= 0
-        times, hits = np.bincount(same).astype(float), np.bincount(same, true[facts]).astype(float)
-        return cls(times, hits, case[head[kept]], rule[kept], activation[kept])
-
-    @classmethod
-    def of_statements(cls, program: Program, graph: Graph, ignored: Graph | None = None) -> Self:
-        """Every fact that the rules give in one round, as true if it is stated."""
-        network = ground(replace(program, depth=1), graph, stated_too=True, most=FIT_GROUNDINGS)
-        facts = network.facts
-        judged = ~facts.among(ignored.under(facts.schema)) if ignored else np.ones(len(facts), bool)
-        return cls.of(network, judged & network.untruncated, network.first_round == 0)
-
-    def joined(self, other: "Cases", share: float) -> "Cases":
-        """These cases and others, each of which counts for `share`."""
-        other = replace(other, times=share * other.times, true=share * other.true, case=other.case + len(self.times))
-        return Cases(*map(np.append, vars(self).values(), vars(other).values()))
-
-    def predicted(self, weight: Floats) -> Floats:
-        misses = np.log1p(-np.minimum(weight[self.rule] * self.activation, 1 - 1e-12))
-        return np.asarray(-np.expm1(np.bincount(self.case, misses, len(self.times))))
-
-    def unstated(self, truth: Floats, seen: float) -> Self:
-        """The unstated cases, each true as often as Bayes says when a true fact is stated with chance `seen`."""
-        times = self.times - self.true
-        return replace(self, times=times, true=times * truth * (1 - seen) / (1 - seen * truth))
+"""The odds of a fact that no rule gives."""
+MAX_UNSURE = 0.98
+_ONE_DOCUMENT_ODDS = 0.005
+# The precisions of effects were chosen on generated worlds and on a split of the review files.
+_SHARED_PRECISION, _GENERAL_PRECISION, _PARTICULAR_PRECISION, _PENALTY_PRECISION = 1.0, 10.0, 4.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -90,34 +45,98 @@ class Prior:
             precision.append(np.full(len(examples), family_precision))
         return cls(centre, sparse.hstack(features, format="csr"), np.concatenate(precision))
 
+    @classmethod
+    def around(cls, centre: float) -> Self:
+        """For one value, with a standard deviation of 1."""
+        return cls(np.array([centre]), sparse.eye_array(1, format="csr"), np.ones(1))
+
     def joined(self, other: "Prior") -> "Prior":
         features = sparse.block_diag([self.features, other.features], format="csr")
         return Prior(np.append(self.centre, other.centre), features, np.append(self.precision, other.precision))
 
 
-def fit(cases: Cases, prior: Prior, seen: float = 1.0) -> Floats:
-    """The most probable weights, where a true fact is known to be true with chance `seen`."""
-    size, rules = len(cases.times), len(prior.centre)
-    if not size:
-        return np.asarray(expit(prior.centre))
-    # A certain body adds the same term wherever it holds, which makes it a matrix product.
-    sure = cases.activation == 1
-    certain = sparse.csr_array((np.ones(sure.sum()), (cases.case[sure], cases.rule[sure])), (size, rules))
-    case, rule, activation = cases.case[~sure], cases.rule[~sure], cases.activation[~sure]
-    false = cases.times - cases.true
+def prior_of_effects(keys: Ints, centre: Floats) -> Prior:
+    """Predicates share an effect for each general feature, and each has effects of its own."""
+    general = general_number(keys)
+    shared = general[:, None] == np.unique(general[general != NONE])
+    features = sparse.hstack([sparse.csr_array(shared.astype(float)), sparse.eye_array(len(keys))], format="csr")
+    own = np.where(general == NONE, _PARTICULAR_PRECISION, _GENERAL_PRECISION)
+    return Prior(centre, features, np.append(np.full(shared.shape[1], _SHARED_PRECISION), own))
 
-    def loss(odds: Floats) -> tuple[float, Floats]:
-        weight = expit(odds)
-        chance = activation * weight[rule]
-        hazard = LEAK + certain @ np.logaddexp(0, odds) - np.bincount(case, np.log1p(-chance), size)
-        miss = np.exp(-np.minimum(hazard, 500))
-        yes, no = seen * (1 - miss), 1 - seen + seen * miss
-        slope = (false / no - cases.true / yes) * seen * miss
-        gradient = slope @ certain + np.bincount(rule, slope[case] * activation / (1 - chance), rules) * (1 - weight)
-        return -(cases.true * np.log(yes) + false * np.log(no)).sum(), gradient * weight
 
-    evidence = np.bincount(cases.rule, cases.true[cases.case] * cases.activation, rules).astype(float)
-    return np.asarray(expit(most_probable(prior, evidence, loss)))
+def prior_of_penalties(centre: Floats) -> Prior:
+    size = len(centre)
+    return Prior.of(centre, np.ones((size, 1)), _PENALTY_PRECISION, [([np.arange(size)], _PENALTY_PRECISION)])
+
+
+def greatest_weight(documents: Ints | Floats) -> Floats:
+    """The facts of one document stand or fall together, so only many documents make a confident rule."""
+    odds = _ONE_DOCUMENT_ODDS + (documents - 1) ** 2
+    return np.asarray(MAX_UNSURE * odds / (1 + odds))
+
+
+def fit(program: Program, start: Context, cases: Cases, prior: Prior, stated_odds: Floats | None = None) -> Program:
+    """The most probable weights and context, around `prior` and `start`. Sure rules keep their weights.
+
+    With `stated_odds`, a case's label says only whether it is stated. If a true fact of its predicate is stated with
+    those odds, and it is true though unstated with chance p, then its own odds of being stated are p times as much.
+    """
+    rules, true = program.rules, cases.true
+    keys = np.union1d(start.effects.keys, cases.features.key)
+    features = matrix_of(cases.features, len(true), keys)
+    is_sure, greatest = rules.weight >= SURE, greatest_weight(rules.documents)
+    hazards, ends = _Hazards(cases.activation), [len(rules), len(rules) + len(keys)]
+    sure_hazard = hazards(rules.weight * is_sure)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        rule_odds, effects, penalty_odds = np.split(parameters, ends)
+        weight = greatest * expit(rule_odds) * ~is_sure
+        factor = surroundings_factor(features @ effects)
+        penalty = np.exp(cases.violations @ log_expit(penalty_odds))
+        unsure_hazard = factor * hazards(weight)
+        hazard = penalty * (sure_hazard + unsure_hazard)
+        miss = np.exp(-hazard)
+        if stated_odds is None:
+            yes, no = LEAK + (1 - 2 * LEAK) * (1 - miss), LEAK + (1 - 2 * LEAK) * miss
+            value, slope = -np.log(np.where(true, yes, no)), np.where(true, -1 / yes, 1 / no)
+        else:
+            odds = LEAK + stated_odds[cases.predicate] * (1 - miss)
+            value, slope = np.log1p(odds) - true * np.log(odds), 1 / (1 + odds) - true / odds
+            slope *= stated_odds[cases.predicate]
+        slope *= cases.share * miss
+        gradients = (
+            hazards.gradient(weight, slope * penalty * factor) * weight * expit(-rule_odds),
+            (slope * penalty * unsure_hazard * (1 - factor / 2)) @ features,
+            (slope * hazard) @ cases.violations * expit(-penalty_odds),
+        )
+        return cases.share @ value, np.concatenate(gradients)
+
+    penalty_prior = prior_of_penalties(logit(start.penalties.clip(1e-6, 1 - 1e-6)))
+    prior = prior.joined(prior_of_effects(keys, start.effects.at(keys))).joined(penalty_prior)
+    evidence = np.concatenate([true @ matrix for matrix in (cases.activation, features, cases.violations)])
+    rule_odds, effects, penalty_odds = np.split(most_probable(prior, evidence, loss), ends)
+    weight = np.where(is_sure, rules.weight, greatest * expit(rule_odds))
+    context = replace(start, penalties=expit(penalty_odds), effects=Effects(rules.schema, keys, effects))
+    return replace(program, rules=replace(rules, weight=weight), context=context)
+
+
+class _Hazards:
+    """For each case, -log of the chance that no rule gives it. Certain bodies make that a matrix product."""
+
+    def __init__(self, activation: sparse.csr_array) -> None:
+        self._certain = activation.floor()  # above 1 where each grounding counts
+        self._uncertain = (activation - self._certain).tocoo()
+
+    def __call__(self, weight: Floats) -> Floats:
+        rest = self._uncertain
+        of_uncertain = np.bincount(rest.row, np.log1p(-rest.data * weight[rest.col]), rest.shape[0])
+        return np.asarray(self._certain @ -np.log1p(-weight) - of_uncertain)
+
+    def gradient(self, weight: Floats, slope: Floats) -> Floats:
+        """The gradient by weight of a sum that has this slope by each hazard."""
+        rest = self._uncertain
+        of_uncertain = slope[rest.row] * rest.data / (1 - rest.data * weight[rest.col])
+        return np.asarray(slope @ self._certain / (1 - weight) + np.bincount(rest.col, of_uncertain, len(weight)))
 
 
 def most_probable(prior: Prior, evidence: Floats, loss: Callable[[Floats], tuple[float, Floats]]) -> Floats:

@@ -1,57 +1,88 @@
-"""What is believed of a rule's weight before the evidence: from its confidence, its form and WordNet.
-
-The constants were set on a split of the review files (docs/fact-accuracy.md). None names a predicate.
-"""
+"""What is believed of a rule's weight before the evidence: from its confidence and its form."""
 
 import numpy as np
 from scipy.special import expit, logit
 
 from rulestream.inference.documents.noisy_or import Prior
+from rulestream.inference.documents.omissions import independent_counts
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.facts import NONE
 from rulestream.rules.relational.roles import AS_OBJECT, AS_SUBJECT
-from rulestream.rules.relational.rules import HornRules
+from rulestream.rules.relational.rules import SMOOTHING, HornRules
 
-TYPICAL_SIMILARITY = 0.6
-WORDNET_PULL = 0.5
+# A noisy-or fit of what reviewers added to the 500 review documents, from rules of the DocRED stream
+# (docs/fact-accuracy.md). The effects are on the log-odds, for each form of rule. None names a predicate.
+_IMPLICIT_CEILING = 0.5
+_IMPLICIT_SLOPES = np.array([1.04, 0.55])
+"""On the log-odds of a rule's confidence, for one step and for two."""
+_IMPLICIT_EFFECTS = {
+    "any": 1.6,
+    "two steps": -2.8,
+    "typed": -0.8,
+    "subject's role": -3.0,
+    "object's role": 1.4,
+    "conjunction": -1.9,
+    "inverse": -0.8,
+    "starts with its head": 1.4,
+    "ends with its head": -0.6,
+    "two steps backwards": -1.5,
+    "there and back": -0.8,
+}
 _FORM_PRECISION = 3.0
-# A logistic regression of what reviewers added on a rule's confidence and on the columns of `_form`:
-_IMPLICIT_CEILING, _IMPLICIT_SLOPE = 0.5, 0.75
-_IMPLICIT_EFFECTS = [0.25, -1.6, -0.3, -2.0, 1.4, WORDNET_PULL]
-_OVERLAP_EFFECTS = [-1.0, -1.0, 0, 0, 0, WORDNET_PULL]
+_STREAM_PRECISION, _REVIEW_PRECISION = 1.0, 1.5
+_MAX_CENTRE = 0.9
 
 
-def _form(rules: HornRules) -> Floats:
-    """Columns for: any rule, a longer path, types, a subject's role, an object's role, and alike words."""
+def _forms(rules: HornRules) -> dict[str, Floats]:
+    """Which rules have each form."""
+    first, last = rules.steps.T
     role = np.where(rules.roles[:, 0] == NONE, NONE, rules.roles[:, 0] % 4)
-    kinds = rules.length > 1, (rules.types != NONE).any(axis=1), role == AS_SUBJECT, role == AS_OBJECT
-    return np.column_stack([np.ones(len(rules)), *kinds, np.nan_to_num(rules.wordnet - TYPICAL_SIMILARITY)])
+    is_long, backwards = last != NONE, first % 2 == 1
+    return {
+        "any": np.ones(len(rules)),
+        "two steps": is_long,
+        "typed": (rules.types != NONE).any(axis=1),
+        "subject's role": role == AS_SUBJECT,
+        "object's role": role == AS_OBJECT,
+        "conjunction": (np.hstack([rules.links, rules.roles[:, 1:]]) != NONE).any(axis=1),
+        "inverse": ~is_long & backwards,
+        "starts with its head": is_long & (first == 2 * rules.head),
+        "ends with its head": last == 2 * rules.head,
+        "two steps backwards": is_long & backwards & (last % 2 == 1),
+        "there and back": first == last ^ 1,
+    }
+
+
+def _confidence(rules: HornRules) -> Floats:
+    count, body_count = independent_counts(rules)
+    return count / (body_count + SMOOTHING)
 
 
 def implicit_weight(rules: HornRules) -> Floats:
-    """The chance that a head is true though unstated, where text omits what goes without saying.
-
-    A stream cannot show that chance, so here confidence is only a hint and WordNet is never overruled.
-    """
-    odds = _IMPLICIT_SLOPE * logit(rules.weight) + _form(rules) @ _IMPLICIT_EFFECTS
-    return np.asarray(_IMPLICIT_CEILING * expit(odds))
-
-
-def of_truth(rules: HornRules) -> Prior:
-    """Before a stream is seen: a rule is worth its confidence, less what overlapping rules will explain."""
-    return _around(rules, logit(rules.weight) + _form(rules) @ _OVERLAP_EFFECTS, precision=2)
+    """The chance that a head is true though unstated, where text omits what goes without saying."""
+    effects = sum(_IMPLICIT_EFFECTS[name] * has for name, has in _forms(rules).items())
+    return np.asarray(
+        _IMPLICIT_CEILING * expit(_IMPLICIT_SLOPES[rules.length - 1] * logit(_confidence(rules)) + effects)
+    )
 
 
-def of_omissions(rules: HornRules, weight: Floats, precision: float = 1.5) -> Prior:
+def of_stream(rules: HornRules, stated_odds: Floats) -> Prior:
+    """Before a stream is seen: a rule is worth what it would be alone."""
+    confidence = _confidence(rules)
+    return _around(rules, (confidence / (1 - confidence) / stated_odds).clip(max=_MAX_CENTRE), _STREAM_PRECISION)
+
+
+def of_reviews(rules: HornRules, weight: Floats) -> Prior:
     """Before reviews are seen: a rule is worth what the stream alone suggests."""
-    return _around(rules, logit(np.clip(weight, 1e-4, 0.999)), precision)
+    return _around(rules, weight.clip(1e-4, 0.999), _REVIEW_PRECISION)
 
 
-def _around(rules: HornRules, centre: Floats, precision: float) -> Prior:
+def _around(rules: HornRules, weight: Floats, precision: float) -> Prior:
     """Rules with a head, a path or a shape in common share an effect, so a few reviews inform them all."""
     head, first, last = rules.head, *rules.steps.T
     shape = [*(_relative(step, head) for step in (first, last)), first // 2 == last // 2]
     converses = [np.where(last == NONE, side, NONE) for side in (*np.sort([head, first // 2], axis=0), first % 2)]
+    # Each family's own precision was chosen on a split of the review files.
     families: list[tuple[list[Ints], float]] = [
         ([head], 3),
         ([first, last], 3),
@@ -62,7 +93,8 @@ def _around(rules: HornRules, centre: Floats, precision: float) -> Prior:
         (converses, 1),
         ([np.arange(len(rules))], 1),
     ]
-    return Prior.of(centre, _form(rules), _FORM_PRECISION, [(columns, own * precision) for columns, own in families])
+    forms = np.column_stack(list(_forms(rules).values()))
+    return Prior.of(logit(weight), forms, _FORM_PRECISION, [(columns, own * precision) for columns, own in families])
 
 
 def _relative(step: Ints, head: Ints) -> Ints:

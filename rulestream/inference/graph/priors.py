@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from rulestream.inference.documents.noisy_or import Prior
-from rulestream.inference.documents.priors import TYPICAL_SIMILARITY, WORDNET_PULL
 from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.arrays import Ints
 from rulestream.rules.relational.facts import NONE, Schema
@@ -19,6 +18,7 @@ from rulestream.rules.relational.graph.edges import STEP_BITS
 from rulestream.rules.relational.graph.search import ScoredPaths
 from rulestream.rules.relational.rules import HornRules
 
+TYPICAL_SIMILARITY, WORDNET_PULL = 0.6, 0.5
 _SIZES = (1 << STEP_BITS, 1 << STEP_BITS, 3, 32, 7)
 _TYPICAL_LOG_MERITS = -3, -3, -5  # of a path's precision, confidence and value
 _FEATURE_PRECISION = 2

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from rulestream.errors import RulestreamError, UsageError
+from rulestream.inference.context import Context
 from rulestream.inference.documents.evidence import Evidence
-from rulestream.inference.documents.fitting import fitted
+from rulestream.inference.documents.fitting import Sample, fitted
 from rulestream.inference.program import Program
 from rulestream.models.documents.anonymous import NameResolver
 from rulestream.models.documents.settings import DocumentSettings
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.weights import score_meaning, unfitted, with_similarity
+from rulestream.ontology.constraints import Constraints
 from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
@@ -41,6 +43,10 @@ class DocumentFitter:
     sample: list[Document]
     judged: list[Judged]
     verdicts: list[Verdict]
+    documents: int = 0
+    """How many were counted."""
+    imported_context: Context = field(default_factory=Context)
+    declared: Constraints = field(default_factory=Constraints)
     search: Parameters = field(default_factory=Parameters)
     is_retuned: bool = False
 
@@ -64,10 +70,17 @@ class DocumentFitter:
     def program(self) -> Program:
         options = self.options
         rules = with_similarity(self._chosen(), options, self.lexicon)
+        rules = rules.under(rules.schema | self.imported.schema)
         program = Program(unfitted(rules, options), options.depth or 1, options.each_grounding, self._meaning())
         if options.weights == "fitted" and len(rules):
-            program = fitted(program, self.sample_graph, self._reviews(), options.depth or None)
-        return replace(program, rules=program.rules | with_similarity(self.imported, options, self.lexicon))
+            program = fitted(program, self._sample(), self._reviews(), options.depth or None)
+        imported = replace(self.imported, imported=np.ones(len(self.imported), bool))
+        return replace(
+            program,
+            rules=program.rules | with_similarity(imported, options, self.lexicon),
+            context=program.context.declaring(self.declared),
+            imported_context=self.imported_context.declaring(self.declared),
+        )
 
     def grid(self, resources: "Resources") -> list["Cell"]:
         """The choices of m, beam and length for the search for conjunctions, best first."""
@@ -107,6 +120,12 @@ class DocumentFitter:
     def sample_graph(self) -> Graph:
         return graph_of([document.facts for document in self.sample], self.options.ignore_case)
 
+    def _sample(self) -> Sample:
+        sampled = {document.id for document in self.sample}
+        reviewed = [after for id, _, after in self.judged if after and id not in sampled]
+        share = (len(self.sample) + len(reviewed)) / max(self.documents, len(self.sample) + len(reviewed), 1)
+        return Sample(self.sample_graph, graph_of(reviewed, self.options.ignore_case), share or 1)
+
     def _reviews(self) -> Evidence:
         said: dict[tuple[str, bool], list[Fact]] = defaultdict(list)
         for verdict in self.verdicts:
@@ -125,6 +144,6 @@ class DocumentFitter:
         if self.options.weights != "fitted":
             return score_meaning(self.options)
         if not self.judged:
-            return "a guess, from the stream alone, at the chance that an unstated fact is true; reviews calibrate it"
+            return "the chance that the fact is true, as far as the stream alone can show; reviews tell it more"
         evidence = f"reviews ({reviews:,}) and verdicts ({len(self.verdicts):,})"
-        return f"the chance that a reviewer would add the fact, fitted to {evidence}"
+        return f"the chance that the fact is true, fitted to the stream, {evidence}"

@@ -9,10 +9,13 @@ from operator import is_
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from rulestream.inference.context import Context
 from rulestream.inference.program import Program
 from rulestream.models.arguments import checked, from_parameters
+from rulestream.models.documents.checking import Checker
 from rulestream.models.documents.counting import FREE_SPACE_PARTS, MAX_COUNTS, CountingResult, SizeTracker
 from rulestream.models.documents.fitting import DocumentFitter
+from rulestream.models.documents.importing import parse_context, parse_program
 from rulestream.models.documents.reasoner import Reasoner
 from rulestream.models.documents.settings import DocumentSettings
 from rulestream.models.documents.store import DocumentStore, in_memory
@@ -25,7 +28,7 @@ from rulestream.models.facts.weights import lexicon_for
 from rulestream.models.saving import changed, save
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
-from rulestream.rules.relational.parsing import parse
+from rulestream.rules.relational.parsing import Parsed
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
@@ -72,7 +75,9 @@ class FactLearner:
         self.store = DocumentStore(database or in_memory(), self.options.ignore_case)
         self.lexicon = lexicon_for(self.options, labels)
         self.counts, self.imported = RuleCounts(), HornRules.of([])
-        self.search = Parameters()
+        self.imported_context, self.search = Context(), Parameters()
+        self.counted_elsewhere = 0
+        """Documents that are in the counts but not in the store, as when shards are combined."""
         self.remarks: dict[str, str] = {}
         self._window = Window.parse(self.options.window)
         self.clock, self.late = Clock(self._window.span), 0
@@ -95,9 +100,14 @@ class FactLearner:
 
     def import_rules(self, text: str) -> Self:
         """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
-        self.imported |= HornRules.of(usable(parse(text)).rules)
-        self.__dict__.pop("program", None)
+        self.add_rules(usable(parse_program(text)))
         return self
+
+    def add_rules(self, parsed: Parsed) -> None:
+        self.imported |= HornRules.of(parsed.rules)
+        if parsed.context:
+            self.imported_context = parse_context(parsed.context)
+        self.__dict__.pop("program", None)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model's file, which the commands and the daemon open and go on learning into."""
@@ -105,6 +115,7 @@ class FactLearner:
         def fill(store: Store) -> None:
             self.store.copy_into(store.sql)
             state.publish_rules(store, "imported", self.imported)
+            store.set("imported_context", self.imported_context.stored())
             store.withdraw("counts")
             store.set("labels", self.lexicon.labels)
             store.set("fit", {"tuned": None if self.search == Parameters() else self.search._asdict()})
@@ -130,13 +141,24 @@ class FactLearner:
             self.store, checked(Question, question, "a query")
         )
 
+    def check(self, facts: Messages | None = None, **question: Any) -> Answers:
+        """How likely each of these facts is or, without any, each stated one, the least likely first."""
+        given = None
+        if facts is not None:
+            listed = [facts] if isinstance(facts, Mapping) else list(facts)
+            [document] = _read({"facts": listed}, InputSettings(), needs_ids=False)
+            given = document.facts if isinstance(document, Document) else []
+        checker = Checker(Reasoner(self.program, self.options.ignore_case), self.store)
+        return checker.check(given, checked(Question, question, "a check"))
+
     @cached_property
     def program(self) -> Program:
         return self.fitter().program()
 
     def fitter(self) -> DocumentFitter:
         fitter = DocumentFitter.of(self.options, self.counts, self.lexicon, self.imported, self.store)
-        return replace(fitter, search=self.search)
+        documents = len(self) + self.counted_elsewhere
+        return replace(fitter, documents=documents, imported_context=self.imported_context, search=self.search)
 
     def tune(self, resources: "Resources") -> list["Cell"]:
         """Choose m, beam and length for the search for conjunctions, and return the grid, best first."""

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from rulestream.errors import RulestreamError, UsageError
+from rulestream.inference.program import Program
+from rulestream.models.documents.checking import Checker
 from rulestream.models.documents.reasoner import Reasoner
 from rulestream.models.documents.review import scores, worth_reviewing
+from rulestream.models.documents.state import program
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts import state
 from rulestream.models.facts.questions import Answers, Question
@@ -21,7 +24,7 @@ from rulestream.models.settings import Settings
 from rulestream.rules.suggestions import nearest
 from rulestream.storage.outbox import OutboxMessage
 from rulestream.storage.store import Store
-from rulestream.stream.facts import Change, Document, Retraction, numbered
+from rulestream.stream.facts import Change, Document, Fact, Retraction, numbered
 from rulestream.stream.values.names import clean
 
 if TYPE_CHECKING:
@@ -36,6 +39,9 @@ class DocumentReader(FactReader):
     def reasoner(self, depth: int | None = None) -> "_StoredReasoner":
         program, ignore_case = self.program(), bool(Settings.stored(self.store).get("ignore_case"))
         return _StoredReasoner(self.store, Reasoner(replace(program, depth=depth or program.depth), ignore_case))
+
+    def program(self) -> Program:
+        return program(self.store)
 
     def documents(self, records: "Input") -> Iterator[Document]:
         chunks = records.chunks(lambda _: self._format("documents"))
@@ -108,6 +114,10 @@ class _StoredReasoner:
 
     def infer(self, documents: Iterable[Document], question: Question) -> Answers:
         return self.reasoner.infer(documents, question)
+
+    def check(self, facts: Iterable[Fact] | None, question: Question) -> Answers:
+        need_records(self.store, "a check")
+        return Checker(self.reasoner, StoredDocuments(self.store.sql)).check(facts, question)
 
     def misspelt(self, question: Question) -> Iterator[str]:
         stored, ignore_case = StoredDocuments(self.store.sql), self.reasoner.ignore_case

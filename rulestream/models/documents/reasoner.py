@@ -1,7 +1,8 @@
 """Inferred facts by name: for new documents, or for a pattern over the stored ones."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -21,10 +22,21 @@ from rulestream.stream.values.names import clean
 _PATHS_PER_BATCH = 1_000_000
 
 
-class _GroundedBatch(NamedTuple):
+class GroundedBatch(NamedTuple):
     ids: list[str]
+    stated: Graph
     network: Network
-    denied: Graph | None
+    verdicts: dict[bool, Graph]
+    """The facts that were called true and false, if there are any."""
+
+    def is_confirmed(self, facts: Graph) -> Bools:
+        return self._is_called(True, facts)
+
+    def is_denied(self, facts: Graph) -> Bools:
+        return self._is_called(False, facts)
+
+    def _is_called(self, truth: bool, facts: Graph) -> Bools:
+        return facts.among(self.verdicts[truth].under(facts.schema)) if self.verdicts else np.zeros(len(facts), bool)
 
 
 @dataclass(frozen=True)
@@ -37,8 +49,8 @@ class Reasoner:
     ) -> Answers:
         """Stored verdicts overrule the rules: a true one is a stated fact, and a false one is never an answer."""
         answers = Answers()
-        for ids, network, denied in self._networks(documents, question, stored):
-            self._answer(network, denied, ids, question, answers)
+        for batch in self.batches(documents, stored, partial(self._grounded, question)):
+            self._answer(batch, question, answers)
             if question.limit:
                 answers[:] = sorted(answers, key=attrgetter("probability"), reverse=True)[: question.limit]
         answers.sort(key=attrgetter("probability"), reverse=True)
@@ -51,7 +63,7 @@ class Reasoner:
     def infer_each(self, documents: Iterable[Document], most: int) -> Iterator[tuple[str, Answers]]:
         """Each document's id and its likeliest answers. No more are held than one batch has."""
         question = Question()
-        for ids, network, _ in self._networks(documents, question, None):
+        for ids, _, network, _ in self.batches(documents, None, partial(ground, self.program)):
             marginals, wanted = Marginals(network), np.flatnonzero(network.first_round > 0)
             probability = _settled(marginals, wanted, question)
             wanted = wanted[probability[wanted] >= question.min_probability]
@@ -62,39 +74,42 @@ class Reasoner:
                 answers.total = of.sizes.item(number)
                 yield id, answers
 
-    def _networks(
-        self, documents: Iterable[Document], question: Question, stored: StoredDocuments | None
-    ) -> Iterator[_GroundedBatch]:
+    def batches(
+        self, documents: Iterable[Document], stored: StoredDocuments | None, grounded: Callable[[Graph], Network]
+    ) -> Iterator[GroundedBatch]:
         for batch in in_batches(documents, _PATHS_PER_BATCH // min(self.program.depth, 4) ** 2):
             waiting = [batch]
             while waiting:
-                grounded = self._grounded(batch := waiting.pop(), question, stored)
-                if grounded.network.truncated.any() and len(batch) > 1:  # no answer may depend on another document
+                graph, verdicts = self._with_verdicts(batch := waiting.pop(), stored)
+                network = grounded(graph)
+                if network.truncated.any() and len(batch) > 1:  # no answer may depend on another document
                     waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
                 else:
-                    yield grounded
-                del grounded
+                    yield GroundedBatch([document.id for document in batch], graph, network, verdicts)
+                del network
 
-    def _grounded(self, batch: list[Document], question: Question, stored: StoredDocuments | None) -> _GroundedBatch:
+    def _with_verdicts(self, batch: list[Document], stored: StoredDocuments | None) -> tuple[Graph, dict[bool, Graph]]:
         said: dict[tuple[str, bool], list[Fact]] = {}
         for verdict in stored.verdicts(document.id for document in batch) if stored else ():
             said.setdefault((verdict.id, verdict.truth), []).append(verdict.fact)
         graph = graph_of([d.facts + said.get((d.id, True), []) for d in batch], self.ignore_case)
-        denied = placed(graph, [said.get((d.id, False), []) for d in batch], self.ignore_case) if said else None
+        called = {truth: [said.get((d.id, truth), []) for d in batch] for truth in (True, False) if said}
+        return graph, {truth: placed(graph, facts, self.ignore_case) for truth, facts in called.items()}
+
+    def _grounded(self, question: Question, graph: Graph) -> Network:
         program = self.program
         if question.stated or question.predicate:  # facts of predicates that no rule knows matter too
             program = replace(program, rules=program.rules.under(program.rules.schema | graph.schema))
         if question.predicate and program.depth == 1:
             heads = self._named(program.rules.schema.predicates, question.predicate)
             program = replace(program, rules=program.rules[heads[program.rules.head]])
-        return _GroundedBatch([document.id for document in batch], ground(program, graph), denied)
+        return ground(program, graph)
 
-    def _answer(
-        self, network: Network, denied: Graph | None, ids: list[str], question: Question, answers: Answers
-    ) -> None:
+    def _answer(self, batch: GroundedBatch, question: Question, answers: Answers) -> None:
+        network, ids = batch.network, batch.ids
         facts, marginals, is_stated = network.facts, Marginals(network), network.first_round == 0
 
-        fits = self._fitting(facts, question) & (~facts.among(denied.under(facts.schema)) if denied else True)
+        fits = self.fitting(facts, question) & ~batch.is_denied(facts)
         wanted = np.flatnonzero(fits & (~is_stated | question.stated))
         rounded = _settled(marginals, wanted, question)
         probability = rounded[wanted]
@@ -107,7 +122,7 @@ class Reasoner:
             best = best[rounded[best] > answers[-1].probability]
         answers.extend(_answers(network, marginals, rounded, best, ids, question.explain))
 
-    def _fitting(self, facts: Graph, question: Question) -> Bools:
+    def fitting(self, facts: Graph, question: Question) -> Bools:
         fits = np.ones(len(facts), bool)
         for wanted, names, column in (
             (question.subject, facts.name, facts.subject),

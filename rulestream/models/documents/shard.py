@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from rulestream.inference.context import Context
 from rulestream.models.documents.counting import CountingResult
 from rulestream.models.documents.fitting import MOST_REVIEWS, SAMPLE_DOCUMENTS
+from rulestream.models.documents.state import context
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.documents.writer import DocumentWriter
 from rulestream.models.facts import state
@@ -31,6 +33,7 @@ class Tally(NamedTuple):
     judged: list[Change]
     """Documents before and after their reviews, and verdicts."""
     imported: HornRules
+    imported_context: Context
 
 
 class DocumentShard:
@@ -44,6 +47,7 @@ class DocumentShard:
         self._judged += [Document(id, after, reviewed=True) for id, _, after in reviews if after is not None]
         self._judged += stored.verdicts(id for id, *_ in reviews)
         self._imported, self._ignore_case = state.rules(store, "imported"), bool(settings.ignore_case)
+        self._imported_context = context(store, "imported_context")
         newest = max((time for *_, time in self._documents), default=NO_TIME)
         self.clock = Clock(Window.parse(settings.window).span, **store.get("clock") or {"now": newest})  # or format 1
 
@@ -55,7 +59,7 @@ class DocumentShard:
         counts = CountingResult.of(inside(False, True), self._ignore_case).counts
         sample = [document for reviewed in (False, True) for document in islice(inside(reviewed), SAMPLE_DOCUMENTS)]
         size = sum(time >= cutoff for *_, time in self._documents)
-        return Tally(counts, size, sample, self._judged, self._imported)
+        return Tally(counts, size, sample, self._judged, self._imported, self._imported_context)
 
     @staticmethod
     def combine(writer: Writer, summaries: Sequence[ShardSummary], on_shards: OnShards) -> dict[str, Any]:
@@ -70,6 +74,8 @@ class DocumentShard:
                 learner.store.put(document)
             learner.counts = sum((tally.counts for tally in tallies), RuleCounts())
             learner.imported = reduce(or_, (tally.imported for tally in tallies))
+            learner.imported_context = max(tallies, key=lambda tally: len(tally.imported)).imported_context
+            learner.counted_elsewhere = sum(tally.documents for tally in tallies) - len(learner)
             status = writer.publish()
             learner.store.expire(nothing)
         return status | {"window_records": sum(tally.documents for tally in tallies)}

@@ -47,11 +47,8 @@ class StoredDocuments:
 
     def documents(self, id: str | None = None, entities: Iterable[str] = ()) -> Iterator[Document]:
         """In order of arrival: all of them, or those with this id that mention these entities in any letter case."""
-        names = [_indexed(name) for name in entities]
-        tests = ["number IN (SELECT document FROM mentions WHERE entity = ?)"] * len(names)
-        if id is not None:
-            tests, names = ["id = ?"], [clean(id)]
-        return self._documents(f"WHERE {' AND '.join(tests) or 'true'} ORDER BY number", *names)
+        clause, values = _matching(id, entities)
+        return self._documents(clause, *values)
 
     def sample(self, size: int, reviewed: bool = False) -> Iterator[Document]:
         """Very long documents come last, so that they take no other's place."""
@@ -78,8 +75,10 @@ class StoredDocuments:
     def entities(self) -> Iterator[str]:
         return (name for (name,) in self.sql.execute("SELECT DISTINCT entity FROM mentions"))
 
-    def ids(self) -> Iterator[str]:
-        return (id for (id,) in self.sql.execute("SELECT id FROM documents"))
+    def ids(self, id: str | None = None, entities: Iterable[str] = ()) -> Iterator[str]:
+        """The ids of what `documents` gives."""
+        clause, values = _matching(id, entities)
+        return (id for (id,) in self.sql.execute(f"SELECT id FROM documents {clause}", values))
 
     def times(self) -> list[int]:
         """In order of arrival."""
@@ -264,6 +263,14 @@ def add_checksums(sql: sqlite3.Connection) -> None:
     sql.execute("UPDATE documents SET facts = sealed(facts, id, lot, time, reviewed)")
     sql.execute("UPDATE reviews SET before = sealed(before, id, lot), after = sealed(after, id, lot)")
     sql.execute("UPDATE verdicts SET truth = checked_truth(id, subject, predicate, object, truth)")
+
+
+def _matching(id: str | None, entities: Iterable[str]) -> tuple[str, list[str]]:
+    if id is not None:
+        return "WHERE id = ?", [clean(id)]
+    names = [_indexed(name) for name in entities]
+    tests = ["number IN (SELECT document FROM mentions WHERE entity = ?)"] * len(names)
+    return f"WHERE {' AND '.join(tests) or 'true'} ORDER BY number", names
 
 
 def _blob(facts: list[Fact], *columns: object) -> bytes:

@@ -6,17 +6,20 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
+from rulestream.inference.context import Context
 from rulestream.inference.program import Program
 from rulestream.models.documents.fitting import MOST_RULES, DocumentFitter
+from rulestream.models.documents.importing import parse_program
 from rulestream.models.documents.learner import FactLearner
 from rulestream.models.documents.settings import DocumentSettings
+from rulestream.models.documents.state import context, save_context
 from rulestream.models.documents.store import add_checksums
 from rulestream.models.facts import state
-from rulestream.models.facts.writer import FactWriter, wordnet_notes
+from rulestream.models.facts.writer import FactWriter
 from rulestream.models.settings import Settings, tuning_period
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import MAX_COMBINATIONS, RuleCounts
-from rulestream.rules.relational.parsing import Parsed, parse
+from rulestream.rules.relational.parsing import Parsed
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
 from rulestream.stream.facts import Change, Document, Retraction
@@ -40,7 +43,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         learner.lexicon.words = store.get("words", {})
         tuned = store.get("fit", {}).get("tuned")
         learner.search = Parameters(**tuned or {})
-        learner.imported = state.rules(store, "imported")
+        learner.imported, learner.imported_context = state.rules(store, "imported"), context(store, "imported_context")
         # Counts are saved at a clean stop. After a crash they are made again from the documents.
         saved = (
             store.published("counts") if own.ignore_case == bool(Settings.stored(store).get("ignore_case")) else None
@@ -114,10 +117,12 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
 
     @staticmethod
     def parse_rules(text: str) -> Parsed:
-        return parse(text)
+        return parse_program(text)
 
     def import_rules(self, parsed: Parsed, replace: bool) -> None:
-        self.learner.imported = (HornRules.of([]) if replace else self.learner.imported) | HornRules.of(parsed.rules)
+        if replace:
+            self.learner.imported, self.learner.imported_context = HornRules.of([]), Context()
+        self.learner.add_rules(parsed)
         self._changed = True
 
     def notes(self) -> list[str]:
@@ -129,7 +134,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
                 f"Reviewed documents with no earlier version of the same id ({unpaired:,}) are counted, but cannot "
                 "calibrate the weights; learn the extracted version first."
             )
-        return notes + wordnet_notes(self.learner.options)
+        return notes
 
     def _job(self, is_awaited: bool) -> Callable[[], tuple[DocumentFitter, Program]]:
         fitter, retune = self.learner.fitter(), not is_awaited and self._take_turn_to_tune()
@@ -153,7 +158,10 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
             self.learner.search, self._tuned = fitter.search, True
         fitter.lexicon.keep_only(fitter.counts.schema | fitter.imported.schema)
         stated = dict(zip(fitter.counts.schema.predicates, fitter.counts.stated().tolist(), strict=True))
+        save_context(self._store, program, fitter.imported_context)
         return self._save_program(program, fitter.imported, stated, fitter.options, fitter.lexicon) | {
+            "prior": "each rule's confidence and form",
+            "constraints": len(program.context.constraints),
             "tuned": fitter.search._asdict() if self._tuned else None,
             "reviews": sum(after is not None for _, _, after in fitter.judged),
             "verdicts": len(fitter.verdicts),

@@ -1,8 +1,10 @@
 """What a model of documents and a model of one graph both answer."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
@@ -104,6 +106,7 @@ class FactReader(KindReader):
         )
         if not query.all:
             keep(rules.weight >= MIN_SHOWN_WEIGHT, f"with a weight below {MIN_SHOWN_WEIGHT}, which `all` shows")
+            keep(rules.representative, "with the head and path of a stronger one, which `all` shows")
         if hidden:
             notes.append(f"Hid {plural(len(published) - len(rules), 'rule')}: {'; '.join(hidden)}.")
         if not len(published):
@@ -141,11 +144,17 @@ class FactReader(KindReader):
         used = program.rules[program.rules.weight > 0]
         rules = [used.rule(row) for row in np.argsort(-used.weight, kind="stable")]
         lines = problog_lines(rules, program.depth, program.cardinality) if to == "problog" else anyburl_lines(rules)
+        context = program.imported_context if used.imported.all() else program.context
+        if to == "problog" and not context.is_empty:
+            lines = chain(lines, [f"% context: {json.dumps(context.stored())}"])
         notes = [] if len(program.rules) else [self._why_no_rules()]
         if to == "anyburl" and program.depth > 1:
             notes.append(f"AnyBURL's syntax has no place for the depth; import these with `depth={program.depth}`.")
         if to == "anyburl" and program.cardinality:
             notes.append("AnyBURL's syntax has no place for the factors of `room`; `to=problog` keeps them.")
+        if not context.is_empty:
+            kept = "ProbLog ignores them, but `import` reads them" if to == "problog" else "`to=problog` keeps them"
+            notes.append(f"The model's probabilities also rest on constraints and context; {kept}.")
         return Text("".join(f"{line}\n" for line in lines), notes)
 
     def figures(self, **options: Any) -> Figures:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from rulestream.inference.program import Program
 from rulestream.rules.relational.facts import Schema
 from rulestream.rules.relational.rules import HornRules
@@ -24,7 +26,9 @@ def publish_rules(store: Store, name: str, rules: HornRules) -> None:
 def rules(store: Store, name: str = "rules") -> HornRules:
     if not (values := store.published(name)):
         return HornRules.of([])
-    return HornRules(schema_from(values), **values)
+    size = len(values["head"])
+    lacking_in_format_1 = {"documents": np.zeros(size, np.int32), "imported": np.zeros(size, bool)}
+    return HornRules(schema_from(values), **lacking_in_format_1 | values)
 
 
 def stated(store: Store) -> Mapping[str, int]:

@@ -11,7 +11,7 @@ from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.rules import HornRules
 from rulestream.rules.relational.syntax import rule_text
 
-MEASURES = ("count", "body_count", "confidence", "wordnet", "weight")
+MEASURES = ("count", "body_count", "confidence", "wordnet", "weight", "documents")
 
 
 def measure_named(name: str) -> str:
@@ -25,7 +25,8 @@ class FactRuleTable(ArrayTable):
 
     def __init__(self, rules: HornRules, sort: str = "weight", measures: Sequence[str] = ()) -> None:
         self.rules, self.sort = rules, measure_named(sort)
-        main = ["rule", "count", "confidence", "wordnet", "weight", *map(measure_named, measures)]
+        evidence = ["count", "documents"] if rules.documents.any() else ["count"]
+        main = ["rule", *evidence, "confidence", "wordnet", "weight", *map(measure_named, measures)]
         self.main_columns = list(dict.fromkeys([*main, "sampled"] if rules.sampled.any() else main))
 
     def __len__(self) -> int:
@@ -36,6 +37,8 @@ class FactRuleTable(ArrayTable):
             return [rule_text(self.rules.rule(row)) for row in rows]
         if name == "head":
             return [self.rules.schema.predicates[head] for head in self.rules.head[rows]]
+        if name == "documents":
+            return [number or None for number in self.rules.documents[rows].tolist()]
         return getattr(self.rules, name if name == "sampled" else measure_named(name))[rows]
 
     def _scores(self) -> Floats:

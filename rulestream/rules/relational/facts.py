@@ -88,6 +88,10 @@ class Graph:
         """Which of its facts are in another graph of the same entities and schema."""
         return np.asarray(other.including(self.subject, self.predicate, self.object)[1] < len(other))
 
+    def known_to(self, schema: Schema) -> Bools:
+        """The facts that `under` keeps."""
+        return np.asarray(self.schema.numbers_in(schema)[0][self.predicate] != NONE)
+
     def under(self, schema: Schema) -> Self:
         """Renumbered for another schema, without the facts whose predicate that lacks."""
         predicates, types = self.schema.numbers_in(schema)

@@ -49,6 +49,13 @@ def greatest(values: Ints, least: int, most: int) -> Ints:
     return np.sort(enough[np.argsort(-values[enough], kind="stable")[:most]])
 
 
+def maximum_of(group: Ints, values: Floats, groups: int) -> Floats:
+    """The greatest value in each group, or 0."""
+    maximum = np.zeros(groups)
+    np.maximum.at(maximum, group, values)
+    return maximum
+
+
 def ranks(group: Ints, score: Floats | Ints) -> Ints:
     """Each row's place in its group, from 0 for the highest score. Ties keep their order."""
     order = np.lexsort((-score, group))

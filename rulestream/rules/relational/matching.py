@@ -6,7 +6,7 @@ import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Index, Ints
 from rulestream.rules.relational.facts import NONE, Graph
-from rulestream.rules.relational.keys import distinct, find
+from rulestream.rules.relational.keys import distinct, find, maximum_of
 from rulestream.rules.relational.paths import Edges, links_hold
 from rulestream.rules.relational.roles import Roles
 from rulestream.rules.relational.rules import HornRules
@@ -47,7 +47,7 @@ class Matcher:
         example, body = distinct(*rules.steps.T, *rules.types.T)
         self._rules_of = Index(body, len(example))
         self._types, steps, length = rules.types[example], rules.steps[example], rules.length[example]
-        self._strength = _greatest(body, rules.weight, len(example))
+        self._strength = maximum_of(body, rules.weight, len(example))
         self._radix = 2 * len(rules.schema.predicates)
         self._levels = []
         prefix: Ints = np.zeros(len(example), np.int64)
@@ -57,7 +57,7 @@ class Matcher:
             prefix = find(prefixes, key)
             ending = Index(np.where(length == level, prefix, len(prefixes)), len(prefixes))
             continues = np.bincount(prefix[length > level], minlength=len(prefixes)) > 0
-            strength = _greatest(prefix[length >= level], self._strength[length >= level], len(prefixes))
+            strength = maximum_of(prefix[length >= level], self._strength[length >= level], len(prefixes))
             self._levels.append(_Level(prefixes, ending, continues, strength))
 
     def match(self, graph: Graph, usable: Bools | None = None, most: int = MOST_GROUNDINGS) -> Matches:
@@ -110,12 +110,6 @@ class Matcher:
         rule, subject, object, body = (np.concatenate(column, axis=-1) for column in zip(*found, strict=True))
         linked = links_hold(graph, self.rules.links[rule], subject, object) if self.rules.links.size else slice(None)
         return Matches(rule[linked], subject[linked], object[linked], body[:, linked], truncated)
-
-
-def _greatest(group: Ints, values: Floats, groups: int) -> Floats:
-    greatest = np.zeros(groups)
-    np.maximum.at(greatest, group, values)
-    return greatest
 
 
 def _within(document: Ints, load: Ints, priority: Floats, most: int) -> Bools:

@@ -28,6 +28,7 @@ _ARGUMENT = re.compile(rf"{_QUOTED}|[^,\s][^,]*")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\(.)|'(')")
 _DEPTH = re.compile(r"^% depth: (\d+)\s*$", re.MULTILINE)
 _ROOM = re.compile(r"^% room: (.*)", re.MULTILINE)
+_CONTEXT = re.compile(r"^% context: (.*)", re.MULTILINE)
 _ANYBURL = re.compile(r"\s*(\d+)\s+(\d+)\s+(\S+)\s+(\S.*?) <=(.*)")
 _ANYBURL_ATOM = re.compile(r"\s*(\S+)\(([^(),]+),([^(),]+)\),?(?:\s+|$)")
 
@@ -39,12 +40,16 @@ class Parsed:
     """Why a rule was refused, by its line's number."""
     depth: int | None = None
     cardinality: Cardinality = field(default_factory=dict)
+    context: str | None = None
+    """JSON for what else bears on the weights in documents."""
 
 
 def parse(text: str, shared: bool = False) -> Parsed:
     """The rules in the text. `shared` says that the rules are for one shared graph, and not for documents."""
     depth, lines = _DEPTH.search(text), text.split("\n")
     parsed = Parsed(depth=int(depth[1]) if depth else None)
+    if not shared and (context := _CONTEXT.search(text)):
+        parsed.context = context[1]
     is_anyburl = any(map(_ANYBURL.match, lines[:100]))
     for line, clause in enumerate(lines, 1) if is_anyburl else _clauses(text):
         try:

@@ -83,6 +83,9 @@ class HornRules:
     """A column for each field of `Constants`, or none."""
     sampled: Bools
     """Whether its counts are estimates."""
+    documents: Ints | Floats
+    """In how many documents its body held with its head, or 0 if that is not known. A fit uses fractions."""
+    imported: Bools
 
     @classmethod
     def counted(
@@ -91,7 +94,8 @@ class HornRules:
         """Rules weighted by smoothed confidence."""
         weight, nothing = count / (body_count + SMOOTHING), np.empty((len(head), 0), head.dtype)
         measures = count, body_count, weight, np.full(len(head), np.nan)
-        return cls(schema, head, steps, types, roles, nothing, *measures, nothing, np.zeros(len(head), bool))
+        no, documents = np.zeros(len(head), bool), np.zeros(len(head), np.int32)
+        return cls(schema, head, steps, types, roles, nothing, *measures, nothing, no, documents, no)
 
     @classmethod
     def of(cls, rules: Sequence[Rule]) -> Self:
@@ -152,6 +156,28 @@ class HornRules:
     @property
     def length(self) -> Ints:
         return np.asarray((self.steps != NONE).sum(axis=1))
+
+    @property
+    def plain(self) -> Bools:
+        """Which rules are a path and nothing more."""
+        return np.asarray((np.hstack([self.types, self.roles, self.links]) == NONE).all(axis=1))
+
+    @property
+    def idea(self) -> Ints:
+        """A number for each rule, shared by those that differ only in their types and `stated` atoms."""
+        return distinct(self.head, *self.steps.T, *self.constants.T)[1]
+
+    @property
+    def representative(self) -> Bools:
+        """For each idea, the rule that gives the most facts, or else the plainest; and every imported rule."""
+        return np.asarray((ranks(self.idea, self.weight * (self.count + self.plain / 2)) == 0) | self.imported)
+
+    @property
+    def redundant(self) -> Bools:
+        """The rules whose conditions hold wherever their plain path does."""
+        idea = self.idea
+        of_path = np.bincount(idea, self.body_count * self.plain)[idea]
+        return np.asarray(~self.plain & (self.body_count == of_path))
 
     @property
     def anchored(self) -> Bools:

@@ -1,0 +1,136 @@
+"""How likely given facts are, and which stated ones are probably extraction errors."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice, product
+from operator import attrgetter
+from typing import TypeAlias
+
+import numpy as np
+
+from rulestream.inference.documents.plausibility import chances_of_being_right, supported
+from rulestream.inference.marginals import Marginals
+from rulestream.inference.network import ground
+from rulestream.inference.proofs import Prover
+from rulestream.models.documents.reasoner import GroundedBatch, Reasoner
+from rulestream.models.documents.store import StoredDocuments
+from rulestream.models.facts.questions import Answer, Answers, Question
+from rulestream.rules.arrays import Floats
+from rulestream.rules.relational.facts import Graph
+from rulestream.stream.facts import Document, Fact, placed
+from rulestream.stream.values.names import clean
+
+MOST_DOCUMENTS = 100
+"""A given fact is judged in no more of the documents that mention both of its entities."""
+
+Triple: TypeAlias = tuple[str, str, str]
+Claims: TypeAlias = Mapping[str, list[Triple]]
+"""Facts to judge, by the id of their document."""
+
+_PROBABILITY = attrgetter("probability")
+
+
+@dataclass(frozen=True)
+class Checker:
+    reasoner: Reasoner
+    stored: StoredDocuments
+
+    def check(self, facts: Iterable[Fact] | None, question: Question) -> Answers:
+        """Each of these facts in turn or, for None, the stated ones that fit the pattern, the least probable first.
+
+        A stated fact is judged by the others of its document. A given fact is judged in the documents that mention
+        both of its entities, and the likeliest answer stands; with no such document it gets 0. No threshold applies.
+        """
+        answers = self._least_likely(question) if facts is None else self._each_of(facts, question)
+        if question.explain:  # proofs are dear, so only the answers that are kept get them
+            claims = defaultdict(list)
+            for answer in answers:
+                if answer.document is not None:
+                    claims[answer.document].append(answer[1:4])
+            because = {answer[:4]: answer.because for answer in self._judged(claims, explain=True)}
+            answers[:] = [answer._replace(because=because.get(answer[:4], [])) for answer in answers]
+        return answers
+
+    def _least_likely(self, question: Question) -> Answers:
+        answers, total = Answers(), 0
+        documents = self.stored.documents(question.document, filter(None, (question.subject, question.object)))
+        for batch in self._leaving_one_out(documents):
+            probability = self._of_stated(batch)
+            wanted = np.flatnonzero(self.reasoner.fitting(batch.stated, question))
+            worst = wanted[np.argsort(probability[wanted], kind="stable")[: question.limit]]
+            rows = zip(_keys(batch.stated.where(worst), batch.ids), probability[worst].tolist(), strict=True)
+            answers.extend(Answer(*key, chance, exact=True, stated=True) for key, chance in rows)
+            total += len(wanted)
+            if question.limit:
+                answers[:] = sorted(answers, key=_PROBABILITY)[: question.limit]
+        answers.sort(key=_PROBABILITY)
+        answers.total = total
+        return answers
+
+    def _each_of(self, facts: Iterable[Fact], question: Question) -> Answers:
+        named = partial(clean, ignore_case=self.reasoner.ignore_case)
+        triples = [(named(subject), named(predicate), named(object)) for subject, predicate, object, *_ in facts]
+        best = {triple: Answer(None, *triple, 0.0, exact=True, stated=False) for triple in triples[: question.limit]}
+        claims = defaultdict(list)
+        for triple in best:
+            for id in islice(self.stored.ids(question.document, (triple[0], triple[2])), MOST_DOCUMENTS):
+                claims[id].append(triple)
+        for answer in self._judged(claims, explain=False):
+            known = best[answer[1:4]]
+            if known.document is None or answer.probability > known.probability:
+                best[answer[1:4]] = answer
+        answers = Answers(best[triple] for triple in triples[: question.limit])
+        answers.total = len(triples)
+        return answers
+
+    def _judged(self, claims: Claims, explain: bool) -> Iterator[Answer]:
+        unstated = defaultdict(list)
+        for batch in self._leaving_one_out(self._documents(claims)):
+            probability, stated = self._of_stated(batch), batch.stated
+            places = {key: place for place, key in enumerate(_keys(stated, batch.ids))}
+            in_network = np.cumsum(stated.known_to(batch.network.rules.schema)) - 1
+            prover = Prover(batch.network, Marginals(batch.network)) if explain else None
+            for id, triple in chain.from_iterable(product([one], claims[one]) for one in batch.ids):
+                if (place := places.get((id, *triple))) is None:
+                    unstated[id].append(triple)
+                    continue
+                is_known = triple[1] in batch.network.rules.schema.predicates
+                because = prover.for_and_against(in_network.item(place)) if prover and is_known else []
+                yield Answer(id, *triple, probability.item(place), True, True, because if explain else None)
+        program = self.reasoner.program
+        for batch in self.reasoner.batches(self._documents(unstated), self.stored, partial(ground, program)):
+            yield from self._inferred(batch, unstated, explain)
+
+    def _inferred(self, batch: GroundedBatch, claims: Claims, explain: bool) -> Iterator[Answer]:
+        given = [[(*triple, None, None, None) for triple in claims[id]] for id in batch.ids]
+        network = batch.network
+        claimed = placed(batch.stated, given, self.reasoner.ignore_case).under(network.facts.schema)
+        facts, places = network.facts.including(claimed.subject, claimed.predicate, claimed.object)
+        first_round = np.append(network.first_round, np.ones(len(facts) - len(network.facts), int))
+        marginals = Marginals(network := replace(network, facts=facts, first_round=first_round))
+        marginals.make_exact(places)
+        probability = np.where(batch.is_denied(facts), 0, marginals.probability.round(12))
+        prover = Prover(network, marginals) if explain else None
+        for key, place in zip(_keys(claimed, batch.ids), places.tolist(), strict=True):
+            because = prover.for_and_against(place) if prover else None
+            yield Answer(*key, probability.item(place), marginals.exact.item(place), False, because)
+
+    def _documents(self, ids: Iterable[str]) -> Iterator[Document]:
+        return chain.from_iterable(map(self.stored.documents, ids))
+
+    def _leaving_one_out(self, documents: Iterable[Document]) -> Iterator[GroundedBatch]:
+        program = supported(self.reasoner.program)
+        return self.reasoner.batches(documents, self.stored, partial(ground, program, stated_too=True))
+
+    def _of_stated(self, batch: GroundedBatch) -> Floats:
+        """For each stated fact, the chance that it is right. A verdict settles that."""
+        probability = chances_of_being_right(self.reasoner.program, batch.network, batch.stated)
+        probability[batch.is_confirmed(batch.stated)] = 1
+        probability[batch.is_denied(batch.stated)] = 0
+        return probability.round(12)
+
+
+def _keys(facts: Graph, ids: list[str]) -> Iterator[tuple[str, str, str, str]]:
+    return zip(map(ids.__getitem__, facts.document[facts.subject].tolist()), *facts.names(), strict=True)
