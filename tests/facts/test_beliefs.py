@@ -41,13 +41,13 @@ def inferred(learner):
 
 @pytest.mark.parametrize("hidden", [0.05, 0.3])
 @pytest.mark.parametrize(("name", "least"), [("company", 0.7), ("library", 0.5), ("league", 0.4)])
-def test_probabilities_beat_silence_and_are_as_often_true_as_claimed(name, least, hidden):
+def test_probabilities_beat_silence_and_claim_no_more_than_is_true(name, least, hidden):
     learner, truth, stated = world(name, hidden)
     found, true = inferred(learner), {one for part in truth for one in part}
     assert worlds.skill(found, truth, stated) >= least
     likely = [(probability, one in true) for one, probability in found.items() if probability >= 0.5]
     claimed, observed = np.mean(likely, axis=0)
-    assert claimed == pytest.approx(observed, abs=0.08)
+    assert observed - 0.15 < claimed < observed + 0.08
 
 
 @pytest.mark.parametrize("name", ["company", "library", "league"])

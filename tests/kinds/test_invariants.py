@@ -61,7 +61,8 @@ def graph(records, learner=None):
 
 
 RECOMMEND = "recommend", ["gin"], {"basket": ["gin"], "limit": None}, {"item": "gin"}
-QUERY = "query", ["--predicate", "citizen_of"], {"predicate": "citizen_of"}, {"predicate": "citizen_of"}
+PATTERN = {"predicate": "citizen_of", "min_probability": 0.001}
+QUERY = "query", ["--predicate", "citizen_of", "--min-probability", 0.001], PATTERN, PATTERN
 ROWS = [{"plan": "basic", "calls": 9, "bill": 50}, {"plan": "gold", "calls": 1, "bill": 50}]
 CASES = {
     "baskets": Case({"format": "baskets", "window": "10m"}, baskets, RECOMMEND),

@@ -166,7 +166,8 @@ def test_values_too_large_for_kafka_are_still_json(broker, start):
 
     topic, inferred, dead = (broker.create_topic() for _ in range(3))
     broker.produce(topic, [json.dumps(whole(f"d{n}") if n % 4 else story(f"d{n}", 1)).encode() for n in range(40)])
-    daemon = start(topic, "--format", "documents", "--facts-topic", inferred, "--rejects-topic", dead).wait_for(40)
+    outputs = "--facts-topic", inferred, "--rejects-topic", dead
+    daemon = start(topic, "--format", "documents", "--weights", "confidence", *outputs).wait_for(40)
     large = [story("large", 1500), {"id": "bad", "facts": ["y" * 1_000_000]}]
     broker.produce(
         topic, [json.dumps(value).encode() for value in large], compression_type="zstd", max_request_size=2**22
