@@ -9,15 +9,14 @@ from rulestream.models.inspection import verify
 from rulestream.models.results import Text, plural
 from rulestream.models.writer import locked
 from rulestream.storage import announced
-from rulestream.storage.store import Store, replacing
+from rulestream.storage.store import Store, replacing_model
 
 
 def back_up(model: Path, copy: Path) -> Text:
     if copy.exists():
         raise RulestreamError(f"{copy} exists already, and a backup overwrites nothing")
-    with Store(model) as store, replacing(copy) as draft:
+    with Store(model) as store, replacing_model(copy) as draft:
         records = _copy(store, draft)
-        _move_logs(copy, None)
     return Text(f"Copied {model}, with {plural(records, 'record')} learned, to {copy}.")
 
 
@@ -31,13 +30,14 @@ def restore(backup: Path, model: Path) -> Text:
     names = (path.with_stem(f"{path.stem}-replaced-{number}") for number in count(1))
     aside = next(name for name in names if not name.exists()) if path.exists() else None
     try:
-        with Store(backup) as source, locked(path), replacing(path) as draft:
+        with Store(backup) as source, locked(path), replacing_model(path) as draft:
             records = _copy(source, draft)
             with Store(draft, write=True) as store:
                 announced.mark_outdated(store)
             if aside:
                 path.rename(aside)
-            _move_logs(path, aside)
+                if (log := Path(f"{path}-wal")).exists():
+                    log.replace(f"{aside}-wal")
     except sqlite3.Error as error:
         raise RulestreamError(f"{backup} cannot be restored: {error}; {model} is as it was") from None
     done = f"Restored {model} from {backup}, with {plural(records, 'record')} learned. Reading resumes from there."
@@ -51,11 +51,3 @@ def _copy(store: Store, draft: Path) -> int:
     with Store(draft) as copy:
         verify(copy)
         return copy.records
-
-
-def _move_logs(path: Path, to: Path | None) -> None:
-    """SQLite would apply a log that is left beside a new file."""
-    if to and (log := Path(f"{path}-wal")).exists():
-        log.replace(f"{to}-wal")
-    for suffix in ("-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)

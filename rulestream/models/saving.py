@@ -8,14 +8,14 @@ from typing import Any
 from rulestream.errors import RulestreamError
 from rulestream.models.settings import Settings
 from rulestream.models.writer import Writer, locked
-from rulestream.storage.store import Store, replacing
+from rulestream.storage.store import Store, replacing_model
 
 
 def save(path: str | PathLike[str], settings: Settings, records: int, fill: Callable[[Store], None]) -> None:
     """`fill` stores the learner's state, from which the kind's writer then starts, as it would after a restart."""
     path = Path(path)
-    with locked(path), replacing(path) as draft:
-        if path.exists():
+    with locked(path), replacing_model(path) as draft:
+        if path.exists() and path.stat().st_size:
             with Store(path) as old:
                 if old.get("saved") != old.records:
                     raise RulestreamError(f"{path} has learned records of its own; delete it, or save to another path")

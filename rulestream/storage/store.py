@@ -145,7 +145,7 @@ class Store:
 
     def copy_to(self, path: Path) -> None:
         """The whole model as this store sees it. A reader of `path` finds all of it, or else what was there before."""
-        with nullcontext(path) if path.exists() else replacing(path) as file:
+        with nullcontext(path) if path.exists() else replacing_model(path) as file:
             file.touch(self.path.stat().st_mode & 0o666 | 0o600)  # no more readable than the model
             with closing(sqlite3.connect(file)) as copy:
                 self.sql.backup(copy)
@@ -208,6 +208,15 @@ def replacing(path: Path) -> Iterator[Path]:
     with TemporaryDirectory(prefix=".rulestream-", dir=path.parent) as folder:
         yield (draft := Path(folder, path.name))
         draft.replace(path)
+
+
+@contextmanager
+def replacing_model(path: Path) -> Iterator[Path]:
+    """A model's file to write in place of `path`. Any log there goes, or SQLite would apply it to the new file."""
+    with replacing(path) as draft:
+        yield draft
+        for suffix in ("-wal", "-shm"):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
 def _mode(path: Path, write: bool) -> str:

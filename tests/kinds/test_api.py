@@ -6,6 +6,8 @@ import pytest
 
 import rulestream
 from rulestream.cli.commands.classes import predict
+from rulestream.models.settings import Settings
+from rulestream.models.writer import Writer
 from rulestream.samples.baskets import baskets
 from rulestream.samples.customers import customers
 
@@ -62,3 +64,27 @@ def test_predict_tells_of_a_bad_row_even_when_it_stops_at_its_limit(tmp_path, ca
     said = capsys.readouterr().err
     assert "Stopped after 20 rows" in said
     assert said.count("Left out 1 record") == " ".join(model.predict(file).notes).count("Left out 1 record") == 1
+
+
+@pytest.mark.parametrize("job", ["save", "combine", "backup"])
+def test_a_new_file_is_not_mixed_with_the_log_of_a_deleted_model(job, shop, tmp_path):
+    path = tmp_path / "m.db"
+    with Writer(path) as writer:
+        writer.start(Settings(format="table"))
+        writer.publish()
+        log = (tmp_path / "m.db-wal").read_bytes()
+    path.unlink()
+    (tmp_path / "m.db-wal").write_bytes(log)  # as a killed daemon leaves it
+    if job == "save":
+        rulestream.AssociationLearner().update(baskets()).save(path)
+    elif job == "combine":
+        rulestream.open(path).combine(shop.path)
+    else:
+        shop.backup(path)
+    assert list(rulestream.open(path).rules()) == list(shop.rules())
+
+
+def test_a_learner_is_saved_into_an_empty_file(tmp_path):
+    (path := tmp_path / "m.db").touch()
+    rulestream.AssociationLearner().update([["tea"]]).save(path)
+    assert rulestream.open(path).status()["records"] == 1
