@@ -40,10 +40,10 @@ class Rules:
     def __len__(self) -> int:
         return len(self.both)
 
-    def __getitem__(self, rows: Ints | Bools | slice) -> "Rules":
+    def __getitem__(self, rows: Ints | Bools | slice) -> Self:
         if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
             rows = np.flatnonzero(rows)
-        return Rules(self.itemsets, self.both[rows], self.left[rows], self.right[rows], self.negated[rows])
+        return type(self)(self.itemsets, self.both[rows], self.left[rows], self.right[rows], self.negated[rows])
 
     def without_giants(self) -> "Rules":
         """The same rules, counted without any giant baskets that were set aside."""
@@ -90,7 +90,7 @@ class Rules:
     def _best_general_confidence(self) -> Floats:
         best = np.full(len(self), -np.inf)
         if steps := list(self._generalisations(np.ones(len(self), np.bool_))):
-            general = Rules.join(self.itemsets, [rules for _, rules in steps])
+            general = self.join(self.itemsets, [rules for _, rules in steps])
             keys = (general.left.astype(np.int64) << 32 | general.right) << 1 | general.negated
             _, first, places = np.unique(keys, return_index=True, return_inverse=True)
             distinct = general[first]

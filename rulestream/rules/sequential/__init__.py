@@ -1,0 +1,1 @@
+"""Sequential patterns: counting them, and telling which of their rules order explains."""

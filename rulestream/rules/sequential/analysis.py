@@ -1,0 +1,77 @@
+"""From snapshots of a log to patterns that carry their rules' delays and tests."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.limits import Limits
+from rulestream.rules.sequential.counter import PatternCounter
+from rulestream.rules.sequential.delays import Delays
+from rulestream.rules.sequential.log import Snapshot
+from rulestream.rules.sequential.order import OrderEvidence
+from rulestream.rules.sequential.outcomes import Outcome, forecasts
+from rulestream.rules.sequential.patterns import Patterns
+from rulestream.rules.sequential.rules import SequentialRules
+from rulestream.rules.sequential.sequences import Sequences
+from rulestream.rules.sequential.trie import Trie
+
+
+class Analysis:
+    """Counts, delays and tests of order, each brought up to date from what changed since it was last asked."""
+
+    def __init__(self, limits: Limits, within: int | None) -> None:
+        self.counter = PatternCounter(limits, within)
+        self._kept: tuple[Trie, OrderEvidence, Delays] | None = None
+
+    def counts(self, snapshot: Snapshot, names: Sequence[str]) -> Patterns:
+        return self.counter.patterns(snapshot, names)[0]
+
+    def described(self, snapshot: Snapshot, names: Sequence[str]) -> Patterns:
+        patterns, nodes = self.counter.patterns(snapshot, names)
+        trie, kept, self._kept = self.counter.trie, self._kept, None  # should this fail, the next call starts afresh
+        if not kept or kept[0] is not trie:
+            kept = trie, OrderEvidence(trie), Delays(trie, banded=self.counter.watching)
+        _, order, delays = kept
+        p_values, pairs = np.ones(len(nodes)), np.flatnonzero(patterns.sizes == 2)
+        p_values[pairs] = order.p_values(snapshot, nodes[pairs])
+        patterns = _with_delays(replace(patterns, p_values=p_values), nodes, delays, snapshot)
+        longer = _contenders(patterns)
+        p_values[longer] = order.p_values(snapshot, nodes[longer])
+        self._kept = kept
+        return patterns
+
+
+def foretelling(
+    examples: Sequences, names: Sequence[str], outcome: Outcome, now: int, limits: Limits, within: int | None
+) -> Patterns:
+    """The patterns of an outcome's examples. They are mined afresh, as every chance moves with the time `now`."""
+    snapshot, counter = Snapshot.of(examples), PatternCounter(limits, within)
+    patterns, nodes = counter.patterns(snapshot, names)
+    patterns, trie = replace(patterns, outcome=names[outcome.code]), counter.trie
+    ends = patterns.rule_ends()
+    lefts = nodes[patterns.parents[ends]]
+    found = forecasts(trie, lefts, examples, outcome, now)
+    occasions, p_values, probabilities = patterns.counts.astype(np.int64), np.ones(len(nodes)), np.zeros(len(nodes))
+    occasions[patterns.parents[ends]], occasions[ends] = found.occasions[lefts], found.hits[lefts]
+    p_values[ends], probabilities[ends] = found.p_values[lefts], found.probabilities[lefts]
+    patterns = replace(patterns, occasions=occasions, p_values=p_values, probabilities=probabilities)
+    patterns = _with_delays(patterns, nodes, Delays(trie, banded=False), snapshot)
+    longer, order = _contenders(patterns), OrderEvidence(trie, ends_in_outcome=True)
+    p_values[longer] = np.maximum(p_values[longer], order.p_values(snapshot, nodes[longer]))
+    return patterns
+
+
+def _with_delays(patterns: Patterns, nodes: Ints, delays: Delays, snapshot: Snapshot) -> Patterns:
+    ends, medians = patterns.rule_ends(), np.full(len(nodes), np.nan)
+    medians[ends] = delays.medians(snapshot, nodes[ends])
+    return replace(patterns, delays=medians)
+
+
+def _contenders(patterns: Patterns) -> Ints:
+    """The rules with several events on the left that pass the cheap tests, and so are worth the test of each place."""
+    ends = patterns.rule_ends()
+    rules = SequentialRules.of(patterns, ends[patterns.sizes[ends] > 2])
+    rules = rules[rules.plausible()]
+    return rules.both[rules.beats_shorter(1 / max(len(ends), 1))]  # no `significance` gives a higher level

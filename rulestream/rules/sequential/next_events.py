@@ -1,0 +1,125 @@
+"""The next event after a history: a Markov model of variable order, which needs numpy alone.
+
+A context is the last event, then also the one before, and so on. Each context pulls the estimate of the shorter one
+towards its own counts, the more so the more it has been seen (after Witten and Bell). Processes change, so old
+sequences count for less: the half-life is the one that best predicts the newest sequences from the others.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rulestream.rules.arrays import Bools, Floats, Ints
+from rulestream.rules.sequential.sequences import UNTIMED, Sequences
+
+END = 0
+"""Among the outcomes, which are the events plus 1. In a context, the same number stands for the sequence's start."""
+ORDER = 4
+"""The most events in a context."""
+SMOOTHING = 2
+"""A context counts for as much as the shorter one once it has been seen this often for each outcome that it has had."""
+HALF_LIVES = (0.3, 0.15, 0.07)
+"""As shares of the sequences."""
+HELD_OUT = 0.2
+LEAST_WEIGHT = 0.01
+_LOW = 2**32 - 1
+
+
+class Prediction(NamedTuple):
+    probabilities: Floats
+    """Of the end, and of each event."""
+    length: int
+    """That of the longest context that was seen before."""
+    seen: Floats
+    """How often each outcome followed that context."""
+
+
+@dataclass(frozen=True, eq=False)
+class NextEvents:
+    """Context 0 is empty. The others are numbered from 1 in the order of their keys: a shorter context and an event."""
+
+    contexts: Ints
+    pairs: Ints
+    """Each a context and an outcome, in order."""
+    counts: Ints
+    weights: Floats
+    outcomes: int
+
+    @classmethod
+    def fit(cls, sequences: Sequences, events: int, now: int) -> Self:
+        """The sequences are the oldest first, and none is empty."""
+        following, contexts = following_events(sequences), [np.zeros(len(sequences.events), np.int64)]
+        levels = [np.empty(0, np.int64)]
+        for earlier in _earlier_events(sequences):
+            keys, places = np.unique(contexts[-1] << 32 | earlier, return_inverse=True)
+            contexts.append(1 + sum(map(len, levels)) + places)
+            levels.append(keys)
+        pairs, places = np.unique(np.concatenate(contexts) << 32 | np.tile(following, ORDER + 1), return_inverse=True)
+        places, ages = places.reshape(ORDER + 1, -1), 1 - (sequences.owners + 1) / max(sequences.size, 1)
+        certainty, held = _certainty(sequences, now), ages < HELD_OUT
+
+        def weights(half_life: float, ages: Floats, counted: Bools | bool = True) -> Floats:
+            each = certainty * counted * np.maximum(0.5 ** (ages / half_life), LEAST_WEIGHT)
+            return np.bincount(places.ravel(), np.tile(each, ORDER + 1), len(pairs)).astype(np.float64)
+
+        asked = places[:, held & (following != END)]
+        best = max(HALF_LIVES, key=lambda life: _fit_of(pairs, weights(life, ages - HELD_OUT, ~held), asked))
+        return cls(np.concatenate(levels), pairs, np.bincount(places.ravel()), weights(best, ages), events + 1)
+
+    def contexts_of(self, sequences: Sequences, longest: int = ORDER) -> Ints:
+        """For each position, the longest context up to it that was seen before."""
+        found, rows = np.zeros(len(sequences.events), np.int64), np.arange(len(sequences.events))
+        for earlier in _earlier_events(sequences)[: longest if len(self.contexts) else 0]:
+            keys = found[rows] << 32 | earlier[rows]
+            places = np.minimum(np.searchsorted(self.contexts, keys), len(self.contexts) - 1)
+            known = self.contexts[places] == keys
+            rows = rows[known]
+            found[rows] = places[known] + 1
+        return found
+
+    def predict(self, context: int) -> Prediction:
+        chain = [context]
+        while chain[-1]:
+            chain.append(int(self.contexts[chain[-1] - 1] >> 32))
+        probabilities = np.zeros(self.outcomes)
+        for step in reversed(chain):
+            rows = slice(*np.searchsorted(self.pairs, [step << 32, (step + 1) << 32]))
+            outcomes, weights = self.pairs[rows] & _LOW, self.weights[rows]
+            pull = SMOOTHING * np.count_nonzero(weights) if step else 0
+            if total := weights.sum() + pull:
+                probabilities = (np.bincount(outcomes, weights, self.outcomes) + pull * probabilities) / total
+        seen = np.bincount(outcomes, self.counts[rows], self.outcomes).astype(np.float64)
+        return Prediction(probabilities, len(chain) - 1, seen)
+
+
+def following_events(sequences: Sequences) -> Ints:
+    """The outcome after each position."""
+    following: Ints = np.roll(sequences.events, -1).astype(np.int64) + 1
+    following[sequences.offsets[1:] - 1] = END
+    return following
+
+
+def _earlier_events(sequences: Sequences) -> list[Ints]:
+    depths, events = sequences.depths, sequences.events.astype(np.int64) + 1
+    return [np.where(depths >= back, np.roll(events, back), END) for back in range(ORDER)]
+
+
+def _certainty(sequences: Sequences, now: int) -> Floats:
+    """A sequence may yet go on, so its end counts only by the share of pauses that its silence has outlasted."""
+    times, lasts, certainty = sequences.times, sequences.offsets[1:] - 1, np.ones(len(sequences.times))
+    pauses = np.sort(np.diff(times)[(sequences.depths[1:] > 0) & (times[:-1] > UNTIMED)])
+    if len(pauses):
+        certainty[lasts] = np.searchsorted(pauses, now - times[lasts], side="right") / len(pauses)
+    return certainty
+
+
+def _fit_of(pairs: Ints, weights: Floats, asked: Ints) -> float:
+    """The log-likelihood of some outcomes. `asked` has their pairs, a row for each length of context."""
+    contexts = pairs >> 32
+    totals, pulls = np.bincount(contexts, weights), SMOOTHING * np.bincount(contexts, weights > 0)
+    probabilities = np.full(asked.shape[1], 1 / max(len(pairs), 1))
+    for places in asked:
+        pull = np.maximum(pulls[contexts[places]], SMOOTHING)
+        probabilities = (weights[places] + pull * probabilities) / (totals[contexts[places]] + pull)
+    return float(np.log(probabilities).sum())
