@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from rulestream.models.documents.learner import FactLearner
     from rulestream.models.graph.learner import GraphLearner
     from rulestream.models.model import Model
+    from rulestream.models.sequence.learner import SequenceLearner
 
 # `open` would hide the built-in, and `RuleClassifier` needs scikit-learn.
-__all__ = ["AssociationLearner", "FactLearner", "GraphLearner", "Model", "RulestreamError"]
+__all__ = ["AssociationLearner", "FactLearner", "GraphLearner", "Model", "RulestreamError", "SequenceLearner"]
 __all__ += ["RuleClassifier"] if find_spec("sklearn") else []
 
 _MODULES = {
@@ -24,6 +25,7 @@ _MODULES = {
     "GraphLearner": "graph.learner",
     "Model": "model",
     "RuleClassifier": "classification.estimator",
+    "SequenceLearner": "sequence.learner",
 }
 
 

@@ -234,6 +234,12 @@ class Tunes(Protocol):
 
 
 @runtime_checkable
+class RaisesAlerts(Protocol):
+    def alerts(self) -> list["OutboxMessage"]:
+        """For `--alerts-topic`: those that the last batch raised. It is called in that batch's transaction."""
+
+
+@runtime_checkable
 class ImportsRules(Protocol):
     @staticmethod
     def parse_rules(text: str) -> "Parsed": ...

@@ -11,7 +11,7 @@ from typing import Any
 from rulestream.errors import UsageError
 from rulestream.models.base import ModelKind
 
-BUILT_IN = ("classification", "association", "documents", "graph")
+BUILT_IN = ("classification", "association", "documents", "graph", "sequence")
 """Folders of `rulestream.models`. A kind that requires a setting comes before the one that serves without it."""
 
 

@@ -118,7 +118,7 @@ class Daemon:
                 return
             with self.writer.transaction():
                 committed = self.writer.commit(chunk)
-                self.outputs.enqueue(committed, self.writer.totals["records"])
+                self.outputs.enqueue(committed, self.writer.model, self.writer.totals["records"])
 
         self._durably(commit)
         self.metrics.totals = totals = self._totals()

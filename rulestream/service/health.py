@@ -22,6 +22,7 @@ Part = Literal[
     "facts-topic",
     "changes-topic",
     "rejects-topic",
+    "alerts-topic",
 ]
 
 STUCK_SECONDS = 600

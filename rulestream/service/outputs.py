@@ -11,7 +11,7 @@ from typing import Any, cast
 import orjson
 
 from rulestream.errors import UsageError
-from rulestream.models.base import ModelKind, SendsFacts
+from rulestream.models.base import KindWriter, RaisesAlerts, SendsFacts
 from rulestream.models.settings import Settings
 from rulestream.service.health import Health, Part
 from rulestream.service.periodic import repeating
@@ -37,14 +37,19 @@ class OutputTopics:
     """Write the rules that emerge, shift or fade here, keyed by the rule."""
     rejects_topic: str | None = None
     """Write rejected messages here, keyed by their topic, partition and offset."""
+    alerts_topic: str | None = None
+    """Write an alert here when a key's events make the --watch event likely, keyed by that key."""
 
-    def checked(self, inputs: list[str], kind: ModelKind) -> dict[Output, str]:
-        if self.facts_topic and not issubclass(kind.reader_class, SendsFacts):
+    def checked(self, inputs: list[str], settings: Settings) -> dict[Output, str]:
+        if self.alerts_topic and settings.get("watch", "none") == "none":
+            raise UsageError("--alerts-topic needs --format sequences, and the event to --watch")
+        if self.facts_topic and not issubclass(settings.kind.reader_class, SendsFacts):
             raise UsageError("--facts-topic applies to --format documents")
         topics: dict[Output, str | None] = {
             "facts": self.facts_topic,
             "changes": self.changes_topic,
             "rejects": self.rejects_topic,
+            "alerts": self.alerts_topic,
         }
         for output, topic in topics.items():
             if topic in inputs:
@@ -80,10 +85,12 @@ class Outputs:
             self._outbox.remove(output, last)
             self._sizes[output] = self._outbox.size(output)
 
-    def enqueue(self, chunk: Chunk, records: int) -> None:
+    def enqueue(self, chunk: Chunk, model: KindWriter, records: int) -> None:
         """Queue a chunk's messages, inside the transaction that commits it, after which the model has `records`."""
         if "rejects" in self._sinks:
             self.put("rejects", list(map(_within_limits, _dead_letters(chunk))))
+        if "alerts" in self._sinks and isinstance(model, RaisesAlerts):
+            self.put("alerts", model.alerts())
         if "facts" in self._sinks:
             # A young model's rules change fast, so a document waits for rules that have seen half the stream so far.
             self.put("facts", self._reader_class.to_outbox(chunk.batch), needs=-(-records // 2))

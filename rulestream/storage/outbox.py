@@ -8,7 +8,7 @@ import orjson
 from rulestream.storage.checksums import seal, unseal
 from rulestream.storage.store import Store
 
-Output = Literal["facts", "changes", "rejects"]
+Output = Literal["facts", "changes", "rejects", "alerts"]
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS outbox (

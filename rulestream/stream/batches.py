@@ -13,6 +13,8 @@ from rulestream.stream.values.names import Vocabulary, column_name
 from rulestream.stream.values.times import NO_TIME
 
 MOST_ITEMS = 10_000
+SAME_TIME = "\x01"
+"""In a whole sequence, this name stands between two events that are in no order."""
 
 
 @dataclass(frozen=True, eq=False)

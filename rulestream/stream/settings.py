@@ -22,11 +22,12 @@ class InputSettings:
     time: str | None = None
     """The column or field that holds the event time."""
     gap: str | None = None
-    """For events: a key's basket ends after a pause of more than this. Default: 30m."""
+    """A key's basket or sequence ends after a pause of more than this. Default: 30m for events, else none."""
     where: list[str] | None = None
     """Learn only the rows that pass a test such as 'Quantity>0'. Repeat it for several."""
     target: str | None = None
-    """The class to learn rules for: column=value, an item, or a column of several classes; 'none' removes it."""
+    """The class to learn rules for: column=value, an item, or a column of several classes; for sequences, an event or
+    'not EVENT'. 'none' removes it."""
     cuts: list[str] | None = None
     """For tables: your own cut points, as in age=18,65; zip=none keeps each value. Repeat it for several columns."""
     dates: DateOrder | None = None

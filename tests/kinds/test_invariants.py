@@ -13,7 +13,7 @@ import pandas
 import pytest
 
 import rulestream
-from rulestream import AssociationLearner, FactLearner, GraphLearner, RuleClassifier, RulestreamError
+from rulestream import AssociationLearner, FactLearner, GraphLearner, RuleClassifier, RulestreamError, SequenceLearner
 from rulestream.models import registry
 from rulestream.models.results import json_ready
 from rulestream.models.settings import Settings
@@ -43,6 +43,10 @@ def events(records, learner=None):
     return learner.update(pandas.DataFrame(records), key="key", item="event", time="time")
 
 
+def sequences(records, learner=None):
+    return (learner or SequenceLearner(within="1m", window="3m")).update(pandas.DataFrame(records))
+
+
 def table(records, learner=None):
     return (learner or AssociationLearner(cuts={"calls": [5]})).update(pandas.DataFrame(records))
 
@@ -67,6 +71,7 @@ ROWS = [{"plan": "basic", "calls": 9, "bill": 50}, {"plan": "gold", "calls": 1, 
 CASES = {
     "baskets": Case({"format": "baskets", "window": "10m"}, baskets, RECOMMEND),
     "events": Case({"format": "events", "window": "3m"}, events, RECOMMEND),
+    "sequences": Case({"format": "sequences", "within": "1m", "window": "3m"}, sequences, RECOMMEND),
     "table": Case({"format": "table", "cuts": "calls=5"}, table, ("rules", ["--all"], {"all": True}, {"all": True})),
     "classes": Case(
         {"format": "table", "target": "churn=yes"},

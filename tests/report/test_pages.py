@@ -1,6 +1,7 @@
 """The pages in a real browser: they show what the commands print, and names stay text."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 from rulestream.models.classification.classifier import precision_recall
 from rulestream.report import parts
 from rulestream.samples.facts import news
+from rulestream.samples.machines import machine_events
 from rulestream.storage.store import Store
 
 HOSTILE = ["</script><script>alert(1)</script>", '<a href="x">y</a>', "<img src=x>", "&lt;b> $x %{y}", "<!--=1+1"]
@@ -131,4 +133,21 @@ def test_facts_with_their_proofs_and_calibration(cli, visit):
     expect(tab.locator("summary").first).to_have_text(fact["subject"] + fact["predicate"] + fact["object"])
     tab.locator("summary").first.click()
     expect(tab.locator(".proof").first).to_contain_text(fact["because"][0]["rule"], use_inner_text=True)
+    assert_harmless(tab)
+
+
+def test_sequential_rules_keep_their_order_and_show_delays(cli, visit):
+    log = [
+        {"key": key, "time": time, "event": event.replace("fan warning", HOSTILE[0])}
+        for key, time, event in machine_events()
+    ]
+    cli("learn", "m.db", cli.write("log.jsonl", log), "--format", "sequences", "--watch", "outage")
+    rules, tab = cli.json("rules", "m.db"), visit()
+    expect(cells(tab, "rules", "After")).to_have_text(
+        [re.compile(".*".join(map(re.escape, rule["if"]))) for rule in rules]
+    )
+    assert sorted(plotted(tab, "delays", "x")) == sorted(rule["delay"] for rule in rules)
+    expect(cells(tab, "alerts", "Then")).to_have_text(["outage"])
+    tab.get_by_label("Confidence ≥").fill("90")
+    expect(cells(tab, "rules", "After")).to_have_count(sum(rule["confidence"] >= 0.9 for rule in rules))
     assert_harmless(tab)

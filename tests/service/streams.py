@@ -11,6 +11,7 @@ OPTIONS = {
     "baskets": ["--format", "baskets"],
     "long": ["--format", "long", "--key", "order", "--item", "sku"],
     "events": ["--format", "events"],
+    "sequences": ["--format", "sequences"],
     "table": ["--format", "table"],
     "documents": ["--format", "documents"],
     "triples": ["--format", "triples"],
@@ -40,6 +41,8 @@ def _records(format, rng, number):
             return [{"order": f"o{number - rng.choice([0] * 9 + [5])}", "sku": item} for item in _items(rng)]
         case "events":
             return [{"key": f"k{number % 5000}", "time": time, "event": item} for item in _items(rng)]
+        case "sequences":
+            return [{"key": f"k{number}", "time": time + step, "event": item} for step, item in enumerate(_items(rng))]
         case "table":
             plan, calls = rng.choice(["gold", "basic"]), rng.randrange(10)
             churn = "yes" if (plan == "basic" and calls > 5) or rng.random() < 0.05 else "no"

@@ -62,6 +62,12 @@ def keyed(rng, key, item):
     ]
 
 
+def sequences(rng):
+    endless, odd = keyed(rng, "key", "event")
+    lists = [names(rng, 300)] * 5 + [names(rng, ITEMS, among=30_000) for _ in range(10)] + [["gin"] * ITEMS, []]
+    yield [*endless[70_000:], *odd, *({"items": items, "time": NOW} for items in lists)]
+
+
 def table(rng):
     row = {"plan": "gold", "churn": "no"}
     yield [row | {name: rng.random() for name in names(rng, size)} for size in (500, 5000, ITEMS - 2)] + [
@@ -104,11 +110,17 @@ EXTREMES = {
     "baskets": baskets,
     "long": lambda rng: keyed(rng, "order", "sku"),
     "events": lambda rng: keyed(rng, "key", "event"),
+    "sequences": sequences,
     "table": table,
     "documents": documents,
     "triples": triples,
 }
-SETTINGS = {"baskets": ["--window", "1h"], "events": ["--window", "1h"], "table": ["--target", "churn=yes"]}
+SETTINGS = {
+    "baskets": ["--window", "1h"],
+    "sequences": ["--window", "1h", "--watch", "tonic"],
+    "events": ["--window", "1h"],
+    "table": ["--target", "churn=yes"],
+}
 PLANTED = {"table": ["--if", "plan*"], "documents": ["--then", "citizen_of"], "triples": ["--then", "citizen_of"]}
 
 

@@ -15,10 +15,12 @@ SETTINGS = {
     "baskets": ["--window", "30m"],
     "long": ["--window", "1500"],
     "events": ["--window", "20m"],
+    "sequences": ["--window", "20m", "--watch", "tonic"],
     "table": ["--window", "2000", "--target", "churn=yes", "--tune-every", "never"],
     "documents": ["--window", "1000"],
     "triples": ["--window", "3000"],
 }
+OWN_OUTPUTS = {"documents": ["facts"], "sequences": ["alerts"]}
 
 
 class Load(threading.Thread):
@@ -49,7 +51,7 @@ def name(rule):
 @pytest.mark.parametrize("format", OPTIONS)
 def test_the_model_and_its_outputs_equal_those_of_an_undisturbed_run(cli, broker, start, pytestconfig, format):
     topic, rng = broker.create_topic(), random.Random(0)
-    outputs = {output: broker.create_topic() for output in ["rejects", "changes", *["facts"] * (format == "documents")]}
+    outputs = {output: broker.create_topic() for output in ["rejects", "changes", *OWN_OUTPUTS.get(format, ())]}
     options = [*OPTIONS[format], *SETTINGS[format]]
     standby = [*options, "--standby", *(f"--{output}-topic={name}" for output, name in outputs.items())]
 
@@ -65,6 +67,8 @@ def test_the_model_and_its_outputs_equal_those_of_an_undisturbed_run(cli, broker
         active, before = waiting, waiting.state("totals").get("rejected", 0)
         if rng.random() < 0.85:  # else its own end may come while it starts
             active.wait(lambda active=active, before=before: active.state("totals").get("rejected", 0) > before)
+    if "alerts" in outputs:
+        active.wait(lambda: active.metrics().get(("rulestream_sent_messages_total", "alerts")))
     load.stopping.set()
     load.join()
 
@@ -84,6 +88,11 @@ def test_the_model_and_its_outputs_equal_those_of_an_undisturbed_run(cli, broker
     assert len({message.key for message in broker.read(outputs["rejects"])}) == load.bad
     announced = {name(rule) for rule in compacted(broker, outputs["changes"]).values() if rule["change"] != "faded"}
     assert announced == set(map(name, cli.json("rules", "m.db")))
+    if format == "sequences":  # from the first alert on, when the rule had been learned, every gin raised one
+        sent = [json.loads(message.value) for message in broker.read(topic) if message.value != b"bad"]
+        warned = [event["key"].encode() for event in sent if event["event"] == "gin"]
+        alerted = set(compacted(broker, outputs["alerts"]))
+        assert alerted == set(warned[-len(alerted) :])
     if format == "documents":
         sent = [json.loads(message.value) for message in broker.read(topic) if message.value != b"bad"]
         retracted = {record["id"].encode(): "retracted" in record for record in sent}

@@ -30,7 +30,10 @@ def itemsets(
 
 
 def recommend(
-    model: ModelPath, /, *items: Annotated[str, Parameter(help="The items in the basket.")], listing: Listing = TABLE
+    model: ModelPath,
+    /,
+    *items: Annotated[str, Parameter(help="The items in the basket, or the events so far.")],
+    listing: Listing = TABLE,
 ) -> None:
     if not items:
         raise UsageError("name the items in the basket, as in: rulestream recommend MODEL bread butter")

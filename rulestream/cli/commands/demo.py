@@ -12,11 +12,14 @@ from rulestream.errors import UsageError
 from rulestream.samples.baskets import baskets
 from rulestream.samples.customers import customers
 from rulestream.samples.facts import TODAY, news
+from rulestream.samples.machines import machine_events
 
 TOUR = [
     "learn shop.db baskets.csv",
     "rules shop.db --limit 5",
     "recommend shop.db pasta --limit 2",
+    "learn machines.db machines.csv --format sequences --target outage",
+    "rules machines.db --limit 3",
     "learn news.db news.jsonl",
     "rules news.db --limit 5",
     "infer news.db today.jsonl --explain --limit 2",
@@ -43,6 +46,7 @@ def write_samples(folder: Path) -> None:
     samples = {
         folder / "baskets.csv": [",".join(basket) for basket in baskets()],
         folder / "customers.csv": [",".join(table[0]), *(",".join(map(str, row.values())) for row in table)],
+        folder / "machines.csv": ["key,time,event", *map(",".join, machine_events())],
         folder / "news.jsonl": [orjson.dumps(document).decode() for document in news()],
         folder / "today.jsonl": [orjson.dumps(TODAY).decode()],
     }

@@ -35,7 +35,7 @@ def learn(
 def _next_step(model: str, status: dict[str, Any]) -> str:
     if not status["window_records"]:
         return f"rulestream learn {model} FILE"
-    found_some = status.get("rules") or status.get("itemsets", 0) > status.get("items", 0)
+    found_some = status.get("rules") or status.get("itemsets", status.get("patterns", 0)) > status.get("items", 0)
     if not found_some and status["min_count"] > 2:
         return f"rulestream learn {model} --min-count {max(2, status['min_count'] // 4)}"
     return f"rulestream rules {model}, or rulestream report {model} report.html"

@@ -62,7 +62,7 @@ def run(
         def stand_by() -> None:
             # What would fail at the takeover is better refused now, while the writer still runs.
             with suppress(NoModelError), Store(model) as store:
-                output_topics.checked(subscription.topics, Settings.stored(store).updated(settings, discard).kind)
+                output_topics.checked(subscription.topics, Settings.stored(store).updated(settings, discard))
             connection.options  # noqa: B018
             metrics.standby, url = True, None
             with suppress(RulestreamError):  # the writer may have the same --listen, which is ours once it ends
@@ -80,7 +80,7 @@ def run(
 
         merged = _with_defaults(writer, writer.settings_with(settings, discard), bool(subscription.shard))
         shard = check_shard(writer.store, merged, subscription.shard, subscription.topics)
-        topics = output_topics.checked(subscription.topics, merged.kind)
+        topics = output_topics.checked(subscription.topics, merged)
         format = merged.new_format()
         format.restore_dialect(writer.dialect)
         url = serve()

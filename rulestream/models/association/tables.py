@@ -89,13 +89,15 @@ class RuleTable(ArrayTable):
     """Any measure is a column on demand, as in `rules["conviction"]`; `measures` adds some to the rows."""
 
     noun = "rule"
+    own_measures: Sequence[str] = ("improvement",)
+    """Those that do not come from a rule's contingency table."""
 
     def __init__(self, rules: Rules, hidden: Counter[str], query: RuleQuery = RuleQuery()) -> None:
         self.rules, self.min_count = rules, rules.itemsets.min_count
         self._unknown_items = query.unknown_items(rules.itemsets)
         self.hidden = hidden
         """How many rules each threshold or flaw removed."""
-        self.sort, *extra = (measure_named(name, "improvement") for name in (query.sort, *query.measures))
+        self.sort, *extra = (measure_named(name, *self.own_measures) for name in (query.sort, *query.measures))
         sides = ["if", "then", "negated"] if query.negative else ["if", "then"]
         self.columns = tuple(dict.fromkeys([*sides, *DEFAULT_MEASURES, *extra, self.sort]))
 
@@ -131,7 +133,7 @@ class RuleTable(ArrayTable):
             return sum(int(codes[singles.get(name, 0)]) for name in names)
 
         sought = [total(rule["if"]) + 3 * total(rule["then"]) for rule in rows if "if" in rule]
-        return RuleTable(rules[np.isin(sums[rules.left] + 3 * sums[rules.right], sought)], self.hidden)
+        return type(self)(rules[np.isin(sums[rules.left] + 3 * sums[rules.right], sought)], self.hidden)
 
     def summary(self) -> ListTable:
         """For each right side: how common it is, how many rules lead to it, and how good they are."""

@@ -51,7 +51,17 @@ def examples_under(
     target, is_table = target_column(settings.target or ""), settings.format == "table"
     if is_table:
         records = with_columns(records, {target, *(filled_columns(records) if columns is None else columns)})
+    elif settings.format == "events":
+        records = until(records, settings.target or "")
     return examples_of(records, is_table, bool(settings.ignore_case), {*codes, target})
+
+
+def until(batch: Baskets, target: str) -> Baskets:
+    """Baskets of events without those that came after the target, which could not have foretold it."""
+    is_target = np.array([*(clean(name, True) == clean(target, True) for name in batch.names), False])[batch.items]
+    earlier = offsets_of(is_target.view(np.int8))
+    is_after = earlier[:-1] > np.repeat(earlier[batch.offsets[:-1]], np.diff(batch.offsets))
+    return replace(batch, items=np.where(is_after, -1, batch.items)).with_used_names()
 
 
 def filled_columns(batch: Baskets) -> set[str]:

@@ -19,7 +19,7 @@ from rulestream.stream.values.numbers import NumberReader
 
 Fields = dict[str, Any]
 
-_OBJECT = TypeAdapter(dict[str, JsonValue]).validator
+OBJECT = TypeAdapter(dict[str, JsonValue]).validator
 _TEST = re.compile(r"(.+?)(<=|>=|!=|==|=|<|>)(.*)")
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "=": operator.eq,
@@ -98,9 +98,10 @@ class ColumnFormat(Format[Baskets]):
 
     def passing_fields(self, value: bytes | None, decoder: Decoder) -> Fields | None:
         """A message's fields by column name, or None if it is null or fails a `--where`."""
-        if value is None:
-            return None
-        fields = {column_name(name): cell for name, cell in decoder.decode(value, _OBJECT).items()}
+        return None if value is None else self.passing(decoder.decode(value, OBJECT))
+
+    def passing(self, record: Fields) -> Fields | None:
+        fields = {column_name(name): cell for name, cell in record.items()}
         for condition in self.conditions:
             if condition.column not in fields:
                 raise ValueError(f"it has no field {condition.column}, which `where` tests")

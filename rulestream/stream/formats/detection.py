@@ -6,6 +6,7 @@ from typing import Any
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
+from rulestream.stream.formats.sequences import is_spmf
 from rulestream.stream.formats.triples import heading_of, other_columns
 from rulestream.stream.rows import TextRow
 from rulestream.stream.settings import InputSettings
@@ -15,6 +16,8 @@ def detect(file: File, given: InputSettings, remembered: str | None) -> str:
     """The format that the model remembers, unless the file is plainly in another; else the only one that fits."""
     found = candidates(file, given)
     if remembered == "triples" and not file.is_json and found == ["baskets"]:  # both may be three words a line
+        return remembered
+    if remembered == "sequences" and found in (["baskets"], ["events"]):  # the same shapes, read in order
         return remembered
     if remembered:
         if len(found) == 1 and found != [remembered]:
@@ -55,6 +58,8 @@ def shapes_of(values: list[Any]) -> list[str]:
 def _for_text(file: File, given: InputSettings) -> list[str]:
     if ntriples.is_in(file.sample):
         return ["triples"]
+    if is_spmf(file.sample_rows()):
+        return ["sequences"]
     if not (heading := heading_of(file.sample_rows())):
         return _for_rows(file.sample_rows(), file.delimiter)
     header, names = heading

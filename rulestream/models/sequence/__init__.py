@@ -1,0 +1,1 @@
+"""Sequential rules: what follows what, and how soon."""

@@ -1,0 +1,55 @@
+"""Targets and watched events by name: the examples that they leave, and the rules that foretell them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.errors import UsageError
+from rulestream.models.sequence.settings import SequenceSettings
+from rulestream.models.sequence.window import Contents
+from rulestream.rules.arrays import Bools
+from rulestream.rules.association.naming import find_items
+from rulestream.rules.sequential.analysis import foretelling
+from rulestream.rules.sequential.outcomes import FOREVER, Outcome
+from rulestream.rules.sequential.patterns import Patterns
+from rulestream.rules.sequential.sequences import UNTIMED, Sequences
+from rulestream.stream.values.names import clean
+from rulestream.stream.values.times import NO_TIME
+
+NOT = "not "
+
+
+class Examples(NamedTuple):
+    sequences: Sequences
+    names: list[str]
+    outcome: Outcome
+    now: int
+    """Until when the sequences were followed."""
+
+    def patterns(self, settings: SequenceSettings) -> Patterns:
+        return foretelling(self.sequences, self.names, self.outcome, self.now, settings.limits, settings.reach)
+
+
+def outcome_named(text: str, names: list[str], recurs: bool) -> tuple[Outcome, list[str]]:
+    """An event in any letter case, or `not` and an event. Returns the names too, with any that it adds."""
+    text, known = clean(text), {name: code for code, name in enumerate(names)}
+    is_absence = text.lower().startswith(NOT) and not find_items(text, known, patterns=False)
+    if not (typed := clean(text[len(NOT) :]) if is_absence else text):
+        raise UsageError("name the event, as in `target=outage` or `target='not payment'`")
+    name = min(find_items(typed, known, patterns=False), default=typed)
+    event = known.setdefault(name, len(known))
+    code = known.setdefault(NOT + name, len(known)) if is_absence else event
+    return Outcome(event, code, recurs), list(known)
+
+
+def examples_of(contents: Contents, text: str, gap: int | None, recurs: bool = False) -> Examples:
+    outcome, names = outcome_named(text, contents.names[:], recurs)
+    sequences, now = contents.sequences, int(contents.times.max(initial=NO_TIME))
+    examples = outcome.examples(sequences, _ended(sequences, now, gap))
+    return Examples(examples, names, outcome, FOREVER if outcome.is_absence or now < UNTIMED else now)
+
+
+def _ended(sequences: Sequences, now: int, gap: int | None) -> Bools:
+    """With no gap to tell, each is taken as it stands."""
+    lasts = sequences.times[sequences.offsets[1:] - 1]
+    return np.asarray((lasts < UNTIMED) | (now - lasts > (gap or -1)))

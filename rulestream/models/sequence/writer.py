@@ -1,0 +1,204 @@
+"""A sequences model: the records in its window, as they came, and the results that readers answer from."""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import orjson
+
+from rulestream.errors import UsageError
+from rulestream.models.association import basket_rows
+from rulestream.models.base import KindWriter
+from rulestream.models.inspection import need_records
+from rulestream.models.results import plural
+from rulestream.models.sequence import alerts
+from rulestream.models.sequence.learner import SequenceLearner
+from rulestream.models.sequence.outcomes import outcome_named
+from rulestream.models.sequence.settings import SequenceSettings
+from rulestream.models.sequence.state import LAST_ALERTS, Progress, Results
+from rulestream.models.sequence.window import Contents
+from rulestream.models.settings import Settings
+from rulestream.rules.association.naming import not_found
+from rulestream.rules.sequential.analysis import Analysis
+from rulestream.storage.background import BackgroundJob
+from rulestream.storage.outbox import OutboxMessage
+from rulestream.storage.store import Store
+from rulestream.stream.batches import MOST_ITEMS, Baskets
+from rulestream.stream.values.times import NO_TIME
+from rulestream.stream.windows import Clock
+
+COMPACTION_PAUSE, MINING_PAUSE = 20, 1
+"""After each job, the daemon waits so many times as long before it does the same again."""
+
+Publication = tuple[Results, dict[str, int]]
+
+
+class SequenceWriter(KindWriter):
+    """In the daemon, results are brought up to date on a thread behind the window."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        store.create(basket_rows.SCHEMA)
+        store.create(LAST_ALERTS)
+        before = Settings.stored(store)
+        self.learner = _restore(store, settings, before)
+        if settings.get("watch") != before.get("watch"):
+            store.sql.execute("DELETE FROM last_alerts")
+        self._last_alerts = dict[str, int](store.sql.execute("SELECT key, time FROM last_alerts"))
+        self._alert_rules = store.get("alert rules")
+        self._changed, self._uncompacted, self._rest_until = True, True, 0.0
+        self.compact()
+        self._mining, self._analysis = BackgroundJob[Publication]("mining"), self.learner.new_analysis()
+        self.jobs = [self._mining]
+        self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
+
+    @property
+    def stale(self) -> bool:
+        return self._mining.needs_attention(self._changed) or self._compaction_due
+
+    @property
+    def clock(self) -> Clock:
+        return self.learner.window.clock
+
+    @property
+    def late(self) -> int:
+        return self.learner.window.late
+
+    def refusals(self, batch: Baskets) -> dict[int, str]:
+        return self.learner.refusals(batch)
+
+    def names(self, batch: Baskets) -> list[str]:
+        return batch.names
+
+    def add(self, batch: Baskets) -> int:
+        records = self.learner.window.records
+        basket_rows.append(self._store, *self.learner.add(batch))
+        self._changed = self._uncompacted = True
+        return self.learner.window.records - records
+
+    def alerts(self) -> list[OutboxMessage]:
+        found = alerts.raised(self.learner.window, self._alert_rules, self.learner.settings, self._last_alerts)
+        self.learner.window.grown = {}
+        times = [(key, self._last_alerts[key]) for key, _ in found]
+        self._store.sql.executemany("INSERT OR REPLACE INTO last_alerts VALUES (?, ?)", times)
+        return [OutboxMessage(alert["key"].encode(), orjson.dumps(alert)) for _, alert in found]
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        if self._compaction_due or (wait and self._uncompacted):
+            self.compact()
+        if wait or not self._status:
+            if self._mining.running:  # it goes on with its own analysis
+                self._analysis = self.learner.new_analysis()
+            self._mining.clear()
+            self._save(*self._publisher()())
+        if mined := self._mining.collect():
+            self._save(*mined)
+        self._changed |= bool(self._mining.failure) and not self._mining.running
+        if self._mining.may_start(self._changed):
+            self._mining.start(self._publisher())
+        return dict(self._status)
+
+    def notes(self) -> list[str]:
+        learner, window, notes = self.learner, self.learner.window, self.warnings()
+        if self._status.get("limited"):
+            notes.append(
+                f"The limit of {learner.settings.max_itemsets:,} patterns (`max_itemsets`) raised the minimum count to "
+                f"{self._status['min_count']:,}; a lower `max_length`, or `within`, would need fewer."
+            )
+        if window.late:
+            notes.append(f"So far {window.late:,} records were already older than the window when they came.")
+        for text in dict.fromkeys(filter(None, [learner.target, learner.settings.watched])):
+            outcome, names = outcome_named(text, window.names.names, recurs=False)
+            if window.size and outcome.event >= len(window.names.names):
+                notes.append(not_found(names[outcome.event], window.names.names, 1))
+            if outcome.is_absence and window.of_key and not window.gap:
+                notes.append(f"With no `gap`, each sequence without {names[outcome.event]!r} is taken to have ended.")
+        if (rules := self._status.get("alert_rules")) is not None:
+            likely = f"{learner.settings.watched!r} at least {learner.settings.alert_probability:.0%} likely"
+            hint = "" if rules else "; `within` says how soon it must follow, and `alert_probability` how likely"
+            notes.append(f"Found {plural(rules, 'rule')} for alerts, with {likely}{hint}.")
+        return notes
+
+    def warnings(self) -> list[str]:
+        if not self.learner.window.cuts:
+            return []
+        return [
+            f"A sequence may have {MOST_ITEMS:,} events, so longer ones were cut in two; `gap` ends them at pauses."
+        ]
+
+    def compact(self) -> None:
+        """Erase the records that have left the window, and what was kept about their keys."""
+        started, window = monotonic(), self.learner.window
+        basket_rows.keep_only(self._store, window.serials())
+        Progress.of(window, self.learner.next_serial).save(self._store)
+        for key in [key for key in self._last_alerts if key not in window.of_key]:
+            self._store.sql.execute("DELETE FROM last_alerts WHERE key = ?", [key])
+            del self._last_alerts[key]
+        self._uncompacted, self._rest_until = False, monotonic() + COMPACTION_PAUSE * (monotonic() - started)
+
+    @property
+    def _compaction_due(self) -> bool:
+        return self._uncompacted and monotonic() >= self._rest_until
+
+    def _publisher(self) -> Callable[[], Publication]:
+        """Takes the window and the figures of this moment, to go with the results whenever those are ready."""
+        contents, analysis, self._changed = self.learner.contents, self._analysis, False
+        figures = {"records": self._store.get("totals", {}).get("records", 0), "late": self.late}
+
+        def publication() -> Publication:
+            started, results = monotonic(), results_of(self.learner, contents, analysis)
+            self._mining.postpone(MINING_PAUSE * (monotonic() - started))
+            return results, figures
+
+        return publication
+
+    def _save(self, results: Results, figures: dict[str, int]) -> None:
+        # Events that join open sequences change the counts and none of the other figures.
+        revision = self._store.get("mined", {}).get("revision", 0) + 1
+        self._status, self._alert_rules = (
+            figures | results.save(self._store) | {"revision": revision},
+            results.alert_rules,
+        )
+        self._store.set("mined", self._status)
+
+
+def results_of(learner: SequenceLearner, contents: Contents, analysis: Analysis) -> Results:
+    watched = learner.settings.watched
+    alert_rules = learner.alert_rules_of(contents, watched) if watched else None
+    return Results(learner.patterns_of(contents, analysis), learner.predictor_of(contents), alert_rules, len(contents))
+
+
+def restore(store: Store) -> SequenceLearner:
+    """The learner of the stored window, for a reader that needs more than the published results."""
+    need_records(store, "this")
+    return _restore(store, Settings.stored(store), Settings.stored(store))
+
+
+def new_learner(settings: Settings) -> SequenceLearner:
+    given = settings.only("window", "gap", "target", "ignore_case")
+    return SequenceLearner(**vars(settings.typed(SequenceSettings)), **given)
+
+
+def _restore(store: Store, settings: Settings, before: Settings) -> SequenceLearner:
+    """What the window held when it was last compacted comes back as it was, and later records are replayed."""
+    learner, progress = new_learner(settings), Progress.stored(store)
+    window, span = learner.window, learner.window.window.span
+    same_window = settings.get("window") == before.get("window")
+    if span and same_window and progress.clock:
+        window.clock = Clock(span, **progress.clock)
+    learner.next_serial, cuts = progress.serial, 0
+    for batch, serials in basket_rows.read(store, 0, NO_TIME):
+        if learner.refusals(batch) or (span and (batch.times == NO_TIME).any()):
+            raise UsageError("the model's events have no times, which `gap`, `within` and a window of time need")
+        held = int(np.searchsorted(serials, progress.serial))
+        if held:
+            window.add(batch if held == len(batch) else batch[np.arange(held)], serials[:held], expire=False)
+            cuts = window.cuts
+            if not same_window:
+                window.clock.advance(batch.times[:held])
+        if held < len(batch):
+            window.add(batch[np.arange(held, len(batch))], serials[held:])
+            learner.next_serial = int(serials[-1]) + 1
+    window.late, window.cuts, window.grown = window.late + progress.late, window.cuts - cuts + progress.cuts, {}
+    return learner

@@ -1,0 +1,156 @@
+"""The `sequences` format: a record is one event with its key, or a whole sequence, as a list or in SPMF's syntax."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import JsonValue, TypeAdapter
+
+from rulestream.stream.base import Decoder
+from rulestream.stream.batches import MOST_ITEMS, SAME_TIME, Baskets
+from rulestream.stream.formats.columns import OBJECT, cell_text
+from rulestream.stream.formats.events import LongFormat
+from rulestream.stream.formats.validation import decode_each
+from rulestream.stream.records import Decoded, Message
+from rulestream.stream.rows import Header, TextRow
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.times import NO_TIME
+
+if TYPE_CHECKING:
+    from rulestream.stream.files.file import File
+
+Record = tuple[str, list[str], int, int]
+"""A key, which is empty for a whole sequence; the events; the record's time; and the time that it stated."""
+
+_LIST = TypeAdapter(list[JsonValue]).validator
+_SPMF_NAME = re.compile(r"@ITEM=(\d+)=(.+)")
+_SPMF_REMARKS = ("@", "#", "%")
+_SPMF_TIME = re.compile(r"<\d+>")
+_LIKE_A_TIME = re.compile(r"time|date|^ts$|_at$", re.IGNORECASE)
+_XES_COLUMNS = "case:concept:name", "concept:name", "time:timestamp"
+"""The key, the event and the time in the standard of process mining."""
+_TABLE_ROWS = 5
+"""It takes so many rows of one width, under cells that never come again, to tell a table from sequences."""
+
+
+class SequenceFormat(LongFormat):
+    def __init__(self, settings: InputSettings) -> None:
+        key, item, time = settings.key or ["key"], settings.item or "event", settings.time or "time"
+        super().__init__(replace(settings, key=key, item=item, time=time))
+        self._given, self._list_field = settings, self._item_column if settings.item else "items"
+        self.required_time = settings.time
+        if settings.time == "none":
+            self.time_column = self.required_time = None
+        self._has_header, self._usual_time = True, "time"
+        self._spmf_names: dict[str, str] | None = None
+        """While a file is in SPMF's syntax, the names that it has given to its numbers."""
+
+    def inspect_file(self, file: "File") -> None:
+        rows, given = [] if file.is_json else file.sample_rows(), self._given
+        if not (given.key or given.item or given.time):
+            is_xes = bool(rows) and set(_XES_COLUMNS) <= set(rows[0])
+            key, self._item_column, self._usual_time = _XES_COLUMNS if is_xes else ("key", "event", "time")
+            self.key_columns = [key]
+        headers = map(Header, rows[:20])
+        header = next((header for header in headers if header.find(self._item_column) is not None), None)
+        named = header and header.find(self.key_columns[0]) is not None
+        self._has_header = bool(given.key or given.item or given.where or named or _is_table(rows))
+        self._spmf_names = {} if is_spmf(rows) else None
+        if self._spmf_names is not None:
+            self._has_header = False
+            decode_each(rows, self._spmf_sequence)  # which notes the names, as reading may resume below them
+        if not given.time:
+            self.time_column = None if header and header.find(self._usual_time) is None else self._usual_time
+            for name in header.names if header and named and not self.time_column else ():
+                if _LIKE_A_TIME.search(name):
+                    self.notes.add(f"The rows were taken in their order; `time={name}` reads their times.")
+
+    def columns(self) -> list[str] | None:  # type: ignore[override]
+        return super().columns() if self._has_header else None
+
+    def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
+        def decode(message: Message) -> Record | None:
+            if message.value is None:
+                return None
+            value = decoder.decode(message.value, OBJECT, _LIST)
+            if type(value) is list:
+                return "", _events(value), self.event_time(None, message.timestamp), NO_TIME
+            if (fields := self.passing(value)) is None:
+                return None
+            stated = fields.get(self.time_column or "")
+            time = self.event_time(stated, message.timestamp)
+            if type(events := fields.get(self._list_field)) is list:
+                return "", _events(events), time, NO_TIME
+            key = self._key(*(cell_text(fields.get(column), column) for column in self.key_columns))
+            _, event, _ = self._event(key, cell_text(fields.get(self._item_column), self._item_column), time)
+            return key, [event], time, NO_TIME if stated in (None, "") else time
+
+        return _batched(decode_each(messages, decode))
+
+    def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
+        if header.names:
+            return super().from_rows(rows, header)
+        if self._spmf_names is None and not self.needs_times and max(map(len, rows), default=0) <= MOST_ITEMS:
+            return Decoded(Baskets.of(rows), {})
+
+        def decode(row: TextRow) -> Record | None:
+            events = _events(row) if self._spmf_names is None else self._spmf_sequence(row)
+            return None if events is None else ("", events, self.event_time(None), NO_TIME)
+
+        return _batched(decode_each(rows, decode))
+
+    def join(self, batches: Sequence[Baskets]) -> Baskets:
+        keyed = any(batch.keys is not None for batch in batches)
+        return super().join([_with_keys(batch) for batch in batches] if keyed else batches)
+
+    def _spmf_sequence(self, row: TextRow) -> list[str] | None:
+        """In SPMF's files, -1 ends a set of events at one time, and -2 the sequence."""
+        assert self._spmf_names is not None
+        if (line := " ".join(row).strip()).startswith(_SPMF_REMARKS):
+            if name := _SPMF_NAME.fullmatch(line):
+                self._spmf_names[name[1]] = name[2]
+            return None
+        if (words := line.split())[-1:] != ["-2"]:
+            raise ValueError("it does not end in -2, as a sequence does in SPMF's syntax")
+        words = [word for word in words[:-1] if not _SPMF_TIME.fullmatch(word)]
+        _events([word for word in words if word != "-1"])
+        events = []
+        for before, word in pairwise(["-1", *words]):
+            if word != "-1":
+                events += [SAME_TIME] * (before != "-1") + [self._spmf_names.get(word, word)]
+        return events
+
+
+def is_spmf(rows: Sequence[TextRow]) -> bool:
+    """Whether these are sequences in SPMF's syntax, or so far only the names that come before them."""
+    lines = [" ".join(row).split() for row in rows]
+    data = [words for words in lines if words and not words[0].startswith(_SPMF_REMARKS)]
+    if not data:
+        return any(words and words[0].startswith("@ITEM=") for words in lines)
+    return 2 * sum(words[-1] == "-2" and "-1" in words for words in data) > len(data)
+
+
+def _is_table(rows: Sequence[TextRow]) -> bool:
+    alike = len(rows) >= _TABLE_ROWS and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    return alike and set(rows[0]).isdisjoint(cell for row in rows[1:] for cell in row) and not rows[0][0].isdigit()
+
+
+def _events(values: Sequence[Any]) -> list[str]:
+    if len(values) > MOST_ITEMS:
+        raise ValueError(f"it has {len(values):,} events, and a sequence may have {MOST_ITEMS:,}")
+    return [cell_text(value, "an event") for value in values]
+
+
+def _with_keys(batch: Baskets) -> Baskets:
+    return batch if batch.keys is not None else replace(batch, keys=[""] * len(batch), opened=batch.times)
+
+
+def _batched(decoded: Decoded[list[Record]]) -> Decoded[Baskets]:
+    keys, events, times, stated = zip(*decoded.batch, strict=True) if decoded.batch else ((), (), (), ())
+    batch = Baskets.of(events, times)
+    if any(keys):
+        batch = replace(batch, keys=list(keys), opened=np.array(stated, np.int64))
+    return Decoded(batch, decoded.problems, decoded.skipped)
