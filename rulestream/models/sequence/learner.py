@@ -127,9 +127,7 @@ class SequenceLearner:
     def recommend(self, history: Iterable[object], limit: int | None = 10) -> ListTable:
         """The likely next events after these, which are a sequence so far."""
         self._predictor = self._predictor or self.predictor_of(self.contents)
-        return self._predictor.recommend(
-            as_basket(history), as_limit(limit)
-        )
+        return self._predictor.recommend(as_basket(history), as_limit(limit))
 
     def evaluate(self, later: Any, top: int = 10, **columns: Any) -> ListTable:
         """On sequences not yet learned: the alerts for the watched event or the target, or else the next events."""

@@ -21,6 +21,8 @@ SMOOTHING = 2
 """A context counts for as much as the shorter one once it has been seen this often for each outcome that it has had."""
 HALF_LIVES = (0.3, 0.15, 0.07)
 """As shares of the sequences."""
+SHORTEST_HALF_LIFE = 200
+"""In sequences, so that a small log is not predicted from its last few."""
 HELD_OUT = 0.2
 LEAST_WEIGHT = 0.01
 _LOW = 2**32 - 1
@@ -60,6 +62,7 @@ class NextEvents:
         certainty, held = _certainty(sequences, now), ages < HELD_OUT
 
         def weights(half_life: float, ages: Floats, counted: Bools | bool = True) -> Floats:
+            half_life = max(half_life, SHORTEST_HALF_LIFE / max(sequences.size, 1))
             each = certainty * counted * np.maximum(0.5 ** (ages / half_life), LEAST_WEIGHT)
             return np.bincount(places.ravel(), np.tile(each, ORDER + 1), len(pairs)).astype(np.float64)
 
