@@ -15,7 +15,10 @@ from rulestream.models.results import Row, Table, plural
 @dataclass(frozen=True, kw_only=True)
 class InferenceOptions:
     min_probability: float | None = None
-    """Leave out facts that are less probable. Default: 0.1."""
+    """Leave out facts that are less probable. Default: 0.1.
+
+    Without it, a graph that is asked about an entity and a predicate also gives its best candidates.
+    """
     explain: bool = False
     """Show each fact's proof, down to stated facts."""
     stated: bool = False

@@ -13,16 +13,26 @@ from rulestream.rules.arrays import Bools, Floats, Index, Ints
 
 _SHARES = np.geomspace(1e-4, 0.8, 400)
 """The missing shares that are considered, each as likely as the next beforehand."""
-_SURE = 0.5
+SURE = 0.5
 """The prior chance that a predicate's surest facts are all true."""
-_APART = 0.1
+APART = 0.1
 """The prior chance that a predicate has a missing share of its own, and not the common one."""
+_LOWEST_CEILING, _DOUBT = 0.4, 0.05
+"""Only predicates that are clearly above this bear on the common share, since weak rules are everywhere."""
 _STANDARD_ERRORS = 3
 _MARGIN = 0.25
 """Scores within this, in log-odds, count as equal: leaving a fact out of a count shifts its score a little."""
 
 
-def missing_shares(predicate: Ints, score: Floats, stated: Bools, weight: Floats, predicates: int) -> Floats:
+def missing_shares(
+    predicate: Ints,
+    score: Floats,
+    stated: Bools,
+    weight: Floats,
+    predicates: int,
+    sure: float = SURE,
+    own_share: float = APART,
+) -> Floats:
     """For each predicate, the expected share of its true facts that are not stated.
 
     A row is a candidate fact, which stands for `weight` such. Its `score` must not rest on whether it is stated.
@@ -34,11 +44,12 @@ def missing_shares(predicate: Ints, score: Floats, stated: Bools, weight: Floats
 
     # The likelihood of each missing share, if the surest facts are all true, or if any part of them is.
     if_sure = np.exp(xlogy(hits, 1 - _SHARES) + xlogy(misses, _SHARES) - betaln(hits + 1, misses + 1))
-    if_unsure = betainc(hits + 1, misses + 1, 1 - _SHARES) / (1 - _SHARES)
-    likelihood = _SURE * if_sure + (1 - _SURE) * if_unsure + 1e-300
-    apart = _APART * likelihood.mean(axis=1, keepdims=True)
-    either = (1 - _APART) * likelihood + apart
-    common = softmax(np.log(either).sum(axis=0))
+    if_unsure = betainc(hits + 1, misses + 1, 1 - _SHARES)
+    likelihood = sure * if_sure + (1 - sure) * if_unsure + 1e-300
+    apart = own_share * likelihood.mean(axis=1, keepdims=True)
+    either = (1 - own_share) * likelihood + apart
+    is_high = betainc(hits + 1, misses + 1, _LOWEST_CEILING) < _DOUBT
+    common = softmax(np.log(either).sum(axis=0, where=is_high))
 
     is_apart = (apart / either) @ common
     own = likelihood @ _SHARES / likelihood.sum(axis=1)

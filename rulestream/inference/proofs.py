@@ -3,30 +3,30 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice, product
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import Network
+from rulestream.inference.premises import NearMiss, PremiseFinder
 from rulestream.ontology.constraints import ConstraintChecker, Constraints, Violations
 from rulestream.rules.arrays import Bools, Index
 from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.paths import Edges
+from rulestream.rules.relational.rules import HornRules
 from rulestream.rules.relational.syntax import rule_text
 
 MOST_REASONS = 3
 STRONG = 0.5
-MOST_NEAR_MISSES = 10
-"""Of the rules that are tried for a missing premise, and of the ways to try each."""
 
 Reason: TypeAlias = dict[str, Any]
 """A `rule`, its `weight`, and the `facts` of its body, of which an inferred one has its own `because`.
 
 At the top, `weaker_rules` counts the others that hold on the same facts and add to the probability.
 A constraint has the same fields, with the facts that conflict; `against` is its kind, beside `cases` and `exceptions`.
-Where the rest of the document changes a weight, the one that counts is `weight_in_context`.
+Where the rest of the document or graph changes a weight, the one that counts is `weight_in_context`.
 A rule that does not hold names the premise that is `missing`.
 """
 
@@ -48,6 +48,17 @@ def objections(constraints: Constraints, stated: Graph, violations: Violations) 
             evidence = {"cases": broken.cases, "exceptions": broken.exceptions, "declared": broken.declared}
             found[candidate][fact] = reason | {"against": broken.name} | evidence
     return {candidate: list(by_fact.values()) for candidate, by_fact in found.items()}
+
+
+def missing_premise(rules: HornRules, stated: Graph, near_miss: NearMiss) -> Reason:
+    rule, (subject, predicate, object) = rules.rule(near_miss.rule), near_miss.missing
+    facts = [named_fact(stated, fact) for fact in near_miss.facts]
+    missing = {
+        "subject": stated.name[subject],
+        "predicate": stated.schema.predicates[predicate],
+        "object": stated.name[object],
+    }
+    return {"rule": rule_text(rule), "weight": rule.weight, "facts": facts, "weaker_rules": 0, "missing": missing}
 
 
 class Prover:
@@ -93,34 +104,13 @@ class Prover:
         """Plain rules of more than this weight that lack one premise, the strongest first, with none ruled out."""
         facts, rules = self._network.facts, self._network.rules
         rows = np.flatnonzero((rules.head == facts.predicate[fact]) & (rules.weight > strength) & self._is_plain)
-        # Of equal rules, the longer tells more: that a fact's inverse is missing is little news.
-        for row in rows[np.lexsort((-rules.length[rows], -rules.weight[rows]))[:MOST_NEAR_MISSES]]:
-            steps = rules.steps[row, : rules.length[row]].tolist()
-            for gap, step in enumerate(steps):
-                starts = self._walks([facts.subject.item(fact)], [], steps[:gap])
-                ends = self._walks([facts.object.item(fact)], [], [back ^ 1 for back in reversed(steps[gap + 1 :])])
-                for (start, before), (end, after) in islice(product(starts, ends), MOST_NEAR_MISSES):
-                    subject, object = (end[-1], start[-1]) if step % 2 else (start[-1], end[-1])
-                    if set(start) & set(end) or fact in before + after:
-                        continue
-                    if not len(self._checker.violations(*np.array([[subject], [step // 2], [object]])).candidate):
-                        names = facts.name[subject], facts.schema.predicates[step // 2], facts.name[object]
-                        rule, held = rules.rule(row), [named_fact(facts, one) for one in before + after[::-1]]
-                        reason = {"rule": rule_text(rule), "weight": rule.weight, "facts": held, "weaker_rules": 0}
-                        yield reason | {"missing": dict(zip(("subject", "predicate", "object"), names, strict=True))}
+        finder = PremiseFinder(rules, self._neighbours, self._checker)
+        found = finder.near_misses(rows, facts.subject.item(fact), facts.object.item(fact), fact)
+        return (missing_premise(rules, facts, one) for one in found)
 
     @cached_property
     def _is_plain(self) -> Bools:
         return self._network.rules.plain
-
-    def _walks(self, entities: list[int], facts: list[int], steps: list[int]) -> Iterator[tuple[list[int], list[int]]]:
-        """The entities and the stated facts on some ways of going on by these steps."""
-        if not steps:
-            yield entities, facts
-            return
-        for entity, fact in islice(self._neighbours(entities[-1], steps[0]).items(), MOST_NEAR_MISSES):
-            if entity not in entities:
-                yield from self._walks([*entities, entity], [*facts, fact], steps[1:])
 
     def _strongest_first(self, fact: int) -> list[int]:
         groundings = self._groundings[fact]

@@ -19,6 +19,10 @@ def given(answers):
     return {answer[1:4]: answer.probability for answer in answers}
 
 
+def conditional(answers):
+    return {answer[1:4]: answer.conditional_probability for answer in answers}
+
+
 def written(triples, rules):
     learner = learned(triples, min_count=10**6)
     learner.import_rules(rules)
@@ -32,12 +36,14 @@ def test_answers_are_the_noisy_or_of_the_rules_from_either_end(triples):
         [r for r in rules_of(learner.rules()) if r.weight], learner.fitter.learned.cardinality
     )
     assert bool(learner.fitter.learned.cardinality) == (len(triples) > 70)
+    every = given(learner.query(min_probability=0))
     for side in ("subject", "object"):
         answers = [answer for name in facts.entities for answer in learner.query(**{side: name}, min_probability=0)]
-        assert given(answers) == pytest.approx(expected, abs=1e-9)
+        assert conditional(answers) == pytest.approx(expected, abs=1e-9)
+        assert given(answers) == pytest.approx(every, abs=1e-11)
         assert all(answer.exact for answer in answers)
     best = learner.query(limit=5, min_probability=0)
-    assert [answer.probability for answer in best] == pytest.approx(sorted(expected.values())[:-6:-1])
+    assert [answer.probability for answer in best] == pytest.approx(sorted(every.values())[:-6:-1])
     assert best.total == len(expected)
 
 
@@ -109,7 +115,8 @@ def test_exported_rules_give_the_same_answers(syntax):
     rules, room = [rule for rule in rules_of(learner.rules()) if rule.weight], learner.fitter.learned.cardinality
     text = "\n".join(problog_lines(rules, 1, room) if syntax == "problog" else anyburl_lines(rules))
     assert {name for rule in rules for name in rule.constants} >= {*odd.values()} - {"Speaks %"}
-    assert given(written(triples, text).query()) == pytest.approx(given(learner.query()))
+    expected = {fact: p for fact, p in conditional(learner.query(min_probability=0)).items() if p >= 0.1}
+    assert given(written(triples, text).query()) == pytest.approx(expected)
 
 
 def test_overlapping_rules_are_not_counted_twice():
@@ -119,7 +126,7 @@ def test_overlapping_rules_are_not_counted_twice():
 
     def top(weights):
         learner = learned(stated + copies, weights=weights, budget=0.2)
-        return [learner.query(subject=person, predicate="speaks", limit=1)[0].probability for person in unknown]
+        return [learner.query(subject=one, predicate="speaks", limit=1)[0].conditional_probability for one in unknown]
 
     # The likeliest language is right for 92% of people.
     assert sum(top("confidence")) / len(unknown) > 0.99
@@ -136,8 +143,8 @@ def test_one_who_has_a_language_is_less_likely_to_have_another():
 
 def test_infer_gives_what_new_triples_add_without_learning_them():
     learner = learned(people(0)[0])
-    answers = learner.infer([("Ama", "born_in", "town3")], explain=True)
-    assert {answer[1:4] for answer in answers[:2]} == {("Ama", "citizen_of", "land3"), ("Ama", "speaks", "tongue3")}
+    answers = learner.infer([("Ama", "born_in", "town3")], predicate="speaks", explain=True)
+    assert answers[0][1:4] == ("Ama", "speaks", "tongue3")
     assert answers[0].because[0]["facts"][0]["object"] == "town3"
     assert learner.query(subject="Ama") == []
 
@@ -147,9 +154,9 @@ def test_a_hub_costs_bounded_work_and_says_so():
     learner.update((f"p{n}", "lives_in", "Big") for n in range(100_000))
     learner.update((f"p{n}", "speaks", "Bigese") for n in range(5, 100_000, 2))
     assert learner.fitter.hubs() == ["Big", "Bigese"]
-    [answer] = learner.query(subject="p99998")
+    [answer] = learner.query(subject="p99998", predicate="speaks")
     assert (answer.object, answer.exact) == ("Bigese", True)
-    assert [answer.exact for answer in learner.query(object="Bigese", limit=3)] == [False] * 3
+    assert [answer.exact for answer in learner.query(object="Bigese", predicate="speaks", limit=3)] == [False] * 3
     with pytest.raises(UsageError, match="the limit is 100,000"):
         learner.query()
 

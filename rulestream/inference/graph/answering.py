@@ -8,8 +8,9 @@ import numpy as np
 from rulestream.inference.graph.engine import Candidates, QueryEngine
 from rulestream.inference.graph.grounding import network_of
 from rulestream.inference.marginals import Marginals
-from rulestream.inference.proofs import Prover, Reason
+from rulestream.inference.proofs import Prover, Reason, objections
 from rulestream.rules.arrays import Bools, Floats, Ints
+from rulestream.rules.relational.graph.edges import forwards_of, packed, unpacked
 from rulestream.rules.relational.graph.workers import slices
 
 BATCH_SIZE = 200
@@ -22,6 +23,7 @@ class TopAnswers(NamedTuple):
 
     ends: Ints
     probability: Floats
+    conditional: Floats
     exact: Bools
     stated: Bools
     total: int
@@ -49,18 +51,29 @@ def top_answers(
     top = np.flatnonzero(enough & (probability >= _threshold(probability, least, limit)))
     top = top[np.lexsort((candidates.ends[places[top]], -probability[top]))[:limit]]
     places, total, below = places[top], int(enough.sum()), float(probability.max(initial=0, where=~enough))
-    return TopAnswers(candidates.ends[places], probability[top], exact[top], candidates.stated[places], total, below)
+    conditional = probabilities(engine, candidates.conditional, places)[0]
+    ends, stated = candidates.ends[places], candidates.stated[places]
+    return TopAnswers(ends, probability[top], conditional, exact[top], stated, total, below)
 
 
-def proofs(engine: QueryEngine, entity: int, step: int, ends: list[int]) -> Iterator[list[Reason]]:
-    """The reasons for each of some answers to one question."""
-    candidates = engine.candidates(entity, step)
-    order = np.argsort(candidates.ends)
-    places = order[np.searchsorted(candidates.ends[order], ends)]
-    for part in slices(len(places), BATCH_SIZE):
+def probabilities(engine: QueryEngine, candidates: Candidates, places: Ints) -> tuple[Floats, Bools]:
+    """The probability of each of these candidates, and whether it is exact."""
+    if engine.knowledge.is_certain or not len(places):
+        return candidates.bound[places], candidates.stated[places] | candidates.is_complete
+    parts = [_marginals(engine, candidates, places[part]) for part in slices(len(places), BATCH_SIZE)]
+    return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+
+def reasons(engine: QueryEngine, candidates: Candidates, places: Ints) -> Iterator[list[Reason]]:
+    """For each of these candidates, the rules that speak for it and then the constraints that speak against it."""
+    known, size = engine.knowledge, len(places)
+    asked = np.full(size, candidates.entity), np.full(size, candidates.step), candidates.ends[places]
+    subject, step, object = unpacked(forwards_of(packed(*asked)))
+    against = objections(known.constraints, known.stated, known.checker.violations(subject, step // 2, object))
+    for part in slices(size, BATCH_SIZE):
         network, facts = network_of(engine, candidates, places[part])
         prover = Prover(network, Marginals(network))
-        yield from ([] if network.facts.confidence[fact] == 1 else prover.because(fact) for fact in facts)
+        yield from (prover.because(fact) + against.get(place, []) for place, fact in enumerate(facts, part.start))
 
 
 def _threshold(probability: Floats, least: float, limit: int | None) -> float:

@@ -20,10 +20,15 @@ LEAST_ANSWERS = 100
 
 
 @borrowing_kernel
-def level_of(graph: Adjacency, entity: int, step: int, less: int) -> int:
+def level(facts: int) -> int:
     """0 for no facts, 2 for one, and a further level each time that their number grows by the root of 2."""
+    return min(int(2 * math.log2(facts + 1)), LEVELS - 1) if facts else 0
+
+
+@borrowing_kernel
+def level_of(graph: Adjacency, entity: int, step: int, less: int) -> int:
     low, high = edges_of(graph, entity, step)
-    return 0 if high - low == less else min(int(2 * math.log2(high - low - less + 1)), LEVELS - 1)
+    return level(high - low - less)
 
 
 def prior(steps: int) -> Prior:

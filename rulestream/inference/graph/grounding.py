@@ -1,12 +1,14 @@
 """The Bayesian network behind some answers of a graph, for proofs and for marginals over uncertain facts."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from rulestream.inference.graph.engine import Candidates, QueryEngine
+from rulestream.inference.graph.evidence import IMPORTED
 from rulestream.inference.network import Network
-from rulestream.rules.arrays import Bools, Ints
+from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.graph.edges import forwards_of, packed, unpacked
 from rulestream.rules.relational.graph.rule_index import backwards, groundings, padded, reversed_rows
@@ -15,6 +17,16 @@ from rulestream.rules.relational.rules import HornRules
 
 MOST_GROUNDINGS = 16
 """Of one rule for one answer. With more, and none of these certain, the answer is not exact."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AnswerNetwork(Network):
+    in_context: Floats
+    """For each rule, the weight that gives the probability. Its own gives the conditional one."""
+
+    @cached_property
+    def weight(self) -> Floats:
+        return self.in_context[self.rule[self.first_of_choice]]
 
 
 def network_of(engine: QueryEngine, candidates: Candidates, places: Ints) -> tuple[Network, Ints]:
@@ -26,8 +38,11 @@ def network_of(engine: QueryEngine, candidates: Candidates, places: Ints) -> tup
     by_end = np.argsort(ends)
     answer = find(ends[by_end], candidates.predictions[:, 1])
     rule, answer = candidates.predictions[answer != NONE, 0], by_end[answer[answer != NONE]]
-    hazard = knowledge.hazard[rule] * candidates.factors[places[answer], knowledge.source[rule]]
-    rules = replace(knowledge.rules[rule], weight=-np.expm1(-hazard).round(12))  # a row for each rule and answer
+    where = (knowledge.weights.source[rule] == IMPORTED).astype(int), places[answer]
+    hazard = knowledge.weights.hazard[rule, candidates.stated[places[answer]].astype(int)]
+    factors = np.stack([candidates.conditional_factors[where], candidates.factors[where]])
+    weight, in_context = -np.expm1(-hazard * factors)[:, hazard > 0].round(12) + 0.0
+    rules, answer = replace(knowledge.rules[rule[hazard > 0]], weight=weight), answer[hazard > 0]  # a row for each
 
     heads = forwards_of(packed(np.full(len(ends), entity), np.full(len(ends), step), ends))
     row, passed, more = _groundings(engine, candidates, rules, heads[answer], ends[answer])
@@ -47,7 +62,8 @@ def network_of(engine: QueryEngine, candidates: Candidates, places: Ints) -> tup
     row, choice = row[order], np.cumsum(run_starts(row[order])) - 1
     first_round = (facts.confidence == 0).astype(int)
     columns = wanted[answer[row]], row, body[order].T, choice
-    return Network(rules, 1, facts, first_round, cut[facts.document], *columns, np.zeros(len(ends), bool)), wanted
+    pruned, truncated = cut[facts.document], np.zeros(len(ends), bool)
+    return _AnswerNetwork(rules, 1, facts, first_round, pruned, *columns, truncated, in_context=in_context), wanted
 
 
 def _groundings(

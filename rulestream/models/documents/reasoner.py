@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ class Reasoner:
         for ids, _, network, _ in self.batches(documents, None, partial(ground, self.program)):
             marginals, wanted = Marginals(network), np.flatnonzero(network.first_round > 0)
             probability = _settled(marginals, wanted, question)
-            wanted = wanted[probability[wanted] >= question.min_probability]
+            wanted = wanted[probability[wanted] >= question.least]
             wanted = wanted[np.argsort(-probability[wanted], kind="stable")]
             of = Index(network.facts.document[network.facts.subject[wanted]], len(ids))
             for number, id in enumerate(ids):
@@ -113,7 +114,7 @@ class Reasoner:
         wanted = np.flatnonzero(fits & (~is_stated | question.stated))
         rounded = _settled(marginals, wanted, question)
         probability = rounded[wanted]
-        enough = probability >= question.min_probability
+        enough = probability >= question.least
         answers.total += int(enough.sum())
         answers.only_stated += int(fits.sum()) - len(wanted)
         answers.best_below = probability[~enough].max(initial=answers.best_below)
@@ -138,7 +139,7 @@ class Reasoner:
 
 
 def _settled(marginals: Marginals, wanted: Ints, question: Question) -> Floats:
-    marginals.make_exact(wanted, question.min_probability)
+    marginals.make_exact(wanted, question.least)
     return marginals.probability.round(12)  # or 1 - (1 - 0.1) would fall just short of 0.1
 
 
@@ -152,4 +153,4 @@ def _answers(
         *(column.tolist() for column in (probability[facts], marginals.exact[facts], network.first_round[facts] == 0)),
         map(Prover(network, marginals).because, facts) if explain else [None] * len(facts),
     )
-    return map(Answer._make, zip(*columns, strict=True))
+    return starmap(Answer, zip(*columns, strict=True))

@@ -29,7 +29,7 @@ def worth_reviewing(reasoner: Reasoner, stored: StoredDocuments, count: int | No
         ground(program, graph_of([d.facts for d in documents], reasoner.ignore_case), most=FIT_GROUNDINGS)
         for documents in (candidates, reviewed)
     )
-    likely = (wanted.first_round > 0) & (wanted.approximate() >= Question.min_probability)
+    likely = (wanted.first_round > 0) & (wanted.approximate() >= Question().least)
     inferred = np.bincount(wanted.facts.document[wanted.facts.subject[likely]], minlength=len(candidates))
     return [
         {"document": candidates[n].id, "gain": gain, "facts": len(candidates[n].facts), "inferred": inferred.item(n)}

@@ -10,6 +10,8 @@ from rulestream.inference.proofs import Reason
 from rulestream.models.arguments import as_limit
 from rulestream.models.results import PAGE_ROWS, ListTable, Row
 
+LEAST_PROBABILITY = 0.1
+
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
@@ -17,7 +19,8 @@ class Question:
     predicate: str | None = None
     object: str | None = None
     document: str | None = None
-    min_probability: float = 0.1
+    min_probability: float | None = None
+    """None is `LEAST_PROBABILITY`, but a graph then keeps its best candidates for an entity and a predicate."""
     stated: bool = False
     """Whether to give the stated facts too."""
     explain: bool = False
@@ -25,8 +28,12 @@ class Question:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "limit", as_limit(self.limit))
-        if not 0 <= self.min_probability <= 1:
+        if not 0 <= self.least <= 1:
             raise UsageError(f"`min_probability` is a share from 0 to 1, not {self.min_probability}")
+
+    @property
+    def least(self) -> float:
+        return LEAST_PROBABILITY if self.min_probability is None else self.min_probability
 
 
 class Answer(NamedTuple):
@@ -40,6 +47,8 @@ class Answer(NamedTuple):
     """False for a seeded estimate."""
     stated: bool
     because: list[Reason] | None = None
+    conditional_probability: float | None = None
+    """In a graph, the probability given that the question has an answer which the graph lacks."""
 
     def __getitem__(self, key: Any) -> Any:
         """A field may be named as in any other row."""
@@ -59,6 +68,7 @@ class Answers(ListTable):
     def head(self, count: int | None = PAGE_ROWS) -> Iterator[Row]:
         for answer in islice(self, count):
             row = answer._asdict()
-            if answer.because is None:
-                del row["because"]
+            for name in Answer._field_defaults:
+                if row[name] is None:
+                    del row[name]
             yield row

@@ -176,7 +176,7 @@ class FactReader(KindReader):
 
     def _why_no_answers(self, answers: Answers, question: Question) -> Iterator[str]:
         if answers.best_below:
-            threshold = f"`min_probability={question.min_probability:g}`"
+            threshold = f"`min_probability={question.least:g}`"
             yield f"No inferred fact reaches {threshold}; the most probable has {answers.best_below:.3g}."
         else:
             yield "No rule leads to a new fact here." if self.store.get("status").get("rules") else self._why_no_rules()

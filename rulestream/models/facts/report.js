@@ -70,16 +70,20 @@ function proof(reasons) {
     const origin = fact.stated ? "stated" : "inferred";
     return h("li", {}, atom(fact), remark(origin + doubt), fact.because && proof(fact.because));
   };
-  return h("ul", { class: "proof" }, reasons.map(({ rule, weight, weaker_rules: weaker, facts }) =>
+  const force = ({ weight, weaker_rules: weaker, against }) => against
+    ? `speaks against it (${against})`
+    : `weight ${percent(weight)}${weaker ? `, and ${plural(weaker, "weaker rule")} on these facts` : ""}`;
+  return h("ul", { class: "proof" }, reasons.map((reason) =>
     h("li", {},
-      named(rule, "clause"),
-      remark(`weight ${percent(weight)}${weaker ? `, and ${plural(weaker, "weaker rule")} on these facts` : ""}`),
-      h("ul", { class: "proof" }, facts.map(premise)))));
+      named(reason.rule, "clause"),
+      remark(force(reason)),
+      h("ul", { class: "proof" }, reason.facts.map(premise)))));
 }
 
 function showCalibration() {
   const parent = section("calibration", "Calibration", calibration.length
     ? "How often inferred facts were true, on evidence that the weights were not fitted to. " +
+      (data.unit === "Documents" ? "" : "These are conditional probabilities, for facts that were hidden. ") +
       "On the diagonal, a probability means what it says. Larger dots hold more facts."
     : "");
   if (!calibration.length) {

@@ -8,12 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from rulestream.inference.graph.calibration import calibrate
+from rulestream.inference.graph.engine import KnowledgeBase
 from rulestream.inference.graph.fitting import WeightFitter
+from rulestream.inference.graph.leave_one_out import sample_of
+from rulestream.inference.graph.program import GraphProgram
 from rulestream.inference.program import Program
 from rulestream.models.facts.weights import score_meaning, unfitted, with_similarity
 from rulestream.models.graph.joins import joined, pairs_in
 from rulestream.models.graph.records import as_graph
 from rulestream.models.graph.settings import GraphSettings
+from rulestream.ontology.constraints import Constraints
 from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.relational.facts import Graph, Schema, numbers_among
@@ -27,7 +32,7 @@ from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.paths import step_numbers
 from rulestream.rules.relational.rules import HornRules, best_supported
 
-MEANING = "the chance that an answer is right, if its question has an answer that the graph lacks"
+MEANING = "the chance that the fact is true"
 MOST_SHORT_RULES = 500_000
 
 
@@ -122,9 +127,18 @@ class GraphFitter:
         rules = rules[~rules.among(self.imported.rules)] if len(self.imported.rules) else rules
         return replace(program, rules=rules, meaning=MEANING if options.weights == "fitted" else score_meaning(options))
 
+    @cached_property
+    def program(self) -> GraphProgram:
+        program = GraphProgram(self.learned, self.imported, Constraints.learn(self.graph))
+        if self.options.weights != "fitted":
+            return program
+        known = KnowledgeBase(self.graph, program)
+        sample = sample_of(known.graph, known.index, known.weights, self.effort)
+        return replace(program, calibration=calibrate(sample, known.schema.predicates))
+
     def done(self) -> Self:
         """This fitter, with all the slow work behind it."""
-        _ = self.learned
+        _ = self.program
         return self
 
     def hubs(self) -> list[str]:

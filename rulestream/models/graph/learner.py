@@ -132,6 +132,11 @@ class GraphLearner:
         """What these triples would make more probable about their entities. They are not learned."""
         return self._reasoner.infer([Document("", _facts(triples))], checked(Question, question, "a query"))
 
+    def check(self, triples: Triples | None = None, **question: Any) -> Answers:
+        """How likely each of these triples is or, without any, each stated one, the least likely first."""
+        facts = None if triples is None else _facts(triples)
+        return self._reasoner.check(facts, checked(Question, question, "a check"))
+
     def evaluate(self, test: Triples, known: Triples = ()) -> dict[str, Any]:
         """Filtered MRR and Hits@k. `known` are further true triples, which do not count as wrong answers."""
         return filtered_scores(self._reasoner, _facts(test), _facts(known))
@@ -144,7 +149,7 @@ class GraphLearner:
     def _reasoner(self) -> GraphReasoner:
         self.counts()
         done = self.fitter
-        return GraphReasoner(done.snapshot, done.joins, done.learned, done.imported, self.options.ignore_case)
+        return GraphReasoner(done.snapshot, done.joins, done.program, self.options.ignore_case)
 
     def _forget(self) -> None:
         for name in ("fitter", "_reasoner"):

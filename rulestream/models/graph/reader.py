@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rulestream.errors import UsageError
+from rulestream.inference.graph.program import GraphProgram
 from rulestream.inference.program import Program
 from rulestream.models.facts.reader import FactReader
 from rulestream.models.graph import state
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class GraphReader(FactReader):
-    record, columns = "triple", ("subject", "predicate", "object", "probability", "exact")
+    record, columns = "triple", ("subject", "predicate", "object", "probability", "conditional_probability", "exact")
 
     def reasoner(self, depth: int | None = None) -> "GraphReasoner":
         check_one_round(depth)
@@ -35,8 +36,9 @@ class GraphReader(FactReader):
         program, own = super().program(), GraphState.stored(self.store)
         learned = replace(program, rules=program.rules[: own.learned])
         imported = Program(program.rules[own.learned :], cardinality=own.room)
+        whole = GraphProgram(learned, imported, *state.beliefs(self.store))
         ignore_case = bool(Settings.stored(self.store).get("ignore_case"))
-        return GraphReasoner(state.snapshot(self.store), own.joins, learned, imported, ignore_case)
+        return GraphReasoner(state.snapshot(self.store), own.joins, whole, ignore_case)
 
     def documents(self, records: "Input") -> Iterator[Document]:
         """Triples serve too."""
@@ -77,4 +79,5 @@ class GraphReader(FactReader):
 
     def verify(self) -> None:
         self.program()
+        state.beliefs(self.store)
         state.snapshot(self.store)

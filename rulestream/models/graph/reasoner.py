@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import product, repeat
 from operator import attrgetter
 from threading import local
@@ -11,16 +12,17 @@ from typing import Any, cast
 import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.inference.graph.answering import TopAnswers, proofs, top_answers
+from rulestream.inference.graph.answering import TopAnswers, reasons, top_answers
+from rulestream.inference.graph.checking import FactChecker
 from rulestream.inference.graph.engine import Candidates, KnowledgeBase, QueryEngine
-from rulestream.inference.program import Program
+from rulestream.inference.graph.program import GraphProgram
 from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.models.facts.spelling import unknown
 from rulestream.models.graph.joins import name_of
 from rulestream.models.graph.records import Records, as_graph
 from rulestream.rules.arrays import Bools
 from rulestream.rules.suggestions import nearest
-from rulestream.stream.facts import Document
+from rulestream.stream.facts import Document, Fact
 from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window
@@ -33,11 +35,11 @@ class GraphReasoner:
     """Answers questions about a graph by name. Any number of threads may ask it."""
 
     def __init__(
-        self, snapshot: dict[str, Any], joins: Mapping[str, str], learned: Program, imported: Program, ignore_case: bool
+        self, snapshot: dict[str, Any], joins: Mapping[str, str], program: GraphProgram, ignore_case: bool
     ) -> None:
         self._snapshot, self._joins, self._ignore_case = snapshot, joins, ignore_case
-        self._programs = learned, imported
-        self.knowledge, self._threads = KnowledgeBase(as_graph(snapshot, joins), learned, imported), local()
+        self._program = program
+        self.knowledge, self._threads = KnowledgeBase(as_graph(snapshot, joins), program), local()
         schema = self.knowledge.schema
         self._entities = {name: number for number, name in enumerate(schema.entities)}
         self._predicates = {name: number for number, name in enumerate(schema.predicates)}
@@ -53,7 +55,8 @@ class GraphReasoner:
         if backwards := subject is None and object is not None:
             subject, object = object, None
         entities = range(len(self._names)) if subject is None else [subject]
-        answers = self._answers(entities, self._steps(question, backwards), object, question)
+        keeps_best = subject is not None and question.predicate is not None and question.min_probability is None
+        answers = self._answers(entities, self._steps(question, backwards), object, question, keeps_best)
         return self._explained(answers, backwards) if question.explain else answers
 
     def infer(self, documents: Iterable[Document], question: Question) -> Answers:
@@ -62,7 +65,7 @@ class GraphReasoner:
         records = Records(Window(), self._ignore_case).restore(**self._snapshot)
         records.add([(fact, NO_TIME, False) for fact in facts])
         joins = {name: name_of(name, self._predicates, self._joins) for name in records.predicates.names}
-        grown = GraphReasoner(records.snapshot(), joins, *self._programs, self._ignore_case)
+        grown = GraphReasoner(records.snapshot(), joins, self._program, self._ignore_case)
         names, every = {name for fact in facts for name in (fact[0], fact[2])}, replace(question, limit=None)
         after = {answer[1:4]: answer for answer in grown._about(names, every)}
         before = {answer[1:4]: answer.probability for answer in self._about(names, every)}
@@ -70,6 +73,66 @@ class GraphReasoner:
         answers = Answers(raised[: question.limit])
         answers.total = len(raised)
         return grown._explained(answers, False) if question.explain else answers
+
+    def check(self, facts: Iterable[Fact] | None, question: Question) -> Answers:
+        """Each of these facts in turn or, for None, the stated ones that fit the pattern, the least probable first.
+
+        A stated fact is judged by all the others. No threshold applies, and a name that is not known gives 0.
+        """
+        if facts is None:
+            answers = sorted(self._judged(self._stated_facts(question), False), key=attrgetter("probability"))
+            total, answers = len(answers), answers[: question.limit]
+            if question.explain:
+                answers = self._judged([answer[1:4] for answer in answers], True)
+        else:
+            given = [fact[:3] for fact in facts]
+            total, answers = len(given), self._judged(given[: question.limit], question.explain)
+        checked = Answers(answers)
+        checked.total = total
+        return checked
+
+    def _stated_facts(self, question: Question) -> list[tuple[str, str, str]]:
+        stated = self.knowledge.stated
+        for column, name, number in (
+            ("subject", question.subject, self.entity),
+            ("predicate", question.predicate, self.predicate),
+            ("object", question.object, self.entity),
+        ):
+            if name is not None:
+                stated = stated.where(getattr(stated, column) == number(name))
+        return list(zip(*stated.names(), strict=True))
+
+    def _judged(self, facts: Sequence[tuple[str, str, str]], explain: bool) -> list[Answer]:
+        answers, asked = list[Answer](), defaultdict[tuple[int, int], list[tuple[int, int]]](list)
+        for place, names in enumerate(facts):
+            subject, predicate, object = numbers = (
+                self.entity(names[0]),
+                self.predicate(names[1]),
+                self.entity(names[2]),
+            )
+            # No rule bears on a fact from an entity to itself.
+            confidence = self.knowledge.confidence_of(*numbers) if min(numbers) >= 0 and subject == object else 0.0
+            answers.append(Answer(None, *names, confidence, True, confidence > 0, [] if explain else None))
+            if min(numbers) >= 0 and subject != object:
+                backwards = self._checker.backwards[predicate]
+                start, end = (object, subject) if backwards else (subject, object)
+                asked[start, 2 * predicate + backwards].append((place, end))
+        for (start, step), rows in asked.items():
+            ends = np.array([end for _, end in rows])
+            candidates = self.engine.candidates(start, step, ends)
+            places = candidates.places(ends)
+            probability, exact = self._checker.judge(self.engine, candidates, places)
+            because = (
+                self._checker.reasons(self.engine, candidates, places, probability) if explain else [None] * len(ends)
+            )
+            columns = probability.tolist(), exact.tolist(), candidates.stated[places].tolist(), because
+            for (place, _), *judged in zip(rows, *columns, strict=True):
+                answers[place] = Answer._make([None, *facts[place], *judged, None])
+        return answers
+
+    @cached_property
+    def _checker(self) -> FactChecker:
+        return FactChecker(self.knowledge)
 
     def misspelt(self, question: Question) -> Iterator[str]:
         if question.predicate is not None and self.predicate(question.predicate) < 0:
@@ -98,7 +161,9 @@ class GraphReasoner:
         predicates = every if question.predicate is None else [self.predicate(question.predicate)]
         return [2 * predicate + backwards for predicate in predicates if predicate >= 0]
 
-    def _answers(self, entities: Sequence[int], steps: list[int], end: int | None, question: Question) -> Answers:
+    def _answers(
+        self, entities: Sequence[int], steps: list[int], end: int | None, question: Question, keeps_best: bool = False
+    ) -> Answers:
         if len(entities) * len(steps) > max(MOST_QUESTIONS, len(steps)):
             raise UsageError(
                 f"that asks {len(steps):,} things of each of {len(entities):,} entities, and the limit is "
@@ -114,7 +179,13 @@ class GraphReasoner:
             if len(candidates.ends):
                 fits, wanted = _matching(candidates, end, question)
                 chosen = wanted & (candidates.bound >= cut) if cut else wanted
-                found = top_answers(engine, candidates, chosen, question.min_probability, limit)
+                least = question.least
+                if (
+                    keeps_best
+                    and (best := chosen & (np.maximum(candidates.bound, candidates.conditional.bound) >= least)).any()
+                ):
+                    chosen, least = best, 0
+                found = top_answers(engine, candidates, chosen, least, limit)
                 answers.extend(self._named(entity, step, found))
                 answers.total, answers.best_below = answers.total + found.total, max(answers.best_below, found.below)
                 answers.only_stated += int(np.count_nonzero(fits) - np.count_nonzero(wanted))
@@ -135,7 +206,7 @@ class GraphReasoner:
             candidates = self.engine.candidates(entity, step)
             if len(bound := candidates.bound[_matching(candidates, end, question)[1]]):
                 tops[entity, step] = bound.max()
-                bounds.append(np.sort(bound[bound >= question.min_probability])[-most - 1 :])
+                bounds.append(np.sort(bound[bound >= question.least])[-most - 1 :])
             elif len(candidates.ends):  # it has stated facts to tell of
                 tops[entity, step] = 0
         every = np.sort(np.concatenate(bounds))
@@ -154,19 +225,21 @@ class GraphReasoner:
             answers[place] = answer._replace(because=[])
             subject, object = self._entities[answer.subject], self._entities[answer.object]
             start, end = (object, subject) if backwards else (subject, object)
-            if start != end:
+            if start != end and not (answer.stated and answer.probability == 1):
                 asked[start, 2 * self._predicates[answer.predicate] + backwards][end] = place
         for (start, step), places in asked.items():
-            for place, because in zip(places.values(), proofs(self.engine, start, step, list(places)), strict=True):
+            candidates = self.engine.candidates(start, step)
+            found = reasons(self.engine, candidates, candidates.places(np.array(list(places))))
+            for place, because in zip(places.values(), found, strict=True):
                 answers[place] = answers[place]._replace(because=because)
         return answers
 
     def _add_loop(self, answers: Answers, entity: int, step: int, question: Question) -> None:
         """Add any stated fact from the entity to itself. It is on no path, and no rule gives one."""
         confidence = self.knowledge.confidence_of(entity, step // 2, entity)
-        if confidence > 0 and confidence >= question.min_probability:
+        if confidence > 0 and confidence >= question.least:
             name, predicate = self._names[entity], self.knowledge.schema.predicates[step // 2]
-            answers.append(Answer(None, name, predicate, name, confidence, True, True))
+            answers.append(Answer(None, name, predicate, name, confidence, True, True, None, confidence))
             answers.total += 1
 
     def _named(self, entity: int, step: int, found: TopAnswers) -> Iterator[Answer]:
@@ -174,7 +247,10 @@ class GraphReasoner:
         subjects, objects = ends[::-1] if step % 2 else ends
         measures = (column.tolist() for column in (found.probability, found.exact, found.stated))
         predicates = repeat(self.knowledge.schema.predicates[step // 2])
-        return map(Answer._make, zip(repeat(None), subjects, predicates, objects, *measures, repeat(None)))
+        return map(
+            Answer._make,
+            zip(repeat(None), subjects, predicates, objects, *measures, repeat(None), found.conditional.tolist()),
+        )
 
 
 def _matching(candidates: Candidates, end: int | None, question: Question) -> tuple[Bools, Bools]:

@@ -5,8 +5,10 @@ from typing import Any, Self
 
 import orjson
 
+from rulestream.inference.graph.program import Calibration, GraphProgram
 from rulestream.models.graph.records import Records
 from rulestream.models.settings import Settings
+from rulestream.ontology.constraints import Constraints
 from rulestream.rules.relational.rules import Cardinality
 from rulestream.storage.blobs import unpack
 from rulestream.storage.store import Store
@@ -27,6 +29,18 @@ class GraphState:
 
     def save(self, store: Store) -> None:
         store.set("graph", vars(self))
+
+
+def publish_beliefs(store: Store, program: GraphProgram) -> None:
+    calibration = vars(program.calibration) if program.calibration else {}
+    store.publish("beliefs", {"constraints": program.constraints.stored(), **calibration})
+
+
+def beliefs(store: Store) -> tuple[Constraints, Calibration | None]:
+    """A model of format 1 has neither until it is fitted again."""
+    values = store.published("beliefs") or {}
+    constraints = Constraints.restore(values.pop("constraints", []))
+    return constraints, Calibration(**values) if values else None
 
 
 def snapshot(store: Store) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from rulestream.models.graph.learner import GraphLearner
 from rulestream.models.graph.quota import refusals
 from rulestream.models.graph.records import without_unused_names
 from rulestream.models.graph.settings import GraphSettings
-from rulestream.models.graph.state import GraphState, snapshot
+from rulestream.models.graph.state import GraphState, publish_beliefs, snapshot
 from rulestream.models.settings import Settings
 from rulestream.rules.relational.graph.counts import MAX_COUNTS
 from rulestream.rules.relational.graph.edges import HUB
@@ -117,6 +117,7 @@ class GraphWriter(FactWriter[GraphFitter]):
         rules = learned.rules + imported.rules if len(imported.rules) else learned.rules
         stated = dict(zip(graph.schema.predicates, fitted.stated.tolist(), strict=True))
         GraphState(len(learned.rules), fitted.imports.cardinality, fitted.joins).save(self._store)
+        publish_beliefs(self._store, fitted.program)
         self._notes = _remarks(fitted)
         status = self._save_program(
             replace(learned, rules=rules), fitted.imports.rules, stated, fitted.options, fitted.lexicon

@@ -45,7 +45,7 @@ class Basket(Limited):
 
 
 class Asking(Limited):
-    min_probability: Share = 0.1
+    min_probability: Share | None = Field(None, description="Leave out facts that are less probable. Default: 0.1.")
     explain: bool = Field(False, description="Add each fact's proof.")
     stated: bool = Field(False, description="Also give the facts that were stated.")
 
