@@ -15,10 +15,10 @@ from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.arrays import Ints
 from rulestream.rules.relational.graph.adjacency import Adjacency
 from rulestream.rules.relational.graph.edges import both_ways
+from rulestream.rules.relational.graph.redundancy import ConstantRules
 from rulestream.rules.relational.graph.rule_index import RuleIndex
 from rulestream.rules.relational.graph.search import ScoredPaths
 from rulestream.rules.relational.graph.workers import Effort
-from rulestream.rules.relational.rules import HornRules
 
 FOLDS = 10
 HIDDEN_FACTS = 60_000
@@ -32,13 +32,13 @@ class WeightFitter:
     facts: Ints
     """The graph's facts, in random order."""
     paths: ScoredPaths
-    find_constant_rules: Callable[[Adjacency], HornRules]
+    find_constant_rules: Callable[[Adjacency], ConstantRules]
     lexicon: Lexicon
     effort: Effort
 
-    def program(self, constants: HornRules, with_cardinality: bool) -> Program:
+    def program(self, found: ConstantRules, with_cardinality: bool) -> Program:
         """The paths and then these rules with constants, which are the whole graph's, with their weights."""
-        schema, own = constants.schema, priors.signatures(constants)
+        constants, schema, own = found.rules, found.rules.schema, priors.signatures(found)
         examples, known = self._examples(own)
         held_out = (examples.question % 20 == 0) & (examples.question.max(initial=0) >= ENOUGH_QUESTIONS)
         test, examples = examples.where(held_out & examples.on_functional_side()), examples.where(~held_out)
@@ -77,11 +77,12 @@ class WeightFitter:
         Rules with constants are found again without the hidden facts, or many would owe their existence to them.
         """
         graph = Adjacency.of(both_ways(np.delete(self.facts, fold)), len(self.paths.rules.schema.entities))
-        constants, precision = self.find_constant_rules(graph), self.paths.precision
+        found = self.find_constant_rules(graph)
+        constants, precision = found.rules, self.paths.precision
         index, guess = RuleIndex.of(graph, self.paths.rules + constants), np.append(precision**1.5, constants.weight**2)
         hidden, paths = both_ways(self.facts[fold]), len(precision)
         examples = RankingExamples.of(graph, index, hidden, guess, 1 / len(self._folds()), self.effort)
-        met, signature = np.unique(priors.signatures(constants), return_inverse=True)
+        met, signature = np.unique(priors.signatures(found), return_inverse=True)
         examples.rules.data[:] = np.append(precision, constants.weight)[examples.rules.indices]
         return _merge_columns(examples, np.append(np.arange(paths), paths + signature), paths + len(met)), met
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from rulestream.rules.arrays import Bools, Floats, Ints
 
-COMMON_PRECISION, OWN_PRECISION = 2.0, 16.0
+COMMON_PRECISION, OWN_PRECISION = 2.0, 100.0
 """Of the normal priors on the common coefficients, and on each predicate's difference from them."""
 _MOST_STEPS, _MOST_HALVINGS, _TOLERANCE = 30, 12, 1e-4
 

@@ -26,6 +26,7 @@ from rulestream.rules.relational.graph.adjacency import Adjacency
 from rulestream.rules.relational.graph.constants import rules_with_constants, untyped_rules
 from rulestream.rules.relational.graph.counts import PathCounts, TooManyCountsError
 from rulestream.rules.relational.graph.edges import ENTITY_BITS, HUB, STEP_MASK, both_ways, forwards, packed
+from rulestream.rules.relational.graph.redundancy import ConstantRules, with_shares
 from rulestream.rules.relational.graph.search import ScoredPaths, best_paths
 from rulestream.rules.relational.graph.workers import Effort
 from rulestream.rules.relational.keys import distinct
@@ -116,11 +117,12 @@ class GraphFitter:
         found = best_paths(adjacency, facts, short, options.min_count, self.effort)
         kept = found.rules.among(self._oriented(found.rules))
         paths = ScoredPaths(self._with_similarity(found.rules[kept]), found.precision[kept], found.value[kept])
-        constants, unused = self._with_similarity(self._constant_rules(adjacency)), short[~short.among(paths.rules)]
+        constants, share = self._constant_rules(adjacency)
+        constants, unused = self._with_similarity(constants), short[~short.among(paths.rules)]
         del adjacency, edges
         if options.weights == "fitted":
             fitter = WeightFitter(facts, paths, self._constant_rules, self.lexicon, self.effort)
-            program = fitter.program(constants, options.room == "on")
+            program = fitter.program(ConstantRules(constants, share), options.room == "on")
         else:
             program = Program(unfitted(paths.rules + constants, options))
         rules = program.rules + replace(self._with_similarity(unused), weight=np.zeros(len(unused)))
@@ -153,8 +155,9 @@ class GraphFitter:
     def _predicates(self) -> list[str]:
         return [self.joins.get(spelling, spelling) for spelling in self.snapshot["names"][1]]
 
-    def _constant_rules(self, graph: Adjacency) -> HornRules:
-        return self._oriented(rules_with_constants(graph, self.short_rules.schema, self.options.min_count, self.effort))
+    def _constant_rules(self, graph: Adjacency) -> ConstantRules:
+        rules = rules_with_constants(graph, self.short_rules.schema, self.options.min_count, self.effort)
+        return with_shares(graph, self._oriented(rules), self.effort)
 
     def _oriented(self, rules: HornRules) -> HornRules:
         return rules.oriented(self.stated, self.options.heads, self.options.top_per_head)
