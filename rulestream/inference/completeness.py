@@ -6,6 +6,8 @@ people have a place of death does not mean that four fifths are missing. What te
 share a ceiling. Where none is shared, the prior decides, and it holds that little is missing.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import betainc, betaln, softmax, xlogy
 
@@ -13,25 +15,32 @@ from rulestream.rules.arrays import Bools, Floats, Index, Ints
 
 _SHARES = np.geomspace(1e-4, 0.8, 400)
 """The missing shares that are considered, each as likely as the next beforehand."""
-SURE = 0.5
-"""The prior chance that a predicate's surest facts are all true."""
-APART = 0.1
-"""The prior chance that a predicate has a missing share of its own, and not the common one."""
-_LOWEST_CEILING, _DOUBT = 0.4, 0.05
-"""Only predicates that are clearly above this bear on the common share, since weak rules are everywhere."""
+_DOUBT = 0.05
 _STANDARD_ERRORS = 3
 _MARGIN = 0.25
 """Scores within this, in log-odds, count as equal: leaving a fact out of a count shifts its score a little."""
 
 
+class CompletenessPrior(NamedTuple):
+    """What is believed of a stream beforehand."""
+
+    sure: float = 0.5
+    """The chance that a predicate's surest facts are all true."""
+    apart: float = 0.1
+    """The chance that a predicate has a missing share of its own, and not the common one."""
+    lowest_ceiling: float = 0.0
+    """Only predicates whose ceilings are clearly above this bear on the common share."""
+    is_low_a_sign: bool = True
+    """Whether a low ceiling is in itself a sign that facts are missing, and not only that the rules are weak."""
+
+
+OF_TEXT = CompletenessPrior()
+OF_GRAPHS = CompletenessPrior(sure=0.35, apart=0.3, lowest_ceiling=0.4, is_low_a_sign=False)
+"""A graph may have thousands of predicates with weak rules, and be joined from sources of which some are complete."""
+
+
 def missing_shares(
-    predicate: Ints,
-    score: Floats,
-    stated: Bools,
-    weight: Floats,
-    predicates: int,
-    sure: float = SURE,
-    own_share: float = APART,
+    predicate: Ints, score: Floats, stated: Bools, weight: Floats, predicates: int, prior: CompletenessPrior = OF_TEXT
 ) -> Floats:
     """For each predicate, the expected share of its true facts that are not stated.
 
@@ -44,11 +53,11 @@ def missing_shares(
 
     # The likelihood of each missing share, if the surest facts are all true, or if any part of them is.
     if_sure = np.exp(xlogy(hits, 1 - _SHARES) + xlogy(misses, _SHARES) - betaln(hits + 1, misses + 1))
-    if_unsure = betainc(hits + 1, misses + 1, 1 - _SHARES)
-    likelihood = sure * if_sure + (1 - sure) * if_unsure + 1e-300
-    apart = own_share * likelihood.mean(axis=1, keepdims=True)
-    either = (1 - own_share) * likelihood + apart
-    is_high = betainc(hits + 1, misses + 1, _LOWEST_CEILING) < _DOUBT
+    if_unsure = betainc(hits + 1, misses + 1, 1 - _SHARES) / (1 - _SHARES if prior.is_low_a_sign else 1)
+    likelihood = prior.sure * if_sure + (1 - prior.sure) * if_unsure + 1e-300
+    apart = prior.apart * likelihood.mean(axis=1, keepdims=True)
+    either = (1 - prior.apart) * likelihood + apart
+    is_high = betainc(hits + 1, misses + 1, prior.lowest_ceiling) < _DOUBT
     common = softmax(np.log(either).sum(axis=0, where=is_high))
 
     is_apart = (apart / either) @ common

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rulestream.inference.completeness import missing_shares
+from rulestream.inference.completeness import OF_GRAPHS, missing_shares
 
 
 def estimated(ceilings, missing, rows=2000):
@@ -12,7 +12,7 @@ def estimated(ceilings, missing, rows=2000):
     predicate, is_best = np.repeat(range(len(ceilings)), rows), random.random(rows * len(ceilings)) < 0.5
     true = random.random(len(predicate)) < np.where(is_best, np.array(ceilings)[predicate], 0.02)
     stated, score = true & (random.random(len(true)) >= missing), 4.0 * is_best + random.normal(0, 0.3, len(true))
-    return missing_shares(predicate, score, stated, np.ones(len(true)), len(ceilings) + 1)
+    return missing_shares(predicate, score, stated, np.ones(len(true)), len(ceilings) + 1, OF_GRAPHS)
 
 
 @pytest.mark.parametrize("missing", [0.03, 0.1, 0.3, 0.5])

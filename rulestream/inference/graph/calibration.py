@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulestream.inference.completeness import missing_shares
+from rulestream.inference.completeness import OF_GRAPHS, missing_shares
 from rulestream.inference.graph.evidence import (
     BEST_CONFIDENCE,
     BROKEN,
@@ -21,7 +21,7 @@ from rulestream.inference.graph.evidence import (
     SUBJECT_FACTS,
     learned_hazard,
 )
-from rulestream.inference.graph.leave_one_out import Sample
+from rulestream.inference.graph.leave_one_out import JudgedFacts
 from rulestream.inference.graph.logistic import LogisticRegression
 from rulestream.inference.graph.program import Calibration
 from rulestream.ontology.constraints import FUNCTIONAL
@@ -29,8 +29,6 @@ from rulestream.rules.arrays import Floats
 
 ERROR_RATE = 0.1
 """The share of stated facts that is taken to be wrong beforehand."""
-_SURE, _APART = 0.35, 0.3
-"""The priors of `missing_shares`. A graph is often joined from sources, of which some are complete and others not."""
 _STRONGEST = 10
 """A declared constraint counts as one with this strength."""
 _INTERCEPT = 3.0
@@ -71,7 +69,7 @@ _PRIOR_CENTRE = np.array([-0.5, 0.5, 0, 0, 0.5, 2, 0, 0, 0, 0, -1, -1, -1, -1])
 """Rules speak for a fact, and constraints against it."""
 
 
-def calibrate(sample: Sample, predicates: Sequence[str]) -> Calibration:
+def calibrate(sample: JudgedFacts, predicates: Sequence[str]) -> Calibration:
     seen, group = np.unique(sample.step // 2, return_inverse=True)
     is_stated = sample.evidence[STATED] > 0
 
@@ -81,7 +79,7 @@ def calibrate(sample: Sample, predicates: Sequence[str]) -> Calibration:
 
     given = regression(features, sample.weight * (learned_hazard(sample.evidence) > 0))
     scores = given.log_odds(given.fit(_PRIOR_CENTRE))
-    missing = missing_shares(given.group, scores, given.label, given.weight, len(seen) + 1, _SURE, _APART)
+    missing = missing_shares(given.group, scores, given.label, given.weight, len(seen) + 1, OF_GRAPHS)
     unstated = replace(given, high=1 - missing[given.group]).fit(_PRIOR_CENTRE)
     unstated[:, 0] += np.log(missing) / _INTERCEPT
 

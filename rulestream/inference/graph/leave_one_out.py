@@ -43,7 +43,7 @@ _REPLACING = 0.2
 _WALK = 40
 
 
-class Sample(NamedTuple):
+class JudgedFacts(NamedTuple):
     """A column of evidence for each fact."""
 
     step: Ints
@@ -55,7 +55,7 @@ class Sample(NamedTuple):
     evidence: Floats
 
 
-def sample_of(graph: Adjacency, index: RuleIndex, weights: Weights, effort: Effort) -> Sample:
+def sample_of(graph: Adjacency, index: RuleIndex, weights: Weights, effort: Effort) -> JudgedFacts:
     """With each stated fact come corrupted ones, which have the answer to another question of its predicate."""
     entity, step, weight = _questions(graph, len(weights.first) - 1, effort)
 
@@ -67,7 +67,7 @@ def sample_of(graph: Adjacency, index: RuleIndex, weights: Weights, effort: Effo
 
     columns = np.concatenate(effort.map(ask, slices(len(entity), 2000))).T
     question, signed = columns[0].astype(int), columns[1]
-    return Sample(step[question], np.maximum(signed, 0) * weight[question], np.maximum(-signed, 0), columns[2:])
+    return JudgedFacts(step[question], np.maximum(signed, 0) * weight[question], np.maximum(-signed, 0), columns[2:])
 
 
 def _questions(graph: Adjacency, steps: int, effort: Effort) -> tuple[Ints, Ints, Floats]:
