@@ -235,6 +235,10 @@ class Tunes(Protocol):
 
 @runtime_checkable
 class RaisesAlerts(Protocol):
+    @staticmethod
+    def has_alerts(settings: Any) -> bool:
+        """Whether these settings name something to raise alerts for."""
+
     def alerts(self) -> list["OutboxMessage"]:
         """For `--alerts-topic`: those that the last batch raised. It is called in that batch's transaction."""
 

@@ -13,7 +13,7 @@ from rulestream.models.executors import Cluster, executor_at
 from rulestream.models.inputs import Files, Input
 from rulestream.models.results import plural
 from rulestream.models.settings import Settings
-from rulestream.models.summary import InputNotes, Summary, describe_window
+from rulestream.models.summary import InputNotes, Summary, describe_window, has_rules
 from rulestream.models.writer import Writer
 from rulestream.stream.base import Format
 from rulestream.stream.chunks import Chunk
@@ -97,7 +97,7 @@ class Learning:
             *writer.model.notes(),
             *self._input_notes.on_rejects(),
         ]
-        return Summary(status, notes, new["records"], self._input_notes.rejected)
+        return Summary(status, notes, new["records"], self._input_notes.rejected, has_rules(status, settings.kind))
 
     def _check_files(self, files: Files, for_workers: bool) -> tuple[dict[str, str], dict[str, FileSource]]:
         """Each file's identity, and the sources that stay open: those of pipes, which cannot be read twice."""

@@ -75,6 +75,9 @@ class Model:
             if against is None:
                 return reader.changes(since, None, **options)
             with Model(against)._reading(base.Compares, "changes") as earlier:
+                ours, theirs = (_kind(side).family for side in (reader, earlier))
+                if ours != theirs:
+                    raise UsageError(f"{against} is a {theirs} model, and cannot be compared with a {ours} model")
                 return reader.changes(None, earlier, **options)
 
     def predict(self, records: Any) -> Table:
@@ -212,8 +215,12 @@ def _implementing(reader: base.KindReader, protocol: Any, job: str) -> Any:
         return reader
     kinds = sorted(registry.kinds(), key=lambda kind: bool(kind.requires))
     needed = next(kind for kind in kinds if issubclass(kind.reader_class, protocol))
-    family = Settings.stored(reader.store).kind.family
+    family = _kind(reader).family
     raise RulestreamError(f"{reader.store.path} is a {family} model, and {job} needs {needed.description}")
+
+
+def _kind(reader: Any) -> base.ModelKind:
+    return Settings.stored(reader.store).kind
 
 
 def _input(records: Any, reader: Any) -> "Input":

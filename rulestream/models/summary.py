@@ -20,11 +20,17 @@ class Summary(NamedTuple):
     records: int = 0
     """How many this job learned."""
     rejected: int = 0
+    has_rules: bool = True
+    """False if the model has found nothing but single items."""
 
 
 def describe_window(status: dict[str, Any], kind: ModelKind) -> str:
     found = plural(status[f"{kind.finds}s"], kind.finds)
     return f"The window holds {status['window_records']:,}, with {found} at a count of {status['min_count']:,} or more."
+
+
+def has_rules(status: dict[str, Any], kind: ModelKind) -> bool:
+    return bool(status.get("rules") or status[f"{kind.finds}s"] > status.get("items", 0))
 
 
 class InputNotes:

@@ -41,7 +41,7 @@ class OutputTopics:
     """Write an alert here when a key's events make the --watch event likely, keyed by that key."""
 
     def checked(self, inputs: list[str], settings: Settings) -> dict[Output, str]:
-        if self.alerts_topic and settings.get("watch", "none") == "none":
+        if self.alerts_topic and not _has_alerts(settings):
             raise UsageError("--alerts-topic needs --format sequences, and the event to --watch")
         if self.facts_topic and not issubclass(settings.kind.reader_class, SendsFacts):
             raise UsageError("--facts-topic applies to --format documents")
@@ -119,6 +119,11 @@ class Outputs:
             self.sent[output] += len(messages)
             self._delivered[output] = max(waiting)
         return 0 if waiting else IDLE_SECONDS
+
+
+def _has_alerts(settings: Settings) -> bool:
+    writer = settings.kind.writer_class
+    return issubclass(writer, RaisesAlerts) and writer.has_alerts(settings)
 
 
 def _dead_letters(chunk: Chunk) -> list[OutboxMessage]:

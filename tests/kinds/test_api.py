@@ -88,3 +88,11 @@ def test_a_learner_is_saved_into_an_empty_file(tmp_path):
     (path := tmp_path / "m.db").touch()
     rulestream.AssociationLearner().update([["tea"]]).save(path)
     assert rulestream.open(path).status()["records"] == 1
+
+
+def test_models_of_two_kinds_are_not_compared(shop, tmp_path):
+    other = rulestream.open(tmp_path / "m.db")
+    other.learn([["cart", "pay"]], format="sequences")
+    for one, against in ((shop, other), (other, shop)):
+        with pytest.raises(rulestream.RulestreamError, match="cannot be compared"):
+            one.changes(against=against.path)

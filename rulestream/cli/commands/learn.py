@@ -28,14 +28,13 @@ def learn(
     say(*summary.notes)
     if summary.rejected:
         say(f"List the rejects with: rulestream rejects {name}")
-    say(f"Next: {_next_step(name, summary.status)}")
+    say(f"Next: {_next_step(name, summary.status, summary.has_rules)}")
     return 3 if summary.rejected else 0
 
 
-def _next_step(model: str, status: dict[str, Any]) -> str:
+def _next_step(model: str, status: dict[str, Any], has_rules: bool) -> str:
     if not status["window_records"]:
         return f"rulestream learn {model} FILE"
-    found_some = status.get("rules") or status.get("itemsets", status.get("patterns", 0)) > status.get("items", 0)
-    if not found_some and status["min_count"] > 2:
+    if not has_rules and status["min_count"] > 2:
         return f"rulestream learn {model} --min-count {max(2, status['min_count'] // 4)}"
     return f"rulestream rules {model}, or rulestream report {model} report.html"

@@ -21,7 +21,7 @@ from rulestream.storage.store import Store
 from rulestream.stream.values.times import format_time
 from rulestream.stream.windows import Window
 
-Snapshot = Callable[[], tuple[TrainingSet, list[str]]]
+TrainingSnapshot = Callable[[], tuple[TrainingSet, list[str]]]
 """A function that gives one moment's window as examples, and the stray labels left out. It may run on any thread."""
 
 TUNE_FROM = 200
@@ -124,7 +124,7 @@ class ClassWriter(AssociationWriter):
         records, seconds = self._store.records - int(last.get("records", 0)), time() - last["time"]
         return records > 0 and self._period.has_passed(records, seconds)
 
-    def _snapshot(self) -> Snapshot:
+    def _snapshot(self) -> TrainingSnapshot:
         window = self.learner.baskets.contents()
         codes = [column for column, cuts in self.learner.baskets.ranges.fixed.items() if cuts is None]
 
@@ -137,7 +137,7 @@ class ClassWriter(AssociationWriter):
     def _fit_later(self) -> Callable[[], ClassState]:
         return partial(self._fit, self._snapshot(), self._state, replace(self._tuned, serial=self.learner.next_serial))
 
-    def _fit(self, snapshot: Snapshot, before: ClassState, state: ClassState) -> ClassState:
+    def _fit(self, snapshot: TrainingSnapshot, before: ClassState, state: ClassState) -> ClassState:
         """A new state. This changes neither the store nor the live window, so it may run on any thread."""
         started = monotonic()
         self._fitting.postpone(1)
@@ -153,7 +153,7 @@ class ClassWriter(AssociationWriter):
         strays = [label[:100] for label in strays[:NAMED_STRAYS]]
         return replace(fitted, **state.tuning_fields, serial=state.serial, stray_labels=strays)
 
-    def _retune(self, snapshot: Snapshot, before: ClassState, records: int) -> ClassState:
+    def _retune(self, snapshot: TrainingSnapshot, before: ClassState, records: int) -> ClassState:
         started, (training, _) = monotonic(), snapshot()
         if outcome := self._classes.retune(training, _parameters(before), self._check_cancelled):
             return self._outcome(*outcome, before, started, records)

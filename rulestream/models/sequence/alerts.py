@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rulestream.models.results import ListTable, Row
-from rulestream.models.sequence.outcomes import Examples, outcome_named
+from rulestream.models.sequence.outcomes import OutcomeExamples, outcome_named
 from rulestream.models.sequence.settings import SequenceSettings
 from rulestream.models.sequence.tables import rule_table
 from rulestream.models.sequence.window import Events, SequenceWindow, as_sequences
@@ -21,7 +21,7 @@ MOST_RULES = 1000
 """Only the likeliest so many raise alerts."""
 
 
-def alert_rules(examples: Examples, settings: SequenceSettings) -> list[Row]:
+def alert_rules(examples: OutcomeExamples, settings: SequenceSettings) -> list[Row]:
     """The rules of the default view for the watched event that make it likely enough."""
     rules = rule_table(examples.patterns(settings), {"sort": "probability"}).head(MOST_RULES)
     likely = (rule for rule in rules if rule["probability"] >= settings.alert_probability)
@@ -67,7 +67,7 @@ def raised(
     return alerts
 
 
-def replay(rules: Sequence[Row], later: Examples, within: int | None) -> ListTable:
+def replay(rules: Sequence[Row], later: OutcomeExamples, within: int | None) -> ListTable:
     """How the rules' alerts would have fared. An alert whose reach has not yet passed is neither right nor wrong."""
     episodes, outcome = later.sequences, later.outcome
     found = finder_of(rules, {name: code for code, name in enumerate(later.names)}, within)(episodes)

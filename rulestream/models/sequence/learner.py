@@ -19,13 +19,13 @@ from rulestream.models.sequence import alerts
 from rulestream.models.sequence.outcomes import examples_of
 from rulestream.models.sequence.predictions import LEARNED_EVENTS, Predictor
 from rulestream.models.sequence.settings import SequenceSettings
-from rulestream.models.sequence.state import Progress
+from rulestream.models.sequence.state import Checkpoint
 from rulestream.models.sequence.tables import SequenceQuery, rule_table
 from rulestream.models.sequence.window import Contents, SequenceWindow, in_time_order
 from rulestream.rules.arrays import Ints, offsets_of
 from rulestream.rules.sequential.analysis import Analysis
 from rulestream.rules.sequential.patterns import Patterns
-from rulestream.rules.sequential.trie import Trie
+from rulestream.rules.sequential.trie import PatternTrie
 from rulestream.rules.sequential.walking import COUNT
 from rulestream.storage.store import Store
 from rulestream.stream.batches import MOST_ITEMS, Baskets
@@ -154,7 +154,7 @@ class SequenceLearner:
 
         def fill(store: Store) -> None:
             basket_rows.append(store, *self.window.records_held())
-            Progress.of(self.window, self.next_serial).save(store)
+            Checkpoint.of(self.window, self.next_serial).save(store)
 
         given = {name: value for name, value in (self._input | self._columns).items() if value and value != "all"}
         save(path, changed(self.settings, format="sequences", **given), self.window.records, fill)
@@ -209,7 +209,9 @@ class SequenceLearner:
             sequences, names, *_ = examples_of(self.contents, self.target, self.window.gap)
         codes = {name: code for code, name in enumerate(names)}
         events = np.array([codes.get(name, len(codes)) for pattern in patterns for name in pattern], np.int64)
-        trie, nodes = Trie.of(events, offsets_of(np.array(list(map(len, patterns)), np.int64)), self.settings.reach)
+        trie, nodes = PatternTrie.of(
+            events, offsets_of(np.array(list(map(len, patterns)), np.int64)), self.settings.reach
+        )
         trie.count(sequences, 1)
         return trie.column(COUNT)[nodes]
 

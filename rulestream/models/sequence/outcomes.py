@@ -19,7 +19,7 @@ from rulestream.stream.values.times import NO_TIME
 NOT = "not "
 
 
-class Examples(NamedTuple):
+class OutcomeExamples(NamedTuple):
     sequences: Sequences
     names: list[str]
     outcome: Outcome
@@ -42,11 +42,11 @@ def outcome_named(text: str, names: list[str], recurs: bool) -> tuple[Outcome, l
     return Outcome(event, code, recurs), list(known)
 
 
-def examples_of(contents: Contents, text: str, gap: int | None, recurs: bool = False) -> Examples:
+def examples_of(contents: Contents, text: str, gap: int | None, recurs: bool = False) -> OutcomeExamples:
     outcome, names = outcome_named(text, contents.names[:], recurs)
     sequences, now = contents.sequences, int(contents.times.max(initial=NO_TIME))
     examples = outcome.examples(sequences, _ended(sequences, now, gap))
-    return Examples(examples, names, outcome, FOREVER if outcome.is_absence or now < UNTIMED else now)
+    return OutcomeExamples(examples, names, outcome, FOREVER if outcome.is_absence or now < UNTIMED else now)
 
 
 def _ended(sequences: Sequences, now: int, gap: int | None) -> Bools:

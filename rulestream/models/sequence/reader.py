@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from rulestream.errors import UsageError
 from rulestream.models.arguments import checked
 from rulestream.models.association import basket_rows
 from rulestream.models.association.tables import ItemsetFilter, ItemsetTable
@@ -36,8 +35,6 @@ class SequenceReader(KindReader):
         return self.cached("predictor", lambda: state.predictor(self.store)).recommend(items, limit)
 
     def changes(self, since: Any, earlier: Self | None, **options: Any) -> ListTable:
-        if earlier and not isinstance(earlier, SequenceReader):
-            raise UsageError("a sequences model can be compared only with another")
         before, now = (earlier.learner(), self.learner()) if earlier else self.learner().split(since)
         return now.changes(before, **options)
 
@@ -45,7 +42,7 @@ class SequenceReader(KindReader):
         learner = self.learner()
         if inputs:
             format = Settings.stored(self.store).replace(window=None).new_format()
-            format.restore_dialect(self.store.get("habits", {}))
+            format.restore_dialect(self.store.dialect)
             later = learner.gathered(c.batch for records in inputs for c in records.chunks(lambda _: deepcopy(format)))
             return learner.evaluate(later, top or 10).noting(*(note for records in inputs for note in records.notes))
         contents = learner.contents

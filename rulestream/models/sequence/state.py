@@ -15,7 +15,7 @@ LAST_ALERTS = "CREATE TABLE IF NOT EXISTS last_alerts (key TEXT PRIMARY KEY, tim
 
 
 @dataclass(frozen=True)
-class Progress:
+class Checkpoint:
     """The window when it was last compacted. The stored records before `serial` are exactly those that it held."""
 
     serial: int = 0

@@ -112,12 +112,12 @@ class SequenceWindow:
         return None
 
     def contents(self) -> Contents:
-        self.settle()
+        self.flush()
         return Contents(self._log.snapshot(), self.names.names, self._row_times[: self._log.size])
 
     def serials(self) -> Ints:
         """Those of the records that are in the window, in order."""
-        self.settle()
+        self.flush()
         log = self._log
         held = self._serials[: log.events][np.repeat(log.alive[: log.size], np.diff(log.rows.offsets[: log.size + 1]))]
         held.sort()
@@ -152,7 +152,7 @@ class SequenceWindow:
         codes, times, serials = rows.events[part].tobytes(), rows.times[part].tobytes(), self._serials[part].tobytes()
         return Events(array("i", codes), array("q", times), array("q", serials))
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Write the growing sequences to the log, drop those that have expired, and reclaim their room."""
         self._write_growing()
         log = self._log

@@ -16,7 +16,7 @@ from rulestream.models.sequence import alerts
 from rulestream.models.sequence.learner import SequenceLearner
 from rulestream.models.sequence.outcomes import outcome_named
 from rulestream.models.sequence.settings import SequenceSettings
-from rulestream.models.sequence.state import LAST_ALERTS, Progress, Results
+from rulestream.models.sequence.state import LAST_ALERTS, Checkpoint, Results
 from rulestream.models.sequence.window import Contents
 from rulestream.models.settings import Settings
 from rulestream.rules.association.naming import not_found
@@ -31,7 +31,7 @@ from rulestream.stream.windows import Clock
 COMPACTION_PAUSE, MINING_PAUSE = 20, 1
 """After each job, the daemon waits so many times as long before it does the same again."""
 
-Publication = tuple[Results, dict[str, int]]
+MiningResult = tuple[Results, dict[str, int]]
 
 
 class SequenceWriter(KindWriter):
@@ -47,9 +47,9 @@ class SequenceWriter(KindWriter):
             store.sql.execute("DELETE FROM last_alerts")
         self._last_alerts = dict[str, int](store.sql.execute("SELECT key, time FROM last_alerts"))
         self._alert_rules = store.get("alert rules")
-        self._changed, self._uncompacted, self._rest_until = True, True, 0.0
+        self._changed, self._uncompacted, self._next_compaction = True, True, 0.0
         self.compact()
-        self._mining, self._analysis = BackgroundJob[Publication]("mining"), self.learner.new_analysis()
+        self._mining, self._analysis = BackgroundJob[MiningResult]("mining"), self.learner.new_analysis()
         self.jobs = [self._mining]
         self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
 
@@ -76,6 +76,10 @@ class SequenceWriter(KindWriter):
         basket_rows.append(self._store, *self.learner.add(batch))
         self._changed = self._uncompacted = True
         return self.learner.window.records - records
+
+    @staticmethod
+    def has_alerts(settings: Settings) -> bool:
+        return bool(settings.typed(SequenceSettings).watched)
 
     def alerts(self) -> list[OutboxMessage]:
         found = alerts.raised(self.learner.window, self._alert_rules, self.learner.settings, self._last_alerts)
@@ -131,22 +135,22 @@ class SequenceWriter(KindWriter):
         """Erase the records that have left the window, and what was kept about their keys."""
         started, window = monotonic(), self.learner.window
         basket_rows.keep_only(self._store, window.serials())
-        Progress.of(window, self.learner.next_serial).save(self._store)
+        Checkpoint.of(window, self.learner.next_serial).save(self._store)
         for key in [key for key in self._last_alerts if key not in window.of_key]:
             self._store.sql.execute("DELETE FROM last_alerts WHERE key = ?", [key])
             del self._last_alerts[key]
-        self._uncompacted, self._rest_until = False, monotonic() + COMPACTION_PAUSE * (monotonic() - started)
+        self._uncompacted, self._next_compaction = False, monotonic() + COMPACTION_PAUSE * (monotonic() - started)
 
     @property
     def _compaction_due(self) -> bool:
-        return self._uncompacted and monotonic() >= self._rest_until
+        return self._uncompacted and monotonic() >= self._next_compaction
 
-    def _publisher(self) -> Callable[[], Publication]:
+    def _publisher(self) -> Callable[[], MiningResult]:
         """Takes the window and the figures of this moment, to go with the results whenever those are ready."""
         contents, analysis, self._changed = self.learner.contents, self._analysis, False
         figures = {"records": self._store.get("totals", {}).get("records", 0), "late": self.late}
 
-        def publication() -> Publication:
+        def publication() -> MiningResult:
             started, results = monotonic(), results_of(self.learner, contents, analysis)
             self._mining.postpone(MINING_PAUSE * (monotonic() - started))
             return results, figures
@@ -182,7 +186,7 @@ def new_learner(settings: Settings) -> SequenceLearner:
 
 def _restore(store: Store, settings: Settings, before: Settings) -> SequenceLearner:
     """What the window held when it was last compacted comes back as it was, and later records are replayed."""
-    learner, progress = new_learner(settings), Progress.stored(store)
+    learner, progress = new_learner(settings), Checkpoint.stored(store)
     window, span = learner.window, learner.window.window.span
     same_window = settings.get("window") == before.get("window")
     if span and same_window and progress.clock:

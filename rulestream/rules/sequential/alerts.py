@@ -7,7 +7,7 @@ import numpy as np
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.sequential.outcomes import new_occasions
 from rulestream.rules.sequential.sequences import Sequences
-from rulestream.rules.sequential.trie import Trie
+from rulestream.rules.sequential.trie import PatternTrie
 
 
 class Alerts(NamedTuple):
@@ -20,7 +20,7 @@ class AlertFinder:
     """Each rule is the events of its left side, by `offsets`, and the probability of the outcome after them."""
 
     def __init__(self, events: Ints, offsets: Ints, probabilities: Floats, within: int | None) -> None:
-        self._trie, self._nodes = Trie.of(events, offsets, within)
+        self._trie, self._nodes = PatternTrie.of(events, offsets, within)
         self._probabilities, self._rules = probabilities, np.zeros(self._trie.size, np.int64)
         self._rules[self._nodes] = np.arange(len(self._nodes))
 

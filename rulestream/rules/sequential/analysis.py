@@ -15,7 +15,7 @@ from rulestream.rules.sequential.outcomes import Outcome, forecasts
 from rulestream.rules.sequential.patterns import Patterns
 from rulestream.rules.sequential.rules import SequentialRules
 from rulestream.rules.sequential.sequences import Sequences
-from rulestream.rules.sequential.trie import Trie
+from rulestream.rules.sequential.trie import PatternTrie
 
 
 class Analysis:
@@ -23,7 +23,7 @@ class Analysis:
 
     def __init__(self, limits: Limits, within: int | None) -> None:
         self.counter = PatternCounter(limits, within)
-        self._kept: tuple[Trie, OrderEvidence, Delays] | None = None
+        self._kept: tuple[PatternTrie, OrderEvidence, Delays] | None = None
 
     def counts(self, snapshot: Snapshot, names: Sequence[str]) -> Patterns:
         return self.counter.patterns(snapshot, names)[0]

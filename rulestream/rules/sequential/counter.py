@@ -8,7 +8,7 @@ from rulestream.rules.arrays import Ints
 from rulestream.rules.association.limits import Limits
 from rulestream.rules.sequential.log import Snapshot
 from rulestream.rules.sequential.patterns import Patterns
-from rulestream.rules.sequential.trie import ROOT, Trie, TrieFullError
+from rulestream.rules.sequential.trie import ROOT, PatternTrie, TrieFullError
 from rulestream.rules.sequential.walking import COUNT, EVENT, PARENT, Job
 
 SMALL_CHANGE = 0.25
@@ -26,7 +26,7 @@ class PatternCounter:
 
     def __init__(self, limits: Limits, within: int | None) -> None:
         self.limits, self.within = limits, within
-        self.trie = Trie(within)
+        self.trie = PatternTrie(within)
         self.watching = False
         self.mines = 0
         """How often it has mined in full."""
@@ -66,7 +66,7 @@ class PatternCounter:
                     self.trie.count(sequences, sign)
                 self._complete(snapshot, threshold)
             else:
-                self.trie, self.watching, self.mines = Trie(self.within), True, self.mines + 1
+                self.trie, self.watching, self.mines = PatternTrie(self.within), True, self.mines + 1
                 self._complete(snapshot, threshold)
                 self._mined_size = self._size
         except TrieFullError:
@@ -92,7 +92,7 @@ class PatternCounter:
         """Where the patterns are too many, bisect for a threshold at which they just fill the limit."""
         self.watching, self.mines = False, self.mines + 1
         too_low, high_enough, threshold = asked - 1, snapshot.size + 1, max(asked, min(self._raised_to, snapshot.size))
-        self.trie, self._complete_from = Trie(self.within), max(high_enough, asked)
+        self.trie, self._complete_from = PatternTrie(self.within), max(high_enough, asked)
         while too_low < threshold < high_enough:
             if trie := self._mined(snapshot, threshold):
                 self.trie, self._complete_from, high_enough = trie, threshold, threshold
@@ -103,9 +103,9 @@ class PatternCounter:
             threshold = min(4 * too_low + 4, (too_low + high_enough) // 2)
         self._raised_to = self._complete_from if self._complete_from > asked else 0
 
-    def _mined(self, snapshot: Snapshot, threshold: int) -> Trie | None:
+    def _mined(self, snapshot: Snapshot, threshold: int) -> PatternTrie | None:
         """None if there are far more patterns than the limit."""
-        trie, most = Trie(self.within), OVERSHOOT * self.limits.max_itemsets + 1
+        trie, most = PatternTrie(self.within), OVERSHOOT * self.limits.max_itemsets + 1
         job = Job(threshold=threshold, max_length=self.limits.max_length, narrow=self.within is None, most_nodes=most)
         try:
             trie.grow(np.array([ROOT]), snapshot.sequences, job)

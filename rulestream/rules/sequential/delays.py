@@ -11,7 +11,7 @@ import numpy as np
 from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of, spans, with_room
 from rulestream.rules.sequential.log import Snapshot
 from rulestream.rules.sequential.sequences import UNTIMED, Sequences
-from rulestream.rules.sequential.trie import Occurrences, Trie
+from rulestream.rules.sequential.trie import Occurrences, PatternTrie
 from rulestream.rules.sequential.walking import COUNT
 
 KNOWN, LOW, HIGH, BELOW, TOTAL = range(5)
@@ -20,7 +20,7 @@ MOST_KEPT = 4_000_000
 """Bands are narrowed to hold about so many delays in all."""
 
 
-def in_chunks(trie: Trie, nodes: Ints, sequences: Sequences) -> Iterator[Occurrences]:
+def in_chunks(trie: PatternTrie, nodes: Ints, sequences: Sequences) -> Iterator[Occurrences]:
     """The occurrences of these nodes, for so many nodes at a time that they fit in memory."""
     each = 1 if trie.within is None else 1 + len(sequences.events) // (10 * sequences.size + 1)
     totals = np.cumsum(np.minimum(trie.column(COUNT)[nodes], sequences.size), dtype=np.int64) * each
@@ -32,7 +32,7 @@ def in_chunks(trie: Trie, nodes: Ints, sequences: Sequences) -> Iterator[Occurre
 class Delays:
     """A key is a node in its high bits and a delay in its low ones, so that one sorted array holds every band."""
 
-    def __init__(self, trie: Trie, banded: bool) -> None:
+    def __init__(self, trie: PatternTrie, banded: bool) -> None:
         self._trie, self._banded = trie, banded
         self._forget()
 

@@ -16,7 +16,7 @@ from rulestream.rules.arrays import Floats, Index, Ints, spans, with_room
 from rulestream.rules.jit import borrowing_kernel, kernel, wide
 from rulestream.rules.sequential.log import Snapshot
 from rulestream.rules.sequential.sequences import Sequences
-from rulestream.rules.sequential.trie import Trie, positions_after
+from rulestream.rules.sequential.trie import PatternTrie, positions_after
 
 TRIALS, HELD, MEAN, VARIANCE = range(4)
 """Sums over the sequences that could have gone either way."""
@@ -30,7 +30,7 @@ FORWARD, BACKWARD = range(2)
 class OrderEvidence:
     """The sums for the nodes of one trie that have been asked about, kept up to date from snapshot to snapshot."""
 
-    def __init__(self, trie: Trie, ends_in_outcome: bool = False) -> None:
+    def __init__(self, trie: PatternTrie, ends_in_outcome: bool = False) -> None:
         self._trie, self._ends_in_outcome = trie, ends_in_outcome
         self._seen: Snapshot | None = None
         self._nodes, self._sums = np.empty(0, np.int64), np.empty((0, 4), np.int64)

@@ -10,7 +10,7 @@ from rulestream.rules.jit import borrowing_kernel
 from rulestream.rules.sequential.delays import in_chunks
 from rulestream.rules.sequential.order import bennett_bound, tail_bound
 from rulestream.rules.sequential.sequences import Sequences
-from rulestream.rules.sequential.trie import Trie
+from rulestream.rules.sequential.trie import PatternTrie
 
 FOREVER = 2**62 - 1
 BINS_PER_DOUBLING, BINS = 2, 128
@@ -77,7 +77,7 @@ class Forecasts(NamedTuple):
     """Kaplan and Meier's estimate, in which an occasion counts only for as long as it has been followed."""
 
 
-def forecasts(trie: Trie, nodes: Ints, examples: Sequences, outcome: Outcome, now: int) -> Forecasts:
+def forecasts(trie: PatternTrie, nodes: Ints, examples: Sequences, outcome: Outcome, now: int) -> Forecasts:
     reach = min(trie.within or FOREVER, FOREVER - 1)
     waits, depths, before = outcome.waits(examples), examples.depths, examples.events != outcome.code
     hit = (waits <= reach) & before

@@ -55,7 +55,7 @@ class TrieFullError(Exception):
     """A walk passed its limit on nodes or cells, and has left the trie incomplete."""
 
 
-class Trie:
+class PatternTrie:
     """Each step of a pattern is at most `within` milliseconds after the last, if that is given."""
 
     def __init__(self, within: int | None, size: int = 1) -> None:

@@ -56,10 +56,10 @@ class _Worker:
 
 
 @dataclass(eq=False)
-class _Job:
+class _Call:
     request: object
     worker: _Worker | None = None
-    waits_for: "_Job | None" = None
+    waits_for: "_Call | None" = None
     """The job to which this one last gave up its memory."""
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -72,7 +72,7 @@ class Workers:
         self._free = asyncio.Semaphore(WORKERS)
         self._free_for = defaultdict[Route, asyncio.Semaphore](lambda: asyncio.Semaphore(WORKERS_PER_ROUTE))
         self._idle: list[_Worker] = []
-        self._jobs: list[_Job] = []  # the oldest first
+        self._jobs: list[_Call] = []  # the oldest first
         self._requests, self._closed = 0, False
 
     async def reply(
@@ -81,7 +81,7 @@ class Workers:
         async with self._turn(route):
             if await is_abandoned():
                 raise UnavailableError("the client has left")
-            self._jobs.append(job := _Job((route, self._model, arguments)))
+            self._jobs.append(job := _Call((route, self._model, arguments)))
             try:
                 async with asyncio.timeout(self._seconds):
                     return await self._finish(job)
@@ -115,7 +115,7 @@ class Workers:
         finally:
             self._requests -= 1
 
-    async def _finish(self, job: _Job) -> Reply:
+    async def _finish(self, job: _Call) -> Reply:
         while not self._closed:
             job.worker = worker = self._take()
             asked = asyncio.create_task(asyncio.to_thread(worker.ask, job.request))
@@ -155,7 +155,7 @@ class Workers:
             youngest.worker.stop()
             youngest.worker, youngest.waits_for = None, older[0] if older else None
 
-    async def _wait_for_memory(self, job: _Job) -> None:
+    async def _wait_for_memory(self, job: _Call) -> None:
         if not job.waits_for:
             raise _stopped(f"it needs over {self._memory_limit:,} MB; ask for less, or raise --request-megabytes")
         await job.waits_for.ended.wait()

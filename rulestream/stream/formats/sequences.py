@@ -22,7 +22,7 @@ from rulestream.stream.values.times import NO_TIME
 if TYPE_CHECKING:
     from rulestream.stream.files.file import File
 
-Record = tuple[str, list[str], int, int]
+SequenceRecord = tuple[str, list[str], int, int]
 """A key, which is empty for a whole sequence; the events; the record's time; and the time that it stated."""
 
 _LIST = TypeAdapter(list[JsonValue]).validator
@@ -72,7 +72,7 @@ class SequenceFormat(LongFormat):
         return super().columns() if self._has_header else None
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
-        def decode(message: Message) -> Record | None:
+        def decode(message: Message) -> SequenceRecord | None:
             if message.value is None:
                 return None
             value = decoder.decode(message.value, OBJECT, _LIST)
@@ -96,7 +96,7 @@ class SequenceFormat(LongFormat):
         if self._spmf_names is None and not self.needs_times and max(map(len, rows), default=0) <= MOST_ITEMS:
             return Decoded(Baskets.of(rows), {})
 
-        def decode(row: TextRow) -> Record | None:
+        def decode(row: TextRow) -> SequenceRecord | None:
             events = _events(row) if self._spmf_names is None else self._spmf_sequence(row)
             return None if events is None else ("", events, self.event_time(None), NO_TIME)
 
@@ -148,7 +148,7 @@ def _with_keys(batch: Baskets) -> Baskets:
     return batch if batch.keys is not None else replace(batch, keys=[""] * len(batch), opened=batch.times)
 
 
-def _batched(decoded: Decoded[list[Record]]) -> Decoded[Baskets]:
+def _batched(decoded: Decoded[list[SequenceRecord]]) -> Decoded[Baskets]:
     keys, events, times, stated = zip(*decoded.batch, strict=True) if decoded.batch else ((), (), (), ())
     batch = Baskets.of(events, times)
     if any(keys):
