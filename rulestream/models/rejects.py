@@ -10,7 +10,7 @@ from rulestream.storage.store import Store
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
-from rulestream.stream.windows import Window
+from rulestream.stream.windows import Clock, Window
 
 KEPT_REJECTS = 100_000
 UNKNOWN_OWNER = -1
@@ -30,13 +30,13 @@ def add(store: Store, model: KindWriter, chunk: Chunk, records: int, total: int)
     store.sql.execute("DELETE FROM rejects WHERE id <= ?", [total - KEPT_REJECTS])
 
 
-def expire(store: Store, window: Window, records: int, now: int) -> None:
-    """Erase the text of the rejects whose chunks have left the window. New ones first get the stream's time, `now`."""
+def expire(store: Store, window: Window, records: int, clock: Clock) -> None:
+    """Erase the text of the rejects whose chunks have left the window. New ones first get the clock's time."""
     if window.records:
         _erase(store, EXPIRED, "records <= ?", [records - window.records])
-    elif now > NO_TIME:
-        store.sql.execute("UPDATE rejects SET time = ? WHERE time = ?", [now, NO_TIME])
-        _erase(store, EXPIRED, "time < ?", [window.cutoff(now)])
+    elif clock.now > NO_TIME:
+        store.sql.execute("UPDATE rejects SET time = ? WHERE time = ?", [clock.now, NO_TIME])
+        _erase(store, EXPIRED, "time < ?", [clock.cutoff])
 
 
 def retract(store: Store, owners: Iterable[str]) -> None:

@@ -142,7 +142,7 @@ class Writer:
 
     def _expire_rejects(self) -> None:
         window = Window.parse(self.settings.get("window"))
-        rejects.expire(self.store, window, self.totals["records"], self.model.clock.now)
+        rejects.expire(self.store, window, self.totals["records"], self.model.clock)
 
     def _publish(self, wait: bool) -> dict[str, Any]:
         totals = {name: self.totals[name] for name in ("records", "rejected", "skipped")}

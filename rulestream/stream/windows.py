@@ -39,10 +39,6 @@ class Window:
         except UsageError:
             raise UsageError(f"a window is 'all', a number of records or a span such as 7d, not {text!r}") from None
 
-    def cutoff(self, newest: int) -> int:
-        """The earliest event time inside the window, when `newest` is the latest seen."""
-        return NO_TIME if self.span is None else newest - self.span + 1
-
     def has_passed(self, records: int, seconds: float) -> bool:
         """As a period: whether so many records, or so long a time, make a whole one."""
         return records >= (self.records or inf) or 1000 * seconds >= (self.span or inf)
