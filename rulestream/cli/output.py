@@ -15,13 +15,14 @@ import orjson
 
 from rulestream.cli.options import Listing
 from rulestream.errors import with_flags
+from rulestream.models import results
 from rulestream.models.results import Row, Table, json_ready, plural
+from rulestream.stream.rows import protected
 
 QUIET_SECONDS = 30
 
 # Escape codes and the marks that reorder text would let a name redraw the terminal.
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def say(*messages: str) -> None:
@@ -119,8 +120,7 @@ def _write_csv(records: Iterable[Row], columns: Sequence[str]) -> None:
     def cell(value: Any) -> Any:
         if isinstance(value, int | float):
             return value if value == value else ""
-        text = harmless(as_text(value))
-        return f"'{text}" if text.startswith(_FORMULA) else text
+        return protected(harmless(as_text(value)))
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(cell, columns))
@@ -135,7 +135,7 @@ def write_table(records: Iterable[Row], columns: Sequence[str]) -> None:
 
     columns = [column for column in columns if column != "negated"]
     worded = ({**record, "then": f"not {record['then'][0]}"} if record.get("negated") else record for record in records)
-    rows = [[record.get(column) for column in columns] for record in worded]
+    rows = [[results.shown(record, column) for column in columns] for record in worded]
     table = Table(box=None, pad_edge=False, header_style=None if os.environ.get("NO_COLOR") else "bold")
     for place, column in enumerate(columns):
         numeric = bool(rows) and all(isinstance(row[place], int | float | None) for row in rows)

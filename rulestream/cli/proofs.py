@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 from rulestream.cli.options import Count, Listing
 from rulestream.cli.output import as_text, harmless, say, say_shown, show_parts
 from rulestream.inference.proofs import Reason
-from rulestream.models.results import Row, Table, plural
+from rulestream.models.results import Row, Table, plural, shown
 
 
 @Parameter(name="*", group=Group("Inference", sort_key=3))
@@ -33,12 +33,12 @@ DEFAULT_INFERENCE = InferenceOptions()
 def show_facts(parts: Iterable[Table], explain: bool, listing: Listing) -> int:
     """The limit has been applied to each part already. Returns the rows."""
     if explain and listing.output == "table":
-        shown = 0
+        rows = 0
         for part in parts:
-            shown += sum(map(_print_proof, part.head(None)))
+            rows += sum(map(_print_proof, part.head(None)))
             say_shown(len(part), part)
             say(*part.notes)
-        return shown
+        return rows
     if explain and listing.output == "csv":
         parts = (part.mapped(lambda fact: fact | {"because": "\n".join(_tree(fact["because"]))}) for part in parts)
     return show_parts(parts, Listing(output=listing.output, limit=0))
@@ -64,10 +64,10 @@ def _tree(reasons: list[Reason]) -> Iterator[str]:
     def rule(reason: Reason) -> list[str]:
         weaker = f", and {plural(more, 'weaker rule')} on these facts" if (more := reason.get("weaker_rules")) else ""
         here = f", {as_text(reason['weight_in_context'])} here" if "weight_in_context" in reason else ""
-        heading = f"{reason['rule']}  weight {as_text(reason['weight'])}{here}{weaker}"
+        heading = f"{shown(reason, 'rule')}  weight {as_text(reason['weight'])}{here}{weaker}"
         if "against" in reason:
             evidence = "declared" if reason["declared"] else f"{reason['exceptions']:,} of {reason['cases']:,} break it"
-            heading = f"against: {reason['rule']}  {reason['against']}, {evidence}"
+            heading = f"against: {shown(reason, 'rule')}  {reason['against']}, {evidence}"
         missing = [[f"{_atom(reason['missing'])}  missing"]] if "missing" in reason else []
         return [heading, *_branches([*map(premise, reason["facts"]), *missing])]
 
@@ -83,4 +83,4 @@ def _branches(children: Iterable[list[str]]) -> Iterator[str]:
 
 
 def _atom(fact: Row) -> str:
-    return f"{fact['predicate']}({fact['subject']}, {fact['object']})"
+    return f"{shown(fact, 'predicate')}({shown(fact, 'subject')}, {shown(fact, 'object')})"

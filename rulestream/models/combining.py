@@ -21,7 +21,7 @@ from rulestream.stream.kafka.shard import Shard
 from rulestream.stream.windows import Window
 
 ATTEMPTS = 3
-_MAY_DIFFER = {"hierarchy", "labels", "device", "tune_every"}  # the first two are paths, and their contents must agree
+_MAY_DIFFER = {"device", "tune_every"}
 
 
 class _ShardMovedError(Exception):
@@ -79,7 +79,7 @@ def _call(method: Callable[..., Any], held: tuple[ShardSummary, Any], totals: di
 def _check(summaries: list[ShardSummary]) -> None:
     def terms(summary: ShardSummary) -> dict[str, Any]:
         given = summary.settings | {"window": Window.parse(summary.settings.get("window"))}
-        return {name: given[name] for name in given.keys() - _MAY_DIFFER} | summary.attachments
+        return {name: given[name] for name in given.keys() - _MAY_DIFFER} | summary.attachments  # contents, not paths
 
     first, readers = summaries[0], dict[str, ShardSummary]()
     for summary in summaries:

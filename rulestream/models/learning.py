@@ -88,7 +88,8 @@ class Learning:
             self._commit(chunks)
         self._on_progress("Updating the rules")
         status, new = writer.publish(), writer.totals - before
-        skipped = f", and left out {plural(new['skipped'], 'row')} by `where`" if new["skipped"] else ""
+        why = "by `where`" if "where" in settings else "with no verdict"
+        skipped = f", and left out {plural(new['skipped'], 'row')} {why}" if new["skipped"] else ""
         learned = f"Learned {plural(new['records'], 'record')}{skipped}. {describe_window(status, settings.kind)}"
         notes = [
             *self._notes,
@@ -120,7 +121,9 @@ class Learning:
                 raise UsageError("say what these records are with `format`")
             is_long = "table" in shapes and "item" in self._given
             self._use_format(("events" if "gap" in self._given else "long") if is_long else shapes[0])
-        return self._options.format(self._writer.dialect)
+        format = self._options.format(self._writer.dialect)
+        format.notes = self._input_notes.notes
+        return format
 
     def _use_format(self, name: str) -> None:
         settings = self._writer.settings.updated(self._given.replace(format=name), self._discard)

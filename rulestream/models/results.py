@@ -30,6 +30,15 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def label_field(name: str) -> str:
+    return f"{name}_label"
+
+
+def shown(row: Mapping[str, Any], name: str) -> Any:
+    """A field as people should see it: its label, if the row has one."""
+    return row.get(label_field(name), row.get(name))
+
+
 class Text(str):
     """A result for another program to read."""
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import orjson
 
-from rulestream.rules.arrays import Ints
+from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.facts import NONE, Graph, Schema
 from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.paths import PATHS_PER_DOCUMENT
@@ -17,6 +17,9 @@ from rulestream.stream.values.times import NO_TIME
 
 Fact: TypeAlias = tuple[str, str, str, str | None, str | None, float | None]
 """Subject, predicate, object, subject type, object type and confidence. Without one, a fact is certain."""
+
+DENIED, REFUTED, CONFIRMED = -1.0, -2.0, 2.0
+"""In place of a confidence: the source says that the fact is false; or, in a graph, a verdict is false or true."""
 
 _SAMPLE_PATHS = 2 * PATHS_PER_DOCUMENT
 _EXCERPT_PATHS = _SAMPLE_PATHS // 10
@@ -72,12 +75,29 @@ def graph_of(documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> 
     subject, object = np.split(entity, 2)
     once, fact = distinct(subject, predicate, object)
     confidence = np.zeros(len(once))
-    np.maximum.at(confidence, fact, np.array([1.0 if given is None else given for given in confidences]))
+    np.maximum.at(confidence, fact, claims := np.array([1.0 if given is None else given for given in confidences]))
+    if (claims < 0).any():
+        confidence *= undenied_share(fact, claims)
     is_named = (np.minimum(*np.split(mention, 2)) != NONE)[once] & (predicate[once] != NONE)
     name = list(map((*names, "").__getitem__, mention[example].tolist()))
     schema = Schema(predicate_names, types)
     facts = subject[once], predicate[once], object[once], confidence
     return Graph(schema, name, entity_type, document[example], *facts).where((confidence > 0) & is_named)
+
+
+def undenied_share(fact: Ints, confidence: Floats, records: Ints | int = 1) -> Floats:
+    """For each fact, the share of its records that state it, among those that state or deny it."""
+    stating, denying = (np.bincount(fact, records * chosen) for chosen in (confidence > 0, confidence < 0))
+    return np.asarray(stating / np.maximum(stating + denying, 1))
+
+
+def denials(facts: Iterable[Fact]) -> list[Fact]:
+    """The facts that are denied, each as if it were stated."""
+    return [(fact[0], fact[1], fact[2], None, None, None) for fact in facts if fact[5] == DENIED]
+
+
+def with_confidence(fact: Fact, confidence: float) -> Fact:
+    return fact[0], fact[1], fact[2], fact[3], fact[4], confidence
 
 
 def placed(graph: Graph, documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> Graph:

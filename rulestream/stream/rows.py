@@ -1,5 +1,6 @@
 """The rows of a delimited file or a sheet, and the header that names their cells."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,17 @@ import numpy as np
 from rulestream.stream.values.names import clean, column_name
 
 TextRow = list[str]
+
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
+
+
+def protected(text: str) -> str:
+    """With a leading quote, if a spreadsheet would take it for a formula or `unprotected` would take one away."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unprotected(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 class Header:

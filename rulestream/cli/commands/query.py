@@ -39,7 +39,9 @@ def query(
 
 
 def _numbered(line: int, answers: Table) -> ListTable:
-    return ListTable(({"query": line, **fact} for fact in answers.head(None)), ["query", *answers.columns])
+    table = ListTable(({"query": line, **fact} for fact in answers.head(None)), ["query", *answers.columns])
+    table.main_columns = ["query", *answers.main_columns]
+    return table
 
 
 def _patterns(path: str) -> Iterator[tuple[int, dict[str, str]]]:

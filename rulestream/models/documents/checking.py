@@ -20,7 +20,6 @@ from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.rules.arrays import Floats
 from rulestream.rules.relational.facts import Graph
 from rulestream.stream.facts import Document, Fact, placed
-from rulestream.stream.values.names import clean
 
 MOST_DOCUMENTS = 100
 """A given fact is judged in no more of the documents that mention both of its entities."""
@@ -70,8 +69,7 @@ class Checker:
         return answers
 
     def _each_of(self, facts: Iterable[Fact], question: Question) -> Answers:
-        named = partial(clean, ignore_case=self.reasoner.ignore_case)
-        triples = [(named(subject), named(predicate), named(object)) for subject, predicate, object, *_ in facts]
+        triples = list(map(self.stored.names.triple, facts))
         best = {triple: Answer(None, *triple, 0.0, exact=True, stated=False) for triple in triples[: question.limit]}
         claims = defaultdict(list)
         for triple in best:

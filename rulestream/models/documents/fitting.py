@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -49,6 +50,8 @@ class DocumentFitter:
     declared: Constraints = field(default_factory=Constraints)
     search: Parameters = field(default_factory=Parameters)
     is_retuned: bool = False
+    joins: Mapping[str, str] = field(default_factory=dict)
+    """Those that the counts were made under."""
 
     @classmethod
     def of(

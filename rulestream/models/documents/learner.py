@@ -1,11 +1,11 @@
 """Learn first-order rules from documents, and infer what a document leaves out."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
-from operator import is_
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -18,9 +18,10 @@ from rulestream.models.documents.fitting import DocumentFitter
 from rulestream.models.documents.importing import parse_context, parse_program
 from rulestream.models.documents.reasoner import Reasoner
 from rulestream.models.documents.settings import DocumentSettings
-from rulestream.models.documents.store import DocumentStore, in_memory
+from rulestream.models.documents.store import DocumentStore, StoredDocuments, in_memory
 from rulestream.models.facts import state
 from rulestream.models.facts.admission import read_messages, refuse_any, stretched, usable
+from rulestream.models.facts.names import Names
 from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.spelling import case_remark
 from rulestream.models.facts.table import FactRuleTable
@@ -53,7 +54,8 @@ class FactLearner:
     ('Macron', 'citizen_of', 'France', 0.75)
 
     The parameters are the settings of `rulestream learn`. `labels` gives words for opaque names, as in
-    {"P27": "citizenship"}. The documents are kept in `database`, by default in memory.
+    {"P27": "citizenship"}, and `aliases` the name for each alias. The documents are kept in `database`, by default in
+    memory.
     """
 
     def __init__(
@@ -67,12 +69,16 @@ class FactLearner:
         heads: Literal["all", "rarer"] = DocumentSettings.heads,
         top_per_head: int = DocumentSettings.top_per_head,
         labels: Mapping[str, str] | None = None,
+        aliases: Mapping[str, str] | None = None,
+        lemmas: Literal["on", "off"] = DocumentSettings.lemmas,
+        join: Sequence[str] = DocumentSettings.join,
         each_grounding: bool = DocumentSettings.each_grounding,
         conjunctions: int = DocumentSettings.conjunctions,
         database: sqlite3.Connection | None = None,
     ) -> None:
         self.options = from_parameters(DocumentSettings, locals())
-        self.store = DocumentStore(database or in_memory(), self.options.ignore_case)
+        self.store = DocumentStore(database or in_memory(), Names.of(aliases, self.options.ignore_case))
+        self.labels = labels
         self.lexicon = lexicon_for(self.options, labels)
         self.counts, self.imported = RuleCounts(), HornRules.of([])
         self.imported_context, self.search = Context(), Parameters()
@@ -117,7 +123,8 @@ class FactLearner:
             state.publish_rules(store, "imported", self.imported)
             store.set("imported_context", self.imported_context.stored())
             store.withdraw("counts")
-            store.set("labels", self.lexicon.labels)
+            store.set("labels", self.labels)
+            store.set("aliases", self.store.names.aliases or None)
             store.set("fit", {"tuned": None if self.search == Parameters() else self.search._asdict()})
             self.save_progress(store)
 
@@ -133,13 +140,17 @@ class FactLearner:
     def infer(self, documents: Messages, **question: Any) -> Answers:
         """The facts that one document, or many, leave out. The keywords are those of `Question`."""
         read = [change for change in _read(documents, InputSettings(), needs_ids=False) if isinstance(change, Document)]
-        return Reasoner(self.program, self.options.ignore_case).infer(read, checked(Question, question, "a query"))
+        reasoner, names = self._reasoner()
+        return reasoner.infer(map(names.document, read), names.asked(checked(Question, question, "a query")))
 
     def query(self, **question: Any) -> Answers:
         """The inferred facts of the documents that it holds. The keywords are those of `Question`."""
-        return Reasoner(self.program, self.options.ignore_case).query(
-            self.store, checked(Question, question, "a query")
-        )
+        reasoner, names = self._reasoner()
+        return reasoner.query(self.store, names.asked(checked(Question, question, "a query")))
+
+    def _reasoner(self) -> tuple[Reasoner, Names]:
+        reasoner = Reasoner(self.program, self.options.ignore_case)
+        return reasoner, self.store.names.knowing(self.counts.schema.predicates, self.options)
 
     def check(self, facts: Messages | None = None, **question: Any) -> Answers:
         """How likely each of these facts is or, without any, each stated one, the least likely first."""
@@ -148,16 +159,19 @@ class FactLearner:
             listed = [facts] if isinstance(facts, Mapping) else list(facts)
             [document] = _read({"facts": listed}, InputSettings(), needs_ids=False)
             given = document.facts if isinstance(document, Document) else []
-        checker = Checker(Reasoner(self.program, self.options.ignore_case), self.store)
-        return checker.check(given, checked(Question, question, "a check"))
+        reasoner, names = self._reasoner()
+        checker = Checker(reasoner, StoredDocuments(self.store.sql, names))
+        return checker.check(given, names.asked(checked(Question, question, "a check")))
 
     @cached_property
     def program(self) -> Program:
         return self.fitter().program()
 
     def fitter(self) -> DocumentFitter:
+        self.join_predicates()
         fitter = DocumentFitter.of(self.options, self.counts, self.lexicon, self.imported, self.store)
         documents = len(self) + self.counted_elsewhere
+        fitter = replace(fitter, joins=self.store.names.joins)
         return replace(fitter, documents=documents, imported_context=self.imported_context, search=self.search)
 
     def tune(self, resources: "Resources") -> list["Cell"]:
@@ -170,6 +184,7 @@ class FactLearner:
     def refusals(self, changes: Sequence[Change]) -> dict[int, str]:
         """Why some must not be learned, by their places. Each is judged by the window that those before it leave."""
         documents, room = [change for change in changes if isinstance(change, Document)], MAX_COUNTS - self.counts.size
+        documents = list(map(self.store.resolved, documents))
         counted = CountingResult.of(documents, self.options.ignore_case, room // FREE_SPACE_PARTS)
         if not counted.problem and counted.largest <= (room - counted.counts.size) // FREE_SPACE_PARTS:
             self._checked = documents, counted
@@ -178,12 +193,15 @@ class FactLearner:
         with self.store.trial():
             for place, change in enumerate(changes):
                 if isinstance(change, Document):
-                    if reason := self._admit(change, tracker, clock):
+                    if reason := self._admit(self.store.resolved(change), tracker, clock):
                         refused[place] = reason
                         continue
                     clock.advance([change.time])
-                if len((left := self.count(self._apply_one(change, clock.cutoff))).count):
+                revised: dict[str, Document] = {}
+                if len((left := self.count(self._apply_one(change, clock.cutoff, revised))).count):
                     tracker.add(-left)
+                if isinstance(change, Verdict) and revised:
+                    tracker.add(self.count(revised.values()))
         return refused
 
     def apply(self, changes: Sequence[Change]) -> None:
@@ -202,14 +220,28 @@ class FactLearner:
         if len((left := self.count(leaving())).count):
             self.counts -= left
         known, self._checked = self._checked, None
-        if known and len(known[0]) == len(arrived) and all(map(is_, known[0], arrived.values())):
+        if known and known[0] == list(arrived.values()):
             self._count_in(known[1])
         elif arrived:
             self._count_in(CountingResult.of(arrived.values(), self.options.ignore_case))
         self.__dict__.pop("program", None)
 
-    def recount(self) -> None:
-        self.counts = RuleCounts()
+    def join_predicates(self) -> None:
+        """Bring the joins up to date with the spellings in the window, and count again if they change."""
+        names = self.joining()
+        if names.joins != self.store.names.joins:
+            self.recount(names)
+
+    def joining(self) -> Names:
+        self.store.spellings, uses = +self.store.spellings, Counter[str]()
+        for spelling, count in self.store.spellings.items():
+            uses[clean(spelling, self.options.ignore_case)] += count
+        return self.store.names.joining(uses, self.options)
+
+    def recount(self, names: Names | None = None) -> None:
+        if names is None:
+            self.store.recount()
+        self.store.names, self.counts = names or self.joining(), RuleCounts()
         self._count_in(CountingResult.of(self.store.documents(), self.options.ignore_case))
 
     def count(self, documents: Iterable[Document]) -> RuleCounts:
@@ -234,16 +266,19 @@ class FactLearner:
             )
         return None
 
-    def _apply_one(self, change: Change, cutoff: int, arrived: dict[str, Document] | None = None) -> Iterator[Document]:
-        """Make one change, and give the documents that leave by it."""
+    def _apply_one(self, change: Change, cutoff: int, arrived: dict[str, Document]) -> Iterator[Document]:
+        """Make one change, and give the documents that leave by it. A verdict's document leaves and comes revised."""
         if isinstance(change, Verdict):
+            before = list(self.store.documents(change.id))
             self.store.judge(change)
+            if (after := list(self.store.documents(change.id))) != before:
+                yield from before
+                arrived[change.id] = after[0]
         elif isinstance(change, Retraction):
             yield from self.store.retract(change.id)
         else:
             yield from self.store.put(change)
-            if arrived is not None:
-                arrived[change.id] = change
+            arrived[change.id] = self.store.resolved(change)
             yield from self.store.expiring(self._window, cutoff)
 
 

@@ -1,6 +1,6 @@
 """What a model of documents answers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from rulestream.models.documents.review import scores, worth_reviewing
 from rulestream.models.documents.state import program
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts import state
+from rulestream.models.facts.names import Names
 from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.reader import FactReader
 from rulestream.models.facts.spelling import unknown
@@ -38,18 +39,23 @@ class DocumentReader(FactReader):
 
     def reasoner(self, depth: int | None = None) -> "_StoredReasoner":
         program, ignore_case = self.program(), bool(Settings.stored(self.store).get("ignore_case"))
-        return _StoredReasoner(self.store, Reasoner(replace(program, depth=depth or program.depth), ignore_case))
+        return _StoredReasoner(
+            self.store, self.names, Reasoner(replace(program, depth=depth or program.depth), ignore_case)
+        )
 
     def program(self) -> Program:
         return program(self.store)
 
     def documents(self, records: "Input") -> Iterator[Document]:
-        chunks = records.chunks(lambda _: self._format("documents"))
-        return numbered(change for chunk in chunks for change in chunk.batch)
+        names, chunks = self.names, records.chunks(lambda _: self._format("documents"))
+        return map(names.document, numbered(change for chunk in chunks for change in chunk.batch))
+
+    def joins(self) -> Mapping[str, str]:
+        return dict(self.store.get("joins", {}))
 
     def review(self, limit: int | None) -> ListTable:
         need_records(self.store, "picking documents")
-        picked = worth_reviewing(self.reasoner().reasoner, StoredDocuments(self.store.sql), limit)
+        picked = worth_reviewing(self.reasoner().reasoner, StoredDocuments(self.store.sql, self.names), limit)
         return ListTable(picked, ["document", "gain", "facts", "inferred"]).noting(
             "Add the facts that each leaves out, keep its id, and learn it again with `reviewed`."
             if picked
@@ -86,7 +92,7 @@ class DocumentReader(FactReader):
     def answer(self, waiting: list[OutboxMessage], most_bytes: int) -> list[OutboxMessage]:
         """The inferred facts of each document's last version. A retraction stays a null value."""
         latest = {message.key.decode(): message.value for message in waiting}
-        documents = (Document(id, orjson.loads(text)) for id, text in latest.items() if text)
+        documents = (self.names.document(Document(id, orjson.loads(text))) for id, text in latest.items() if text)
         found = self.reasoner().reasoner.infer_each(documents, MOST_SENT_FACTS)
         values = {id: _message(id, answers, most_bytes) for id, answers in found}
         return [OutboxMessage(id.encode(), values.get(id)) for id in latest]
@@ -106,21 +112,25 @@ class _StoredReasoner:
     """A reasoner joined to the documents in a model's file."""
 
     store: Store
+    names: Names
     reasoner: Reasoner
 
     def query(self, question: Question) -> Answers:
         need_records(self.store, "a query")
-        return self.reasoner.query(StoredDocuments(self.store.sql), question)
+        return self.reasoner.query(StoredDocuments(self.store.sql, self.names), self.names.asked(question))
 
     def infer(self, documents: Iterable[Document], question: Question) -> Answers:
-        return self.reasoner.infer(documents, question)
+        return self.reasoner.infer(documents, self.names.asked(question))
 
     def check(self, facts: Iterable[Fact] | None, question: Question) -> Answers:
         need_records(self.store, "a check")
-        return Checker(self.reasoner, StoredDocuments(self.store.sql)).check(facts, question)
+        return Checker(self.reasoner, StoredDocuments(self.store.sql, self.names)).check(
+            facts, self.names.asked(question)
+        )
 
     def misspelt(self, question: Question) -> Iterator[str]:
-        stored, ignore_case = StoredDocuments(self.store.sql), self.reasoner.ignore_case
+        stored, ignore_case = StoredDocuments(self.store.sql, self.names), self.reasoner.ignore_case
+        question = self.names.asked(question)
         predicates = {*self.reasoner.program.rules.schema.predicates, *state.stated(self.store)}
 
         def spellings(name: str) -> Iterator[str]:

@@ -17,7 +17,7 @@ from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.rules.arrays import Bools, Floats, Index, Ints
 from rulestream.rules.relational.facts import Graph
-from rulestream.stream.facts import Document, Fact, graph_of, in_batches, placed
+from rulestream.stream.facts import Document, Fact, denials, graph_of, in_batches, placed
 from rulestream.stream.values.names import clean
 
 _PATHS_PER_BATCH = 1_000_000
@@ -93,9 +93,15 @@ class Reasoner:
         said: dict[tuple[str, bool], list[Fact]] = {}
         for verdict in stored.verdicts(document.id for document in batch) if stored else ():
             said.setdefault((verdict.id, verdict.truth), []).append(verdict.fact)
+        for document in batch:
+            if denied_facts := denials(document.facts):
+                said.setdefault((document.id, False), []).extend(denied_facts)
         graph = graph_of([d.facts + said.get((d.id, True), []) for d in batch], self.ignore_case)
         called = {truth: [said.get((d.id, truth), []) for d in batch] for truth in (True, False) if said}
-        return graph, {truth: placed(graph, facts, self.ignore_case) for truth, facts in called.items()}
+        verdicts = {truth: placed(graph, facts, self.ignore_case) for truth, facts in called.items()}
+        if verdicts:  # a fact that is both stated and denied has only lost some confidence
+            verdicts[False] = verdicts[False].where(~verdicts[False].among(graph.under(verdicts[False].schema)))
+        return graph, verdicts
 
     def _grounded(self, question: Question, graph: Graph) -> Network:
         program = self.program

@@ -1,6 +1,7 @@
 """The documents of one shard. Counts add, and weights are fitted to the sample that one model would have drawn."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import islice
 from operator import attrgetter, or_
@@ -15,6 +16,7 @@ from rulestream.models.documents.state import context
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.documents.writer import DocumentWriter
 from rulestream.models.facts import state
+from rulestream.models.facts.names import Names
 from rulestream.models.settings import Settings
 from rulestream.models.shards import OnShards, ShardSummary
 from rulestream.models.writer import Writer
@@ -38,7 +40,8 @@ class Tally(NamedTuple):
 
 class DocumentShard:
     def __init__(self, store: Store) -> None:
-        stored, settings = StoredDocuments(store.sql), Settings.stored(store).input
+        settings = Settings.stored(store).input
+        stored = StoredDocuments(store.sql, Names.of(store.get("aliases"), bool(settings.ignore_case)))
         every = (document for reviewed in (False, True) for document in stored.sample(2**62, reviewed))
         self._documents = [(id, orjson.dumps(facts), reviewed, time) for id, facts, reviewed, time in every]
         """In the order in which a sample takes them, with their facts as JSON, which is far smaller."""
@@ -51,12 +54,18 @@ class DocumentShard:
         newest = max((time for *_, time in self._documents), default=NO_TIME)
         self.clock = Clock(Window.parse(settings.window).span, **store.get("clock") or {"now": newest})  # or format 1
 
-    def tally(self, cutoff: int) -> Tally:
+    def spellings(self, cutoff: int) -> Counter[str]:
+        texts = (facts for _, facts, _, time in self._documents if time >= cutoff)
+        return Counter(fact[1] for facts in texts for fact in orjson.loads(facts))
+
+    def tally(self, cutoff: int, joins: Mapping[str, str]) -> Tally:
         def inside(*reviewed: bool) -> Iterator[Document]:
             rows = (row for row in self._documents if row[2] in reviewed and row[3] >= cutoff)
             return (Document(id, orjson.loads(facts), checked, time) for id, facts, checked, time in rows)
 
-        counts = CountingResult.of(inside(False, True), self._ignore_case).counts
+        counts = CountingResult.of(
+            map(Names(self._ignore_case, joins=joins).document, inside(False, True)), self._ignore_case
+        ).counts
         sample = [document for reviewed in (False, True) for document in islice(inside(reviewed), SAMPLE_DOCUMENTS)]
         size = sum(time >= cutoff for *_, time in self._documents)
         return Tally(counts, size, sample, self._judged, self._imported, self._imported_context)
@@ -64,14 +73,19 @@ class DocumentShard:
     @staticmethod
     def combine(writer: Writer, summaries: Sequence[ShardSummary], on_shards: OnShards) -> dict[str, Any]:
         cutoff = Clock.merge(on_shards(attrgetter("clock"))).cutoff
-        tallies: list[Tally] = on_shards(DocumentShard.tally, [cutoff] * len(summaries))
         assert isinstance(writer.model, DocumentWriter)
         learner, nothing = writer.model.learner, Window(records=0)
+        cutoffs = [cutoff] * len(summaries)
+        learner.store.spellings = spellings = sum(on_shards(DocumentShard.spellings, cutoffs), Counter[str]())
+        learner.store.names = learner.joining()
+        tallies: list[Tally] = on_shards(DocumentShard.tally, cutoffs, [learner.store.names.joins] * len(summaries))
+        learner.store.spellings = Counter()
         with writer.store.transaction():
             writer.model.add([change for tally in tallies for change in tally.judged])
             learner.store.expire(nothing)
             for document in (document for tally in tallies for document in tally.sample):
                 learner.store.put(document)
+            learner.store.spellings = spellings
             learner.counts = sum((tally.counts for tally in tallies), RuleCounts())
             learner.imported = reduce(or_, (tally.imported for tally in tallies))
             learner.imported_context = max(tallies, key=lambda tally: len(tally.imported)).imported_context

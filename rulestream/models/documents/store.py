@@ -1,16 +1,19 @@
 """The documents in the window, with their reviews and verdicts, in SQLite: a model's file, or memory."""
 
 import sqlite3
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 from zlib import crc32
 
 import orjson
 
 from rulestream.models.documents.anonymous import ANONYMOUS, anonymised, anonymous_id, sample_key
+from rulestream.models.facts.names import Names
 from rulestream.storage.checksums import DamagedError, pack_json, seal, unpack_json
 from rulestream.stream.facts import Document, Fact, Judged, Verdict
 from rulestream.stream.values.names import clean
@@ -35,19 +38,20 @@ CREATE TABLE IF NOT EXISTS awaited (id TEXT PRIMARY KEY, number INTEGER) WITHOUT
 CREATE INDEX IF NOT EXISTS awaited_by_number ON awaited (number)
 """
 _COLUMNS = "id, lot, time, reviewed, facts"
+_MENTIONS_ANY = "number IN (SELECT document FROM mentions WHERE entity IN (SELECT value FROM json_each(?)))"
 _LONG_BYTES = 100_000
 _NO_LIMIT = 2**62
 
 
 class StoredDocuments:
-    """Read access to the documents, reviews and verdicts."""
+    """Read access to the documents, reviews and verdicts. Facts come under the `names`, and denied if refuted."""
 
-    def __init__(self, sql: sqlite3.Connection) -> None:
-        self.sql = sql
+    def __init__(self, sql: sqlite3.Connection, names: Names | None = None) -> None:
+        self.sql, self.names = sql, names or Names()
 
     def documents(self, id: str | None = None, entities: Iterable[str] = ()) -> Iterator[Document]:
         """In order of arrival: all of them, or those with this id that mention these entities in any letter case."""
-        clause, values = _matching(id, entities)
+        clause, values = _matching(id, map(self.names.spellings, entities))
         return self._documents(clause, *values)
 
     def sample(self, size: int, reviewed: bool = False) -> Iterator[Document]:
@@ -70,14 +74,26 @@ class StoredDocuments:
     def verdicts(self, ids: Iterable[str]) -> Iterator[Verdict]:
         wanted = orjson.dumps(list(ids)).decode()
         rows = self.sql.execute("SELECT * FROM verdicts WHERE id IN (SELECT value FROM json_each(?))", [wanted])
-        return map(_verdict, rows)
+        for verdict in map(_verdict, rows):
+            is_anonymous = verdict.id.startswith(ANONYMOUS)
+            yield verdict if is_anonymous else Verdict(verdict.id, *self.names.triple(verdict.fact), verdict.truth)
+
+    def resolved(self, document: Document) -> Document:
+        if document.id.startswith(ANONYMOUS):  # it was resolved before it lost its names
+            return document
+        verdicts = self.verdicts([document.id]) if self._has_verdicts else ()
+        return self.names.document(document, {verdict[1:4] for verdict in verdicts if not verdict.truth})
+
+    @cached_property
+    def _has_verdicts(self) -> bool:
+        return self.sql.execute("SELECT 1 FROM verdicts").fetchone() is not None
 
     def entities(self) -> Iterator[str]:
         return (name for (name,) in self.sql.execute("SELECT DISTINCT entity FROM mentions"))
 
     def ids(self, id: str | None = None, entities: Iterable[str] = ()) -> Iterator[str]:
         """The ids of what `documents` gives."""
-        clause, values = _matching(id, entities)
+        clause, values = _matching(id, map(self.names.spellings, entities))
         return (id for (id,) in self.sql.execute(f"SELECT id FROM documents {clause}", values))
 
     def times(self) -> list[int]:
@@ -95,25 +111,32 @@ class StoredDocuments:
         deque(map(_verdict, self.sql.execute("SELECT * FROM verdicts")), 0)
 
     def _documents(self, clause: str, *values: object) -> Iterator[Document]:
+        return map(self.resolved, self._as_stored(clause, *values))
+
+    def _as_stored(self, clause: str = "", *values: object) -> Iterator[Document]:
         return map(_document, self.sql.execute(f"SELECT {_COLUMNS} FROM documents {clause}", values))
 
     def _review(self, id: str) -> Judged:
         key, before, after = self.sql.execute("SELECT lot, before, after FROM reviews WHERE id = ?", [id]).fetchone()
-        return id, unpack_json(before, (id, key)), None if after is None else unpack_json(after, (id, key))
+        before, after = (
+            blob and self.resolved(Document(id, unpack_json(blob, (id, key)))).facts for blob in (before, after)
+        )
+        return id, before, after
 
 
 class DocumentStore(StoredDocuments):
     """Write access too. Each method gives the documents that it takes out, so that they can be uncounted."""
 
-    def __init__(self, sql: sqlite3.Connection, ignore_case: bool) -> None:
-        super().__init__(sql)
+    def __init__(self, sql: sqlite3.Connection, names: Names) -> None:
+        super().__init__(sql, names)
         sql.execute("PRAGMA cache_size = -131072")  # a batch's mentions land all over their index
         for statement in _SCHEMA.split(";"):
             sql.execute(statement)
         self.size: int = sql.execute("SELECT count(*) FROM documents").fetchone()[0]
         self.unpaired = 0
         """How many reviews have arrived with no earlier version."""
-        self._ignore_case = ignore_case
+        self.spellings = Counter[str]()
+        """How many facts have each spelling of a predicate. For documents that were there before, `recount` tells."""
         # In format 1, reviews kept their names and verdicts waited for ever.
         absent = f"id NOT IN (SELECT id FROM documents) AND substr(id, 1, 1) != '{ANONYMOUS}'"
         for (id,) in sql.execute(f"SELECT id FROM reviews WHERE {absent}").fetchall():
@@ -123,7 +146,10 @@ class DocumentStore(StoredDocuments):
 
     def __reduce__(self) -> tuple[Any, ...]:
         self.sql.commit()
-        return _unpickled, (self.sql.serialize(), self._ignore_case)
+        return _unpickled, (self.sql.serialize(), self.names), {"spellings": self.spellings}
+
+    def recount(self) -> None:
+        self.spellings = Counter(fact[1] for document in self._as_stored() for fact in document.facts)
 
     def copy_into(self, sql: sqlite3.Connection) -> None:
         """Fill the empty tables of another database."""
@@ -134,12 +160,12 @@ class DocumentStore(StoredDocuments):
     @contextmanager
     def trial(self) -> Iterator[None]:
         """What is changed inside it is undone."""
-        before = self.size, self.unpaired
+        before = self.size, self.unpaired, self.spellings.copy()
         self.sql.execute("SAVEPOINT trial")
         try:
             yield
         finally:
-            self.size, self.unpaired = before
+            self.size, self.unpaired, self.spellings = before
             if self.sql.in_transaction:  # a full disk has rolled it all back
                 self.sql.execute("ROLLBACK TO trial")
                 self.sql.execute("RELEASE trial")
@@ -160,16 +186,18 @@ class DocumentStore(StoredDocuments):
         entities = orjson.dumps(_entities(document.facts)).decode()
         self.sql.execute("INSERT INTO mentions SELECT value, ? FROM json_each(?)", [added.lastrowid, entities])
         self.size += 1
-        return replaced
+        self.spellings.update(map(itemgetter(1), document.facts))
+        return list(map(self.resolved, replaced))
 
     def judge(self, verdict: Verdict) -> None:
         self._record(verdict)
         self._await(verdict.id)
 
     def retract(self, id: str) -> list[Document]:
+        taken = list(map(self.resolved, self._take("id = ?", id)))
         self._forget(id)
         self._forget(anonymous_id(id))
-        return list(self._take("id = ?", id))
+        return taken
 
     def expire(self, window: Window) -> None:
         deque(self.expiring(window), 0)
@@ -183,7 +211,7 @@ class DocumentStore(StoredDocuments):
         else:
             return
         size = self.size
-        for document in self._take(test, value):
+        for document in map(self.resolved, self._take(test, value)):
             self._retire(document)
             yield document
         if self.size < size:
@@ -191,13 +219,14 @@ class DocumentStore(StoredDocuments):
 
     def _take(self, test: str, value: object) -> Iterator[Document]:
         for (number,) in self.sql.execute(f"SELECT number FROM documents WHERE {test}", [value]).fetchall():
-            [document] = self._documents("WHERE number = ?", number)
+            [document] = self._as_stored("WHERE number = ?", number)
             self.sql.execute("DELETE FROM documents WHERE number = ?", [number])
             self.sql.execute(
                 "DELETE FROM mentions WHERE document = ? AND entity IN (SELECT value FROM json_each(?))",
                 [number, orjson.dumps(_entities(document.facts)).decode()],
             )
             self.size -= 1
+            self.spellings.subtract(Counter(map(itemgetter(1), document.facts)))
             yield document
 
     def _retire(self, document: Document) -> None:
@@ -210,7 +239,7 @@ class DocumentStore(StoredDocuments):
         id, before, after = judged
         verdicts = list(self.verdicts([id]))
         versions = [before, after or [], [verdict.fact for verdict in verdicts]]
-        before, added, claims = versions if id.startswith(ANONYMOUS) else anonymised(versions, self._ignore_case)
+        before, added, claims = versions if id.startswith(ANONYMOUS) else anonymised(versions, self.names.ignore_case)
         self._forget(id)
         self._forget(id := anonymous_id(id))
         key = sample_key(id)
@@ -220,6 +249,7 @@ class DocumentStore(StoredDocuments):
             self._record(Verdict(id, *fact[:3], verdict.truth))
 
     def _record(self, verdict: Verdict) -> None:
+        self._has_verdicts = True
         self.sql.execute("REPLACE INTO verdicts VALUES (?, ?, ?, ?, ?)", [*verdict[:4], _truth(verdict)])
 
     def _await(self, id: str) -> None:
@@ -250,10 +280,10 @@ def in_memory() -> sqlite3.Connection:
     return sqlite3.connect(":memory:", check_same_thread=False)
 
 
-def _unpickled(database: bytes, ignore_case: bool) -> DocumentStore:
+def _unpickled(database: bytes, names: Names) -> DocumentStore:
     sql = in_memory()
     sql.deserialize(database)
-    return DocumentStore(sql, ignore_case)
+    return DocumentStore(sql, names)
 
 
 def add_checksums(sql: sqlite3.Connection) -> None:
@@ -265,11 +295,12 @@ def add_checksums(sql: sqlite3.Connection) -> None:
     sql.execute("UPDATE verdicts SET truth = checked_truth(id, subject, predicate, object, truth)")
 
 
-def _matching(id: str | None, entities: Iterable[str]) -> tuple[str, list[str]]:
+def _matching(id: str | None, entities: Iterable[list[str]]) -> tuple[str, list[str]]:
+    """Each entity is a list of its spellings."""
     if id is not None:
         return "WHERE id = ?", [clean(id)]
-    names = [_indexed(name) for name in entities]
-    tests = ["number IN (SELECT document FROM mentions WHERE entity = ?)"] * len(names)
+    names = [orjson.dumps(list(map(_indexed, spellings))).decode() for spellings in entities]
+    tests = [_MENTIONS_ANY] * len(names)
     return f"WHERE {' AND '.join(tests) or 'true'} ORDER BY number", names
 
 

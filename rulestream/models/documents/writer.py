@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -15,6 +16,8 @@ from rulestream.models.documents.settings import DocumentSettings
 from rulestream.models.documents.state import context, save_context
 from rulestream.models.documents.store import add_checksums
 from rulestream.models.facts import state
+from rulestream.models.facts.joins import join_remarks
+from rulestream.models.facts.settings import ATTACHMENTS
 from rulestream.models.facts.writer import FactWriter
 from rulestream.models.settings import Settings, tuning_period
 from rulestream.rules.classification.search import Parameters
@@ -39,7 +42,8 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         super().__init__(store, settings)
         own, self._keys = settings.typed(DocumentSettings), settings.get("key", ())
         parameters = {name: value for name, value in vars(own).items() if name not in ("tune_every", "device")}
-        self.learner = learner = FactLearner(**parameters | {"labels": store.get("labels")}, database=store.sql)
+        parameters |= {name: store.get(name) for name in ATTACHMENTS}
+        self.learner = learner = FactLearner(**parameters, database=store.sql)
         learner.lexicon.words = store.get("words", {})
         tuned = store.get("fit", {}).get("tuned")
         learner.search = Parameters(**tuned or {})
@@ -48,7 +52,9 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         saved = (
             store.published("counts") if own.ignore_case == bool(Settings.stored(store).get("ignore_case")) else None
         )
-        if saved and saved.pop("limit", None) == MAX_COMBINATIONS:
+        if saved and [saved.pop(name, None) for name in ("limit", "aliases")] == [MAX_COMBINATIONS, self._aliases]:
+            learner.store.spellings.update(saved.pop("spellings"))
+            learner.store.names = replace(learner.store.names, joins=saved.pop("joins"))
             learner.counts = RuleCounts(state.schema_from(saved), **saved)
         else:
             learner.recount()
@@ -68,6 +74,10 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
     @property
     def late(self) -> int:
         return self.learner.late
+
+    @property
+    def _aliases(self) -> Mapping[str, str]:
+        return self.learner.store.names.aliases
 
     def refusals(self, batch: list[Change]) -> dict[int, str]:
         return self.learner.refusals(batch)
@@ -105,8 +115,10 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
 
     def publish(self, wait: bool) -> dict[str, Any]:
         if wait:
-            counts = self.learner.counts
+            self.learner.join_predicates()
+            counts, documents = self.learner.counts, self.learner.store
             saved = state.packed(counts.schema, rows=counts.rows, count=counts.count, limit=MAX_COMBINATIONS)
+            saved |= {"spellings": documents.spellings, "joins": documents.names.joins, "aliases": self._aliases}
             self._store.publish("counts", saved)
         return super().publish(wait)
 
@@ -127,6 +139,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
 
     def notes(self) -> list[str]:
         notes = list(self.learner.remarks.values())
+        notes += join_remarks(self.learner.store.names.joins, sorted(self.learner.store.spellings))
         if self._status.get("rules", 0) >= MOST_RULES:
             notes.append(f"Only the {MOST_RULES:,} best supported rules are kept; a higher `min_count` gives fewer.")
         if unpaired := self.learner.store.unpaired:
@@ -156,6 +169,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         fitter, program = fitted
         if fitter.is_retuned:
             self.learner.search, self._tuned = fitter.search, True
+        self._store.set("joins", fitter.joins)
         fitter.lexicon.keep_only(fitter.counts.schema | fitter.imported.schema)
         stated = dict(zip(fitter.counts.schema.predicates, fitter.counts.stated().tolist(), strict=True))
         save_context(self._store, program, fitter.imported_context)

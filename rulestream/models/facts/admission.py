@@ -32,13 +32,13 @@ def refuse_any(refusals: Mapping[int, str], noun: str) -> None:
         raise UsageError(f"{noun} {place}: {reason}")
 
 
-def read_messages(messages: Iterable[Any], read: Callable[[Any], Record], noun: str) -> list[Record]:
+def read_messages(messages: Iterable[Any], read: Callable[[Any], Record | None], noun: str) -> list[Record]:
     if isinstance(messages, str) or not isinstance(messages, Iterable):
         raise UsageError(f"give a {noun} or a list of them, not {messages!r:.100}")
     messages = frame_rows(messages) if hasattr(messages, "columns") else messages
-    records: list[Record] = []
+    records: list[Record | None] = []
     try:
         records.extend(map(read, [messages] if isinstance(messages, Mapping) else messages))
     except ValueError as error:
         raise UsageError(f"{noun} {len(records)}: {reason_for(error)}") from None
-    return records
+    return [record for record in records if record is not None]

@@ -1,6 +1,6 @@
 """A question about facts, and its answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
@@ -64,6 +64,7 @@ class Answers(ListTable):
     """The highest probability that fell short of the threshold."""
     only_stated = 0
     """How many facts fitted the pattern, but were left out as stated."""
+    with_labels: Callable[[Row], Row] | None = None
 
     def head(self, count: int | None = PAGE_ROWS) -> Iterator[Row]:
         for answer in islice(self, count):
@@ -71,4 +72,4 @@ class Answers(ListTable):
             for name in Answer._field_defaults:
                 if row[name] is None:
                     del row[name]
-            yield row
+            yield self.with_labels(row) if self.with_labels else row

@@ -3,7 +3,7 @@
 import json
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -14,7 +14,10 @@ from rulestream.inference.program import Program
 from rulestream.models.arguments import checked
 from rulestream.models.base import KindReader
 from rulestream.models.facts import report, state
+from rulestream.models.facts.labels import Labels
+from rulestream.models.facts.names import Names
 from rulestream.models.facts.questions import Answers, Question
+from rulestream.models.facts.settings import FactSettings
 from rulestream.models.facts.spelling import unknown
 from rulestream.models.facts.table import FactRuleTable
 from rulestream.models.results import Text, plural
@@ -27,7 +30,6 @@ from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
 from rulestream.rules.suggestions import nearest
 from rulestream.stream.base import Format
 from rulestream.stream.facts import Document
-from rulestream.stream.values.names import clean
 
 if TYPE_CHECKING:
     from rulestream.models.inputs import Input
@@ -73,8 +75,24 @@ class FactReader(KindReader):
     def program(self) -> Program:
         return state.program(self.store)
 
+    @abstractmethod
+    def joins(self) -> Mapping[str, str]: ...
+
+    @property
+    def names(self) -> Names:
+        def make() -> Names:
+            settings = Settings.stored(self.store).typed(FactSettings)
+            names = replace(Names.of(self.store.get("aliases"), settings.ignore_case), joins=self.joins())
+            return names.knowing(state.stated(self.store), settings)
+
+        return self.cached("names", make)
+
+    @property
+    def labels(self) -> Labels:
+        return self.cached("labels", lambda: Labels(self.store.get("labels"), state.stated(self.store)))
+
     def predicate_named(self, name: str) -> str:
-        return clean(name, bool(Settings.stored(self.store).get("ignore_case")))
+        return self.names.predicate_asked(self.labels.predicate(name))
 
     def rules(self, **options: Any) -> FactRuleTable:
         options.pop("associations", None)  # there are none to tell them from
@@ -111,10 +129,10 @@ class FactReader(KindReader):
             notes.append(f"Hid {plural(len(published) - len(rules), 'rule')}: {'; '.join(hidden)}.")
         if not len(published):
             notes.append(self._why_no_rules())
-        return FactRuleTable(rules, query.sort, query.measures).noting(*notes)
+        return FactRuleTable(rules, query.sort, query.measures, self.labels).noting(*notes)
 
     def query(self, depth: int | None = None, **options: Any) -> Answers:
-        reasoner, question = self.reasoner(depth), checked(Question, options, "a query")
+        reasoner, question = self.reasoner(depth), self.labels.asked(checked(Question, options, "a query"))
         answers = self._with_columns(reasoner.query(question), question)
         if not answers:
             answers.noting(*list(reasoner.misspelt(question)) or self._why_no_answers(answers, question))
@@ -123,13 +141,13 @@ class FactReader(KindReader):
     def query_each(
         self, patterns: Iterable[Mapping[str, Any]], depth: int | None = None, **options: Any
     ) -> Iterator[Answers]:
-        reasoner = self.reasoner(depth)
+        reasoner, labels = self.reasoner(depth), self.labels
         self.store.release()
         for question in [checked(Question, options | dict(pattern), "a query") for pattern in patterns]:
-            yield self._with_columns(reasoner.query(question), question)
+            yield self._with_columns(reasoner.query(labels.asked(question)), question)
 
     def infer(self, records: "Input", depth: int | None = None, **options: Any) -> Answers:
-        question = checked(Question, options, "a query")
+        question = self.labels.asked(checked(Question, options, "a query"))
         answers = self.reasoner(depth).infer(self.documents(records), question).noting(*records.notes)
         if not answers:
             answers.noting(*self._why_no_answers(answers, question))
@@ -161,7 +179,7 @@ class FactReader(KindReader):
         if options:
             raise UsageError("the options that choose rules apply to association rules, not to a facts model")
         unit = "Documents" if self.record == "document" else "Records"
-        return report.figures(self.store, unit, lambda question: self.reasoner().query(question))
+        return report.figures(self.store, unit, self.labels, lambda question: self.reasoner().query(question))
 
     def _format(self, name: str) -> Format[Any]:
         """For records that are not to be learned, and so need neither times nor ids."""
@@ -171,7 +189,9 @@ class FactReader(KindReader):
 
     def _with_columns(self, answers: Answers, question: Question) -> Answers:
         optional = {"stated": question.stated, "because": question.explain}
-        answers.columns = [*self.columns, *(name for name, is_wanted in optional.items() if is_wanted)]
+        answers.main_columns = [*self.columns, *(name for name, is_wanted in optional.items() if is_wanted)]
+        answers.columns = self.labels.columns(answers.main_columns)
+        answers.with_labels = self.labels.added_to if self.labels else None
         return answers
 
     def _why_no_answers(self, answers: Answers, question: Question) -> Iterator[str]:

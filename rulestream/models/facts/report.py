@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rulestream.models.facts import state
+from rulestream.models.facts.labels import Labels
 from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.table import FactRuleTable
 from rulestream.report import parts
@@ -14,7 +15,7 @@ MOST_FACTS = 2000
 _COLUMNS = ("rule", "count", "confidence", "wordnet", "weight")
 
 
-def figures(store: Store, unit: str, query: Callable[[Question], Answers]) -> Figures:
+def figures(store: Store, unit: str, labels: Labels, query: Callable[[Question], Answers]) -> Figures:
     status, rules, question = (
         store.get("status"),
         FactRuleTable(state.rules(store)),
@@ -23,8 +24,8 @@ def figures(store: Store, unit: str, query: Callable[[Question], Answers]) -> Fi
     content = {
         "unit": unit,
         **{name: status.get(name) for name in ("facts", "reviews")},
-        "rules": {"total": len(rules)} | parts.columns(rules.head(parts.MOST_RULES), _COLUMNS),
-        "inferred": parts.or_why_not(lambda: {"facts": list(query(question).head(None))}),
+        "rules": {"total": len(rules)} | parts.columns(map(labels.in_place, rules.head(parts.MOST_RULES)), _COLUMNS),
+        "inferred": parts.or_why_not(lambda: {"facts": list(map(labels.in_place, query(question).head(None)))}),
         "calibration": state.calibration(store),
     }
     return Figures(content, [Path(__file__).with_name("report.js")])

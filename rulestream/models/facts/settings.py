@@ -1,13 +1,19 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from rulestream.errors import UsageError
 from rulestream.inference.program import check_depth
 from rulestream.models.arguments import FileName
+from rulestream.models.facts.joins import pairs_in
 from rulestream.ontology.similarity import SCHEMES
 from rulestream.stream.windows import Window
 
 WEIGHTS = ("fitted", "confidence", *SCHEMES)
+ATTACHMENTS = {
+    "labels": "rulestream.stream.files.attachments:read_labels",
+    "aliases": "rulestream.stream.files.attachments:read_aliases",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +33,17 @@ class FactSettings:
     top_per_head: int = 0
     """Keep only the best supported so many rules for each head; 0 keeps all."""
     labels: FileName = None
-    """A file with words for opaque predicates, as in P27,country of citizenship; 'none' removes it."""
+    """A file with words for opaque names, as in P27,country of citizenship; 'none' removes it."""
+    aliases: FileName = None
+    """A file with rows of an alias and the name that it stands for; 'none' removes it."""
+    lemmas: Literal["on", "off"] = "on"
+    """Join spellings of a free-text predicate that mean the same, such as 'is located in' and 'are located in'."""
+    join: Sequence[str] = ()
+    """Take one predicate for another, as in 'purchase=buy'. Repeat it for several; 'none' removes all."""
 
     def __post_init__(self) -> None:
         Window.parse(self.window)
+        pairs_in(self.join, self.ignore_case)
         if self.depth:
             check_depth(self.depth)
         if self.min_count < 1 or self.top_per_head < 0:

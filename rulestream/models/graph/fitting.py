@@ -14,9 +14,10 @@ from rulestream.inference.graph.fitting import WeightFitter
 from rulestream.inference.graph.leave_one_out import sample_of
 from rulestream.inference.graph.program import GraphProgram
 from rulestream.inference.program import Program
+from rulestream.models.facts.names import Names
 from rulestream.models.facts.weights import score_meaning, unfitted, with_similarity
-from rulestream.models.graph.joins import joined, pairs_in
 from rulestream.models.graph.records import as_graph
+from rulestream.models.graph.resolution import Resolution, resolved
 from rulestream.models.graph.settings import GraphSettings
 from rulestream.ontology.constraints import Constraints
 from rulestream.ontology.similarity import Lexicon
@@ -45,16 +46,25 @@ class GraphFitter:
     """The counts of some earlier graph, to start from."""
     lexicon: Lexicon
     imports: Program
+    given_names: Names
 
     @cached_property
     def effort(self) -> Effort:
         return Effort(self.options.budget, self.options.seed, self.options.threads, len(self.snapshot["names"][0]))
 
     @cached_property
-    def joins(self) -> dict[str, str]:
+    def names(self) -> Names:
         uses = np.bincount(self._steps // 2, self.snapshot["rows"]["records"]).astype(int).tolist()
         spellings = {name: count for name, count in zip(self.snapshot["names"][1], uses, strict=False) if count}
-        return joined(spellings, pairs_in(self.options.join, self.options.ignore_case), self.options.lemmas == "on")
+        return self.given_names.joining(spellings, self.options)
+
+    @property
+    def joins(self) -> dict[str, str]:
+        return dict(self.names.joins)
+
+    @cached_property
+    def resolution(self) -> Resolution:
+        return resolved(self.snapshot, self.names)
 
     @property
     def counts(self) -> PathCounts:
@@ -69,7 +79,7 @@ class GraphFitter:
         """The counts, and which predicates are in them. Names are numbered by arrival, so that few edges change."""
         first: dict[str, int] = {}
         same = np.array([first.setdefault(name, number) for number, name in enumerate(self._predicates)], np.int64)
-        rows, steps = self.snapshot["rows"], self._steps
+        rows, steps = self.resolution.snapshot["rows"], self._steps
         facts = rows["fact"] + ((2 * same[steps // 2] - steps) << ENTITY_BITS) if self.joins else rows["fact"]
         with suppress(TooManyCountsError):
             return self.counted.updated(facts[rows["confidence"] > 0], self.effort), np.ones(len(self.stated), bool)
@@ -83,7 +93,7 @@ class GraphFitter:
 
     @cached_property
     def graph(self) -> Graph:
-        return as_graph(self.snapshot, self.joins)
+        return as_graph(self.resolution.snapshot, self.joins)
 
     @cached_property
     def stated(self) -> Ints:

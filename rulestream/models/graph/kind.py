@@ -1,4 +1,5 @@
 from rulestream.models.base import ModelKind
+from rulestream.models.facts.settings import ATTACHMENTS
 from rulestream.models.graph.settings import GraphSettings
 
 KIND = ModelKind(
@@ -6,7 +7,7 @@ KIND = ModelKind(
     description="a facts model of one graph",
     formats={"triples": "rulestream.stream.formats.triples:TripleFormat"},
     settings=GraphSettings,
-    attachments={"labels": "rulestream.stream.files.attachments:read_labels"},
+    attachments=ATTACHMENTS,
     reader="rulestream.models.graph.reader:GraphReader",
     writer="rulestream.models.graph.writer:GraphWriter",
     withdrawal="rulestream.models.graph.withdrawal",

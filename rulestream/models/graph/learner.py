@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from rulestream.inference.program import Program
 from rulestream.models.arguments import checked, from_parameters
 from rulestream.models.facts.admission import read_messages, refuse_any, usable
+from rulestream.models.facts.names import Names, is_same_as
 from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.state import publish_rules
 from rulestream.models.facts.table import FactRuleTable
@@ -16,6 +17,7 @@ from rulestream.models.graph.fitting import GraphFitter
 from rulestream.models.graph.quota import refusals
 from rulestream.models.graph.reasoner import GraphReasoner
 from rulestream.models.graph.records import Records, without_unused_names
+from rulestream.models.graph.resolution import resolved, with_every_spelling
 from rulestream.models.graph.scores import filtered_scores
 from rulestream.models.graph.settings import GraphSettings
 from rulestream.models.graph.state import GraphState
@@ -27,6 +29,7 @@ from rulestream.storage.store import Store
 from rulestream.stream.facts import Document, Fact, Statement
 from rulestream.stream.formats.triples import TripleFormat
 from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window
 
@@ -41,7 +44,7 @@ class GraphLearner:
     ('15', 'speaks', 'English')
 
     The parameters are the settings of `rulestream learn`. `labels` gives words for opaque names, as in
-    {"P27": "citizenship"}.
+    {"P27": "citizenship"}, and `aliases` the name for each alias.
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class GraphLearner:
         heads: Literal["all", "rarer"] = GraphSettings.heads,
         top_per_head: int = GraphSettings.top_per_head,
         labels: Mapping[str, str] | None = None,
+        aliases: Mapping[str, str] | None = None,
         budget: float = GraphSettings.budget,
         seed: int = GraphSettings.seed,
         threads: int = GraphSettings.threads,
@@ -64,6 +68,7 @@ class GraphLearner:
     ) -> None:
         self.options = from_parameters(GraphSettings, locals())
         self.lexicon = lexicon_for(self.options, labels)
+        self.labels, self.names = labels, Names.of(aliases, self.options.ignore_case)
         self.records = Records(Window.parse(self.options.window), self.options.ignore_case)
         self.counted, self.imported = PathCounts(), Program(HornRules.of([]))
 
@@ -77,10 +82,23 @@ class GraphLearner:
         """Each is like its JSON, or a tuple with any confidence last. If one is rejected, none is learned."""
         statements = _read(triples, self.options.window)
         refuse_any(refusals(self.records, statements), "triple")
-        return self.apply(statements)
+        return self.apply(self.with_every_spelling(statements))
 
     def retract(self, triples: Triples) -> Self:
-        return self.apply([(fact, NO_TIME, True) for fact in _facts(triples)])
+        return self.apply(self.with_every_spelling([(fact, NO_TIME, True) for fact in _facts(triples)]))
+
+    def with_every_spelling(self, statements: Sequence[Statement]) -> Sequence[Statement]:
+        """A retraction also removes the records that are its fact by a join or an alias."""
+        if not any(is_retraction for _, _, is_retraction in statements):
+            return statements
+        case, records = self.options.ignore_case, self.records
+        spellings = {*records.predicates.names, *(clean(fact[1], case) for fact, _, _ in statements)}
+        names = self.names.joining(dict.fromkeys(spellings, 1), self.options)
+        if any(map(is_same_as, spellings)):
+            trial = Records(Window(), case).restore(**records.snapshot())
+            trial.add([statement for statement in statements if is_same_as(statement[0][1])])
+            names = resolved(trial.snapshot(), names).names
+        return list(with_every_spelling(statements, names))
 
     def apply(self, statements: Sequence[Statement]) -> Self:
         self.records.add(statements)
@@ -105,7 +123,8 @@ class GraphLearner:
             store.publish("triples", without_unused_names(self.records.snapshot()))
             publish_rules(store, "imported", self.imported.rules)
             GraphState(room=self.imported.cardinality).save(store)
-            store.set("labels", self.lexicon.labels)
+            store.set("labels", self.labels)
+            store.set("aliases", self.names.aliases or None)
             store.set("fit", {})
 
         save(path, changed(self.options, format="triples"), self.records.arrived, fill)
@@ -143,13 +162,15 @@ class GraphLearner:
 
     @cached_property
     def fitter(self) -> GraphFitter:
-        return GraphFitter(self.options, self.records.snapshot(), self.counted, self.lexicon, self.imported)
+        return GraphFitter(self.options, self.records.snapshot(), self.counted, self.lexicon, self.imported, self.names)
 
     @cached_property
     def _reasoner(self) -> GraphReasoner:
         self.counts()
         done = self.fitter
-        return GraphReasoner(done.snapshot, done.joins, done.program, self.options.ignore_case)
+        return GraphReasoner(
+            done.snapshot, done.names.knowing(done.graph.schema.predicates, self.options), done.program
+        )
 
     def _forget(self) -> None:
         for name in ("fitter", "_reasoner"):

@@ -1,21 +1,21 @@
 """What a model of one graph answers."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rulestream.errors import UsageError
 from rulestream.inference.graph.program import GraphProgram
 from rulestream.inference.program import Program
+from rulestream.models.facts.joins import worth_joining
 from rulestream.models.facts.reader import FactReader
 from rulestream.models.graph import state
-from rulestream.models.graph.joins import worth_joining
 from rulestream.models.graph.records import as_graph
+from rulestream.models.graph.resolution import resolved
 from rulestream.models.graph.settings import check_one_round
 from rulestream.models.graph.state import GraphState
 from rulestream.models.results import ListTable
-from rulestream.models.settings import Settings
 from rulestream.stream.facts import Document
 
 if TYPE_CHECKING:
@@ -37,8 +37,7 @@ class GraphReader(FactReader):
         learned = replace(program, rules=program.rules[: own.learned])
         imported = Program(program.rules[own.learned :], cardinality=own.room)
         whole = GraphProgram(learned, imported, *state.beliefs(self.store))
-        ignore_case = bool(Settings.stored(self.store).get("ignore_case"))
-        return GraphReasoner(state.snapshot(self.store), own.joins, whole, ignore_case)
+        return GraphReasoner(state.snapshot(self.store), self.names, whole)
 
     def documents(self, records: "Input") -> Iterator[Document]:
         """Triples serve too."""
@@ -51,12 +50,11 @@ class GraphReader(FactReader):
         program = super().program()
         return replace(program, cardinality=program.cardinality | GraphState.stored(self.store).room)
 
-    def predicate_named(self, name: str) -> str:
-        name = super().predicate_named(name)
-        return GraphState.stored(self.store).joins.get(name, name)
+    def joins(self) -> Mapping[str, str]:
+        return GraphState.stored(self.store).joins
 
     def review(self, limit: int | None) -> ListTable:
-        pairs = worth_joining(as_graph(state.snapshot(self.store), GraphState.stored(self.store).joins))
+        pairs = worth_joining(as_graph(resolved(state.snapshot(self.store), self.names).snapshot, self.joins()))
         table = ListTable(pairs[:limit], ["join", "shared_pairs", "facts", "other_facts"], "pair")
         table.total = len(pairs)
         return table.noting(

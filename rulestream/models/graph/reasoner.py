@@ -1,7 +1,7 @@
 """Inferred facts of one shared graph, by name. A pattern becomes questions, each about one entity and one step."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import product, repeat
@@ -16,14 +16,14 @@ from rulestream.inference.graph.answering import TopAnswers, reasons, top_answer
 from rulestream.inference.graph.checking import FactChecker
 from rulestream.inference.graph.engine import Candidates, KnowledgeBase, QueryEngine
 from rulestream.inference.graph.program import GraphProgram
+from rulestream.models.facts.names import Names
 from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.models.facts.spelling import unknown
-from rulestream.models.graph.joins import name_of
 from rulestream.models.graph.records import Records, as_graph
+from rulestream.models.graph.resolution import resolved
 from rulestream.rules.arrays import Bools
 from rulestream.rules.suggestions import nearest
 from rulestream.stream.facts import Document, Fact
-from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window
 
@@ -34,17 +34,16 @@ MOST_MARGINALS = 5000
 class GraphReasoner:
     """Answers questions about a graph by name. Any number of threads may ask it."""
 
-    def __init__(
-        self, snapshot: dict[str, Any], joins: Mapping[str, str], program: GraphProgram, ignore_case: bool
-    ) -> None:
-        self._snapshot, self._joins, self._ignore_case = snapshot, joins, ignore_case
-        self._program = program
-        self.knowledge, self._threads = KnowledgeBase(as_graph(snapshot, joins), program), local()
+    def __init__(self, snapshot: dict[str, Any], names: Names, program: GraphProgram) -> None:
+        self._snapshot, self._given_names, self._program = snapshot, names, program
+        facts, self._spellings, self._settled = resolved(snapshot, names)
+        self.knowledge, self._threads = KnowledgeBase(as_graph(facts, names.joins), program), local()
         schema = self.knowledge.schema
         self._entities = {name: number for number, name in enumerate(schema.entities)}
         self._predicates = {name: number for number, name in enumerate(schema.predicates)}
         self._names = np.array(schema.entities, object)
         self._heads = np.unique(self.knowledge.rules.head[self.knowledge.rules.weight > 0]).tolist()
+        self._denied = self._denied_ends()
 
     def query(self, question: Question) -> Answers:
         if question.document is not None:
@@ -62,10 +61,10 @@ class GraphReasoner:
     def infer(self, documents: Iterable[Document], question: Question) -> Answers:
         """The facts about their entities that become more probable when all their facts are added to the graph."""
         facts = [fact for document in documents for fact in document.facts]
-        records = Records(Window(), self._ignore_case).restore(**self._snapshot)
+        records = Records(Window(), self._spellings.ignore_case).restore(**self._snapshot)
         records.add([(fact, NO_TIME, False) for fact in facts])
-        joins = {name: name_of(name, self._predicates, self._joins) for name in records.predicates.names}
-        grown = GraphReasoner(records.snapshot(), joins, self._program, self._ignore_case)
+        joins = {name: self._spellings.predicate(name) for name in records.predicates.names}
+        grown = GraphReasoner(records.snapshot(), replace(self._given_names, joins=joins), self._program)
         names, every = {name for fact in facts for name in (fact[0], fact[2])}, replace(question, limit=None)
         after = {answer[1:4]: answer for answer in grown._about(names, every)}
         before = {answer[1:4]: answer.probability for answer in self._about(names, every)}
@@ -128,7 +127,11 @@ class GraphReasoner:
             columns = probability.tolist(), exact.tolist(), candidates.stated[places].tolist(), because
             for (place, _), *judged in zip(rows, *columns, strict=True):
                 answers[place] = Answer._make([None, *facts[place], *judged, None])
-        return answers
+        return list(map(self._unless_settled, answers)) if self._settled else answers
+
+    def _unless_settled(self, answer: Answer) -> Answer:
+        truth = self._settled.get(self._spellings.triple(answer[1:4]))
+        return answer if truth is None else answer._replace(probability=float(truth), exact=True)
 
     @cached_property
     def _checker(self) -> FactChecker:
@@ -141,10 +144,10 @@ class GraphReasoner:
             yield unknown("entity", name, nearest(name, self._entities.keys()))
 
     def entity(self, name: str) -> int:
-        return self._entities.get(clean(name, self._ignore_case), -1)
+        return self._entities.get(self._spellings.entity(name), -1)
 
     def predicate(self, name: str) -> int:
-        return self._predicates.get(name_of(clean(name, self._ignore_case), self._predicates, self._joins), -1)
+        return self._predicates.get(self._spellings.predicate_asked(name), -1)
 
     @property
     def engine(self) -> QueryEngine:
@@ -177,7 +180,7 @@ class GraphReasoner:
         for entity, step in asked:
             candidates = engine.candidates(entity, step)
             if len(candidates.ends):
-                fits, wanted = _matching(candidates, end, question)
+                fits, wanted = self._matching(candidates, end, question)
                 chosen = wanted & (candidates.bound >= cut) if cut else wanted
                 least = question.least
                 if (
@@ -204,7 +207,7 @@ class GraphReasoner:
         most, tops, bounds = min(max(5 * (question.limit or MOST_MARGINALS), 500), MOST_MARGINALS), {}, [np.zeros(1)]
         for entity, step in asked:
             candidates = self.engine.candidates(entity, step)
-            if len(bound := candidates.bound[_matching(candidates, end, question)[1]]):
+            if len(bound := candidates.bound[self._matching(candidates, end, question)[1]]):
                 tops[entity, step] = bound.max()
                 bounds.append(np.sort(bound[bound >= question.least])[-most - 1 :])
             elif len(candidates.ends):  # it has stated facts to tell of
@@ -252,11 +255,21 @@ class GraphReasoner:
             zip(repeat(None), subjects, predicates, objects, *measures, repeat(None), found.conditional.tolist()),
         )
 
+    def _denied_ends(self) -> dict[tuple[int, int], list[int]]:
+        """By entity and step, the ends that are never answers."""
+        ends = defaultdict(list)
+        for names in (names for names, truth in self._settled.items() if not truth):
+            subject, predicate, object = self.entity(names[0]), self.predicate(names[1]), self.entity(names[2])
+            ends[subject, 2 * predicate].append(object)
+            ends[object, 2 * predicate + 1].append(subject)
+        return dict(ends)
 
-def _matching(candidates: Candidates, end: int | None, question: Question) -> tuple[Bools, Bools]:
-    """The ends that fit the pattern, and those of them that are wanted."""
-    fits = np.ones(len(candidates.ends), bool) if end is None else candidates.ends == end
-    return fits, fits if question.stated else fits & ~candidates.stated
+    def _matching(self, candidates: Candidates, end: int | None, question: Question) -> tuple[Bools, Bools]:
+        """The ends that fit the pattern, and those of them that are wanted."""
+        fits = np.ones(len(candidates.ends), bool) if end is None else candidates.ends == end
+        if denied := self._denied.get((candidates.entity, candidates.step)):
+            fits &= ~np.isin(candidates.ends, denied)
+        return fits, fits if question.stated else fits & ~candidates.stated
 
 
 def _keep_best(answers: Answers, limit: int | None) -> None:

@@ -11,7 +11,7 @@ from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.relational.facts import NONE, Graph, Schema
 from rulestream.rules.relational.graph.edges import ENTITY_MASK, STEP_MASK, packed, unpacked
 from rulestream.rules.relational.keys import distinct, find, run_starts
-from rulestream.stream.facts import Statement
+from rulestream.stream.facts import CONFIRMED, REFUTED, Statement
 from rulestream.stream.values.names import Vocabulary
 from rulestream.stream.windows import Clock, Window
 
@@ -70,11 +70,19 @@ class Records:
         self.characters += sum(size_of_names(names[before:]) for names, before in known)
         self._parts.append(stated := rows[~is_retraction])
         self._retractions += [rows[is_retraction]] if any(retracted) else []
-        self.late += int(np.count_nonzero(stated["time"] < self.clock.advance(stated["time"])))
+        self._advance_clock(stated)
         self.arrived = rows["number"].item(-1)
         self._waiting += len(rows)
         if self._waiting > len(self._parts[0]) + _SLACK:
             self._compact()
+
+    def _advance_clock(self, rows: Any) -> None:
+        """A verdict takes the time that the clock shows when it comes."""
+        is_verdict, before = np.isin(rows["confidence"], (REFUTED, CONFIRMED)), self.clock.cutoff
+        cutoffs = self.clock.advance(times := rows["time"][~is_verdict])
+        self.late += int(np.count_nonzero(times < cutoffs))
+        if self.window.span:
+            rows["time"][is_verdict] = np.append(before, cutoffs)[np.cumsum(~is_verdict)[is_verdict]] + self.window.span
 
     def __len__(self) -> int:
         return int(self.rows["records"].sum())
@@ -169,6 +177,11 @@ def _renumbered(rows: Any, entity: Ints, predicate: Ints, type: Ints) -> Any:
     return copy
 
 
+def stance(confidence: Any) -> Any:
+    """A number from 0 that tells statements, denials, each verdict and records of no confidence apart."""
+    return (np.ceil(confidence) - REFUTED).astype(np.int64)
+
+
 def _merged(rows: Any, settled: int) -> Any:
     """Each repeat goes into the first row that is like it, in place. The first so many hold no repeats."""
     # A hash of the new facts passes every earlier row that may be like one, far faster than a search.
@@ -179,7 +192,7 @@ def _merged(rows: Any, settled: int) -> Any:
     alike = np.flatnonzero(is_new[hashes[:settled]])
     alike = np.append(alike, np.arange(settled, len(rows)))
     some = rows[alike]
-    examples, group = distinct(some["fact"], *some["types"].T, some["confidence"] > 0)
+    examples, group = distinct(some["fact"], *some["types"].T, stance(some["confidence"]))
     if len(examples) == len(some):
         return rows
     first = np.full(len(examples), len(rows))
@@ -191,7 +204,7 @@ def _merged(rows: Any, settled: int) -> Any:
 
 
 def as_graph(snapshot: Mapping[str, Any], joins: Mapping[str, str]) -> Graph:
-    """The facts, under sorted names, so that nothing depends on arrival order. A repeat keeps its best confidence."""
+    """The facts of a resolved snapshot, under sorted names, so that nothing depends on arrival order."""
     rows, (entities, spellings, types) = snapshot["rows"], snapshot["names"]
     rows = rows if rows["confidence"].all() else rows[rows["confidence"] > 0]
     subject, step, object = unpacked(rows["fact"])

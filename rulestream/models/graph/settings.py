@@ -1,10 +1,8 @@
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from rulestream.errors import UsageError
 from rulestream.models.facts.settings import FactSettings
-from rulestream.models.graph.joins import pairs_in
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,16 +15,11 @@ class GraphSettings(FactSettings):
     """The seed of the sampling."""
     threads: int = 0
     """The threads that count and search, which do not affect the results; 0 is one a core."""
-    lemmas: Literal["on", "off"] = "on"
-    """Join free-text predicates such as 'is located in' and 'was located in'."""
-    join: Sequence[str] = ()
-    """Take one predicate for another, as in 'purchase=buy'. Repeat it for several; 'none' removes all."""
     room: Literal["on", "off"] = "on"
     """Weigh a fact by how many of its kind its two entities already have."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        pairs_in(self.join, self.ignore_case)
         check_one_round(self.depth)
         if not (0.01 <= self.budget <= 20 and 0 <= self.seed < 2**16 and 0 <= self.threads <= 1024):
             raise UsageError("`budget` is from 0.01 to 20, `seed` from 0 to 65,535, and `threads` from 0 to 1,024")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rulestream.models.graph.records import Records
+from rulestream.models.graph.records import Records, stance
 from rulestream.models.graph.writer import GraphWriter
 from rulestream.models.writer import Writer
 from rulestream.rules.relational.graph.edges import unpacked
@@ -57,7 +57,7 @@ def _checksum(records: Records, row: Any) -> int:
     subject, step, object = unpacked(row["fact"])
     entities, types = records.entities.names, [records.types.names[type] for type in row["types"] if type >= 0]
     names = entities[subject], records.predicates.names[step // 2], entities[object], *types
-    return checksum("\n".join([*names, str(row["confidence"] > 0)]))
+    return checksum("\n".join([*names, str(stance(row["confidence"]))]))
 
 
 def _records(writer: Writer) -> Records:

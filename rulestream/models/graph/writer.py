@@ -7,6 +7,8 @@ from uuid import uuid4
 
 from rulestream.inference.program import Program
 from rulestream.models.facts import state
+from rulestream.models.facts.joins import join_remarks
+from rulestream.models.facts.settings import ATTACHMENTS
 from rulestream.models.facts.spelling import case_remark
 from rulestream.models.facts.writer import FactWriter, wordnet_notes
 from rulestream.models.graph.fitting import GraphFitter
@@ -38,7 +40,8 @@ class GraphWriter(FactWriter[GraphFitter]):
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)
         store.create("CREATE TABLE IF NOT EXISTS triples (number INTEGER PRIMARY KEY, batch BLOB NOT NULL)")
-        self.learner = learner = GraphLearner(**vars(settings.typed(GraphSettings)) | {"labels": store.get("labels")})
+        attached = {name: store.get(name) for name in ATTACHMENTS}
+        self.learner = learner = GraphLearner(**vars(settings.typed(GraphSettings)) | attached)
         learner.lexicon.words = store.get("words", {})
         learner.imported = Program(state.rules(store, "imported"), cardinality=GraphState.stored(store).room)
         learner.records.restore(**snapshot(store))
@@ -46,7 +49,7 @@ class GraphWriter(FactWriter[GraphFitter]):
         self._notes: list[str] = []
         is_fitted = self._status.get("records") == store.records
         is_fitted &= not store.get("status", {}).get("refitting", True)
-        self._changed = not is_fitted or settings != Settings.stored(store) or "labels" in settings
+        self._changed = not is_fitted or settings != Settings.stored(store) or bool(settings.only(*ATTACHMENTS))
 
     @property
     def clock(self) -> Clock:
@@ -72,8 +75,8 @@ class GraphWriter(FactWriter[GraphFitter]):
         return (name for fact, _, is_retracted in batch if not is_retracted for name in fact[:3])
 
     def add(self, batch: list[Statement]) -> int:
-        self.learner.apply(batch)
-        blob = pack({"statements": batch})
+        self.learner.apply(statements := self.learner.with_every_spelling(batch))
+        blob = pack({"statements": statements})
         self._changed, self._log_bytes = True, self._log_bytes + len(blob)
         if self._log_bytes > _LONGEST_LOG * self._snapshot_bytes + _LOG_SLACK:
             self._checkpoint()
@@ -135,9 +138,5 @@ def _remarks(fitted: GraphFitter) -> list[str]:
             f"The graph has over {MAX_COUNTS:,} counts of paths and rules, so no rule uses {len(uncounted):,} of its "
             f"predicates, such as {uncounted[0]!r:.100}: those with the fewest facts on the most crowded entities."
         )
-    if spellings := [name for name in fitted.snapshot["names"][1] if name in fitted.joins]:
-        remarks.append(
-            f"Joined {len(spellings):,} spellings of predicates to others, such as {spellings[0]!r} to "
-            f"{fitted.joins[spellings[0]]!r}; `rulestream review` offers synonyms to join."
-        )
+    remarks += join_remarks(fitted.names.joins, fitted.snapshot["names"][1])
     return remarks + case_remark([*fitted.graph.name, *fitted.graph.schema.predicates])

@@ -15,6 +15,7 @@ ANYBURL_STATED = "stated:"
 ANYBURL_VARIABLE = r"[A-Z]|[VWZ]\d+"
 PROBLOG_STATED = "stated(Fact) :- clause(Fact, Body), Body = true."
 
+_NAME = re.compile(r"'((?:[^'\\]|\\.)*)'|\w+(?=\()|\b[a-z]\w*(?=[,)])")
 _UNSAFE_IN_QUOTES = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -33,6 +34,16 @@ def rule_text(rule: Rule) -> str:
     variables = _variables(rule, "Z")
     head, *body = (_prolog(atom, _readable) for atom in _atoms(rule, variables, "_"))
     return f"{head} :- {', '.join(body)}"
+
+
+def renamed(text: str, rename: Callable[[str], str]) -> str:
+    """The text of a rule with other words for its predicates, types and constants."""
+
+    def term(found: re.Match[str]) -> str:
+        name = found[0] if found[1] is None else found[1].replace("\\'", "'")
+        return found[0] if (words := rename(name)) == name else _readable(words)
+
+    return _NAME.sub(term, text)
 
 
 def problog_lines(rules: Sequence[Rule], depth: int, cardinality: Cardinality | None = None) -> Iterator[str]:

@@ -11,13 +11,29 @@ def read_hierarchy(path: str, encoding: str) -> list[list[str]]:
     return rows[find_header(rows, []) or 0 :] or [[]]
 
 
-def read_labels(path: str, _encoding: str) -> dict[str, str]:
-    """Words for opaque names such as P27, from two columns or a JSON object like DocRED's rel_info.json. In UTF-8."""
-    file = File(path)
+def read_labels(path: str, encoding: str) -> dict[str, str]:
+    """Words for opaque names such as P27, from two columns or a JSON object like DocRED's rel_info.json."""
+    if not (pairs := _pairs(File(path, encoding))):
+        raise RulestreamError(f"{path} holds no labels; each row needs a name and its words, as in P27,citizenship")
+    return dict(pairs)
+
+
+def read_aliases(path: str, encoding: str) -> dict[str, str]:
+    """The name for each alias, from two columns or a JSON object."""
+    aliases: dict[str, str] = {}
+    for alias, name in _pairs(File(path, encoding)):
+        if alias.lower() != "alias" and alias != name and aliases.setdefault(alias, name) != name:
+            both = f"{aliases[alias]!r:.100} and {name!r:.100}"
+            raise RulestreamError(f"{path} gives {alias!r:.100} as an alias of both {both}; the alias comes first")
+    if not aliases:
+        raise RulestreamError(f"{path} holds no aliases; each row needs an alias and a name, as in NYC,New York")
+    return aliases
+
+
+def _pairs(file: File) -> list[tuple[str, str]]:
     if file.is_json:
         pairs = [pair for value in file.sample_values() if isinstance(value, dict) for pair in value.items()]
     else:
         pairs = [(row[0], " ".join(row[1:]) if file.delimiter is None else row[1]) for row in file.rows() if row[1:]]
-    if not pairs:
-        raise RulestreamError(f"{path} holds no labels; each row needs a name and its words, as in P27,citizenship")
-    return {clean(name, ignore_case=True): str(label) for name, label in pairs}
+    cleaned = ((clean(one), clean(str(other))) for one, other in pairs)
+    return [pair for pair in cleaned if all(pair)]

@@ -50,6 +50,7 @@ class FileSource(Source):
         format.inspect_file(file)
         self._header, self._header_line = self._find_header()
         self._replaces = isinstance(format, GroupedFormat) and format.replaces
+        position = None if format.is_repeatable else position
         self.position, self.lines_before, self._stale_tail = position, 0, list[str]()
         self._earlier: list[list[str]] = []
         if position and position["lines"]:

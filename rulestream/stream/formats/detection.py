@@ -7,7 +7,7 @@ from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
 from rulestream.stream.formats.sequences import is_spmf
-from rulestream.stream.formats.triples import heading_of, other_columns
+from rulestream.stream.formats.triples import heading_of, unread_columns
 from rulestream.stream.rows import TextRow
 from rulestream.stream.settings import InputSettings
 
@@ -45,7 +45,8 @@ def shapes_of(values: list[Any]) -> list[str]:
         if isinstance(value, list) or "items" in value:
             return ("baskets",)
         is_fact = {"subject", "predicate", "object"} <= value.keys()
-        if "facts" in value or "vertexSet" in value or (is_fact and "verdict" in value):
+        has_id = any(value.get(name) is not None for name in ("document", "id", "title"))
+        if "facts" in value or "vertexSet" in value or (is_fact and "verdict" in value and has_id):
             return ("documents",)
         if is_fact:
             return ("triples",)
@@ -65,7 +66,8 @@ def _for_text(file: File, given: InputSettings) -> list[str]:
     header, names = heading
     if given.key or header.find("document") is not None:
         return ["documents"]
-    return ["documents", "triples"] if other_columns(header, names, given) else ["triples"]
+    is_doubtful = unread_columns(header, names, given) or header.find("verdict") is not None
+    return ["documents", "triples"] if is_doubtful else ["triples"]
 
 
 def _for_rows(rows: list[TextRow], delimiter: str | None) -> list[str]:

@@ -7,19 +7,21 @@ from typing import Any
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, GroupedFormat
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
+from rulestream.stream.files.file import File
+from rulestream.stream.formats.fact_checks import note_unread, truth_of
 from rulestream.stream.formats.fact_messages import (
     DOCUMENT,
     FACT_FIELDS,
     MAX_FACTS,
     VERDICT,
     article_facts,
-    as_fact,
     check_lengths,
+    claims,
 )
-from rulestream.stream.formats.fact_rows import FactColumns, find_column
+from rulestream.stream.formats.fact_rows import FactColumns, find_column, other_columns, verdict_header
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
-from rulestream.stream.rows import Header, TextRow
+from rulestream.stream.rows import Header, TextRow, unprotected
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
 
@@ -36,12 +38,20 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         self.reviewed = False
         """Whether every document counts as reviewed."""
         self._time_field = settings.time or ("time" if self.needs_times else "")
+        self._keys = settings.key or ["document"]
 
     def take_as_reviewed(self) -> None:
         self.reviewed = True
 
+    def inspect_file(self, file: File) -> None:
+        """Verdicts need no time, and name their documents as `review` does, whatever the key."""
+        header = verdict_header(file)
+        self.is_repeatable = header is not None
+        is_from_review = header is not None and header.find("document") is not None
+        self._keys = ["document"] if is_from_review else self.settings.key or ["document"]
+
     def columns(self) -> list[str]:
-        return [*(self.settings.key or ["document"]), *FACT_FIELDS[:3], *filter(None, [self.settings.time])]
+        return [*self._keys, *FACT_FIELDS[:3], *filter(None, [] if self.is_repeatable else [self.settings.time])]
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[list[Change]]:
         def decode(message: Message) -> Change | None:
@@ -52,18 +62,20 @@ class DocumentFormat(GroupedFormat[list[Change]]):
 
         return decode_each(messages, decode)
 
-    def from_value(self, value: object) -> Change:
+    def from_value(self, value: object) -> Change | None:
         """The change for a value such as a JSON message parses to."""
         return self._change(DOCUMENT.validate_python(value))
 
-    def _change(self, fields: dict[str, Any], key: str = "", timestamp: int | None = None) -> Change:
+    def _change(self, fields: dict[str, Any], key: str = "", timestamp: int | None = None) -> Change | None:
         if "facts" in fields:
-            facts = list(map(as_fact, fields["facts"]))
+            facts = claims(fields["facts"], self.notes)
         elif "vertexSet" in fields:
             facts = article_facts(fields)
         elif "verdict" in fields:
-            verdict = VERDICT.validate_python(fields)
-            return Verdict(self._id(fields, key), *(verdict[name] for name in (*FACT_FIELDS[:3], "verdict")))
+            names = VERDICT.validate_python(fields)
+            if (truth := truth_of(fields["verdict"], "verdict")) is None:
+                return None
+            return Verdict(self._id(fields, key), names["subject"], names["predicate"], names["object"], truth)
         elif fields.get("retracted") is True:
             return Retraction(self._id(fields, key))
         else:
@@ -84,37 +96,47 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         return id
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[list[Change]]:
-        keys = [header[name] for name in self.settings.key or ["document"]]
-        columns, timed = FactColumns(header), find_column(header, self._time_field) if self._time_field else None
+        keys = [header[name] for name in self._keys]
+        columns, timed = (
+            FactColumns(header, self.notes),
+            find_column(header, self._time_field) if self._time_field else None,
+        )
         if timed is not None:
             self.read_time.detect_order(row[timed] for row in rows if timed < len(row))
 
-        def decode(row: TextRow) -> Document:
+        note_unread(other_columns(header, [*self._keys, self._time_field or "time"]), self.notes)
+
+        def decode(row: TextRow) -> Change | None:
             row = header.fit(row)
             if not (id := _joined(row[place] for place in keys)):
                 raise ValueError("its document is empty")
             check_lengths(id)
+            if columns.has_verdicts:
+                truth = columns.verdict(row)
+                return None if truth is None else Verdict(unprotected(id), *columns.fact(row)[:3], truth)
             fact, time = columns.fact(row), self.event_time(None if timed is None else row[timed].strip())
             return Document(id, [fact], self.reviewed, time)
 
         decoded = decode_each(rows, decode)
         places = decoded.per_record(range(len(rows)))
         starts = [places[index] for index in self.starts([decoded.batch])]
-        return Decoded(self.join([decoded.batch]), decoded.problems, starts=starts)
+        return Decoded(self.join([decoded.batch]), decoded.problems, decoded.skipped, starts)
 
     def ends_with_name(self, header: Header) -> bool:
-        return len(header.names) - 1 in map(header.find, self.settings.key or ["document"])
+        return len(header.names) - 1 in map(header.find, self._keys)
 
     def starts(self, batches: Sequence[Sequence[Change]]) -> list[int]:
-        first: dict[str, int] = {}
+        first: dict[object, int] = {}
         for index, part in enumerate(chain.from_iterable(batches)):
-            first.setdefault(part.id, index)
+            first.setdefault(part.id if isinstance(part, Document) else index, index)
         return list(first.values())
 
     def join(self, batches: Sequence[Sequence[Change]]) -> list[Change]:
+        """The rows of one file are all facts, or all verdicts."""
         whole: dict[str, Document] = {}
         for part in chain.from_iterable(batches):
-            assert isinstance(part, Document)
+            if not isinstance(part, Document):
+                return list(chain.from_iterable(batches))
             if (known := whole.setdefault(part.id, part)) is not part:
                 known.facts.extend(part.facts)
                 whole[part.id] = known._replace(time=max(known.time, part.time))

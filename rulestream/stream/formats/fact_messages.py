@@ -1,5 +1,7 @@
 """The JSON of documents, verdicts and DocRED's articles, as pydantic checks it."""
 
+from collections.abc import Collection
+from itertools import chain
 from operator import itemgetter
 from typing import Annotated, Any, NotRequired
 
@@ -7,6 +9,7 @@ from pydantic import ConfigDict, Field, StrictBool, StringConstraints, TypeAdapt
 from typing_extensions import TypedDict
 
 from rulestream.stream.facts import Fact
+from rulestream.stream.formats.fact_checks import PRONOUNS, as_claimed, note_unread
 
 MAX_FACTS = 200_000
 MAX_NAME = 10_000
@@ -26,6 +29,7 @@ class _Triple(TypedDict):
     object: Name
 
 
+@with_config(_CONFIG | ConfigDict(extra="allow"))
 class _Fact(_Triple):
     subject_type: NotRequired[Annotated[str | None, Field(default=None, max_length=MAX_NAME)]]
     object_type: NotRequired[Annotated[str | None, Field(default=None, max_length=MAX_NAME)]]
@@ -35,10 +39,6 @@ class _Fact(_Triple):
 @with_config(_CONFIG | ConfigDict(extra="allow"))
 class _Statement(_Fact):
     retracted: NotRequired[StrictBool | None]
-
-
-class _Verdict(_Triple):
-    verdict: StrictBool
 
 
 @with_config(_CONFIG | ConfigDict(extra="allow"))
@@ -63,16 +63,33 @@ class _Article(TypedDict):
     labels: NotRequired[Annotated[list[_Label], Field(max_length=MAX_FACTS)]]
 
 
-DOCUMENT, VERDICT = TypeAdapter(_Document).validator, TypeAdapter(_Verdict).validator
+DOCUMENT, VERDICT = TypeAdapter(_Document).validator, TypeAdapter(_Triple).validator
 TRIPLE, _ARTICLE = TypeAdapter(_Statement).validator, TypeAdapter(_Article).validator
 
 FACT_FIELDS = ("subject", "predicate", "object", "subject_type", "object_type", "confidence")
-as_fact = itemgetter(*FACT_FIELDS)
+READ_FIELDS = (*FACT_FIELDS, "negated")
+as_fact, _ends = itemgetter(*FACT_FIELDS), itemgetter(0, 2)
 
 
 def check_lengths(*names: str) -> None:
     if max(map(len, names)) > MAX_NAME:
         raise ValueError(f"it has a name of more than {MAX_NAME:,} characters, which is the limit")
+
+
+def claims(facts: list[dict[str, Any]], notes: set[str]) -> list[Fact]:
+    """The facts of a document. Most have no further field and no pronoun, which shows without a loop over them."""
+    plain = list(map(as_fact, facts))
+    has_pronoun = not PRONOUNS.isdisjoint(chain.from_iterable(map(_ends, plain)))
+    if has_pronoun or max(map(len, facts), default=0) > len(FACT_FIELDS):
+        return [claim(fields, notes) for fields in facts]
+    return plain
+
+
+def claim(fields: dict[str, Any], notes: set[str], known: Collection[str] = ()) -> Fact:
+    """`known` are other fields that the caller reads."""
+    if len(fields) > len(FACT_FIELDS):
+        note_unread((name for name in fields if name not in READ_FIELDS and name not in known), notes)
+    return as_claimed(as_fact(fields), fields.get("negated"), notes)
 
 
 def article_facts(message: dict[str, Any]) -> list[Fact]:

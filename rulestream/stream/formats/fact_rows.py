@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 
 from rulestream.stream.facts import Fact
-from rulestream.stream.formats.fact_messages import FACT_FIELDS, check_lengths
-from rulestream.stream.rows import Header, TextRow
+from rulestream.stream.files.file import File
+from rulestream.stream.formats.fact_checks import as_claimed, truth_of
+from rulestream.stream.formats.fact_messages import FACT_FIELDS, READ_FIELDS, check_lengths
+from rulestream.stream.rows import Header, TextRow, unprotected
 from rulestream.stream.values.numbers import NumberReader
 
 
 class FactColumns:
-    def __init__(self, header: Header, names: Sequence[str] = FACT_FIELDS[:3]) -> None:
+    def __init__(self, header: Header, notes: set[str], names: Sequence[str] = FACT_FIELDS[:3]) -> None:
         """`names` are the header's own for the subject, the predicate and the object."""
         self._places = [find_column(header, name) for name in (*names, *FACT_FIELDS[3:])]
+        self._negated, self._verdict, self._notes = header.find("negated"), header.find("verdict"), notes
+        self.has_verdicts = self._verdict is not None
+        self._is_our_output = self.has_verdicts or header.find("probability") is not None
 
     def fact(self, row: TextRow) -> Fact:
         cells = ["" if place is None else row[place].strip() for place in self._places]
@@ -19,7 +24,25 @@ class FactColumns:
         if not (subject and predicate and object):
             raise ValueError(f"its {FACT_FIELDS[cells.index('')]} is empty")
         check_lengths(*cells)
-        return subject, predicate, object, subject_type or None, object_type or None, _confidence(confidence)
+        if self._is_our_output:
+            subject, predicate, object = map(unprotected, cells[:3])
+        fact = subject, predicate, object, subject_type or None, object_type or None, _confidence(confidence)
+        return as_claimed(fact, self._negated is not None and row[self._negated], self._notes)
+
+    def verdict(self, row: TextRow) -> bool | None:
+        return None if self._verdict is None else truth_of(row[self._verdict], "verdict")
+
+
+def other_columns(header: Header, names: Sequence[str]) -> list[str]:
+    """Those that are neither named nor read by `FactColumns`. Beside verdicts, they are for the reviewer to read."""
+    known = {find_column(header, name) for name in (*names, *READ_FIELDS)}
+    others = [name for place, name in enumerate(header.names) if name and place not in known]
+    return others if header.find("verdict") is None else []
+
+
+def verdict_header(file: File) -> Header | None:
+    headers = [] if file.is_json else map(Header, file.sample_rows()[:10])
+    return next((header for header in headers if None not in map(header.find, ("verdict", *FACT_FIELDS[:3]))), None)
 
 
 def find_column(header: Header, name: str) -> int | None:

@@ -6,11 +6,12 @@ from typing import Any
 
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, Format
-from rulestream.stream.facts import Fact, Statement
+from rulestream.stream.facts import CONFIRMED, REFUTED, Fact, Statement, with_confidence
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
-from rulestream.stream.formats.fact_messages import FACT_FIELDS, TRIPLE, as_fact, check_lengths
-from rulestream.stream.formats.fact_rows import FactColumns, find_column
+from rulestream.stream.formats.fact_checks import truth_of
+from rulestream.stream.formats.fact_messages import FACT_FIELDS, TRIPLE, as_fact, check_lengths, claim
+from rulestream.stream.formats.fact_rows import FactColumns, find_column, other_columns, verdict_header
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
@@ -27,7 +28,6 @@ HEADINGS = (
     ("s", "p", "o"),
 )
 _IMPLIED_HEADER = Header(["subject", "predicate", "object", "confidence"])
-_TRUTHS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 
 
 def heading_of(rows: Sequence[TextRow]) -> tuple[Header, tuple[str, ...]] | None:
@@ -40,9 +40,8 @@ def heading_of(rows: Sequence[TextRow]) -> tuple[Header, tuple[str, ...]] | None
     return None
 
 
-def other_columns(header: Header, names: tuple[str, ...], settings: InputSettings) -> list[str]:
-    known = {find_column(header, name) for name in (*names, *FACT_FIELDS, settings.time or "time", "retracted")}
-    return [name for place, name in enumerate(header.names) if name and place not in known]
+def unread_columns(header: Header, names: tuple[str, ...], settings: InputSettings) -> list[str]:
+    return other_columns(header, [*names, settings.time or "time", "retracted"])
 
 
 class TripleFormat(Format[list[Statement]]):
@@ -58,18 +57,20 @@ class TripleFormat(Format[list[Statement]]):
         """A header is optional, and N-Triples has no cells, so each file must be seen before it is read."""
         rows = [] if file.is_json else file.sample_rows()
         self._is_ntriples = ntriples.is_in(file.sample)
+        self.is_repeatable = verdict_header(file) is not None
         if self._is_ntriples:
             file.delimiter, self._names = "\t", None
         elif heading := heading_of(rows):
             self._names = heading[1]
-            if others := other_columns(*heading, self.settings):
+            if others := unread_columns(*heading, self.settings):
                 self.notes.add(f"Passed over these columns of {file.name}: {', '.join(others):.200}.")
         else:  # a header that lacks one column must be refused for that, and not learned as a fact
             first = Header(rows[0] if rows else [])
             self._names = next((ns for ns in HEADINGS[:2] if list(map(first.find, ns)).count(None) == 1), None)
 
     def columns(self) -> list[str] | None:
-        return [*self._names, *filter(None, [self.settings.time])] if self._names else None
+        times = filter(None, [] if self.is_repeatable else [self.settings.time])
+        return [*self._names, *times] if self._names else None
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[list[Statement]]:
         def decode(message: Message) -> Statement | None:
@@ -82,7 +83,7 @@ class TripleFormat(Format[list[Statement]]):
 
         return decode_each(messages, decode)
 
-    def from_value(self, value: object) -> Statement:
+    def from_value(self, value: object) -> Statement | None:
         return self._statement(TRIPLE.validate_python(self.as_message(value)))
 
     def as_message(self, value: Any) -> Any:
@@ -90,13 +91,13 @@ class TripleFormat(Format[list[Statement]]):
         is_tuple = isinstance(value, list | tuple) and len(value) in (3, 4)
         return dict(zip(_IMPLIED_HEADER.names, value, strict=False)) if is_tuple else value
 
-    def _statement(self, fields: dict[str, Any], timestamp: int | None = None) -> Statement:
+    def _statement(self, fields: dict[str, Any], timestamp: int | None = None) -> Statement | None:
         if "verdict" in fields:
-            raise ValueError('a verdict is about a document; to remove a triple, send it with "retracted": true')
+            return _judged(as_fact(fields), truth_of(fields["verdict"], "verdict"))
         if fields.get("retracted"):
             return _named(as_fact(fields)), NO_TIME, True
         time = self.event_time(fields.get(self._time_field) if self._time_field else None, timestamp)
-        return _named(as_fact(fields)), time, False
+        return _named(claim(fields, self.notes, (self._time_field or "time", "retracted"))), time, False
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[list[Statement]]:
         if self._is_ntriples:
@@ -104,18 +105,20 @@ class TripleFormat(Format[list[Statement]]):
             starts = decoded.per_record(range(len(rows)))
             return Decoded(decoded.batch, decoded.problems, starts=starts)  # comments are no records
         is_headed, header = bool(self._names), header if self._names else _IMPLIED_HEADER
-        columns = FactColumns(header, self._names or FACT_FIELDS[:3])
+        columns = FactColumns(header, self.notes, self._names or FACT_FIELDS[:3])
         timed = find_column(header, self._time_field) if self._time_field else None
         retracted = find_column(header, "retracted")
         if timed is not None:
             self.read_time.detect_order(row[timed] for row in rows if timed < len(row))
 
-        def decode(row: TextRow) -> Statement:
+        def decode(row: TextRow) -> Statement | None:
             if not is_headed and (len(row) < 3 or any(map(str.strip, row[4:]))):
                 raise ValueError(f"its cells number {len(row)}; without a header there are three, and any confidence")
             row = header.fit(row)
             fact = _named(columns.fact(row))
-            if retracted is not None and _truth(row[retracted]):
+            if columns.has_verdicts:
+                return _judged(fact, columns.verdict(row))
+            if retracted is not None and truth_of(row[retracted], "retracted"):
                 return fact, NO_TIME, True
             return fact, self.event_time(None if timed is None else row[timed]), False
 
@@ -132,13 +135,12 @@ class TripleFormat(Format[list[Statement]]):
         return _named((subject, predicate, object, None, None, None)), self.event_time(None), False
 
 
+def _judged(fact: Fact, truth: bool | None) -> Statement | None:
+    """A verdict has no time of its own."""
+    return None if truth is None else (with_confidence(_named(fact), CONFIRMED if truth else REFUTED), NO_TIME, False)
+
+
 def _named(fact: Fact) -> Fact:
     if not (clean(fact[0]) and clean(fact[1]) and clean(fact[2])):
         raise ValueError("one of its names is blank")
     return fact
-
-
-def _truth(cell: str) -> bool:
-    if (truth := _TRUTHS.get(cell.strip().lower())) is None:
-        raise ValueError(f"retracted should be true or false, not {cell!r}")
-    return truth

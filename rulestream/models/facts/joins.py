@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rulestream.errors import RulestreamError, UsageError
+from rulestream.models.results import plural
 from rulestream.ontology import wordnet
-from rulestream.ontology.phrases import is_free_text, lemma, synonyms
+from rulestream.ontology.phrases import is_free_text, synonyms, variant_key
 from rulestream.rules.relational.facts import Graph
 from rulestream.stream.values.names import clean
 
@@ -21,26 +22,25 @@ def pairs_in(joins: Iterable[str], ignore_case: bool) -> list[tuple[str, str]]:
     return pairs
 
 
-def joined(uses: Mapping[str, int], pairs: list[tuple[str, str]], by_lemma: bool) -> dict[str, str]:
-    """A map from spellings and lemmas to a predicate: the right side of a join, or its commonest spelling."""
-    key = lemma if by_lemma and is_free_text(uses) else str
+def joined(uses: Mapping[str, int], pairs: list[tuple[str, str]], by_variant: bool) -> dict[str, str]:
+    """A map from spellings to a predicate: the right side of a join, or its commonest spelling."""
+    key = variant_key if by_variant and is_free_text(uses) else str
     keys = {spelling: key(spelling) for spelling in [*uses, *(side for pair in pairs for side in pair)]}
     names: dict[str, str] = {}
     for spelling in sorted(keys, key=lambda spelling: (-uses.get(spelling, 0), spelling)):
         names.setdefault(keys[spelling], spelling)
     for one, other in pairs:
         merged = names[keys[one]], names[keys[other]]
-        names |= {lemma: other for lemma, name in names.items() if name in merged}
-    every = names | {spelling: names[keys[spelling]] for spelling in keys}
-    return {spelling: name for spelling, name in every.items() if spelling != name}
+        names |= {shared: other for shared, name in names.items() if name in merged}
+    return {spelling: names[shared] for spelling, shared in keys.items() if spelling != names[shared]}
 
 
-def name_of(spelling: str, predicates: Mapping[str, int], joins: Mapping[str, str]) -> str:
-    """The predicate that a spelling stands for, even an inflection that no triple has used."""
-    if spelling in predicates or spelling in joins or " " not in spelling:
-        return joins.get(spelling, spelling)
-    base = lemma(spelling)
-    return joins.get(base, base if base in predicates else spelling)
+def join_remarks(joins: Mapping[str, str], spellings: Iterable[str]) -> list[str]:
+    if not (used := [name for name in spellings if name in joins]):
+        return []
+    return [
+        f"Joined {plural(len(used), 'spelling')} of predicates to others, such as {used[0]!r} to {joins[used[0]]!r}."
+    ]
 
 
 def worth_joining(graph: Graph) -> list[dict[str, Any]]:

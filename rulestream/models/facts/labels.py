@@ -1,0 +1,61 @@
+"""Words for opaque names such as P27. They are shown beside the names, and a question may use them."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+
+from rulestream.models.facts.questions import Question
+from rulestream.models.results import Row, label_field
+from rulestream.rules.relational.syntax import renamed
+from rulestream.stream.values.names import clean
+
+_NAMES = ("subject", "predicate", "object", "head")
+_RULES = ("rule", "constraint")
+
+
+class Labels:
+    def __init__(self, labels: Mapping[str, str] | None, predicates: Collection[str] = ()) -> None:
+        """Names and labels match in any letter case."""
+        self._labels = {clean(name, ignore_case=True): label for name, label in (labels or {}).items()}
+        self._known = predicates
+        folded = {name.lower(): name for name in predicates} if labels else {}
+        self._predicates, self._entities = dict[str, str](), dict[str, str]()
+        for name, label in (labels or {}).items():
+            names = self._predicates if name.lower() in folded else self._entities
+            names.setdefault(clean(label, ignore_case=True), folded.get(name.lower(), name))
+
+    def __bool__(self) -> bool:
+        return bool(self._labels)
+
+    def label(self, name: str) -> str:
+        return self._labels.get(name.lower(), name)
+
+    def predicate(self, asked: str) -> str:
+        return asked if asked in self._known else self._predicates.get(clean(asked, ignore_case=True), asked)
+
+    def entity(self, asked: str) -> str:
+        return self._entities.get(clean(asked, ignore_case=True), asked)
+
+    def asked(self, question: Question) -> Question:
+        subject, object = (name and self.entity(name) for name in (question.subject, question.object))
+        predicate = question.predicate and self.predicate(question.predicate)
+        return replace(question, subject=subject, predicate=predicate, object=object)
+
+    def columns(self, columns: Collection[str]) -> list[str]:
+        return [*columns, *(label_field(name) for name in columns if self and name in _NAMES + _RULES)]
+
+    def added_to(self, row: Row) -> Row:
+        """The row with a label beside each name and rule, down through its proof. The names stay as they are."""
+        return self._labelled(row, label_field)
+
+    def in_place(self, row: Row) -> Row:
+        """The same, with the labels instead of the names."""
+        return self._labelled(row, str) if self else row
+
+    def _labelled(self, row: Row, field: Callable[[str], str]) -> Row:
+        new: Row = {field(name): self.label(row[name]) for name in _NAMES if row.get(name)}
+        new |= {field(name): renamed(row[name], self.label) for name in _RULES if name in row}
+        for name in row.keys() & {"because", "facts"}:
+            new[name] = [self._labelled(part, field) for part in row[name]]
+        if "missing" in row:
+            new["missing"] = self._labelled(row["missing"], field)
+        return row | new
