@@ -1,4 +1,4 @@
-"""What `infer` and `query` share: their options, and proofs as trees of text."""
+"""What `infer`, `query` and `check` share: their options, and proofs as trees of text."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 from rulestream.cli.options import Count, Listing
 from rulestream.cli.output import as_text, harmless, say, say_shown, show_parts
 from rulestream.inference.proofs import Reason
-from rulestream.models.results import Row, Table, plural, shown
+from rulestream.models.results import Row, Table, atom, plural, shown
 
 
 @Parameter(name="*", group=Group("Inference", sort_key=3))
@@ -47,7 +47,7 @@ def show_facts(parts: Iterable[Table], explain: bool, listing: Listing) -> int:
 def _print_proof(fact: Row) -> int:
     about = "" if fact["exact"] else "about "
     place = "" if fact["document"] is None else f"  in {fact['document']}"
-    heading = f"{_atom(fact)}  {about}{as_text(fact['probability'])}{place}"
+    heading = f"{atom(fact)}  {about}{as_text(fact['probability'])}{place}"
     for line in (heading, *_tree(fact["because"]), ""):
         print(harmless(line).replace("\n", r"\n"))
     return 1
@@ -57,7 +57,7 @@ def _tree(reasons: list[Reason]) -> Iterator[str]:
     def premise(fact: Row) -> list[str]:
         probability = "" if fact["stated"] and fact["probability"] == 1 else f" {as_text(fact['probability'])}"
         return [
-            f"{_atom(fact)}  {'stated' if fact['stated'] else 'inferred'}{probability}",
+            f"{atom(fact)}  {'stated' if fact['stated'] else 'inferred'}{probability}",
             *_tree(fact.get("because", [])),
         ]
 
@@ -68,7 +68,7 @@ def _tree(reasons: list[Reason]) -> Iterator[str]:
         if "against" in reason:
             evidence = "declared" if reason["declared"] else f"{reason['exceptions']:,} of {reason['cases']:,} break it"
             heading = f"against: {shown(reason, 'rule')}  {reason['against']}, {evidence}"
-        missing = [[f"{_atom(reason['missing'])}  missing"]] if "missing" in reason else []
+        missing = [[f"{atom(reason['missing'])}  missing"]] if "missing" in reason else []
         return [heading, *_branches([*map(premise, reason["facts"]), *missing])]
 
     return _branches(map(rule, reasons))
@@ -80,7 +80,3 @@ def _branches(children: Iterable[list[str]]) -> Iterator[str]:
         corner, side = ("└─ ", "   ") if place == len(branches) else ("├─ ", "│  ")
         yield corner + first
         yield from (side + line for line in rest)
-
-
-def _atom(fact: Row) -> str:
-    return f"{shown(fact, 'predicate')}({shown(fact, 'subject')}, {shown(fact, 'object')})"

@@ -195,8 +195,15 @@ class Infers(Protocol):
 
 
 @runtime_checkable
+class Checks(Protocol):
+    def check(self, records: "Input | None", **options: Any) -> Table: ...
+
+
+@runtime_checkable
 class Reviews(Protocol):
     def review(self, limit: int | None) -> Table: ...
+
+    def review_facts(self, limit: int | None) -> Table: ...
 
 
 @runtime_checkable

@@ -104,10 +104,18 @@ class Model:
         with self._reading(base.Infers, "query") as reader:
             yield from reader.query_each(patterns, **options)
 
-    def review(self, limit: int | None = 20) -> Table:
-        """What the model would gain most from a person's looking at."""
+    def check(self, facts: Any = None, **options: Any) -> Table:
+        """How likely each of these facts is or, without any, each stated one, the least likely first.
+
+        Each comes with its reasons: as a proof, as one line if `brief`, or not at all if `explain` is False.
+        """
+        with self._reading(base.Checks, "check") as reader:
+            return reader.check(None if facts is None else _input(facts, reader), **options)
+
+    def review(self, limit: int | None = 20, *, facts: bool = False) -> Table:
+        """What the model would gain most from a person's looking at. `learn` reads the rows of `facts` back."""
         with self._reading(base.Reviews, "review") as reader:
-            return reader.review(as_limit(limit))
+            return (reader.review_facts if facts else reader.review)(as_limit(limit))
 
     def evaluate(self, *records: Any, top: int | None = None) -> Table:
         with self._reading(base.Evaluates, "evaluate") as reader:

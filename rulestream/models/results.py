@@ -39,6 +39,11 @@ def shown(row: Mapping[str, Any], name: str) -> Any:
     return row.get(label_field(name), row.get(name))
 
 
+def atom(fact: Mapping[str, Any]) -> str:
+    """A fact for people to read. An entity that is not known is a question mark."""
+    return f"{shown(fact, 'predicate')}({shown(fact, 'subject') or '?'}, {shown(fact, 'object') or '?'})"
+
+
 class Text(str):
     """A result for another program to read."""
 
@@ -76,7 +81,7 @@ class Table(ABC):
     def mapped(self, change: Callable[[Row], Row]) -> "ListTable":
         """The same table with each row changed."""
         table = ListTable(map(change, self.head(None)), self.columns, self.noun).noting(*self.notes)
-        table.total = self.total
+        table.total, table.main_columns = self.total, self.main_columns
         return table
 
     def narrowed_to(self, rows: Sequence[Row]) -> "Table":

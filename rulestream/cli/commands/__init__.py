@@ -29,7 +29,15 @@ COMMANDS = {
         "Find inferred facts in the model's documents or graph.",
         "query news.db --predicate citizen_of --object Peru",
     ),
-    "review": ("Pick the documents most worth reviewing, or a graph's synonyms to join.", "review news.db --limit 5"),
+    "check": (
+        "Find stated facts that are probably wrong, or say how likely some given facts are.",
+        "check news.db --limit 5",
+    ),
+    "review": (
+        "Pick the documents or facts most worth reviewing, or a graph's synonyms to join.",
+        "review news.db --limit 5",
+        "review news.db --facts --output csv > verdicts.csv",
+    ),
     "evaluate": ("Score a model on records that it has not learned.", "evaluate shop.db"),
     "export": ("Write the rules for another tool.", "export news.db --to problog > rules.pl"),
     "import": ("Add first-order rules written by hand or by another tool.", "import mine.db rules.pl"),

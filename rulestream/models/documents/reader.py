@@ -12,7 +12,7 @@ from rulestream.inference.program import Program
 from rulestream.models.documents.checking import Checker
 from rulestream.models.documents.reasoner import Reasoner
 from rulestream.models.documents.review import scores, worth_reviewing
-from rulestream.models.documents.state import program
+from rulestream.models.documents.state import context, program
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts import state
 from rulestream.models.facts.names import Names
@@ -22,6 +22,7 @@ from rulestream.models.facts.spelling import unknown
 from rulestream.models.inspection import need_records
 from rulestream.models.results import ListTable
 from rulestream.models.settings import Settings
+from rulestream.ontology.constraints import Constraints
 from rulestream.rules.suggestions import nearest
 from rulestream.storage.outbox import OutboxMessage
 from rulestream.storage.store import Store
@@ -49,6 +50,9 @@ class DocumentReader(FactReader):
     def documents(self, records: "Input") -> Iterator[Document]:
         names, chunks = self.names, records.chunks(lambda _: self._format("documents"))
         return map(names.document, numbered(change for chunk in chunks for change in chunk.batch))
+
+    def constraints(self) -> Constraints:
+        return context(self.store, "context").constraints
 
     def joins(self) -> Mapping[str, str]:
         return dict(self.store.get("joins", {}))
@@ -127,6 +131,11 @@ class _StoredReasoner:
         return Checker(self.reasoner, StoredDocuments(self.store.sql, self.names)).check(
             facts, self.names.asked(question)
         )
+
+    def sample(self, question: Question, size: int) -> Answers:
+        need_records(self.store, "a review")
+        stored = StoredDocuments(self.store.sql, self.names)
+        return self.reasoner.infer(stored.sample(size), question, stored)
 
     def misspelt(self, question: Question) -> Iterator[str]:
         stored, ignore_case = StoredDocuments(self.store.sql, self.names), self.reasoner.ignore_case

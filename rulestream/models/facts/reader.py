@@ -2,9 +2,10 @@
 
 import json
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
@@ -16,12 +17,14 @@ from rulestream.models.base import KindReader
 from rulestream.models.facts import report, state
 from rulestream.models.facts.labels import Labels
 from rulestream.models.facts.names import Names
-from rulestream.models.facts.questions import Answers, Question
+from rulestream.models.facts.questions import Answer, Answers, Question
+from rulestream.models.facts.reviewing import LEAST_PROBABILITY, POOL, with_brief_reasons, worth_a_verdict
 from rulestream.models.facts.settings import FactSettings
 from rulestream.models.facts.spelling import unknown
 from rulestream.models.facts.table import FactRuleTable
-from rulestream.models.results import Text, plural
+from rulestream.models.results import ListTable, Row, Table, Text, plural
 from rulestream.models.settings import Settings
+from rulestream.ontology.constraints import Constraints
 from rulestream.report.parts import Figures
 from rulestream.rules.arrays import Bools
 from rulestream.rules.measures import at_least
@@ -29,7 +32,7 @@ from rulestream.rules.relational.rules import HornRules
 from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
 from rulestream.rules.suggestions import nearest
 from rulestream.stream.base import Format
-from rulestream.stream.facts import Document
+from rulestream.stream.facts import Document, Fact, Retraction, Verdict
 
 if TYPE_CHECKING:
     from rulestream.models.inputs import Input
@@ -40,6 +43,7 @@ MIN_SHOWN_WEIGHT = 0.1
 @dataclass(frozen=True, kw_only=True)
 class FactRuleQuery:
     all: bool = False
+    constraints: bool = False
     if_: Sequence[str] = ()
     then: Sequence[str] = ()
     min_confidence: float = 0
@@ -54,6 +58,11 @@ class FactReasoner(Protocol):
     def query(self, question: Question) -> Answers: ...
 
     def infer(self, documents: Iterable[Document], question: Question) -> Answers: ...
+
+    def check(self, facts: Iterable[Fact] | None, question: Question) -> Answers: ...
+
+    def sample(self, question: Question, size: int) -> Answers:
+        """About so many answers, from documents or subjects taken at random."""
 
     def misspelt(self, question: Question) -> Iterator[str]:
         """A remark on each name in the question that the model does not know."""
@@ -71,6 +80,9 @@ class FactReader(KindReader):
     @abstractmethod
     def documents(self, records: "Input") -> Iterator[Document]:
         """The records, read as the model would read them."""
+
+    @abstractmethod
+    def constraints(self) -> Constraints: ...
 
     def program(self) -> Program:
         return state.program(self.store)
@@ -100,6 +112,8 @@ class FactReader(KindReader):
         predicates, stated = published.schema.predicates, state.stated(self.store)
         if_, then = (list(map(self.predicate_named, names)) for names in (query.if_, query.then))
         notes = [unknown("predicate", name, nearest(name, predicates)) for name in if_ + then if name not in predicates]
+        if query.constraints:
+            return self._constraint_table({*if_, *then}).noting(*notes)
         rules, hidden = published, []
 
         def keep(chosen: HornRules | Bools, reason: str) -> None:
@@ -129,7 +143,93 @@ class FactReader(KindReader):
             notes.append(f"Hid {plural(len(published) - len(rules), 'rule')}: {'; '.join(hidden)}.")
         if not len(published):
             notes.append(self._why_no_rules())
+        if constraints := self.constraints().rows():
+            example = self.labels.in_place(constraints[0])["constraint"]
+            notes.append(f"`constraints` lists {plural(len(constraints), 'constraint')}, such as: {example:.200}")
         return FactRuleTable(rules, query.sort, query.measures, self.labels).noting(*notes)
+
+    def _constraint_table(self, predicates: set[str]) -> ListTable:
+        chosen = (
+            constraint
+            for constraint in self.constraints()
+            if not predicates or predicates & {step.predicate for step in (constraint.step, constraint.other) if step}
+        )
+        columns = ["constraint", "kind", "predicate", "cases", "exceptions", "declared"]
+        table = self._labelled(Constraints(tuple(chosen)).rows(), columns, "constraint")
+        return table if table else table.noting("No such constraint was learned; `ontology` declares some.")
+
+    def check(self, records: "Input | None", brief: bool = False, **options: Any) -> Table:
+        question = self.labels.asked(checked(Question, {"explain": True} | options, "a check"))
+        if question.min_probability is not None or question.stated:
+            raise UsageError("`min_probability` and `stated` do not apply to a check")
+        if records is None:
+            reasoner = self.reasoner()
+            answers = reasoner.check(None, question)
+            answers.noting(*([] if answers else list(reasoner.misspelt(question)) or ["No stated fact fits."]))
+        elif question.subject or question.predicate or question.object:
+            raise UsageError("`subject`, `predicate` and `object` choose among the stated facts; leave them out here")
+        else:
+            records.before_reading = lambda: None  # the answers are read from the file afterwards
+            answers = self._check_each(list(self._claims(records)), question).noting(*records.notes)
+        columns = [*self._fact_columns, "probability", "stated", *(["because"] if question.explain else [])]
+        answers.columns, answers.main_columns = self.labels.columns(columns), columns
+        answers.with_labels = self.labels.added_to if self.labels else None
+        return answers.mapped(with_brief_reasons) if brief and question.explain else answers
+
+    def review_facts(self, limit: int | None) -> ListTable:
+        reasoner = self.reasoner()
+        inferred = reasoner.sample(Question(min_probability=LEAST_PROBABILITY), POOL)
+        chosen = worth_a_verdict([*inferred, *reasoner.check(None, Question(limit=POOL))])
+        claims = [(answer.document, (*answer[1:4], None, None, None)) for answer in chosen[:limit]]
+        explained = self._check_each(claims, Question(explain=True))
+        columns = [*self._fact_columns, "probability", "stated", "because", "verdict"]
+        rows = ({name: row.get(name) for name in columns} for row in explained.head(None))
+        table = self._labelled(rows, columns, "fact").mapped(with_brief_reasons)
+        table.total = len(chosen)
+        return table.noting(
+            "Save these with `output=csv`, put yes or no under verdict, and give the file to `rulestream learn`."
+            if chosen
+            else "No fact is in doubt."
+        )
+
+    def _claims(self, records: "Input") -> Iterator[tuple[str | None, Fact]]:
+        """Each fact, with its document if it names one."""
+        labels = self.labels
+        for chunk in records.chunks(self._triples_or_documents):
+            for record in (record for record in chunk.batch if not isinstance(record, Retraction)):
+                id = (record.id or None) if isinstance(record, Document | Verdict) else None
+                facts = record.facts if isinstance(record, Document) else [getattr(record, "fact", record[0])]
+                for subject, predicate, object, *_ in facts:
+                    names = labels.entity(subject), labels.predicate(predicate), labels.entity(object)
+                    yield id if "document" in self.columns else None, (*names, None, None, None)
+
+    def _check_each(self, claims: Sequence[tuple[str | None, Fact]], question: Question) -> Answers:
+        """The answers are in the order of the claims."""
+        reasoner, places = self.reasoner(), defaultdict(list)
+        for place, (id, _) in enumerate(claims[: question.limit]):
+            places[id or question.document].append(place)
+        found: dict[int, Answer] = {}
+        for id, some in places.items():
+            checks = reasoner.check([claims[place][1] for place in some], replace(question, document=id))
+            found |= zip(some, checks, strict=True)
+        answers = Answers(found[place] for place in range(len(found)))
+        answers.total = len(claims)
+        for answer in islice((answer for answer in answers if not answer.probability), 3):
+            pattern = Question(subject=answer.subject, predicate=answer.predicate, object=answer.object)
+            answers.noting(*(remark for remark in reasoner.misspelt(pattern) if remark not in answers.notes))
+        return answers
+
+    @property
+    def _fact_columns(self) -> Sequence[str]:
+        return self.columns[: self.columns.index("probability")]
+
+    def _labelled(self, rows: Iterable[Row], columns: Sequence[str], noun: str) -> ListTable:
+        table = ListTable(map(self.labels.added_to, rows) if self.labels else rows, self.labels.columns(columns), noun)
+        table.main_columns = columns
+        return table
+
+    def _triples_or_documents(self, shapes: Sequence[str]) -> Format[Any]:
+        return self._format("documents" if shapes == ["documents"] else "triples")
 
     def query(self, depth: int | None = None, **options: Any) -> Answers:
         reasoner, question = self.reasoner(depth), self.labels.asked(checked(Question, options, "a query"))

@@ -16,6 +16,7 @@ from rulestream.models.graph.resolution import resolved
 from rulestream.models.graph.settings import check_one_round
 from rulestream.models.graph.state import GraphState
 from rulestream.models.results import ListTable
+from rulestream.ontology.constraints import Constraints
 from rulestream.stream.facts import Document
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class GraphReader(FactReader):
 
     def documents(self, records: "Input") -> Iterator[Document]:
         """Triples serve too."""
-        for chunk in records.chunks(lambda shapes: self._format("documents" if shapes == ["documents"] else "triples")):
+        for chunk in records.chunks(self._triples_or_documents):
             yield from (record for record in chunk.batch if isinstance(record, Document))
             statements = (record for record in chunk.batch if type(record) is tuple)
             yield Document("", [fact for fact, _, is_retracted in statements if not is_retracted])
@@ -49,6 +50,9 @@ class GraphReader(FactReader):
     def program(self) -> Program:
         program = super().program()
         return replace(program, cardinality=program.cardinality | GraphState.stored(self.store).room)
+
+    def constraints(self) -> Constraints:
+        return state.beliefs(self.store)[0]
 
     def joins(self) -> Mapping[str, str]:
         return GraphState.stored(self.store).joins

@@ -29,6 +29,7 @@ from rulestream.stream.windows import Window
 
 MOST_QUESTIONS = 100_000
 MOST_MARGINALS = 5000
+SAMPLE_PER_SUBJECT = 10
 
 
 class GraphReasoner:
@@ -73,11 +74,23 @@ class GraphReasoner:
         answers.total = len(raised)
         return grown._explained(answers, False) if question.explain else answers
 
+    def sample(self, question: Question, size: int) -> Answers:
+        """About so many answers, from subjects taken at random."""
+        answers, steps = Answers(), self._steps(question, 0)
+        subjects = np.random.default_rng(0).permutation(len(self._names))[: MOST_QUESTIONS // max(len(steps), 1) + 1]
+        for subject in subjects.tolist():
+            answers += self._answers([subject], steps, None, replace(question, limit=SAMPLE_PER_SUBJECT))
+            if len(answers) >= size:
+                break
+        return answers
+
     def check(self, facts: Iterable[Fact] | None, question: Question) -> Answers:
         """Each of these facts in turn or, for None, the stated ones that fit the pattern, the least probable first.
 
         A stated fact is judged by all the others. No threshold applies, and a name that is not known gives 0.
         """
+        if question.document is not None:
+            raise UsageError("triples form one graph, which has no documents")
         if facts is None:
             answers = sorted(self._judged(self._stated_facts(question), False), key=attrgetter("probability"))
             total, answers = len(answers), answers[: question.limit]

@@ -80,6 +80,14 @@ def query(model: Model, **pattern: Any) -> Reply:
     return _rows(model.query(**pattern))
 
 
+def check(model: Model, body: bytes | None = None, **question: Any) -> Reply:
+    return _rows(model.check(None if body is None else _records(body), **question))
+
+
+def review(model: Model, limit: int, facts: bool) -> Reply:
+    return _rows(model.review(limit, facts=facts))
+
+
 def report(model: Model) -> Reply:
     return Reply(model.report().encode(), media_type="text/html")
 

@@ -38,6 +38,7 @@ class RuleFilters(Limited):
     min_support: Share | None = None
     sort: str | None = Field(None, description="A measure. Default: leverage, or weight.")
     associations: bool = Field(False, description="Association rules, even though the model has a target.")
+    constraints: bool = Field(False, description="For facts: the constraints, in place of the rules.")
 
 
 class Basket(Limited):
@@ -55,6 +56,21 @@ class Pattern(Asking):
     predicate: str | None = None
     object: str | None = None
     document: str | None = None
+
+
+class Checking(Limited):
+    explain: bool = Field(True, description="Add the reasons for and against each fact.")
+    document: str | None = None
+
+
+class StatedPattern(Checking):
+    subject: str | None = None
+    predicate: str | None = None
+    object: str | None = None
+
+
+class Reviewing(Limited):
+    facts: bool = Field(False, description="Single facts, each with an empty verdict.")
 
 
 def router(model: Path, workers: Workers) -> APIRouter:
@@ -95,6 +111,22 @@ def router(model: Path, workers: Workers) -> APIRouter:
     async def query(request: Request, pattern: Annotated[Pattern, Query()]) -> Response:
         """Inferred facts from the records in the model."""
         return await answer(request, replies.query, **pattern.model_dump())
+
+    @api.get("/api/check")
+    async def check_stated(request: Request, pattern: Annotated[StatedPattern, Query()]) -> Response:
+        """The stated facts, each as judged by all the others, the least probable first."""
+        return await answer(request, replies.check, **pattern.model_dump())
+
+    @api.post("/api/check", openapi_extra=_BODY)
+    async def check(request: Request, checking: Annotated[Checking, Query()]) -> Response:
+        """How likely each triple in the body is, in their order. All are answered, unless a limit is given."""
+        async with body_of(request, buffers) as body:
+            return await answer(request, replies.check, body=body, **checking.model_dump(exclude_unset=True))
+
+    @api.get("/api/review")
+    async def review(request: Request, reviewing: Annotated[Reviewing, Query()]) -> Response:
+        """The documents or facts most worth reviewing, or a graph's synonyms to join."""
+        return await answer(request, replies.review, **reviewing.model_dump())
 
     @api.get("/", response_class=HTMLResponse)
     async def report(request: Request) -> Response:

@@ -1,0 +1,44 @@
+"""Choosing the facts that are most worth a person's verdict, and giving their reasons in one line."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from rulestream.inference.proofs import Reason
+from rulestream.models.facts.questions import Answer
+from rulestream.models.results import Row, atom
+
+POOL = 2000
+"""How many inferred facts, and how many stated ones, the choice is made from."""
+LEAST_PROBABILITY = 0.02
+
+
+def worth_a_verdict(answers: Iterable[Answer]) -> list[Answer]:
+    """First those that the model most likely has wrong. Each further fact of a predicate counts for less."""
+    taken, scored = Counter[tuple[str, bool]](), []
+    for answer in sorted(filter(_doubt, answers), key=_doubt, reverse=True):
+        taken[group := (answer.predicate, answer.stated)] += 1
+        scored.append((_doubt(answer) / taken[group] ** 0.5, answer))
+    return [answer for _, answer in sorted(scored, key=lambda pair: -pair[0])]
+
+
+def _doubt(answer: Answer) -> float:
+    """The chance that a verdict goes against what a user would believe now."""
+    return 1 - answer.probability if answer.stated else min(answer.probability, 1 - answer.probability)
+
+
+def with_brief_reasons(row: Row) -> Row:
+    return row | {"because": "; ".join(_brief(row["because"]))}
+
+
+def _brief(reasons: list[Reason]) -> Iterator[str]:
+    """The strongest reason of each sort."""
+    texts: dict[str, str] = {}
+    for reason in reasons:
+        facts = ", ".join(map(atom, reason["facts"]))
+        if "missing" in reason:
+            texts.setdefault("missing", atom(reason["missing"]))
+        elif "against" in reason:
+            texts.setdefault("against", f"{facts} ({reason['against']})" if facts else reason["rule"])
+        else:
+            texts.setdefault("for", facts)
+    return (f"{sort}: {text}" for sort, text in texts.items())
