@@ -90,8 +90,14 @@ class Network:
         return probability
 
 
-def ground(program: Program, graph: Graph, stated_too: bool = False, most: int = MOST_GROUNDINGS) -> Network:
-    """Each round matches the rules again, on the facts found so far. Certain facts need no rules, unless asked."""
+def ground(
+    program: Program, graph: Graph, stated_too: bool = False, most: int = MOST_GROUNDINGS, denied: Graph | None = None
+) -> Network:
+    """Each round matches the rules again, on the facts found so far. Certain facts need no rules, unless asked.
+
+    No rule gives a fact that is `denied`.
+    """
+    denied = denied and denied.under(program.rules.schema)
     facts = graph.under(program.rules.schema)
     usable, first_round = np.ones(len(facts), bool), np.zeros(len(facts), int)
     rules, pruned = program.matcher.rules, np.zeros(len(facts.type), bool)
@@ -100,6 +106,12 @@ def ground(program: Program, graph: Graph, stated_too: bool = False, most: int =
     for number in range(1, program.depth + 1):
         rule, subject, object, body, overflowed = program.matcher.match(facts, usable, most)
         truncated |= overflowed
+        if denied or number > (program.learned_depth or number):
+            is_early = np.append(first_round, 0)[body].max(axis=0) < (program.learned_depth or number)
+            kept = is_early | rules.imported[rule]
+            if denied:
+                kept &= denied.including(subject, rules.head[rule], object)[1] >= len(denied)
+            rule, subject, object, body = rule[kept], subject[kept], object[kept], body[:, kept]
         facts, head = facts.including(subject, rules.head[rule], object)
         del subject, object
         first_round = np.append(first_round, np.full(len(facts) - len(first_round), number))
@@ -116,6 +128,8 @@ def ground(program: Program, graph: Graph, stated_too: bool = False, most: int =
 
         before = np.append(usable, np.zeros(len(facts) - len(usable), bool))
         usable = before | _worth_feeding(network)
+        if program.learned_depth:
+            usable[head[rules.imported[rule]]] = True
         pruned = np.isin(facts.document, facts.document[facts.subject[~usable]])
         if np.array_equal(usable, before):
             break

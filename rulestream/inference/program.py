@@ -1,8 +1,8 @@
 """Weighted rules, with the choices that turn them into probabilities."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from rulestream.errors import UsageError
 from rulestream.inference.context import Context
@@ -39,9 +39,18 @@ class Program:
     """In documents: what else bears on the weights of the learned rules."""
     imported_context: Context = field(default_factory=Context)
     errors: ErrorModel | None = None
+    learned_depth: int | None = None
+    """If given, the learned rules take only so many of the rounds, and the imported ones go on without pruning."""
 
     def __post_init__(self) -> None:
         check_depth(self.depth)
+
+    def chaining(self) -> Self:
+        return replace(self, depth=MAX_DEPTH, learned_depth=self.depth)
+
+    def at_depth(self, depth: int | None) -> Self:
+        """With so many rounds for all the rules, if that is given."""
+        return replace(self, depth=depth, learned_depth=None) if depth else self
 
     @cached_property
     def matcher(self) -> Matcher:

@@ -42,6 +42,8 @@ class ModelKind:
     """The formats whose records one model may hold together."""
     alternatives: Sequence[str] = ()
     """Settings of which giving one forgets the others."""
+    cumulative: Sequence[str] = ()
+    """Settings whose new values are added to the earlier ones, unless 'none' is among them."""
     attachments: Mapping[str, str] = field(default_factory=dict)
     """For each setting that names a file, the function that reads it. The model keeps what it returns."""
     finds: str = "rule"

@@ -84,6 +84,9 @@ class Settings(dict[str, Any]):
         forgotten = [name for kind in kinds if new.only(*kind.alternatives) for name in kind.alternatives]
         if format != self.get("format"):  # the columns of one format mean nothing to another
             forgotten += _COLUMNS
+        for name in new.only(*(name for kind in kinds for name in kind.cumulative)):
+            values = [*([] if "none" in changes[name] else self.get(name, ())), *changes[name]]
+            changes[name] = [value for value in dict.fromkeys(values) if value != "none"] or None
         if changes.get("target") == "none":
             changes["target"] = None
         return self.replace(**dict.fromkeys(forgotten) | changes)

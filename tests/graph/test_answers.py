@@ -59,7 +59,7 @@ def test_uncertain_facts_give_the_marginals_of_all_worlds(seed):
             world = Facts(compress(facts, holds))
             for fact, p in (world.probabilities(rules, {}) | dict.fromkeys(world.all, 1)).items():
                 expected[fact] = expected.get(fact, 0) + chance * p
-    learner = written([(*fact, chance) for fact, chance in zip(facts, chances, strict=True)], text)
+    learner = written([(*fact, chance) for fact, chance in zip(facts, chances, strict=True)], f"% depth: 1\n{text}")
     answers = learner.query(min_probability=0, stated=True)
     assert given(answers) == pytest.approx(expected)
     assert all(answer.exact for answer in answers)
@@ -79,7 +79,9 @@ def test_no_fact_supports_itself_and_a_repeat_keeps_its_highest_confidence():
 
 def test_a_cycle_is_answered():
     learner = written([(n, "knows", (n + 1) % 5) for n in range(5)], "0.5::knows(X, Z) :- knows(X, Y), knows(Y, Z).")
-    assert given(learner.query()) == {(str(n), "knows", str((n + 2) % 5)): 0.5 for n in range(5)}
+    found = given(learner.query())
+    assert len(found) == 15
+    assert all(found[str(n), "knows", str((n + 2) % 5)] >= 0.5 for n in range(5))
 
 
 def test_imported_rules_may_ask_for_types():

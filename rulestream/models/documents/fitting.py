@@ -17,8 +17,8 @@ from rulestream.inference.program import Program
 from rulestream.models.documents.anonymous import NameResolver
 from rulestream.models.documents.settings import DocumentSettings
 from rulestream.models.documents.store import StoredDocuments
+from rulestream.models.facts.background import Background
 from rulestream.models.facts.weights import score_meaning, unfitted, with_similarity
-from rulestream.ontology.constraints import Constraints
 from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
@@ -47,7 +47,7 @@ class DocumentFitter:
     documents: int = 0
     """How many were counted."""
     imported_context: Context = field(default_factory=Context)
-    declared: Constraints = field(default_factory=Constraints)
+    background: Background = field(default_factory=Background)
     search: Parameters = field(default_factory=Parameters)
     is_retuned: bool = False
     joins: Mapping[str, str] = field(default_factory=dict)
@@ -62,9 +62,9 @@ class DocumentFitter:
         imported: HornRules,
         stored: StoredDocuments,
     ) -> Self:
-        if options.weights != "fitted":
-            return cls(options, counts, lexicon, imported, [], [], [])
         sample = affordable(stored.sample(SAMPLE_DOCUMENTS)) or affordable(stored.sample(SAMPLE_DOCUMENTS, True))
+        if options.weights != "fitted":
+            return cls(options, counts, lexicon, imported, sample, [], [])
         names = NameResolver(counts.schema, options.ignore_case)
         judged = list(map(names.review, affordable_reviews(stored.judged(MOST_REVIEWS))))
         verdicts = list(map(names.verdict, stored.verdicts(id for id, *_ in judged)))
@@ -73,16 +73,19 @@ class DocumentFitter:
     def program(self) -> Program:
         options = self.options
         rules = with_similarity(self._chosen(), options, self.lexicon)
-        rules = rules.under(rules.schema | self.imported.schema)
+        given, schema = self._given(rules), self.counts.schema
+        rules = rules.under(rules.schema | given.schema)
         program = Program(unfitted(rules, options), options.depth or 1, options.each_grounding, self._meaning())
         if options.weights == "fitted" and len(rules):
             program = fitted(program, self._sample(), self._reviews(), options.depth or None)
-        imported = replace(self.imported, imported=np.ones(len(self.imported), bool))
+        if not options.depth and self.background.chains(self.imported, given):
+            program = program.chaining()
+        declared = self.background.ontology.constraints([*schema.predicates, *given.schema.predicates], schema.types)
         return replace(
             program,
-            rules=program.rules | with_similarity(imported, options, self.lexicon),
-            context=program.context.declaring(self.declared),
-            imported_context=self.imported_context.declaring(self.declared),
+            rules=program.rules | with_similarity(given, options, self.lexicon),
+            context=program.context.declaring(declared),
+            imported_context=self.imported_context.declaring(declared),
         )
 
     def grid(self, resources: "Resources") -> list["Cell"]:
@@ -107,9 +110,23 @@ class DocumentFitter:
 
     def _chosen(self) -> HornRules:
         rules = self.counts.rules(self.options.min_count, MOST_RULES)
-        if self.options.conjunctions and self.sample:
+        if self.options.weights == "fitted" and self.options.conjunctions and self.sample:
             rules = self._conjunctions() | rules
-        return rules.oriented(self.counts.stated(), self.options.heads, self.options.top_per_head)
+        return self.background.allowed(rules).oriented(
+            self.counts.stated(), self.options.heads, self.options.top_per_head
+        )
+
+    def _given(self, learned: HornRules) -> HornRules:
+        """The imported rules and the ontology's, with their counts in the window, or else in the sample."""
+        rules = self.background.given_rules(self.imported, self.counts.schema.predicates, self.joins)
+        rules = replace(rules, imported=np.ones(len(rules), bool))
+        if not (len(rules) and self.sample):
+            return rules
+        from rulestream.rules.relational.conjunctions import counted_in  # loads numba
+
+        counted = counted_in(self.sample_graph, rules)
+        is_sampled = np.full(len(rules), len(self.sample) < self.documents)
+        return replace(counted, weight=rules.weight, sampled=is_sampled).with_counts_from(learned)
 
     def _conjunctions(self) -> HornRules:
         from rulestream.rules.relational.conjunctions import Pairs, counted_in  # loads numba

@@ -7,6 +7,7 @@ KIND = ModelKind(
     description="a facts model",
     formats={"documents": "rulestream.stream.formats.documents:DocumentFormat"},
     settings=DocumentSettings,
+    cumulative=("ban",),
     attachments=ATTACHMENTS,
     reader="rulestream.models.documents.reader:DocumentReader",
     writer="rulestream.models.documents.writer:DocumentWriter",

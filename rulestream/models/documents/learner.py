@@ -21,12 +21,14 @@ from rulestream.models.documents.settings import DocumentSettings
 from rulestream.models.documents.store import DocumentStore, StoredDocuments, in_memory
 from rulestream.models.facts import state
 from rulestream.models.facts.admission import read_messages, refuse_any, stretched, usable
+from rulestream.models.facts.background import Background
 from rulestream.models.facts.names import Names
 from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.spelling import case_remark
 from rulestream.models.facts.table import FactRuleTable
 from rulestream.models.facts.weights import lexicon_for
 from rulestream.models.saving import changed, save
+from rulestream.ontology.declared import Ontology
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
 from rulestream.rules.relational.parsing import Parsed
@@ -54,8 +56,8 @@ class FactLearner:
     ('Macron', 'citizen_of', 'France', 0.75)
 
     The parameters are the settings of `rulestream learn`. `labels` gives words for opaque names, as in
-    {"P27": "citizenship"}, and `aliases` the name for each alias. The documents are kept in `database`, by default in
-    memory.
+    {"P27": "citizenship"}, `aliases` the name for each alias, and `ontology` is text in Turtle.
+    The documents are kept in `database`, by default in memory.
     """
 
     def __init__(
@@ -70,6 +72,8 @@ class FactLearner:
         top_per_head: int = DocumentSettings.top_per_head,
         labels: Mapping[str, str] | None = None,
         aliases: Mapping[str, str] | None = None,
+        ontology: str | None = None,
+        ban: Sequence[str] = (),
         lemmas: Literal["on", "off"] = DocumentSettings.lemmas,
         join: Sequence[str] = DocumentSettings.join,
         each_grounding: bool = DocumentSettings.each_grounding,
@@ -78,7 +82,7 @@ class FactLearner:
     ) -> None:
         self.options = from_parameters(DocumentSettings, locals())
         self.store = DocumentStore(database or in_memory(), Names.of(aliases, self.options.ignore_case))
-        self.labels = labels
+        self.background = Background(Ontology(ontology or ""), self.options.ban, labels)
         self.lexicon = lexicon_for(self.options, labels)
         self.counts, self.imported = RuleCounts(), HornRules.of([])
         self.imported_context, self.search = Context(), Parameters()
@@ -111,6 +115,7 @@ class FactLearner:
 
     def add_rules(self, parsed: Parsed) -> None:
         self.imported |= HornRules.of(parsed.rules)
+        self.background = replace(self.background, imports_chain=self.background.imports_chain and parsed.may_chain)
         if parsed.context:
             self.imported_context = parse_context(parsed.context)
         self.__dict__.pop("program", None)
@@ -123,7 +128,9 @@ class FactLearner:
             state.publish_rules(store, "imported", self.imported)
             store.set("imported_context", self.imported_context.stored())
             store.withdraw("counts")
-            store.set("labels", self.labels)
+            store.set("labels", self.background.labels)
+            store.set("ontology", self.background.ontology.turtle or None)
+            store.set("imports_chain", self.background.imports_chain)
             store.set("aliases", self.store.names.aliases or None)
             store.set("fit", {"tuned": None if self.search == Parameters() else self.search._asdict()})
             self.save_progress(store)
@@ -171,7 +178,7 @@ class FactLearner:
         self.join_predicates()
         fitter = DocumentFitter.of(self.options, self.counts, self.lexicon, self.imported, self.store)
         documents = len(self) + self.counted_elsewhere
-        fitter = replace(fitter, joins=self.store.names.joins)
+        fitter = replace(fitter, joins=self.store.names.joins, background=self.background)
         return replace(fitter, documents=documents, imported_context=self.imported_context, search=self.search)
 
     def tune(self, resources: "Resources") -> list["Cell"]:

@@ -1,7 +1,7 @@
 """What a model of documents answers."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -40,9 +40,7 @@ class DocumentReader(FactReader):
 
     def reasoner(self, depth: int | None = None) -> "_StoredReasoner":
         program, ignore_case = self.program(), bool(Settings.stored(self.store).get("ignore_case"))
-        return _StoredReasoner(
-            self.store, self.names, Reasoner(replace(program, depth=depth or program.depth), ignore_case)
-        )
+        return _StoredReasoner(self.store, self.names, Reasoner(program.at_depth(depth), ignore_case))
 
     def program(self) -> Program:
         return program(self.store)
@@ -144,7 +142,7 @@ class _StoredReasoner:
 
         def spellings(name: str) -> Iterator[str]:
             """How the documents write a name that matches this one in any letter case."""
-            facts = (fact for document in stored.documents(None, [name]) for fact in document.facts)
+            facts = (fact for document in stored.documents(None, [name]) for fact in document.facts if fact[5] != 0)
             ends, folded = (end for fact in facts for end in (fact[0], fact[2])), clean(name, ignore_case=True)
             return (clean(end, ignore_case) for end in ends if clean(end, ignore_case=True) == folded)
 

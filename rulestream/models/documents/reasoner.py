@@ -76,13 +76,13 @@ class Reasoner:
                 yield id, answers
 
     def batches(
-        self, documents: Iterable[Document], stored: StoredDocuments | None, grounded: Callable[[Graph], Network]
+        self, documents: Iterable[Document], stored: StoredDocuments | None, grounded: Callable[..., Network]
     ) -> Iterator[GroundedBatch]:
         for batch in in_batches(documents, _PATHS_PER_BATCH // min(self.program.depth, 4) ** 2):
             waiting = [batch]
             while waiting:
                 graph, verdicts = self._with_verdicts(batch := waiting.pop(), stored)
-                network = grounded(graph)
+                network = grounded(graph, denied=verdicts.get(False))
                 if network.truncated.any() and len(batch) > 1:  # no answer may depend on another document
                     waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
                 else:
@@ -103,14 +103,14 @@ class Reasoner:
             verdicts[False] = verdicts[False].where(~verdicts[False].among(graph.under(verdicts[False].schema)))
         return graph, verdicts
 
-    def _grounded(self, question: Question, graph: Graph) -> Network:
+    def _grounded(self, question: Question, graph: Graph, denied: Graph | None) -> Network:
         program = self.program
         if question.stated or question.predicate:  # facts of predicates that no rule knows matter too
             program = replace(program, rules=program.rules.under(program.rules.schema | graph.schema))
         if question.predicate and program.depth == 1:
             heads = self._named(program.rules.schema.predicates, question.predicate)
             program = replace(program, rules=program.rules[heads[program.rules.head]])
-        return ground(program, graph)
+        return ground(program, graph, denied=denied)
 
     def _answer(self, batch: GroundedBatch, question: Question, answers: Answers) -> None:
         network, ids = batch.network, batch.ids

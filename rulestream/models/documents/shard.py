@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import islice
 from operator import attrgetter, or_
@@ -36,6 +37,7 @@ class Tally(NamedTuple):
     """Documents before and after their reviews, and verdicts."""
     imported: HornRules
     imported_context: Context
+    imports_chain: bool
 
 
 class DocumentShard:
@@ -51,6 +53,7 @@ class DocumentShard:
         self._judged += stored.verdicts(id for id, *_ in reviews)
         self._imported, self._ignore_case = state.rules(store, "imported"), bool(settings.ignore_case)
         self._imported_context = context(store, "imported_context")
+        self._imports_chain = state.imports_chain(store)
         newest = max((time for *_, time in self._documents), default=NO_TIME)
         self.clock = Clock(Window.parse(settings.window).span, **store.get("clock") or {"now": newest})  # or format 1
 
@@ -68,7 +71,7 @@ class DocumentShard:
         ).counts
         sample = [document for reviewed in (False, True) for document in islice(inside(reviewed), SAMPLE_DOCUMENTS)]
         size = sum(time >= cutoff for *_, time in self._documents)
-        return Tally(counts, size, sample, self._judged, self._imported, self._imported_context)
+        return Tally(counts, size, sample, self._judged, self._imported, self._imported_context, self._imports_chain)
 
     @staticmethod
     def combine(writer: Writer, summaries: Sequence[ShardSummary], on_shards: OnShards) -> dict[str, Any]:
@@ -89,6 +92,9 @@ class DocumentShard:
             learner.counts = sum((tally.counts for tally in tallies), RuleCounts())
             learner.imported = reduce(or_, (tally.imported for tally in tallies))
             learner.imported_context = max(tallies, key=lambda tally: len(tally.imported)).imported_context
+            learner.background = replace(
+                learner.background, imports_chain=all(tally.imports_chain for tally in tallies)
+            )
             learner.counted_elsewhere = sum(tally.documents for tally in tallies) - len(learner)
             status = writer.publish()
             learner.store.expire(nothing)

@@ -1,8 +1,8 @@
 """A fact learner joined to the store. Counts keep up with every batch; weights are fitted on a thread behind them."""
 
+import dataclasses
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -48,13 +48,14 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         tuned = store.get("fit", {}).get("tuned")
         learner.search = Parameters(**tuned or {})
         learner.imported, learner.imported_context = state.rules(store, "imported"), context(store, "imported_context")
+        learner.background = dataclasses.replace(learner.background, imports_chain=state.imports_chain(store))
         # Counts are saved at a clean stop. After a crash they are made again from the documents.
         saved = (
             store.published("counts") if own.ignore_case == bool(Settings.stored(store).get("ignore_case")) else None
         )
         if saved and [saved.pop(name, None) for name in ("limit", "aliases")] == [MAX_COMBINATIONS, self._aliases]:
             learner.store.spellings.update(saved.pop("spellings"))
-            learner.store.names = replace(learner.store.names, joins=saved.pop("joins"))
+            learner.store.names = dataclasses.replace(learner.store.names, joins=saved.pop("joins"))
             learner.counts = RuleCounts(state.schema_from(saved), **saved)
         else:
             learner.recount()
@@ -134,6 +135,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
     def import_rules(self, parsed: Parsed, replace: bool) -> None:
         if replace:
             self.learner.imported, self.learner.imported_context = HornRules.of([]), Context()
+            self.learner.background = dataclasses.replace(self.learner.background, imports_chain=True)
         self.learner.add_rules(parsed)
         self._changed = True
 
@@ -147,7 +149,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
                 f"Reviewed documents with no earlier version of the same id ({unpaired:,}) are counted, but cannot "
                 "calibrate the weights; learn the extracted version first."
             )
-        return notes
+        return notes + self._remarks
 
     def _job(self, is_awaited: bool) -> Callable[[], tuple[DocumentFitter, Program]]:
         fitter, retune = self.learner.fitter(), not is_awaited and self._take_turn_to_tune()
@@ -173,7 +175,9 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         fitter.lexicon.keep_only(fitter.counts.schema | fitter.imported.schema)
         stated = dict(zip(fitter.counts.schema.predicates, fitter.counts.stated().tolist(), strict=True))
         save_context(self._store, program, fitter.imported_context)
-        return self._save_program(program, fitter.imported, stated, fitter.options, fitter.lexicon) | {
+        return self._save_program(
+            program, fitter.imported, stated, fitter.options, fitter.lexicon, fitter.background
+        ) | {
             "prior": "each rule's confidence and form",
             "constraints": len(program.context.constraints),
             "tuned": fitter.search._asdict() if self._tuned else None,

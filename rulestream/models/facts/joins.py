@@ -23,11 +23,11 @@ def pairs_in(joins: Iterable[str], ignore_case: bool) -> list[tuple[str, str]]:
 
 
 def joined(uses: Mapping[str, int], pairs: list[tuple[str, str]], by_variant: bool) -> dict[str, str]:
-    """A map from spellings to a predicate: the right side of a join, or its commonest spelling."""
+    """A map from spellings to a predicate: the right side of a join, or its commonest and shortest spelling."""
     key = variant_key if by_variant and is_free_text(uses) else str
     keys = {spelling: key(spelling) for spelling in [*uses, *(side for pair in pairs for side in pair)]}
     names: dict[str, str] = {}
-    for spelling in sorted(keys, key=lambda spelling: (-uses.get(spelling, 0), spelling)):
+    for spelling in sorted(keys, key=lambda spelling: (-uses.get(spelling, 0), len(spelling), spelling.swapcase())):
         names.setdefault(keys[spelling], spelling)
     for one, other in pairs:
         merged = names[keys[one]], names[keys[other]]

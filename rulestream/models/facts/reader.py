@@ -106,7 +106,7 @@ class FactReader(KindReader):
     def predicate_named(self, name: str) -> str:
         return self.names.predicate_asked(self.labels.predicate(name))
 
-    def rules(self, **options: Any) -> FactRuleTable:
+    def rules(self, **options: Any) -> Table:
         options.pop("associations", None)  # there are none to tell them from
         query, published = checked(FactRuleQuery, options, "a facts model"), state.rules(self.store)
         predicates, stated = published.schema.predicates, state.stated(self.store)
@@ -156,7 +156,7 @@ class FactReader(KindReader):
         )
         columns = ["constraint", "kind", "predicate", "cases", "exceptions", "declared"]
         table = self._labelled(Constraints(tuple(chosen)).rows(), columns, "constraint")
-        return table if table else table.noting("No such constraint was learned; `ontology` declares some.")
+        return table or table.noting("No such constraint was learned; `ontology` declares some.")
 
     def check(self, records: "Input | None", brief: bool = False, **options: Any) -> Table:
         question = self.labels.asked(checked(Question, {"explain": True} | options, "a check"))
@@ -183,7 +183,8 @@ class FactReader(KindReader):
         claims = [(answer.document, (*answer[1:4], None, None, None)) for answer in chosen[:limit]]
         explained = self._check_each(claims, Question(explain=True))
         columns = [*self._fact_columns, "probability", "stated", "because", "verdict"]
-        rows = ({name: row.get(name) for name in columns} for row in explained.head(None))
+        rounded = (row | {"probability": round(row["probability"], 4)} for row in explained.head(None))
+        rows = ({name: row.get(name) for name in columns} for row in rounded)
         table = self._labelled(rows, columns, "fact").mapped(with_brief_reasons)
         table.total = len(chosen)
         return table.noting(
@@ -260,6 +261,7 @@ class FactReader(KindReader):
             raise UsageError("the options that choose rules apply to `to=pmml`")
         program = self.program()
         used = program.rules[program.rules.weight > 0]
+        program = program.at_depth(None if used.imported.all() else program.learned_depth)
         rules = [used.rule(row) for row in np.argsort(-used.weight, kind="stable")]
         lines = problog_lines(rules, program.depth, program.cardinality) if to == "problog" else anyburl_lines(rules)
         context = program.imported_context if used.imported.all() else program.context

@@ -31,6 +31,11 @@ def rules(store: Store, name: str = "rules") -> HornRules:
     return HornRules(schema_from(values), **lacking_in_format_1 | values)
 
 
+def imports_chain(store: Store) -> bool:
+    """Rules that were imported into a model of format 1 keep their depth."""
+    return bool(store.get("imports_chain", not len(rules(store, "imported"))))
+
+
 def stated(store: Store) -> Mapping[str, int]:
     """How often each predicate is stated."""
     return dict(store.get("stated", {}))

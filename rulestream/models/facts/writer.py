@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from rulestream.inference.program import Program
 from rulestream.models.base import KindWriter
 from rulestream.models.facts import state
+from rulestream.models.facts.background import Background
 from rulestream.models.facts.settings import FactSettings
 from rulestream.models.settings import Settings
 from rulestream.ontology import wordnet
@@ -25,7 +26,7 @@ class FactWriter(KindWriter, Generic[Fitted]):
         self._store = store
         self._fitting = BackgroundJob[Fitted]("fitting")
         self.jobs = [self._fitting]
-        self._fit_records = 0
+        self._fit_records, self._remarks = 0, list[str]()
         self._status: dict[str, Any] = store.get("fit", {})
         self._just_started = self._changed = True
 
@@ -61,16 +62,30 @@ class FactWriter(KindWriter, Generic[Fitted]):
         self._store.set("fit", self._status)
 
     def _save_program(
-        self, program: Program, imported: HornRules, stated: Mapping[str, int], options: FactSettings, lexicon: Lexicon
+        self,
+        program: Program,
+        imported: HornRules,
+        stated: Mapping[str, int],
+        options: FactSettings,
+        lexicon: Lexicon,
+        background: Background,
     ) -> dict[str, Any]:
         store = self._store
         state.publish_rules(store, "rules", program.rules)
         state.publish_rules(store, "imported", imported)
         store.set(
-            "program", {"depth": program.depth, "each_grounding": program.each_grounding, "room": program.cardinality}
+            "program",
+            {
+                "depth": program.depth,
+                "each_grounding": program.each_grounding,
+                "room": program.cardinality,
+                "learned_depth": program.learned_depth,
+            },
         )
         store.set("calibration", [list(tenth) for tenth in program.calibration])
         store.set("stated", stated)
+        store.set("imports_chain", background.imports_chain)
+        self._remarks = list(background.remarks(stated))
         store.set("words", lexicon.words)
         return {
             "min_count": options.min_count,

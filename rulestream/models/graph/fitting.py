@@ -13,17 +13,20 @@ from rulestream.inference.graph.engine import KnowledgeBase
 from rulestream.inference.graph.fitting import WeightFitter
 from rulestream.inference.graph.leave_one_out import sample_of
 from rulestream.inference.graph.program import GraphProgram
-from rulestream.inference.program import Program
+from rulestream.inference.program import MAX_DEPTH, Program
+from rulestream.models.facts.background import Background
 from rulestream.models.facts.names import Names
 from rulestream.models.facts.weights import score_meaning, unfitted, with_similarity
 from rulestream.models.graph.records import as_graph
 from rulestream.models.graph.resolution import Resolution, resolved
 from rulestream.models.graph.settings import GraphSettings
 from rulestream.ontology.constraints import Constraints
+from rulestream.ontology.declared import is_type_predicate
 from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.relational.facts import Graph, Schema, numbers_among
 from rulestream.rules.relational.graph.adjacency import Adjacency
+from rulestream.rules.relational.graph.applying import counted_on
 from rulestream.rules.relational.graph.constants import rules_with_constants, untyped_rules
 from rulestream.rules.relational.graph.counts import PathCounts, TooManyCountsError
 from rulestream.rules.relational.graph.edges import ENTITY_BITS, HUB, STEP_MASK, both_ways, forwards, packed
@@ -47,6 +50,7 @@ class GraphFitter:
     lexicon: Lexicon
     imports: Program
     given_names: Names
+    background: Background
 
     @cached_property
     def effort(self) -> Effort:
@@ -112,10 +116,19 @@ class GraphFitter:
 
     @cached_property
     def imported(self) -> Program:
-        """The imported rules, under the names that their predicates have here."""
-        rules = self.imports.rules
-        names = replace(rules.schema, predicates=tuple(self.joins.get(name, name) for name in rules.schema.predicates))
-        return replace(self.imports, rules=self._with_similarity(replace(rules, schema=names).under(names | Schema())))
+        """The imported rules and the ontology's, with their counts in this graph."""
+        background, graph = self.background, self.graph
+        rules = background.given_rules(self.imports.rules, graph.schema.predicates, self.joins)
+        chains = not self.options.depth and background.chains(self.imports.rules, rules)
+        for number, name in enumerate(graph.schema.predicates) if background.ontology else ():
+            if is_type_predicate(name):
+                classes = [graph.name[entity] for entity in np.unique(graph.object[graph.predicate == number]).tolist()]
+                rules |= background.allowed(HornRules.of(background.ontology.class_rules(name, classes)))
+        if len(rules) and len(graph):
+            known = KnowledgeBase(graph, GraphProgram(Program(rules)))
+            counted = counted_on(known.graph, known.type, known.rules).with_counts_from(self.short_rules)
+            rules = replace(rules, count=counted.count, body_count=counted.body_count, sampled=counted.sampled)
+        return replace(self.imports, rules=self._with_similarity(rules), depth=MAX_DEPTH if chains else 1)
 
     @cached_property
     def learned(self) -> Program:
@@ -141,7 +154,9 @@ class GraphFitter:
 
     @cached_property
     def program(self) -> GraphProgram:
-        program = GraphProgram(self.learned, self.imported, Constraints.learn(self.graph))
+        schema = self.graph.schema | self.imported.rules.schema
+        declared = self.background.ontology.constraints(schema.predicates, schema.types)
+        program = GraphProgram(self.learned, self.imported, Constraints.learn(self.graph) | declared)
         if self.options.weights != "fitted":
             return program
         known = KnowledgeBase(self.graph, program)
@@ -170,7 +185,7 @@ class GraphFitter:
         return with_shares(graph, self._oriented(rules), self.effort)
 
     def _oriented(self, rules: HornRules) -> HornRules:
-        return rules.oriented(self.stated, self.options.heads, self.options.top_per_head)
+        return self.background.allowed(rules).oriented(self.stated, self.options.heads, self.options.top_per_head)
 
     def _with_similarity(self, rules: HornRules) -> HornRules:
         return with_similarity(rules, self.options, self.lexicon)

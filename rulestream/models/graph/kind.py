@@ -7,6 +7,7 @@ KIND = ModelKind(
     description="a facts model of one graph",
     formats={"triples": "rulestream.stream.formats.triples:TripleFormat"},
     settings=GraphSettings,
+    cumulative=("ban",),
     attachments=ATTACHMENTS,
     reader="rulestream.models.graph.reader:GraphReader",
     writer="rulestream.models.graph.writer:GraphWriter",

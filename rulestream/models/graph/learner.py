@@ -1,5 +1,6 @@
 """Learn first-order rules from triples that form one graph, and predict the links that it lacks."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -8,6 +9,7 @@ from typing import Any, Literal, Self
 from rulestream.inference.program import Program
 from rulestream.models.arguments import checked, from_parameters
 from rulestream.models.facts.admission import read_messages, refuse_any, usable
+from rulestream.models.facts.background import Background
 from rulestream.models.facts.names import Names, is_same_as
 from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.state import publish_rules
@@ -22,6 +24,7 @@ from rulestream.models.graph.scores import filtered_scores
 from rulestream.models.graph.settings import GraphSettings
 from rulestream.models.graph.state import GraphState
 from rulestream.models.saving import changed, save
+from rulestream.ontology.declared import Ontology
 from rulestream.rules.relational.graph.counts import PathCounts
 from rulestream.rules.relational.parsing import Parsed, parse
 from rulestream.rules.relational.rules import HornRules
@@ -44,7 +47,8 @@ class GraphLearner:
     ('15', 'speaks', 'English')
 
     The parameters are the settings of `rulestream learn`. `labels` gives words for opaque names, as in
-    {"P27": "citizenship"}, and `aliases` the name for each alias.
+    {"P27": "citizenship"}, `aliases` the name for each alias, and `ontology` is text in Turtle.
+
     """
 
     def __init__(
@@ -59,6 +63,8 @@ class GraphLearner:
         top_per_head: int = GraphSettings.top_per_head,
         labels: Mapping[str, str] | None = None,
         aliases: Mapping[str, str] | None = None,
+        ontology: str | None = None,
+        ban: Sequence[str] = (),
         budget: float = GraphSettings.budget,
         seed: int = GraphSettings.seed,
         threads: int = GraphSettings.threads,
@@ -67,8 +73,9 @@ class GraphLearner:
         room: Literal["on", "off"] = GraphSettings.room,
     ) -> None:
         self.options = from_parameters(GraphSettings, locals())
+        self.background = Background(Ontology(ontology or ""), self.options.ban, labels)
         self.lexicon = lexicon_for(self.options, labels)
-        self.labels, self.names = labels, Names.of(aliases, self.options.ignore_case)
+        self.names = Names.of(aliases, self.options.ignore_case)
         self.records = Records(Window.parse(self.options.window), self.options.ignore_case)
         self.counted, self.imported = PathCounts(), Program(HornRules.of([]))
 
@@ -111,6 +118,8 @@ class GraphLearner:
 
     def add_rules(self, parsed: Parsed, replace: bool = False) -> Self:
         before = Program(HornRules.of([])) if replace else self.imported
+        chains = (replace or self.background.imports_chain) and parsed.may_chain
+        self.background = dataclasses.replace(self.background, imports_chain=chains)
         cardinality = before.cardinality | parsed.cardinality
         self.imported = Program(before.rules | HornRules.of(parsed.rules), cardinality=cardinality)
         self._forget()
@@ -123,7 +132,9 @@ class GraphLearner:
             store.publish("triples", without_unused_names(self.records.snapshot()))
             publish_rules(store, "imported", self.imported.rules)
             GraphState(room=self.imported.cardinality).save(store)
-            store.set("labels", self.labels)
+            store.set("labels", self.background.labels)
+            store.set("ontology", self.background.ontology.turtle or None)
+            store.set("imports_chain", self.background.imports_chain)
             store.set("aliases", self.names.aliases or None)
             store.set("fit", {})
 
@@ -162,7 +173,15 @@ class GraphLearner:
 
     @cached_property
     def fitter(self) -> GraphFitter:
-        return GraphFitter(self.options, self.records.snapshot(), self.counted, self.lexicon, self.imported, self.names)
+        return GraphFitter(
+            self.options,
+            self.records.snapshot(),
+            self.counted,
+            self.lexicon,
+            self.imported,
+            self.names,
+            self.background,
+        )
 
     @cached_property
     def _reasoner(self) -> GraphReasoner:

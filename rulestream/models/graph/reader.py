@@ -36,7 +36,7 @@ class GraphReader(FactReader):
 
         program, own = super().program(), GraphState.stored(self.store)
         learned = replace(program, rules=program.rules[: own.learned])
-        imported = Program(program.rules[own.learned :], cardinality=own.room)
+        imported = Program(program.rules[own.learned :], own.depth, cardinality=own.room)
         whole = GraphProgram(learned, imported, *state.beliefs(self.store))
         return GraphReasoner(state.snapshot(self.store), self.names, whole)
 

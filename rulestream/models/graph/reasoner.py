@@ -13,6 +13,7 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.inference.graph.answering import TopAnswers, reasons, top_answers
+from rulestream.inference.graph.chaining import Chains
 from rulestream.inference.graph.checking import FactChecker
 from rulestream.inference.graph.engine import Candidates, KnowledgeBase, QueryEngine
 from rulestream.inference.graph.program import GraphProgram
@@ -21,7 +22,7 @@ from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.models.facts.spelling import unknown
 from rulestream.models.graph.records import Records, as_graph
 from rulestream.models.graph.resolution import resolved
-from rulestream.rules.arrays import Bools
+from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.suggestions import nearest
 from rulestream.stream.facts import Document, Fact
 from rulestream.stream.values.times import NO_TIME
@@ -117,11 +118,7 @@ class GraphReasoner:
     def _judged(self, facts: Sequence[tuple[str, str, str]], explain: bool) -> list[Answer]:
         answers, asked = list[Answer](), defaultdict[tuple[int, int], list[tuple[int, int]]](list)
         for place, names in enumerate(facts):
-            subject, predicate, object = numbers = (
-                self.entity(names[0]),
-                self.predicate(names[1]),
-                self.entity(names[2]),
-            )
+            subject, predicate, object = numbers = self._numbers(names)
             # No rule bears on a fact from an entity to itself.
             confidence = self.knowledge.confidence_of(*numbers) if min(numbers) >= 0 and subject == object else 0.0
             answers.append(Answer(None, *names, confidence, True, confidence > 0, [] if explain else None))
@@ -140,10 +137,10 @@ class GraphReasoner:
             columns = probability.tolist(), exact.tolist(), candidates.stated[places].tolist(), because
             for (place, _), *judged in zip(rows, *columns, strict=True):
                 answers[place] = Answer._make([None, *facts[place], *judged, None])
-        return list(map(self._unless_settled, answers)) if self._settled else answers
+        return [self._unless_settled(answer if answer.stated else self._with_chains(answer)) for answer in answers]
 
     def _unless_settled(self, answer: Answer) -> Answer:
-        truth = self._settled.get(self._spellings.triple(answer[1:4]))
+        truth = self._settled.get(self._spellings.triple(answer[1:4])) if self._settled else None
         return answer if truth is None else answer._replace(probability=float(truth), exact=True)
 
     @cached_property
@@ -210,8 +207,44 @@ class GraphReasoner:
         for entity, step in product(entities, steps) if question.stated else ():
             if end in (None, entity):
                 self._add_loop(answers, entity, step, question)
+        if self._chains:
+            self._add_chained(answers, self._chains.matching(entities, steps, end), question)
         _keep_best(answers, limit)
         return answers
+
+    @cached_property
+    def _chains(self) -> Chains | None:
+        imported = self._program.imported
+        if imported.depth == 1 or imported.rules.anchored.all():
+            return None
+        denied = (self._numbers(names) for names, truth in self._settled.items() if not truth)
+        return Chains(self.knowledge, imported.rules, [fact for fact in denied if min(fact) >= 0])
+
+    def _add_chained(self, answers: Answers, places: Ints, question: Question) -> None:
+        """A fact that one round gives too keeps the higher of its two probabilities."""
+        assert self._chains
+        answers[:] = map(self._with_chains, answers)
+        places, known = places[self._chains.probability[places] >= question.least], {one[1:4] for one in answers}
+        facts = (fact for fact in zip(*self._chains.facts.where(places).names(), strict=True) if fact not in known)
+        new = [self._with_chains(Answer._make([None, *fact, 0.0, True, False, None, 0.0])) for fact in facts]
+        answers.total = max(answers.total, len(known) + len(new))
+        answers += new
+
+    def _with_chains(self, answer: Answer) -> Answer:
+        chains = self._chains
+        place = chains.place(*self._numbers(answer[1:4])) if chains else None
+        if not chains or place is None or (probability := chains.probability.item(place)) < answer.probability:
+            return answer
+        conditional = answer.conditional_probability
+        return answer._replace(
+            probability=probability,
+            exact=chains.exact.item(place),
+            because=None if answer.because is None else chains.because(place),
+            conditional_probability=None if conditional is None else max(conditional, probability),
+        )
+
+    def _numbers(self, names: Sequence[str]) -> tuple[int, int, int]:
+        return self.entity(names[0]), self.predicate(names[1]), self.entity(names[2])
 
     def _promising(
         self, asked: Iterable[tuple[int, int]], end: int | None, question: Question
@@ -244,10 +277,10 @@ class GraphReasoner:
             if start != end and not (answer.stated and answer.probability == 1):
                 asked[start, 2 * self._predicates[answer.predicate] + backwards][end] = place
         for (start, step), places in asked.items():
-            candidates = self.engine.candidates(start, step)
-            found = reasons(self.engine, candidates, candidates.places(np.array(list(places))))
+            candidates = self.engine.candidates(start, step, ends := np.array(list(places)))
+            found = reasons(self.engine, candidates, candidates.places(ends))
             for place, because in zip(places.values(), found, strict=True):
-                answers[place] = answers[place]._replace(because=because)
+                answers[place] = self._with_chains(answers[place]._replace(because=because))
         return answers
 
     def _add_loop(self, answers: Answers, entity: int, step: int, question: Question) -> None:
@@ -272,7 +305,7 @@ class GraphReasoner:
         """By entity and step, the ends that are never answers."""
         ends = defaultdict(list)
         for names in (names for names, truth in self._settled.items() if not truth):
-            subject, predicate, object = self.entity(names[0]), self.predicate(names[1]), self.entity(names[2])
+            subject, predicate, object = self._numbers(names)
             ends[subject, 2 * predicate].append(object)
             ends[object, 2 * predicate + 1].append(subject)
         return dict(ends)

@@ -27,4 +27,4 @@ class GraphSettings(FactSettings):
 
 def check_one_round(depth: int | None) -> None:
     if (depth or 1) != 1:
-        raise UsageError("in a graph, rules rest on stated facts alone, so `depth` is 1; a rule may have five atoms")
+        raise UsageError("in a graph, `depth` is 1; leave it out to let imported rules chain without limit")

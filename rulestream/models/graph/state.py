@@ -22,6 +22,8 @@ class GraphState:
     room: Cardinality = field(default_factory=dict)
     """The factors that came with the imported rules."""
     joins: dict[str, str] = field(default_factory=dict)
+    depth: int = 1
+    """The rounds of the imported rules."""
 
     @classmethod
     def stored(cls, store: Store) -> Self:

@@ -44,6 +44,7 @@ class GraphWriter(FactWriter[GraphFitter]):
         self.learner = learner = GraphLearner(**vars(settings.typed(GraphSettings)) | attached)
         learner.lexicon.words = store.get("words", {})
         learner.imported = Program(state.rules(store, "imported"), cardinality=GraphState.stored(store).room)
+        learner.background = replace(learner.background, imports_chain=state.imports_chain(store))
         learner.records.restore(**snapshot(store))
         self._checkpoint()
         self._notes: list[str] = []
@@ -99,7 +100,7 @@ class GraphWriter(FactWriter[GraphFitter]):
         self._changed = True
 
     def notes(self) -> list[str]:
-        return self._notes + wordnet_notes(self.learner.options)
+        return self._notes + self._remarks + wordnet_notes(self.learner.options)
 
     def _checkpoint(self) -> None:
         self._store.sql.execute("DELETE FROM triples")
@@ -119,14 +120,19 @@ class GraphWriter(FactWriter[GraphFitter]):
         fitted.lexicon.keep_only(graph.schema | imported.rules.schema)
         rules = learned.rules + imported.rules if len(imported.rules) else learned.rules
         stated = dict(zip(graph.schema.predicates, fitted.stated.tolist(), strict=True))
-        GraphState(len(learned.rules), fitted.imports.cardinality, fitted.joins).save(self._store)
+        GraphState(len(learned.rules), fitted.imports.cardinality, fitted.joins, imported.depth).save(self._store)
         publish_beliefs(self._store, fitted.program)
         self._notes = _remarks(fitted)
         status = self._save_program(
-            replace(learned, rules=rules), fitted.imports.rules, stated, fitted.options, fitted.lexicon
+            replace(learned, rules=rules),
+            fitted.imports.rules,
+            stated,
+            fitted.options,
+            fitted.lexicon,
+            fitted.background,
         )
         sizes = {"entities": len(graph.name), "predicates": len(stated), "hubs": len(fitted.hubs())}
-        return status | sizes | {"uncounted_predicates": len(fitted.uncounted())}
+        return status | sizes | {"depth": imported.depth} | {"uncounted_predicates": len(fitted.uncounted())}
 
 
 def _remarks(fitted: GraphFitter) -> list[str]:

@@ -42,6 +42,8 @@ class Parsed:
     cardinality: Cardinality = field(default_factory=dict)
     context: str | None = None
     """JSON for what else bears on the weights in documents."""
+    may_chain: bool = True
+    """AnyBURL's rules are for one round, and a file with a depth is for so many."""
 
 
 def parse(text: str, shared: bool = False) -> Parsed:
@@ -51,6 +53,7 @@ def parse(text: str, shared: bool = False) -> Parsed:
     if not shared and (context := _CONTEXT.search(text)):
         parsed.context = context[1]
     is_anyburl = any(map(_ANYBURL.match, lines[:100]))
+    parsed.may_chain = not (is_anyburl or depth)
     for line, clause in enumerate(lines, 1) if is_anyburl else _clauses(text):
         try:
             if clause.strip() and (rule := (_from_anyburl if is_anyburl else _from_problog)(clause.strip())):

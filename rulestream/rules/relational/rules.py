@@ -145,6 +145,16 @@ class HornRules:
         _, same = self._matched(other)
         return np.isin(same[: len(self)], same[len(self) :])
 
+    def with_counts_from(self, other: "HornRules") -> Self:
+        """Each rule that is also among the others takes its counts from there."""
+        both, same = self._matched(other)
+        last = np.zeros(same.max(initial=-1) + 1, np.int64)
+        np.maximum.at(last, same, np.arange(len(both)))
+        found = both[last[same[: len(self)]]]
+        return replace(
+            self, count=found.count, body_count=found.body_count, sampled=found.sampled, documents=found.documents
+        )
+
     def _matched(self, other: "HornRules") -> tuple["HornRules", Ints]:
         both = self + other
         columns = both.steps, both.types, both.roles, both.links, both.constants

@@ -41,7 +41,11 @@ def renamed(text: str, rename: Callable[[str], str]) -> str:
 
     def term(found: re.Match[str]) -> str:
         name = found[0] if found[1] is None else found[1].replace("\\'", "'")
-        return found[0] if (words := rename(name)) == name else _readable(words)
+        return (
+            found[0]
+            if (words := rename(name)) == name
+            else (_readable if text.startswith("(", found.end()) else _quoted)(words)
+        )
 
     return _NAME.sub(term, text)
 

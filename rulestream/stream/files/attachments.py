@@ -1,6 +1,9 @@
 """The files that settings name."""
 
+from itertools import chain
+
 from rulestream.errors import RulestreamError
+from rulestream.ontology.declared import Ontology
 from rulestream.stream.files.delimited import find_header
 from rulestream.stream.files.file import File
 from rulestream.stream.values.names import clean
@@ -28,6 +31,14 @@ def read_aliases(path: str, encoding: str) -> dict[str, str]:
     if not aliases:
         raise RulestreamError(f"{path} holds no aliases; each row needs an alias and a name, as in NYC,New York")
     return aliases
+
+
+def read_ontology(path: str, encoding: str) -> str:
+    ontology = Ontology("".join(chain.from_iterable(File(path, encoding).blocks())))
+    if not ontology:
+        raise RulestreamError(f"{path} declares nothing about properties or classes in RDFS or OWL")
+    ontology.rules(())  # refuses hierarchies that are too large
+    return ontology.turtle
 
 
 def _pairs(file: File) -> list[tuple[str, str]]:

@@ -1,0 +1,55 @@
+"""Background knowledge, which the user gives and the data cannot overrule: an ontology, and banned rules."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rulestream.models.facts.labels import Labels
+from rulestream.models.facts.settings import banned_rules
+from rulestream.ontology.declared import Ontology
+from rulestream.rules.relational.facts import Schema
+from rulestream.rules.relational.rules import HornRules
+from rulestream.rules.relational.syntax import renamed
+
+
+@dataclass(frozen=True)
+class Background:
+    ontology: Ontology = field(default_factory=Ontology)
+    bans: Sequence[str] = ()
+    labels: Mapping[str, str] | None = None
+    imports_chain: bool = True
+    """False once a file of rules has come that has a depth of its own."""
+
+    def allowed(self, rules: HornRules) -> HornRules:
+        """A ban covers the rules with its head and path, whatever their types and `stated` atoms."""
+        if not self.bans:
+            return rules
+        idea = (rules + self._banned(rules.schema.predicates)).idea
+        return rules[~np.isin(idea[: len(rules)], idea[len(rules) :])]
+
+    def given_rules(self, imported: HornRules, predicates: Collection[str], joins: Mapping[str, str]) -> HornRules:
+        """The imported rules and the ontology's, under the names that their predicates have in the data."""
+        rules = imported | HornRules.of(self.ontology.rules([*predicates, *joins])) if self.ontology else imported
+        names = replace(rules.schema, predicates=tuple(joins.get(name, name) for name in rules.schema.predicates))
+        return self.allowed(replace(rules, schema=names).under(names | Schema()))
+
+    def chains(self, imported: HornRules, given: HornRules) -> bool:
+        """Whether the given rules are to be applied to each other's results, until nothing more follows."""
+        may_chain = self.imports_chain and (len(imported) or self.ontology.is_transitive)
+        return bool(may_chain and np.isin(given.steps // 2, given.head).any())
+
+    def remarks(self, predicates: Collection[str]) -> Iterator[str]:
+        if predicates and self.ontology and not self.ontology.is_about(predicates):
+            yield "No predicate has the IRI, the local name or the label of a property in the ontology."
+        for name in self._banned(predicates).schema.predicates if predicates else ():
+            if name not in predicates:
+                yield f"A banned rule names the predicate {name!r:.100}, which the model does not have."
+
+    def _banned(self, predicates: Collection[str]) -> HornRules:
+        labels = Labels(self.labels, predicates)
+
+        def unlabelled(name: str) -> str:
+            return name if name in predicates else labels.entity(labels.predicate(name))
+
+        return HornRules.of(banned_rules(renamed(text, unlabelled) for text in self.bans))
