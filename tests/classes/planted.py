@@ -3,7 +3,7 @@
 import numpy as np
 
 from rulestream.rules.arrays import Bools
-from rulestream.rules.classification.examples import Condition, Examples, Labels
+from rulestream.rules.classification.examples import Condition, Examples, TextColumn
 
 
 def planted(
@@ -12,7 +12,7 @@ def planted(
     """Rules of one to three conditions cover about `rate` of the rows; `noise` of the positives are misplaced."""
     random = np.random.default_rng(seed)
     numbers = {f"x{place}": random.integers(0, 100, rows).astype(np.float64) for place in range(columns - columns // 4)}
-    labels = {f"c{place}": Labels(random.integers(-1, 4, rows), list("abcd")) for place in range(columns // 4)}
+    labels = {f"c{place}": TextColumn(random.integers(-1, 4, rows), list("abcd")) for place in range(columns // 4)}
     numbers["x0"][random.random(rows) < 0.05] = np.nan
     examples, positive = Examples(rows, numbers, labels), np.zeros(rows, np.bool_)
     for _ in range(rules):

@@ -9,7 +9,7 @@ import numpy as np
 from rulestream.errors import RulestreamError
 from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of
 from rulestream.rules.association.naming import find_items
-from rulestream.rules.classification.examples import Examples, Labels
+from rulestream.rules.classification.examples import Examples, TextColumn
 from rulestream.stream.batches import Baskets
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import Vocabulary, clean, column_name
@@ -40,7 +40,7 @@ def examples_of(batch: Baskets, table: bool, ignore_case: bool = False, as_label
     codes[place_of[items], rows] = np.array([values[column][value] for column, _, value in cells], np.int32)[items]
     for column in batch.numbers.keys() - numbers.keys():
         _spell_into(codes[places[column]], batch.numbers[column], values[column])
-    labels = {column: Labels(codes[places[column]], values[column].names) for column in columns}
+    labels = {column: TextColumn(codes[places[column]], values[column].names) for column in columns}
     return Examples(len(batch), numbers, labels)
 
 
@@ -108,7 +108,7 @@ def without_stray_labels(examples: Examples, target: str) -> tuple[Examples, lis
         least = min(first / 100, second)
     rows = counts[merged[:-1]]
     strays = sorted(np.flatnonzero((rows > 0) & (rows < least)), key=lambda code: (-rows[code], names[code]))
-    labels = examples.labels | {column: Labels(np.where(np.isin(codes, strays), -1, codes), names)}
+    labels = examples.labels | {column: TextColumn(np.where(np.isin(codes, strays), -1, codes), names)}
     return replace(examples, labels=labels), [names[code] for code in strays]
 
 

@@ -84,8 +84,8 @@ class SizeTracker:
         self.size, self._uses = counts.size, [Counter(some) for some in counts.uses()]
         names = counts.schema.predicates, counts.schema.types
         self._numbers = [{name: number for number, name in enumerate(some)} for some in names]
-        self._old = _Table(_keys(counts.rows), counts.count.copy())
-        self._new = _Table(self._old.keys[:0], self._old.totals[:0])
+        self._old = _SortedCounts(_keys(counts.rows), counts.count.copy())
+        self._new = _SortedCounts(self._old.keys[:0], self._old.totals[:0])
 
     def add(self, counts: RuleCounts, limit: float = inf) -> int:
         """Returns what the counts add to the size. If that is more than `limit`, they are not added."""
@@ -106,9 +106,9 @@ class SizeTracker:
         for table, place in ((self._old, old), (self._new, new)):
             table.totals[place[place >= 0]] += count[place >= 0]
         fresh = (old < 0) & (new < 0)
-        self._new = self._new.merged(_Table(keys[fresh], count[fresh]))
+        self._new = self._new.merged(_SortedCounts(keys[fresh], count[fresh]))
         if len(self._new.keys) > _MOST_NEW_ROWS:
-            self._old, self._new = self._old.merged(self._new), _Table(keys[:0], count[:0])
+            self._old, self._new = self._old.merged(self._new), _SortedCounts(keys[:0], count[:0])
         return growth
 
     def _keys(self, counts: RuleCounts) -> Any:
@@ -120,16 +120,16 @@ class SizeTracker:
         return _keys(counts.renumbered(predicates, types))
 
 
-class _Table(NamedTuple):
+class _SortedCounts(NamedTuple):
     keys: Any
     """Sorted."""
     totals: Ints
 
-    def merged(self, other: "_Table") -> "_Table":
+    def merged(self, other: "_SortedCounts") -> "_SortedCounts":
         """Both tables, without the rows that have fallen to 0."""
         keys, count = self if self.totals.all() else (column[self.totals != 0] for column in self)
         places = np.searchsorted(keys, other.keys)
-        return _Table(np.insert(keys, places, other.keys), np.insert(count, places, other.totals))
+        return _SortedCounts(np.insert(keys, places, other.keys), np.insert(count, places, other.totals))
 
 
 def _keys(rows: Ints) -> Any:

@@ -37,7 +37,7 @@ MOST_RULES = 100_000
 
 @dataclass(frozen=True)
 class DocumentFitter:
-    options: DocumentSettings
+    settings: DocumentSettings
     counts: RuleCounts
     lexicon: Lexicon
     imported: HornRules
@@ -56,34 +56,34 @@ class DocumentFitter:
     @classmethod
     def of(
         cls,
-        options: DocumentSettings,
+        settings: DocumentSettings,
         counts: RuleCounts,
         lexicon: Lexicon,
         imported: HornRules,
         stored: StoredDocuments,
     ) -> Self:
         sample = affordable(stored.sample(SAMPLE_DOCUMENTS)) or affordable(stored.sample(SAMPLE_DOCUMENTS, True))
-        if options.weights != "fitted":
-            return cls(options, counts, lexicon, imported, sample, [], [])
-        names = NameResolver(counts.schema, options.ignore_case)
+        if settings.weights != "fitted":
+            return cls(settings, counts, lexicon, imported, sample, [], [])
+        names = NameResolver(counts.schema, settings.ignore_case)
         judged = list(map(names.review, affordable_reviews(stored.judged(MOST_REVIEWS))))
         verdicts = list(map(names.verdict, stored.verdicts(id for id, *_ in judged)))
-        return cls(options, counts, lexicon, imported, sample, judged, verdicts)
+        return cls(settings, counts, lexicon, imported, sample, judged, verdicts)
 
     def program(self) -> Program:
-        options = self.options
-        rules = with_similarity(self._chosen(), options, self.lexicon)
+        settings = self.settings
+        rules = with_similarity(self._chosen(), settings, self.lexicon)
         given, schema = self._given(rules), self.counts.schema
         rules = rules.under(rules.schema | given.schema)
-        program = Program(unfitted(rules, options), options.depth or 1, options.each_grounding, self._meaning())
-        if options.weights == "fitted" and len(rules):
-            program = fitted(program, self._sample(), self._reviews(), options.depth or None)
-        if not options.depth and self.background.chains(self.imported, given):
+        program = Program(unfitted(rules, settings), settings.depth or 1, settings.each_grounding, self._meaning())
+        if settings.weights == "fitted" and len(rules):
+            program = fitted(program, self._sample(), self._reviews(), settings.depth or None)
+        if not settings.depth and self.background.chains(self.imported, given):
             program = program.chaining()
         declared = self.background.ontology.constraints([*schema.predicates, *given.schema.predicates], schema.types)
         return replace(
             program,
-            rules=program.rules | with_similarity(given, options, self.lexicon),
+            rules=program.rules | with_similarity(given, settings, self.lexicon),
             context=program.context.declaring(declared),
             imported_context=self.imported_context.declaring(declared),
         )
@@ -92,11 +92,11 @@ class DocumentFitter:
         """The choices of m, beam and length for the search for conjunctions, best first."""
         from rulestream.rules.relational.conjunctions import Pairs  # loads numba
 
-        if self.options.weights != "fitted" or not self.options.conjunctions:
+        if self.settings.weights != "fitted" or not self.settings.conjunctions:
             raise UsageError(
                 "there is no search to tune: conjunctions need `weights=fitted` and `conjunctions` above 0"
             )
-        return Pairs(self.sample_graph).tune(self.options.conjunctions, resources)
+        return Pairs(self.sample_graph).tune(self.settings.conjunctions, resources)
 
     def retuned(self, device: "Device") -> Self:
         """The fitter with the best parameters of the grid, or as it is while there is nothing to tune on."""
@@ -109,11 +109,11 @@ class DocumentFitter:
             return self
 
     def _chosen(self) -> HornRules:
-        rules = self.counts.rules(self.options.min_count, MOST_RULES)
-        if self.options.weights == "fitted" and self.options.conjunctions and self.sample:
+        rules = self.counts.rules(self.settings.min_count, MOST_RULES)
+        if self.settings.weights == "fitted" and self.settings.conjunctions and self.sample:
             rules = self._conjunctions() | rules
         return self.background.allowed(rules).oriented(
-            self.counts.stated(), self.options.heads, self.options.top_per_head
+            self.counts.stated(), self.settings.heads, self.settings.top_per_head
         )
 
     def _given(self, learned: HornRules) -> HornRules:
@@ -131,38 +131,38 @@ class DocumentFitter:
     def _conjunctions(self) -> HornRules:
         from rulestream.rules.relational.conjunctions import Pairs, counted_in  # loads numba
 
-        found = Pairs(self.sample_graph).search(self.search, self.options.conjunctions)
+        found = Pairs(self.sample_graph).search(self.search, self.settings.conjunctions)
         documents = [document.facts for document in self.sample] + [after for *_, after in self.judged if after]
-        counted = counted_in(graph_of(documents, self.options.ignore_case), found)
-        return counted[counted.count >= self.options.min_count]
+        counted = counted_in(graph_of(documents, self.settings.ignore_case), found)
+        return counted[counted.count >= self.settings.min_count]
 
     @cached_property
     def sample_graph(self) -> Graph:
-        return graph_of([document.facts for document in self.sample], self.options.ignore_case)
+        return graph_of([document.facts for document in self.sample], self.settings.ignore_case)
 
     def _sample(self) -> Sample:
         sampled = {document.id for document in self.sample}
         reviewed = [after for id, _, after in self.judged if after and id not in sampled]
         share = (len(self.sample) + len(reviewed)) / max(self.documents, len(self.sample) + len(reviewed), 1)
-        return Sample(self.sample_graph, graph_of(reviewed, self.options.ignore_case), share or 1)
+        return Sample(self.sample_graph, graph_of(reviewed, self.settings.ignore_case), share or 1)
 
     def _reviews(self) -> Evidence:
         said: dict[tuple[str, bool], list[Fact]] = defaultdict(list)
         for verdict in self.verdicts:
             said[verdict.id, verdict.truth].append(verdict.fact)
-        stated = graph_of([before for _, before, _ in self.judged], self.options.ignore_case)
+        stated = graph_of([before for _, before, _ in self.judged], self.settings.ignore_case)
         true = [(after or []) + said[id, True] for id, _, after in self.judged]
         false = [said[id, False] for id, _, _ in self.judged]
         complete = np.array([after is not None for _, _, after in self.judged], bool)
-        case = self.options.ignore_case
+        case = self.settings.ignore_case
         return Evidence(stated, placed(stated, true, case), placed(stated, false, case), complete)
 
     def _meaning(self) -> str:
         reviews = sum(after is not None for _, _, after in self.judged)
         if len(self.imported) and not len(self.counts.count):
             return "what the imported weights say"
-        if self.options.weights != "fitted":
-            return score_meaning(self.options)
+        if self.settings.weights != "fitted":
+            return score_meaning(self.settings)
         if not self.judged:
             return "the chance that the fact is true, as far as the stream alone can show; reviews tell it more"
         evidence = f"reviews ({reviews:,}) and verdicts ({len(self.verdicts):,})"

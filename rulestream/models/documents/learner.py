@@ -80,16 +80,16 @@ class FactLearner:
         conjunctions: int = DocumentSettings.conjunctions,
         database: sqlite3.Connection | None = None,
     ) -> None:
-        self.options = from_parameters(DocumentSettings, locals())
-        self.store = DocumentStore(database or in_memory(), Names.of(aliases, self.options.ignore_case))
-        self.background = Background(Ontology(ontology or ""), self.options.ban, labels)
-        self.lexicon = lexicon_for(self.options, labels)
+        self.settings = from_parameters(DocumentSettings, locals())
+        self.store = DocumentStore(database or in_memory(), Names.of(aliases, self.settings.ignore_case))
+        self.background = Background(Ontology(ontology or ""), self.settings.ban, labels)
+        self.lexicon = lexicon_for(self.settings, labels)
         self.counts, self.imported = RuleCounts(), HornRules.of([])
         self.imported_context, self.search = Context(), Parameters()
         self.counted_elsewhere = 0
         """Documents that are in the counts but not in the store, as when shards are combined."""
         self.remarks: dict[str, str] = {}
-        self._window = Window.parse(self.options.window)
+        self._window = Window.parse(self.settings.window)
         self.clock, self.late = Clock(self._window.span), 0
         self._checked: tuple[list[Document], CountingResult] | None = None
         """The documents that `refusals` last counted, which `apply` is likely to get."""
@@ -99,7 +99,7 @@ class FactLearner:
 
     def update(self, documents: Messages, reviewed: bool = False) -> Self:
         """Learn from documents and verdicts, shaped like their JSON. If one is rejected, none is learned."""
-        changes = _read(documents, InputSettings(window=str(self.options.window)), reviewed=reviewed)
+        changes = _read(documents, InputSettings(window=str(self.settings.window)), reviewed=reviewed)
         refuse_any(self.refusals(changes), "document")
         self.apply(changes)
         return self
@@ -135,7 +135,7 @@ class FactLearner:
             store.set("fit", {"tuned": None if self.search == Parameters() else self.search._asdict()})
             self.save_progress(store)
 
-        save(path, changed(self.options, format="documents"), len(self), fill)
+        save(path, changed(self.settings, format="documents"), len(self), fill)
 
     def save_progress(self, store: Store) -> None:
         store.set("clock", self.clock.state() if self.clock.span else None)
@@ -156,8 +156,8 @@ class FactLearner:
         return reasoner.query(self.store, names.asked(checked(Question, question, "a query")))
 
     def _reasoner(self) -> tuple[Reasoner, Names]:
-        reasoner = Reasoner(self.program, self.options.ignore_case)
-        return reasoner, self.store.names.knowing(self.counts.schema.predicates, self.options)
+        reasoner = Reasoner(self.program, self.settings.ignore_case)
+        return reasoner, self.store.names.knowing(self.counts.schema.predicates, self.settings)
 
     def check(self, facts: Messages | None = None, **question: Any) -> Answers:
         """How likely each of these facts is or, without any, each stated one, the least likely first."""
@@ -176,7 +176,7 @@ class FactLearner:
 
     def fitter(self) -> DocumentFitter:
         self.join_predicates()
-        fitter = DocumentFitter.of(self.options, self.counts, self.lexicon, self.imported, self.store)
+        fitter = DocumentFitter.of(self.settings, self.counts, self.lexicon, self.imported, self.store)
         documents = len(self) + self.counted_elsewhere
         fitter = replace(fitter, joins=self.store.names.joins, background=self.background)
         return replace(fitter, documents=documents, imported_context=self.imported_context, search=self.search)
@@ -192,7 +192,7 @@ class FactLearner:
         """Why some must not be learned, by their places. Each is judged by the window that those before it leave."""
         documents, room = [change for change in changes if isinstance(change, Document)], MAX_COUNTS - self.counts.size
         documents = list(map(self.store.resolved, documents))
-        counted = CountingResult.of(documents, self.options.ignore_case, room // FREE_SPACE_PARTS)
+        counted = CountingResult.of(documents, self.settings.ignore_case, room // FREE_SPACE_PARTS)
         if not counted.problem and counted.largest <= (room - counted.counts.size) // FREE_SPACE_PARTS:
             self._checked = documents, counted
             return {}
@@ -230,7 +230,7 @@ class FactLearner:
         if known and known[0] == list(arrived.values()):
             self._count_in(known[1])
         elif arrived:
-            self._count_in(CountingResult.of(arrived.values(), self.options.ignore_case))
+            self._count_in(CountingResult.of(arrived.values(), self.settings.ignore_case))
         self.__dict__.pop("program", None)
 
     def join_predicates(self) -> None:
@@ -242,17 +242,17 @@ class FactLearner:
     def joining(self) -> Names:
         self.store.spellings, uses = +self.store.spellings, Counter[str]()
         for spelling, count in self.store.spellings.items():
-            uses[clean(spelling, self.options.ignore_case)] += count
-        return self.store.names.joining(uses, self.options)
+            uses[clean(spelling, self.settings.ignore_case)] += count
+        return self.store.names.joining(uses, self.settings)
 
     def recount(self, names: Names | None = None) -> None:
         if names is None:
             self.store.recount()
         self.store.names, self.counts = names or self.joining(), RuleCounts()
-        self._count_in(CountingResult.of(self.store.documents(), self.options.ignore_case))
+        self._count_in(CountingResult.of(self.store.documents(), self.settings.ignore_case))
 
     def count(self, documents: Iterable[Document]) -> RuleCounts:
-        return CountingResult.of(documents, self.options.ignore_case).counts
+        return CountingResult.of(documents, self.settings.ignore_case).counts
 
     def _count_in(self, counted: CountingResult) -> None:
         self.counts += counted.counts
@@ -262,7 +262,7 @@ class FactLearner:
 
     def _admit(self, document: Document, tracker: SizeTracker, clock: Clock) -> str | None:
         """Add its counts to the tracker, or say why not."""
-        counted = CountingResult.of([document], self.options.ignore_case, MAX_COUNTS // FREE_SPACE_PARTS)
+        counted = CountingResult.of([document], self.settings.ignore_case, MAX_COUNTS // FREE_SPACE_PARTS)
         if counted.problem:
             return counted.problem
         room = max(stretched(MAX_COUNTS, document.time, clock) - tracker.size, 0) // FREE_SPACE_PARTS

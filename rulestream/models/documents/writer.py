@@ -176,7 +176,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         stated = dict(zip(fitter.counts.schema.predicates, fitter.counts.stated().tolist(), strict=True))
         save_context(self._store, program, fitter.imported_context)
         return self._save_program(
-            program, fitter.imported, stated, fitter.options, fitter.lexicon, fitter.background
+            program, fitter.imported, stated, fitter.settings, fitter.lexicon, fitter.background
         ) | {
             "prior": "each rule's confidence and form",
             "constraints": len(program.context.constraints),

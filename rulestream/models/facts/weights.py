@@ -14,24 +14,24 @@ from rulestream.rules.relational.rules import HornRules
 from rulestream.stream.values.names import clean
 
 
-def lexicon_for(options: FactSettings, labels: Mapping[str, str] | None) -> Lexicon:
-    if options.weights in SCHEMES and not wordnet.is_set_up():
-        raise RulestreamError(f"`weights={options.weights}` needs WordNet; {wordnet.REMEDY}")
+def lexicon_for(settings: FactSettings, labels: Mapping[str, str] | None) -> Lexicon:
+    if settings.weights in SCHEMES and not wordnet.is_set_up():
+        raise RulestreamError(f"`weights={settings.weights}` needs WordNet; {wordnet.REMEDY}")
     return Lexicon({clean(name, ignore_case=True): label for name, label in (labels or {}).items()})
 
 
-def with_similarity(rules: HornRules, options: FactSettings, lexicon: Lexicon) -> HornRules:
-    scheme = cast(Scheme, options.weights) if options.weights in SCHEMES else "wup-avg"
+def with_similarity(rules: HornRules, settings: FactSettings, lexicon: Lexicon) -> HornRules:
+    scheme = cast(Scheme, settings.weights) if settings.weights in SCHEMES else "wup-avg"
     return replace(rules, wordnet=lexicon.similarity(rules, scheme))
 
 
-def unfitted(rules: HornRules, options: FactSettings) -> HornRules:
-    """The rules with the weights that the options name. They come with smoothed confidence, where a fit starts."""
-    if options.weights in ("fitted", "confidence"):
+def unfitted(rules: HornRules, settings: FactSettings) -> HornRules:
+    """The rules with the weights that the settings name. They come with smoothed confidence, where a fit starts."""
+    if settings.weights in ("fitted", "confidence"):
         return rules
-    weight = rules.wordnet if options.weights in SCHEMES else np.full(len(rules), float(options.weights))
+    weight = rules.wordnet if settings.weights in SCHEMES else np.full(len(rules), float(settings.weights))
     return replace(rules, weight=np.nan_to_num(weight))
 
 
-def score_meaning(options: FactSettings) -> str:
-    return f"a score from the weights {options.weights}, for ranking only"
+def score_meaning(settings: FactSettings) -> str:
+    return f"a score from the weights {settings.weights}, for ranking only"

@@ -66,7 +66,7 @@ class FactWriter(KindWriter, Generic[Fitted]):
         program: Program,
         imported: HornRules,
         stated: Mapping[str, int],
-        options: FactSettings,
+        settings: FactSettings,
         lexicon: Lexicon,
         background: Background,
     ) -> dict[str, Any]:
@@ -88,17 +88,17 @@ class FactWriter(KindWriter, Generic[Fitted]):
         self._remarks = list(background.remarks(stated))
         store.set("words", lexicon.words)
         return {
-            "min_count": options.min_count,
+            "min_count": settings.min_count,
             "rules": len(program.rules),
             "facts": sum(stated.values()),
-            "weights": options.weights,
+            "weights": settings.weights,
             "prior": "WordNet" if wordnet.is_set_up() else f"neutral, as WordNet is missing; {wordnet.REMEDY}",
             "depth": program.depth,
             "probability": program.meaning,
         }
 
 
-def wordnet_notes(options: FactSettings) -> list[str]:
-    if options.weights == "fitted" and not wordnet.is_set_up():
+def wordnet_notes(settings: FactSettings) -> list[str]:
+    if settings.weights == "fitted" and not wordnet.is_set_up():
         return [f"WordNet is missing, so the weights have a neutral prior; {wordnet.REMEDY}."]
     return []

@@ -43,7 +43,7 @@ MOST_SHORT_RULES = 500_000
 
 @dataclass(frozen=True)
 class GraphFitter:
-    options: GraphSettings
+    settings: GraphSettings
     snapshot: dict[str, Any]
     counted: PathCounts
     """The counts of some earlier graph, to start from."""
@@ -54,13 +54,13 @@ class GraphFitter:
 
     @cached_property
     def effort(self) -> Effort:
-        return Effort(self.options.budget, self.options.seed, self.options.threads, len(self.snapshot["names"][0]))
+        return Effort(self.settings.budget, self.settings.seed, self.settings.threads, len(self.snapshot["names"][0]))
 
     @cached_property
     def names(self) -> Names:
         uses = np.bincount(self._steps // 2, self.snapshot["rows"]["records"]).astype(int).tolist()
         spellings = {name: count for name, count in zip(self.snapshot["names"][1], uses, strict=False) if count}
-        return self.given_names.joining(spellings, self.options)
+        return self.given_names.joining(spellings, self.settings)
 
     @property
     def joins(self) -> dict[str, str]:
@@ -107,7 +107,7 @@ class GraphFitter:
     def short_rules(self) -> HornRules:
         """Every rule of one or two steps that reaches the least count, or the best supported of them."""
         schema = Schema(self.graph.schema.predicates, (), tuple(self.graph.name))
-        head, steps, count, body_count = self.counts.rules(self.options.min_count)
+        head, steps, count, body_count = self.counts.rules(self.settings.min_count)
         number = numbers_among(self._predicates, schema.predicates)
         head, steps = number.astype(np.int32)[head], step_numbers(number).astype(np.int32)[steps]
         kept = np.lexsort([*steps.T, head])
@@ -119,7 +119,7 @@ class GraphFitter:
         """The imported rules and the ontology's, with their counts in this graph."""
         background, graph = self.background, self.graph
         rules = background.given_rules(self.imports.rules, graph.schema.predicates, self.joins)
-        chains = not self.options.depth and background.chains(self.imports.rules, rules)
+        chains = not self.settings.depth and background.chains(self.imports.rules, rules)
         for number, name in enumerate(graph.schema.predicates) if background.ontology else ():
             if is_type_predicate(name):
                 classes = [graph.name[entity] for entity in np.unique(graph.object[graph.predicate == number]).tolist()]
@@ -133,31 +133,33 @@ class GraphFitter:
     @cached_property
     def learned(self) -> Program:
         """Short rules that no question follows are there for their counts, with weight 0."""
-        options, graph = self.options, self.graph
+        settings, graph = self.settings, self.graph
         edges = both_ways(packed(graph.subject, 2 * graph.predicate, graph.object)[self._counting[1][graph.predicate]])
         adjacency, short = Adjacency.of(edges, len(graph.name)), self._oriented(self.short_rules)
-        facts = np.random.default_rng([options.seed]).permutation(forwards(edges))
-        found = best_paths(adjacency, facts, short, options.min_count, self.effort)
+        facts = np.random.default_rng([settings.seed]).permutation(forwards(edges))
+        found = best_paths(adjacency, facts, short, settings.min_count, self.effort)
         kept = found.rules.among(self._oriented(found.rules))
         paths = ScoredPaths(self._with_similarity(found.rules[kept]), found.precision[kept], found.value[kept])
         constants, share = self._constant_rules(adjacency)
         constants, unused = self._with_similarity(constants), short[~short.among(paths.rules)]
         del adjacency, edges
-        if options.weights == "fitted":
+        if settings.weights == "fitted":
             fitter = WeightFitter(facts, paths, self._constant_rules, self.lexicon, self.effort)
-            program = fitter.program(ConstantRules(constants, share), options.room == "on")
+            program = fitter.program(ConstantRules(constants, share), settings.room == "on")
         else:
-            program = Program(unfitted(paths.rules + constants, options))
+            program = Program(unfitted(paths.rules + constants, settings))
         rules = program.rules + replace(self._with_similarity(unused), weight=np.zeros(len(unused)))
         rules = rules[~rules.among(self.imported.rules)] if len(self.imported.rules) else rules
-        return replace(program, rules=rules, meaning=MEANING if options.weights == "fitted" else score_meaning(options))
+        return replace(
+            program, rules=rules, meaning=MEANING if settings.weights == "fitted" else score_meaning(settings)
+        )
 
     @cached_property
     def program(self) -> GraphProgram:
         schema = self.graph.schema | self.imported.rules.schema
         declared = self.background.ontology.constraints(schema.predicates, schema.types)
         program = GraphProgram(self.learned, self.imported, Constraints.learn(self.graph) | declared)
-        if self.options.weights != "fitted":
+        if self.settings.weights != "fitted":
             return program
         known = KnowledgeBase(self.graph, program)
         sample = sample_of(known.graph, known.index, known.weights, self.effort)
@@ -181,14 +183,14 @@ class GraphFitter:
         return [self.joins.get(spelling, spelling) for spelling in self.snapshot["names"][1]]
 
     def _constant_rules(self, graph: Adjacency) -> ConstantRules:
-        rules = rules_with_constants(graph, self.short_rules.schema, self.options.min_count, self.effort)
+        rules = rules_with_constants(graph, self.short_rules.schema, self.settings.min_count, self.effort)
         return with_shares(graph, self._oriented(rules), self.effort)
 
     def _oriented(self, rules: HornRules) -> HornRules:
-        return self.background.allowed(rules).oriented(self.stated, self.options.heads, self.options.top_per_head)
+        return self.background.allowed(rules).oriented(self.stated, self.settings.heads, self.settings.top_per_head)
 
     def _with_similarity(self, rules: HornRules) -> HornRules:
-        return with_similarity(rules, self.options, self.lexicon)
+        return with_similarity(rules, self.settings, self.lexicon)
 
 
 def _least_crowding_first(graph: Graph) -> Ints:

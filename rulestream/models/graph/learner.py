@@ -40,7 +40,7 @@ Triples = Mapping[str, Any] | Iterable[Mapping[str, Any] | Sequence[Any]]
 
 
 class GraphLearner:
-    """Its rules, weights too, depend only on the triples that it holds and its options: not on order, nor on threads.
+    """Its rules, weights too, depend only on the triples that it holds and its settings: not on order, nor on threads.
 
     >>> graph = GraphLearner(weights="confidence").update((f"{n}", "born_in", "Ireland") for n in range(16))
     >>> graph.update((f"{n}", "speaks", "English") for n in range(15)).query(subject="15")[0][1:4]
@@ -72,11 +72,11 @@ class GraphLearner:
         join: Sequence[str] = GraphSettings.join,
         room: Literal["on", "off"] = GraphSettings.room,
     ) -> None:
-        self.options = from_parameters(GraphSettings, locals())
-        self.background = Background(Ontology(ontology or ""), self.options.ban, labels)
-        self.lexicon = lexicon_for(self.options, labels)
-        self.names = Names.of(aliases, self.options.ignore_case)
-        self.records = Records(Window.parse(self.options.window), self.options.ignore_case)
+        self.settings = from_parameters(GraphSettings, locals())
+        self.background = Background(Ontology(ontology or ""), self.settings.ban, labels)
+        self.lexicon = lexicon_for(self.settings, labels)
+        self.names = Names.of(aliases, self.settings.ignore_case)
+        self.records = Records(Window.parse(self.settings.window), self.settings.ignore_case)
         self.counted, self.imported = PathCounts(), Program(HornRules.of([]))
 
     def __len__(self) -> int:
@@ -87,7 +87,7 @@ class GraphLearner:
 
     def update(self, triples: Triples) -> Self:
         """Each is like its JSON, or a tuple with any confidence last. If one is rejected, none is learned."""
-        statements = _read(triples, self.options.window)
+        statements = _read(triples, self.settings.window)
         refuse_any(refusals(self.records, statements), "triple")
         return self.apply(self.with_every_spelling(statements))
 
@@ -98,9 +98,9 @@ class GraphLearner:
         """A retraction also removes the records that are its fact by a join or an alias."""
         if not any(is_retraction for _, _, is_retraction in statements):
             return statements
-        case, records = self.options.ignore_case, self.records
+        case, records = self.settings.ignore_case, self.records
         spellings = {*records.predicates.names, *(clean(fact[1], case) for fact, _, _ in statements)}
-        names = self.names.joining(dict.fromkeys(spellings, 1), self.options)
+        names = self.names.joining(dict.fromkeys(spellings, 1), self.settings)
         if any(map(is_same_as, spellings)):
             trial = Records(Window(), case).restore(**records.snapshot())
             trial.add([statement for statement in statements if is_same_as(statement[0][1])])
@@ -138,7 +138,7 @@ class GraphLearner:
             store.set("aliases", self.names.aliases or None)
             store.set("fit", {})
 
-        save(path, changed(self.options, format="triples"), self.records.arrived, fill)
+        save(path, changed(self.settings, format="triples"), self.records.arrived, fill)
 
     def counts(self) -> PathCounts:
         """Bring the counts of all paths of one and two facts up to date, without a search or a fit."""
@@ -174,7 +174,7 @@ class GraphLearner:
     @cached_property
     def fitter(self) -> GraphFitter:
         return GraphFitter(
-            self.options,
+            self.settings,
             self.records.snapshot(),
             self.counted,
             self.lexicon,
@@ -188,7 +188,7 @@ class GraphLearner:
         self.counts()
         done = self.fitter
         return GraphReasoner(
-            done.snapshot, done.names.knowing(done.graph.schema.predicates, self.options), done.program
+            done.snapshot, done.names.knowing(done.graph.schema.predicates, self.settings), done.program
         )
 
     def _forget(self) -> None:

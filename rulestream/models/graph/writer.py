@@ -100,7 +100,7 @@ class GraphWriter(FactWriter[GraphFitter]):
         self._changed = True
 
     def notes(self) -> list[str]:
-        return self._notes + self._remarks + wordnet_notes(self.learner.options)
+        return self._notes + self._remarks + wordnet_notes(self.learner.settings)
 
     def _checkpoint(self) -> None:
         self._store.sql.execute("DELETE FROM triples")
@@ -127,7 +127,7 @@ class GraphWriter(FactWriter[GraphFitter]):
             replace(learned, rules=rules),
             fitted.imports.rules,
             stated,
-            fitted.options,
+            fitted.settings,
             fitted.lexicon,
             fitted.background,
         )

@@ -27,7 +27,7 @@ class Condition(NamedTuple):
         return f"{self.column}{self.test}{self.value if isinstance(self.value, str) else format(self.value, '.15g')}"
 
 
-class Labels(NamedTuple):
+class TextColumn(NamedTuple):
     """A column of text: each row's place in `values`, or -1."""
 
     codes: Ints
@@ -39,7 +39,7 @@ class Examples:
     size: int
     numbers: dict[str, Floats] = field(default_factory=dict)
     """NaN where a row has no number. A column may have labels in some rows and numbers in others."""
-    labels: dict[str, Labels] = field(default_factory=dict)
+    labels: dict[str, TextColumn] = field(default_factory=dict)
     items: dict[str, Ints] = field(default_factory=dict)
     """The rows that hold each item."""
     absences: bool = True
@@ -53,7 +53,7 @@ class Examples:
         return Examples(
             len(rows),
             {column: values[rows] for column, values in self.numbers.items()},
-            {column: Labels(codes[rows], values) for column, (codes, values) in self.labels.items()},
+            {column: TextColumn(codes[rows], values) for column, (codes, values) in self.labels.items()},
             {item: holders[holders >= 0] for item, holders in held.items()},
             self.absences,
         )

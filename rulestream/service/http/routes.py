@@ -23,12 +23,12 @@ _BODY = {
 }
 
 
-class Limited(BaseModel):
+class LimitParameter(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
     limit: int = Field(100, ge=1, le=MOST_ROWS)
 
 
-class RuleFilters(Limited):
+class RuleParameters(LimitParameter):
     all: bool = Field(False, description="Also misleading, redundant and insignificant rules.")
     if_: list[str] = Field([], alias="if", description="What must be on the left.")
     then: list[str] = Field([], description="What may be on the right.")
@@ -41,35 +41,35 @@ class RuleFilters(Limited):
     constraints: bool = Field(False, description="For facts: the constraints, in place of the rules.")
 
 
-class Basket(Limited):
+class RecommendParameters(LimitParameter):
     item: list[str] = Field(description="An item in the basket. Repeat it for several.")
 
 
-class Asking(Limited):
+class InferenceParameters(LimitParameter):
     min_probability: Share | None = Field(None, description="Leave out facts that are less probable. Default: 0.1.")
     explain: bool = Field(False, description="Add each fact's proof.")
     stated: bool = Field(False, description="Also give the facts that were stated.")
 
 
-class Pattern(Asking):
+class QueryParameters(InferenceParameters):
     subject: str | None = None
     predicate: str | None = None
     object: str | None = None
     document: str | None = None
 
 
-class Checking(Limited):
+class CheckParameters(LimitParameter):
     explain: bool = Field(True, description="Add the reasons for and against each fact.")
     document: str | None = None
 
 
-class StatedPattern(Checking):
+class StatedPattern(CheckParameters):
     subject: str | None = None
     predicate: str | None = None
     object: str | None = None
 
 
-class Reviewing(Limited):
+class ReviewParameters(LimitParameter):
     facts: bool = Field(False, description="Single facts, each with an empty verdict.")
 
 
@@ -85,13 +85,13 @@ def router(model: Path, workers: Workers) -> APIRouter:
         return PacedResponse(replies.reply(replies.status, model, {}), buffers)  # so small that it needs no worker
 
     @api.get("/api/rules")
-    async def rules(request: Request, filters: Annotated[RuleFilters, Query()]) -> Response:
+    async def rules(request: Request, filters: Annotated[RuleParameters, Query()]) -> Response:
         """The best rules. The header X-Total-Count says how many pass the filters."""
         given = filters.model_dump(exclude_unset=True, exclude={"limit"})
         return await answer(request, replies.rules, limit=filters.limit, **given)
 
     @api.get("/api/recommend")
-    async def recommend(request: Request, basket: Annotated[Basket, Query()]) -> Response:
+    async def recommend(request: Request, basket: Annotated[RecommendParameters, Query()]) -> Response:
         """Items for a basket, each with its rule."""
         return await answer(request, replies.recommend, **basket.model_dump())
 
@@ -102,13 +102,13 @@ def router(model: Path, workers: Workers) -> APIRouter:
             return await answer(request, replies.predict, body=body)
 
     @api.post("/api/infer", openapi_extra=_BODY)
-    async def infer(request: Request, asking: Annotated[Asking, Query()]) -> Response:
+    async def infer(request: Request, parameters: Annotated[InferenceParameters, Query()]) -> Response:
         """The facts that documents leave out. Nothing is learned from them."""
         async with body_of(request, buffers) as body:
-            return await answer(request, replies.infer, body=body, **asking.model_dump())
+            return await answer(request, replies.infer, body=body, **parameters.model_dump())
 
     @api.get("/api/query")
-    async def query(request: Request, pattern: Annotated[Pattern, Query()]) -> Response:
+    async def query(request: Request, pattern: Annotated[QueryParameters, Query()]) -> Response:
         """Inferred facts from the records in the model."""
         return await answer(request, replies.query, **pattern.model_dump())
 
@@ -118,15 +118,15 @@ def router(model: Path, workers: Workers) -> APIRouter:
         return await answer(request, replies.check, **pattern.model_dump())
 
     @api.post("/api/check", openapi_extra=_BODY)
-    async def check(request: Request, checking: Annotated[Checking, Query()]) -> Response:
+    async def check(request: Request, parameters: Annotated[CheckParameters, Query()]) -> Response:
         """How likely each triple in the body is, in their order. All are answered, unless a limit is given."""
         async with body_of(request, buffers) as body:
-            return await answer(request, replies.check, body=body, **checking.model_dump(exclude_unset=True))
+            return await answer(request, replies.check, body=body, **parameters.model_dump(exclude_unset=True))
 
     @api.get("/api/review")
-    async def review(request: Request, reviewing: Annotated[Reviewing, Query()]) -> Response:
+    async def review(request: Request, parameters: Annotated[ReviewParameters, Query()]) -> Response:
         """The documents or facts most worth reviewing, or a graph's synonyms to join."""
-        return await answer(request, replies.review, **reviewing.model_dump())
+        return await answer(request, replies.review, **parameters.model_dump())
 
     @api.get("/", response_class=HTMLResponse)
     async def report(request: Request) -> Response:

@@ -23,27 +23,27 @@ Name = Annotated[
 
 
 @with_config(_CONFIG)
-class _Triple(TypedDict):
+class _TripleMessage(TypedDict):
     subject: Name
     predicate: Name
     object: Name
 
 
 @with_config(_CONFIG | ConfigDict(extra="allow"))
-class _Fact(_Triple):
+class _FactMessage(_TripleMessage):
     subject_type: NotRequired[Annotated[str | None, Field(default=None, max_length=MAX_NAME)]]
     object_type: NotRequired[Annotated[str | None, Field(default=None, max_length=MAX_NAME)]]
     confidence: NotRequired[Annotated[float | None, Field(default=None, ge=0, le=1)]]
 
 
 @with_config(_CONFIG | ConfigDict(extra="allow"))
-class _Statement(_Fact):
+class _StatementMessage(_FactMessage):
     retracted: NotRequired[StrictBool | None]
 
 
 @with_config(_CONFIG | ConfigDict(extra="allow"))
-class _Document(TypedDict, total=False):
-    facts: Annotated[list[_Fact], Field(max_length=MAX_FACTS)]
+class _DocumentMessage(TypedDict, total=False):
+    facts: Annotated[list[_FactMessage], Field(max_length=MAX_FACTS)]
     reviewed: bool | None
 
 
@@ -63,8 +63,8 @@ class _Article(TypedDict):
     labels: NotRequired[Annotated[list[_Label], Field(max_length=MAX_FACTS)]]
 
 
-DOCUMENT, VERDICT = TypeAdapter(_Document).validator, TypeAdapter(_Triple).validator
-TRIPLE, _ARTICLE = TypeAdapter(_Statement).validator, TypeAdapter(_Article).validator
+DOCUMENT, VERDICT = TypeAdapter(_DocumentMessage).validator, TypeAdapter(_TripleMessage).validator
+TRIPLE, _ARTICLE = TypeAdapter(_StatementMessage).validator, TypeAdapter(_Article).validator
 
 FACT_FIELDS = ("subject", "predicate", "object", "subject_type", "object_type", "confidence")
 READ_FIELDS = (*FACT_FIELDS, "negated")
