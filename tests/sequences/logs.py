@@ -24,12 +24,13 @@ def noise(seed, keys=1500, outcome="anywhere", tick=1):
     return pandas.DataFrame(rows, columns=["key", "time", "event"])
 
 
-def planted(seed, keys=1500):
+def planted(seed, keys=1500, where="anywhere"):
     """`warning, overheat` brings an outage after `DELAY`, their reverse does not, and a reboot follows each outage."""
     log, random, rows = noise(seed, keys), np.random.default_rng(seed + 1000), []
     log = log[~log.event.isin(["warning", "overheat", "outage"])]
     for key, times in log.groupby("key", sort=False).time:
         at, draw = int(random.integers(times.min(), times.max() + 1)), random.random()
+        at = {"first": times.min() - 3600, "last": times.max() + 1}.get(where, at)
         signs = [["warning", "overheat"], ["overheat", "warning"], ["warning"], ["overheat"], []][min(int(draw * 7), 4)]
         rows += [(key, at + step * MINUTE, sign) for step, sign in enumerate(signs)]
         if random.random() < (CONFIDENCE if signs == ["warning", "overheat"] else 0.03):

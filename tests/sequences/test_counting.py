@@ -138,7 +138,7 @@ def test_the_chance_of_a_pattern_is_that_of_every_way_to_move_an_event(within):
         events, pattern = chance.choices(range(4), k=chance.randint(5, 8)), chance.choice(list(permutations(range(3))))
         sequences = Sequences(np.array(events, np.int32), np.arange(len(events)), np.array([0, len(events)]))
         sums = order.OrderEvidence(PatternTrie(within))._sum(sequences, np.array(pattern, np.int32), np.array([0, 3]))
-        for moved, (trials, held, mean, _) in zip(pattern, sums, strict=True):
+        for moved, (trials, held, mean, _) in zip(pattern, sums[:, order.ANYWHERE], strict=True):
             free = [at for at, event in enumerate(events) if not within or event == moved or event not in pattern]
             holds = []
             for places in combinations(free, events.count(moved)):

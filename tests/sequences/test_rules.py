@@ -14,9 +14,9 @@ SIGN = ["warning", "overheat"]
 @pytest.mark.parametrize(
     "settings", [{}, {"target": "outage"}, {"within": "20m"}, {"within": "20m", "target": "outage"}]
 )
-@pytest.mark.parametrize("seed", range(2))
-def test_a_planted_warning_sign_leads_the_rules_for_its_outcome(seed, settings):
-    rules = list(SequenceLearner(**settings).update(logs.planted(seed)).rules(then="outage"))
+@pytest.mark.parametrize("where", ["anywhere", "first", "last"])
+def test_a_planted_warning_sign_leads_the_rules_for_its_outcome(where, settings):
+    rules = list(SequenceLearner(**settings).update(logs.planted(0, 800, where)).rules(then="outage"))
     [sign] = [rule for rule in rules[:3] if rule["if"] == SIGN]
     assert sign["confidence"] == pytest.approx(CONFIDENCE, abs=0.07)
     assert sign["delay"] == pytest.approx(DELAY, abs=20)

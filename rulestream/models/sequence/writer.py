@@ -28,7 +28,7 @@ from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
 
-COMPACTION_PAUSE, MINING_PAUSE = 20, 1
+COMPACTION_PAUSE, MINING_PAUSE = 20, 3
 """After each job, the daemon waits so many times as long before it does the same again."""
 
 MiningResult = tuple[Results, dict[str, int]]

@@ -10,7 +10,7 @@ from rulestream.rules.association.limits import Limits
 from rulestream.rules.sequential.counter import PatternCounter
 from rulestream.rules.sequential.delays import Delays
 from rulestream.rules.sequential.log import Snapshot
-from rulestream.rules.sequential.order import OrderEvidence
+from rulestream.rules.sequential.order import OrderEvidence, tail_bound
 from rulestream.rules.sequential.outcomes import Outcome, forecasts
 from rulestream.rules.sequential.patterns import Patterns
 from rulestream.rules.sequential.rules import SequentialRules
@@ -57,10 +57,14 @@ def foretelling(
     occasions[patterns.parents[ends]], occasions[ends] = found.occasions[lefts], found.hits[lefts]
     p_values[ends], probabilities[ends] = found.p_values[lefts], found.probabilities[lefts]
     patterns = replace(patterns, occasions=occasions, p_values=p_values, probabilities=probabilities)
-    patterns = _with_delays(patterns, nodes, Delays(trie, banded=False), snapshot)
-    longer, order = _contenders(patterns), OrderEvidence(trie, ends_in_outcome=True)
-    p_values[longer] = np.maximum(p_values[longer], order.p_values(snapshot, nodes[longer]))
-    return patterns
+    # A longer left side is met later in a sequence, so it must have more of a shorter one's hits than that explains.
+    longer, expected = SequentialRules.of(patterns, _contenders(patterns)), found.expected[nodes]
+    for rows, shorter in longer.shorter():
+        own, hits = longer[rows], occasions[shorter.both]
+        share = np.minimum(expected[own.left] / np.maximum(expected[shorter.left], 1e-9), 1)
+        beyond = tail_bound(hits, np.minimum(occasions[own.both], hits), hits * share, hits * share * (1 - share))
+        p_values[own.both] = np.maximum(p_values[own.both], beyond)
+    return _with_delays(patterns, nodes, Delays(trie, banded=False), snapshot)
 
 
 def _with_delays(patterns: Patterns, nodes: Ints, delays: Delays, snapshot: Snapshot) -> Patterns:
@@ -70,7 +74,7 @@ def _with_delays(patterns: Patterns, nodes: Ints, delays: Delays, snapshot: Snap
 
 
 def _contenders(patterns: Patterns) -> Ints:
-    """The rules with several events on the left that pass the cheap tests, and so are worth the test of each place."""
+    """The rules with several events on the left that pass the cheap tests, and so are worth a test of each event."""
     ends = patterns.rule_ends()
     rules = SequentialRules.of(patterns, ends[patterns.sizes[ends] > 2])
     rules = rules[rules.plausible()]

@@ -4,6 +4,9 @@ Each event of the pattern is judged in turn. In every sequence the pattern's oth
 copies of this one go to random places. The chance that the sequence then holds the pattern has a closed form. So an
 event that is merely common, or that rides on the order of the others, gains nothing, however long the sequences are.
 
+At the very end of a long sequence, nearly any place is before the last event. So an event of a longer pattern may also
+prove itself by being nearer to its neighbour than a random place is.
+
 The copies go anywhere between the other events. Where a limit on steps can matter, times must stay as they are, so
 there the copies change places with events that are not in the pattern.
 """
@@ -23,6 +26,8 @@ TRIALS, HELD, MEAN, VARIANCE = range(4)
 UNIT = 2**30
 """Chances are summed as multiples of its inverse, so that taking a sequence out undoes putting it in."""
 
+ANYWHERE, NEAR = range(2)
+"""Whether the event is anywhere that completes the pattern, or in the half of that range next to its neighbour."""
 FIRST, COPIES = range(2)
 FORWARD, BACKWARD = range(2)
 
@@ -30,10 +35,10 @@ FORWARD, BACKWARD = range(2)
 class OrderEvidence:
     """The sums for the nodes of one trie that have been asked about, kept up to date from snapshot to snapshot."""
 
-    def __init__(self, trie: PatternTrie, ends_in_outcome: bool = False) -> None:
-        self._trie, self._ends_in_outcome = trie, ends_in_outcome
+    def __init__(self, trie: PatternTrie) -> None:
+        self._trie = trie
         self._seen: Snapshot | None = None
-        self._nodes, self._sums = np.empty(0, np.int64), np.empty((0, 4), np.int64)
+        self._nodes, self._sums = np.empty(0, np.int64), np.empty((0, 2, 4), np.int64)
         self._starts = np.empty(0, np.int64)  # for each node, one more than its first row of sums
 
     def p_values(self, snapshot: Snapshot, nodes: Ints) -> Floats:
@@ -44,16 +49,14 @@ class OrderEvidence:
             return np.empty(0)
         sizes = np.diff(offsets)
         trials, held, mean, variance = self._sums[spans(self._starts[nodes] - 1, sizes)].T
-        each = tail_bound(trials, held, mean / UNIT, variance / UNIT)
+        bounds = tail_bound(trials, held, mean / UNIT, variance / UNIT)
         keys = np.repeat(np.arange(len(nodes)), sizes) << 32 | events
         _, places, copies = np.unique(keys, return_inverse=True, return_counts=True)
         movable = copies[places] == 1
-        movable[offsets[1:] - 1] &= not self._ends_in_outcome
-        worst = np.maximum.reduceat(np.where(movable, each, 0), offsets[:-1])
-        if self._ends_in_outcome:
-            return worst
-        best = np.minimum(2 * np.minimum.reduceat(each, offsets[:-1]), 1)
-        return np.where((sizes > 2) & np.logical_or.reduceat(movable, offsets[:-1]), worst, best)
+        worst = np.maximum.reduceat(np.where(movable, bounds.min(axis=0), 0), offsets[:-1])
+        best = np.minimum.reduceat(bounds[ANYWHERE], offsets[:-1])
+        is_longer = (sizes > 2) & np.logical_or.reduceat(movable, offsets[:-1])
+        return np.minimum(2 * np.where(is_longer, worst, best), 1)  # either is the better of two tests
 
     def _follow(self, snapshot: Snapshot, nodes: Ints) -> None:
         if self._seen and snapshot is not self._seen:
@@ -69,7 +72,7 @@ class OrderEvidence:
             self._nodes = np.append(self._nodes, new)
 
     def _sum(self, sequences: Sequences, events: Ints, offsets: Ints) -> Ints:
-        sums = np.zeros((len(events), 4), np.int64)
+        sums = np.zeros((len(events), 2, 4), np.int64)
         if not len(events) or not len(sequences.events):
             return sums
         # A pattern is looked at only in the sequences that have its rarest event.
@@ -80,7 +83,7 @@ class OrderEvidence:
         bounds = np.stack([positions_after(sequences, span) for span in spans])
         longest = int(sequences.sizes.max()), int(np.diff(offsets).max())
         patterns = events, offsets, anchored.order, anchored.offsets
-        _sum_chances(sequences.events, sequences.offsets, bounds, *patterns, *longest, self._ends_in_outcome, sums)
+        _sum_chances(sequences.events, sequences.offsets, bounds, *patterns, *longest, sums)
         return sums
 
 
@@ -114,7 +117,6 @@ def _sum_chances(
     anchored_offsets: Any,
     longest_sequence: int,
     longest_pattern: int,
-    ends_in_outcome: bool,
     sums: Any,
 ) -> None:
     copies = np.zeros((len(anchored_offsets), 2), np.int64)
@@ -135,18 +137,8 @@ def _sum_chances(
                 if step == last:
                     pattern, own = steps[first:last], sums[first:last]
                     _lay_ranges(pattern, start, end, limited, bounds, copies, positions, ranges, sizes)
-                    for moved in range(len(pattern) - ends_in_outcome):
-                        _judge(
-                            pattern,
-                            moved,
-                            end - start - ends_in_outcome * (not limited),
-                            limited,
-                            copies,
-                            positions,
-                            ranges,
-                            sizes,
-                            own,
-                        )
+                    for moved in range(len(pattern)):
+                        _judge(pattern, moved, end - start, limited, copies, positions, ranges, sizes, own)
         for kind in range(kinds):
             copies[distinct[kind], COPIES] = 0
 
@@ -219,12 +211,10 @@ def _judge(
     width = _intersect(ranges, sizes, forward, backward, good)
     if not sizes[good]:
         return
-    held, moving = (
-        _copies_inside(ranges, sizes, good, copies, positions, pattern[moved]),
-        copies[pattern[moved], COPIES],
-    )
+    held = _copies_inside(ranges, sizes, good, copies, positions, pattern[moved])
+    first, moving = copies[pattern[moved], FIRST], copies[pattern[moved], COPIES]
     if limited:  # a draw from the positions that the pattern's other events leave free
-        places, lucky, change = length, width, -1
+        places, lucky = length, width
         for step in range(len(pattern)):
             earlier = 0
             while pattern[earlier] != pattern[step]:
@@ -232,19 +222,34 @@ def _judge(
             if step != moved and earlier == step:
                 places -= copies[pattern[step], COPIES]
                 lucky -= _copies_inside(ranges, sizes, good, copies, positions, pattern[step])
-    else:  # a draw from the gaps between the other events, to which each copy adds one
-        places, lucky, change = length - moving + 1, width - held + 1, 1
+        _add_trial(sums[moved, ANYWHERE], held > 0, places, lucky, moving, wide(-1))
+        return
+    places, lucky = length - moving + 1, width - held + 1  # a draw from the gaps between the other events
+    _add_trial(sums[moved, ANYWHERE], held > 0, places, lucky, moving, wide(1))
+    if len(pattern) > 2:
+        low, high, nearest = ranges[good, 0, 0], ranges[good, 0, 1], length
+        for copy in range(first, first + moving):
+            if low <= positions[copy] < high:
+                nearest = min(
+                    nearest, positions[copy] - low if moved == len(pattern) - 1 else high - 1 - positions[copy]
+                )
+        _add_trial(sums[moved, NEAR], nearest < lucky // 2, places, lucky // 2, moving, wide(1))
+
+
+@borrowing_kernel
+def _add_trial(sums: Any, held: bool, places: int, lucky: int, draws: int, change: int) -> None:
+    """Some draw is to hit a lucky place. Each takes its place away, or by splitting a gap adds one like it."""
     missed = 1.0
-    for copy in range(moving):
-        missed *= max(places - lucky + change * copy, 0) / (places + change * copy)
+    for draw in range(draws):
+        missed *= max(places - lucky + change * draw, 0) / (places + change * draw)
         if missed * UNIT < 1:
             break
     chance = wide((1 - missed) * UNIT + 0.5)
     if 0 < chance < UNIT:
-        sums[moved, TRIALS] += 1
-        sums[moved, HELD] += held > 0
-        sums[moved, MEAN] += chance
-        sums[moved, VARIANCE] += chance * (UNIT - chance) // UNIT + 1
+        sums[TRIALS] += 1
+        sums[HELD] += held
+        sums[MEAN] += chance
+        sums[VARIANCE] += chance * (UNIT - chance) // UNIT + 1
 
 
 @borrowing_kernel

@@ -71,6 +71,8 @@ class Forecasts(NamedTuple):
 
     occasions: Ints
     hits: Ints
+    expected: Floats
+    """The hits, had each occasion the chance of any sequence as far along."""
     p_values: Floats
     """The chance of so many hits, or of hits so soon, had the occasions the chances of any sequence as far along."""
     probabilities: Floats
@@ -87,6 +89,7 @@ def forecasts(trie: PatternTrie, nodes: Ints, examples: Sequences, outcome: Outc
     bins = (BINS_PER_DOUBLING * np.log2(1 + np.maximum(followed, 0))).astype(np.int8)
     terms: tuple[Any, ...] = (
         np.ones(len(hit)),
+        usual,
         hit,
         open_to_chance,
         hit & open_to_chance,
@@ -103,13 +106,13 @@ def forecasts(trie: PatternTrie, nodes: Ints, examples: Sequences, outcome: Outc
             total += np.bincount(whose, term[ends], trie.size)
         firsts = np.diff(whose, prepend=-1) != 0
         probabilities[whose[firsts]] = _kaplan_meier(np.cumsum(firsts) - 1, bins[ends], hit[ends])
-    occasions, hits, *evidence, expected, variance = sums
+    occasions, expected, hits, *evidence, exposure, variance = sums
     p_values = tail_bound(*evidence)
     if trie.within is None:  # in a process, being far along can itself be what the sign tells of
         likelier = hits * examples.size > occasions * np.count_nonzero(~before)
-        sooner = np.where(likelier, bennett_bound(hits - expected, variance), 1)
+        sooner = np.where(likelier, bennett_bound(hits - exposure, variance), 1)
         p_values = np.minimum(2 * np.minimum(p_values, sooner), 1)
-    return Forecasts(occasions.astype(np.int64), hits.astype(np.int64), p_values, probabilities)
+    return Forecasts(occasions.astype(np.int64), hits.astype(np.int64), expected, p_values, probabilities)
 
 
 def _exposure(examples: Sequences, before: Bools) -> tuple[Floats, Floats]:

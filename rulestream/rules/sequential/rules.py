@@ -68,6 +68,10 @@ class SequentialRules(Rules):
             passing[rows] = significant(both, left - both, hits, others - hits, level)
         return passing
 
+    def shorter(self) -> Iterator[tuple[Ints, Self]]:
+        """For each place on the left: the rows that have one, and their rules without its event."""
+        return self._generalisations(np.ones(len(self), np.bool_))
+
     def _generalisations(self, wanted: Bools) -> Iterator[tuple[Ints, Self]]:
         patterns = self.itemsets
         sizes = patterns.sizes[self.left]

@@ -84,7 +84,7 @@ class SequenceFormat(LongFormat):
             time = self.event_time(stated, message.timestamp)
             if type(events := fields.get(self._list_field)) is list:
                 return "", _events(events), time, NO_TIME
-            key = self._key(*(cell_text(fields.get(column), column) for column in self.key_columns))
+            key = self._key(*[cell_text(fields.get(column), column) for column in self.key_columns])
             _, event, _ = self._event(key, cell_text(fields.get(self._item_column), self._item_column), time)
             return key, [event], time, NO_TIME if stated in (None, "") else time
 

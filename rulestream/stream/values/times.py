@@ -96,6 +96,8 @@ class TimeReader:
             raise UsageError(_ambiguity(ambiguous))
 
     def __call__(self, value: object) -> int:
+        if type(value) is int and 0 <= value < 1e19:  # the checks below take longer than the reading
+            return self._from_number(value)
         if isinstance(value, str):
             value = self._parse(value.strip())
         if value is None:
