@@ -111,3 +111,20 @@ def test_the_next_event_in_public_logs(name, least, shared):
     learned = np.isin(log.key, keys[: len(keys) * 2 // 3])
     scores = SequenceLearner().update(log[learned]).evaluate(log[~learned])
     assert scores[0]["accuracy"] >= least
+
+
+def test_keys_that_fail_again_and_again_get_a_horizon():
+    def log(seed):
+        random, rows = np.random.default_rng(seed), []
+        for key in range(30):
+            times = START + 60 * np.arange(1000)
+            names = random.choice([*SIGN, *"abcdefghijklmnopqr"], len(times)).astype(object)
+            for at in 10 * random.choice(99, 10, replace=False):
+                names[at : at + 2], names[at + 4] = SIGN, "outage"
+            rows += zip([key] * len(times), times, names, strict=True)
+        return pandas.DataFrame(rows, columns=["key", "time", "event"])
+
+    [score] = SequenceLearner(watch="outage").update(log(0)).evaluate(log(1))
+    assert score["recall"] > 0.9
+    assert score["precision"] > 0.5
+    assert score["lead_time"] == 180

@@ -2,6 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -19,13 +21,41 @@ from rulestream.stream.values.times import NO_TIME, format_time
 
 MOST_RULES = 1000
 """Only the likeliest so many raise alerts."""
+FIELDS = ("if", "then", "probability", "delay", "count")
+HORIZONS = (0.03, 0.1, 0.3)
+"""Each is the time within which the watched event follows this share of all events."""
 
 
-def alert_rules(examples: OutcomeExamples, settings: SequenceSettings) -> list[Row]:
-    """The rules of the default view for the watched event that make it likely enough."""
+def alert_rules(examples: OutcomeExamples, settings: SequenceSettings, sequences: int) -> list[Row]:
+    """The rules of the default view for the watched event that make it likely enough, each with its `within`.
+
+    Where it came more often than there are sequences, it is always likely in the end. If no `within` says how
+    soon it must come, a few horizons are tried, and that whose alerts would have fared best is taken.
+    """
+    episodes, outcome = examples.sequences, examples.outcome
+    waits = outcome.waits(episodes)[(episodes.times > UNTIMED) & (episodes.events != outcome.code)]
+    waits = waits[waits < FOREVER]
+    if settings.reach or not len(waits) or np.count_nonzero(episodes.events == outcome.code) <= sequences:
+        return _likely(examples, settings)
+
+    def f1(rules: list[Row]) -> float:
+        [score] = replay(rules, examples)
+        precision, recall = score["precision"] or 0, score["recall"] or 0
+        return 2 * precision * recall / (precision + recall or 1)
+
+    horizons = dict.fromkeys(ceil(float(f"{wait:.2g}")) for wait in np.quantile(waits, HORIZONS))
+    return max((_likely(examples, replace(settings, within=f"{horizon}ms")) for horizon in horizons), key=f1)
+
+
+def _likely(examples: OutcomeExamples, settings: SequenceSettings) -> list[Row]:
     rules = rule_table(examples.patterns(settings), {"sort": "probability"}).head(MOST_RULES)
     likely = (rule for rule in rules if rule["probability"] >= settings.alert_probability)
-    return [{name: rule[name] for name in ("if", "then", "probability", "delay", "count")} for rule in likely]
+    within = settings.reach and settings.reach / 1000
+    return [{name: rule[name] for name in FIELDS} | {"within": within} for rule in likely]
+
+
+def _reach(rules: Sequence[Row]) -> int | None:
+    return round(1000 * rules[0]["within"]) if rules and rules[0]["within"] else None
 
 
 def finder_of(rules: Sequence[Row], codes: Mapping[Any, int], within: int | None) -> AlertFinder:
@@ -41,7 +71,7 @@ def raised(
     """The alerts of the window's last batch, by key. `last` has the time of each key's last one, and is updated."""
     if not rules or not window.grown or not settings.watched:
         return []
-    within, steps = settings.reach, max(len(rule["if"]) for rule in rules)
+    within, steps = _reach(rules), max(len(rule["if"]) for rule in rules)
     runs = sorted(window.grown, key=lambda run: run.first)
     parts = [window.events_of(run) for run in runs]
     if within:  # nothing earlier can be part of a new occurrence, or of the occasion of an alert that still stands
@@ -67,9 +97,9 @@ def raised(
     return alerts
 
 
-def replay(rules: Sequence[Row], later: OutcomeExamples, within: int | None) -> ListTable:
+def replay(rules: Sequence[Row], later: OutcomeExamples) -> ListTable:
     """How the rules' alerts would have fared. An alert whose reach has not yet passed is neither right nor wrong."""
-    episodes, outcome = later.sequences, later.outcome
+    episodes, outcome, within = later.sequences, later.outcome, _reach(rules)
     found = finder_of(rules, {name: code for code, name in enumerate(later.names)}, within)(episodes)
     waits, times = outcome.waits(episodes)[found.positions], episodes.times[found.positions]
     right = waits <= (within or FOREVER - 1)

@@ -135,7 +135,7 @@ class SequenceLearner:
             later = self.gathered([self._batch(later, **columns)])
         if watched := self.settings.watched or self.target:
             examples = examples_of(later, watched, self.window.gap, recurs=True)
-            return alerts.replay(self.alert_rules_of(self.contents, watched), examples, self.settings.reach)
+            return alerts.replay(self.alert_rules_of(self.contents, watched), examples)
         return self.predictor_of(self.contents).evaluate(later.sequences, later.names, top)
 
     def changes(self, earlier: Self, **options: Any) -> ListTable:
@@ -182,7 +182,8 @@ class SequenceLearner:
         return analysis.described(contents.snapshot, contents.names)
 
     def alert_rules_of(self, contents: Contents, watched: str) -> list[Row]:
-        return alerts.alert_rules(examples_of(contents, watched, self.window.gap, recurs=True), self.settings)
+        examples = examples_of(contents, watched, self.window.gap, recurs=True)
+        return alerts.alert_rules(examples, self.settings, len(contents))
 
     @staticmethod
     def predictor_of(contents: Contents) -> Predictor:
