@@ -119,7 +119,7 @@ def test_keys_that_fail_again_and_again_get_a_horizon():
         for key in range(30):
             times = START + 60 * np.arange(1000)
             names = random.choice([*SIGN, *"abcdefghijklmnopqr"], len(times)).astype(object)
-            for at in 10 * random.choice(99, 10, replace=False):
+            for at in random.choice(990, 10):
                 names[at : at + 2], names[at + 4] = SIGN, "outage"
             rows += zip([key] * len(times), times, names, strict=True)
         return pandas.DataFrame(rows, columns=["key", "time", "event"])

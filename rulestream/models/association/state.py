@@ -37,9 +37,8 @@ class Progress:
         return cls(**fields)
 
 
-def publication(itemsets: Itemsets, cuts: dict[str, Cuts], **figures: int) -> Publication:
+def publication(itemsets: Itemsets, cuts: dict[str, Cuts]) -> Publication:
     return itemsets.to_arrays(with_lattice=len(itemsets) <= MOST_LINKED), {
-        **figures,
         "window_records": itemsets.records,
         "min_count": itemsets.min_count,
         "limited": itemsets.limited,

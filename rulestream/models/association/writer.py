@@ -3,7 +3,6 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -11,32 +10,24 @@ import numpy as np
 from rulestream.errors import UsageError
 from rulestream.models.association import basket_rows
 from rulestream.models.association.learner import AssociationLearner
+from rulestream.models.association.mining_writer import MiningWriter, case_notes
 from rulestream.models.association.state import Progress, Publication, publication
 from rulestream.models.association.tables import NEARLY_ALL
-from rulestream.models.base import KindWriter
 from rulestream.models.inspection import need_records
 from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.itemsets import Itemsets
-from rulestream.storage.background import BackgroundJob
 from rulestream.storage.blobs import pack, unpack
 from rulestream.storage.migrations import rewrite
 from rulestream.storage.store import Store
 from rulestream.stream.batches import Baskets
-from rulestream.stream.values.names import case_twins
 from rulestream.stream.values.ranges import parse_cuts
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
 
-PAUSE_FACTOR = 20
-"""After compacting, the daemon waits this many times as long before it compacts again."""
 
-
-class AssociationWriter(KindWriter):
-    """In the daemon, itemsets are brought up to date on a thread behind the window."""
-
+class AssociationWriter(MiningWriter[Publication]):
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store = store
         store.create(basket_rows.SCHEMA)
         before, progress = Settings.stored(store), Progress.stored(store)
         if settings.only("bins", "binning", "cuts") != before.only("bins", "binning", "cuts"):
@@ -44,15 +35,7 @@ class AssociationWriter(KindWriter):
         if settings.get("window") != before.get("window"):  # a wider one brings nothing back
             progress = replace(progress, held_from=progress.cutoff, cutoff=NO_TIME)
         self.learner = _restore(store, settings, progress)
-        self._changed, self._needs_compaction, self._next_compaction = True, True, 0.0
-        self._compact()
-        self._mining = BackgroundJob[Publication]("mining")
-        self.jobs = [self._mining]
-        self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
-
-    @property
-    def stale(self) -> bool:
-        return self._mining.needs_attention(self._changed) or self._compaction_due
+        super().__init__(store, settings)
 
     @property
     def clock(self) -> Clock:
@@ -79,25 +62,8 @@ class AssociationWriter(KindWriter):
         batch = self.learner.add(batch)
         basket_rows.append(self._store, batch, serial + np.arange(len(batch)))
         self._save_progress()
-        self._changed = self._needs_compaction = True
+        self._note_change()
         return self.learner.records - records
-
-    def publish(self, wait: bool) -> dict[str, Any]:
-        if self._compaction_due or (wait and self._needs_compaction):
-            self._compact()
-        if wait or not self._status:
-            self._mining.clear()
-            self._save(*self._publisher(lambda: self.learner.counts)())
-            self._changed = False
-        if mined := self._mining.collect():
-            self._save(*mined)
-        if self._mining.failure and not self._mining.running:  # which may have left the replica half updated
-            self.learner.baskets.drop_replica()
-            self._changed = True
-        if self._mining.may_start(self._changed):
-            self._mining.start(self._publisher(self.learner.baskets.itemsets_later()))
-            self._changed = False
-        return dict(self._status)
 
     def notes(self) -> list[str]:
         window, itemsets = self.learner.baskets, self.learner.counts
@@ -114,9 +80,7 @@ class AssociationWriter(KindWriter):
             )
         if self.learner.late:
             notes.append(f"So far {self.learner.late:,} records were already older than the window when they came.")
-        if twins := case_twins(window.names.names):
-            examples = "; ".join(" and ".join(map(repr, names)) for names in twins[:3])
-            notes.append(f"Some items differ only by case, such as {examples}; `ignore_case` merges them.")
+        notes += case_notes(window.names.names)
         if len(window) and window.hierarchy and window.hierarchy.items.isdisjoint(window.names.names):
             notes.append("No item in the window is in the first column of the hierarchy.")
         if len(window) and (unknown := {c for c, cuts in window.ranges.fixed.items() if cuts} - window.cells.columns()):
@@ -129,41 +93,36 @@ class AssociationWriter(KindWriter):
         ]
         return notes
 
-    def _publisher(self, mine: Callable[[], Itemsets]) -> Callable[[], Publication]:
-        """Takes the figures of this moment, so that they go with the itemsets whenever those are ready."""
-        cuts, records = dict(self.learner.baskets.ranges.cuts), self._store.records
-        figures = {"records": records, "late": self.learner.late}
-        return lambda: publication(mine(), cuts, **figures)
+    def _miner(self, at_once: bool) -> Callable[[], Publication]:
+        if self._mining.failure:  # which may have left the replica half updated
+            self.learner.baskets.drop_replica()
+        mine: Callable[[], Itemsets]
+        mine = (lambda: self.learner.counts) if at_once else self.learner.baskets.itemsets_later()
+        cuts = dict(self.learner.baskets.ranges.cuts)
+        return lambda: publication(mine(), cuts)
 
-    def _save(self, arrays: dict[str, Any], status: dict[str, Any]) -> None:
+    def _store_results(self, mined: Publication) -> dict[str, Any]:
+        arrays, status = mined
         self._store.publish("itemsets", arrays)
-        # Events that join open baskets change the counts and none of the other figures.
-        self._status = status | {"revision": self._store.get("mined", {}).get("revision", 0) + 1}
-        self._store.set("mined", self._status)
+        return status
 
     def _save_progress(self) -> None:
         progress = self.learner.progress
         self._store.set("progress", vars(progress))
         basket_rows.drop_expired(self._store, progress.first_serial, progress.held_from)
 
-    def _compact(self) -> None:
+    def _erase(self) -> None:
         """Update the cut points, and erase what has left the window from the rows that it shares with live baskets."""
-        started = monotonic()
         self._changed |= self.learner.update_cuts()
         self._save_progress()
         basket_rows.keep_only(self._store, self.learner.held())
         self._forget_text_columns()
-        self._needs_compaction, self._next_compaction = False, monotonic() + PAUSE_FACTOR * (monotonic() - started)
 
     def _forget_text_columns(self) -> None:
         """The name of a column leaves with its last cell."""
         dialect, window = self._store.dialect, self.learner.baskets
         if dialect.get("text") and len(window) < self.learner.next_serial:
             self._store.dialect = dialect | {"text": sorted(window.columns().intersection(dialect["text"]))}
-
-    @property
-    def _compaction_due(self) -> bool:
-        return self._needs_compaction and monotonic() >= self._next_compaction
 
 
 def restore(store: Store) -> AssociationLearner:

@@ -22,7 +22,7 @@ from rulestream.stream.values.times import NO_TIME, format_time
 MOST_RULES = 1000
 """Only the likeliest so many raise alerts."""
 FIELDS = ("if", "then", "probability", "delay", "count")
-HORIZONS = (0.03, 0.1, 0.3)
+HORIZONS = (0.02, 0.04, 0.1, 0.25)
 """Each is the time within which the watched event follows this share of all events."""
 
 

@@ -9,7 +9,7 @@ import orjson
 
 from rulestream.errors import UsageError
 from rulestream.models.association import basket_rows
-from rulestream.models.base import KindWriter
+from rulestream.models.association.mining_writer import MiningWriter, case_notes
 from rulestream.models.inspection import need_records
 from rulestream.models.results import plural
 from rulestream.models.sequence import alerts
@@ -21,24 +21,18 @@ from rulestream.models.sequence.window import Contents
 from rulestream.models.settings import Settings
 from rulestream.rules.association.naming import not_found
 from rulestream.rules.sequential.analysis import Analysis
-from rulestream.storage.background import BackgroundJob
 from rulestream.storage.outbox import OutboxMessage
 from rulestream.storage.store import Store
 from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
 
-COMPACTION_PAUSE, MINING_PAUSE = 20, 3
-"""After each job, the daemon waits so many times as long before it does the same again."""
-
-MiningResult = tuple[Results, dict[str, int]]
+MINING_PAUSE = 3
+"""After mining, the daemon waits this many times as long before it mines again, which leaves time for alerts."""
 
 
-class SequenceWriter(KindWriter):
-    """In the daemon, results are brought up to date on a thread behind the window."""
-
+class SequenceWriter(MiningWriter[Results]):
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store = store
         store.create(basket_rows.SCHEMA)
         store.create(LAST_ALERTS)
         before = Settings.stored(store)
@@ -47,15 +41,8 @@ class SequenceWriter(KindWriter):
             store.sql.execute("DELETE FROM last_alerts")
         self._last_alerts = dict[str, int](store.sql.execute("SELECT key, time FROM last_alerts"))
         self._alert_rules = store.get("alert rules")
-        self._changed, self._uncompacted, self._next_compaction = True, True, 0.0
-        self.compact()
-        self._mining, self._analysis = BackgroundJob[MiningResult]("mining"), self.learner.new_analysis()
-        self.jobs = [self._mining]
-        self._status: dict[str, Any] = store.get("mined", {}) if settings == before else {}
-
-    @property
-    def stale(self) -> bool:
-        return self._mining.needs_attention(self._changed) or self._compaction_due
+        self._analysis = self.learner.new_analysis()
+        super().__init__(store, settings)
 
     @property
     def clock(self) -> Clock:
@@ -74,7 +61,7 @@ class SequenceWriter(KindWriter):
     def add(self, batch: Baskets) -> int:
         records = self.learner.window.records
         basket_rows.append(self._store, *self.learner.add(batch))
-        self._changed = self._uncompacted = True
+        self._note_change()
         return self.learner.window.records - records
 
     @staticmethod
@@ -88,23 +75,9 @@ class SequenceWriter(KindWriter):
         self._store.sql.executemany("INSERT OR REPLACE INTO last_alerts VALUES (?, ?)", times)
         return [OutboxMessage(alert["key"].encode(), orjson.dumps(alert)) for _, alert in found]
 
-    def publish(self, wait: bool) -> dict[str, Any]:
-        if self._compaction_due or (wait and self._uncompacted):
-            self.compact()
-        if wait or not self._status:
-            if self._mining.running:  # it goes on with its own analysis
-                self._analysis = self.learner.new_analysis()
-            self._mining.clear()
-            self._save(*self._publisher()())
-        if mined := self._mining.collect():
-            self._save(*mined)
-        self._changed |= bool(self._mining.failure) and not self._mining.running
-        if self._mining.may_start(self._changed):
-            self._mining.start(self._publisher())
-        return dict(self._status)
-
     def notes(self) -> list[str]:
         learner, window, notes = self.learner, self.learner.window, self.warnings()
+        notes += case_notes(window.names.names)
         if self._status.get("limited"):
             notes.append(
                 f"The limit of {learner.settings.max_itemsets:,} patterns (`max_itemsets`) raised the minimum count to "
@@ -131,40 +104,30 @@ class SequenceWriter(KindWriter):
             f"A sequence may have {MOST_ITEMS:,} events, so longer ones were cut in two; `gap` ends them at pauses."
         ]
 
-    def compact(self) -> None:
+    def _erase(self) -> None:
         """Erase the records that have left the window, and what was kept about their keys."""
-        started, window = monotonic(), self.learner.window
+        window = self.learner.window
         basket_rows.keep_only(self._store, window.serials())
         Checkpoint.of(window, self.learner.next_serial).save(self._store)
         for key in [key for key in self._last_alerts if key not in window.of_key]:
             self._store.sql.execute("DELETE FROM last_alerts WHERE key = ?", [key])
             del self._last_alerts[key]
-        self._uncompacted, self._next_compaction = False, monotonic() + COMPACTION_PAUSE * (monotonic() - started)
 
-    @property
-    def _compaction_due(self) -> bool:
-        return self._uncompacted and monotonic() >= self._next_compaction
+    def _miner(self, at_once: bool) -> Callable[[], Results]:
+        if self._mining.running:  # it goes on with the analysis that it has
+            self._analysis = self.learner.new_analysis()
+        contents, analysis = self.learner.contents, self._analysis
 
-    def _publisher(self) -> Callable[[], MiningResult]:
-        """Takes the window and the figures of this moment, to go with the results whenever those are ready."""
-        contents, analysis, self._changed = self.learner.contents, self._analysis, False
-        figures = {"records": self._store.get("totals", {}).get("records", 0), "late": self.late}
-
-        def publication() -> MiningResult:
+        def mine() -> Results:
             started, results = monotonic(), results_of(self.learner, contents, analysis)
-            self._mining.postpone(MINING_PAUSE * (monotonic() - started))
-            return results, figures
+            self._mining.postpone(0 if at_once else MINING_PAUSE * (monotonic() - started))
+            return results
 
-        return publication
+        return mine
 
-    def _save(self, results: Results, figures: dict[str, int]) -> None:
-        # Events that join open sequences change the counts and none of the other figures.
-        revision = self._store.get("mined", {}).get("revision", 0) + 1
-        self._status, self._alert_rules = (
-            figures | results.save(self._store) | {"revision": revision},
-            results.alert_rules,
-        )
-        self._store.set("mined", self._status)
+    def _store_results(self, mined: Results) -> dict[str, Any]:
+        self._alert_rules = mined.alert_rules
+        return mined.save(self._store)
 
 
 def results_of(learner: SequenceLearner, contents: Contents, analysis: Analysis) -> Results:

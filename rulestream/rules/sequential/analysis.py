@@ -60,9 +60,10 @@ def foretelling(
     # A longer left side is met later in a sequence, so it must have more of a shorter one's hits than that explains.
     longer, expected = SequentialRules.of(patterns, _contenders(patterns)), found.expected[nodes]
     for rows, shorter in longer.shorter():
-        own, hits = longer[rows], occasions[shorter.both]
+        own = longer[rows]
+        hits = np.maximum(occasions[shorter.both], occasions[own.both]).astype(np.float64)  # a step may be out of reach
         share = np.minimum(expected[own.left] / np.maximum(expected[shorter.left], 1e-9), 1)
-        beyond = tail_bound(hits, np.minimum(occasions[own.both], hits), hits * share, hits * share * (1 - share))
+        beyond = tail_bound(hits, occasions[own.both], hits * share, hits * share * (1 - share))
         p_values[own.both] = np.maximum(p_values[own.both], beyond)
     return _with_delays(patterns, nodes, Delays(trie, banded=False), snapshot)
 

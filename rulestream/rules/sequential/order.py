@@ -56,7 +56,7 @@ class OrderEvidence:
         worst = np.maximum.reduceat(np.where(movable, bounds.min(axis=0), 0), offsets[:-1])
         best = np.minimum.reduceat(bounds[ANYWHERE], offsets[:-1])
         is_longer = (sizes > 2) & np.logical_or.reduceat(movable, offsets[:-1])
-        return np.minimum(2 * np.where(is_longer, worst, best), 1)  # either is the better of two tests
+        return np.asarray(np.minimum(2 * np.where(is_longer, worst, best), 1))  # either is the better of two tests
 
     def _follow(self, snapshot: Snapshot, nodes: Ints) -> None:
         if self._seen and snapshot is not self._seen:

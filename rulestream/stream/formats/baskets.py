@@ -1,6 +1,6 @@
 """The `baskets` format: a record is a list of items."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NotRequired
 
 from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, with_config
@@ -44,11 +44,7 @@ class BasketFormat(Format[Baskets]):
         marks = {cell.strip().lower() for row in rows[1:] for cell in row}
         if marks and marks <= _ONE_HOT_CELLS and len(rows[0]) > 2 and _ONE_HOT_CELLS.isdisjoint(filter(None, rows[0])):
             raise RulestreamError(f"{file.name} has a column for each item, not a list; give `format=table`")
-        if not file.header and starts_with_title(rows):
-            self.notes.add(
-                f"The first basket of {file.name} ({', '.join(filter(None, rows[0])):.60}) shares no item with "
-                "those after it. If it is a title or a header, remove it and learn into a new model."
-            )
+        self.notes.update(title_notes(file, "basket"))
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
         def decode(message: Message) -> tuple[list[str], int] | None:
@@ -70,6 +66,15 @@ class BasketFormat(Format[Baskets]):
         if len(row) > MOST_ITEMS:
             raise ValueError(f"it has {len(row):,} items, and a basket may have {MOST_ITEMS:,}")
         return row, self.event_time(None)
+
+
+def title_notes(file: File, record: str) -> Iterator[str]:
+    """A file of lists has no header, so a title in it would be learned."""
+    if not file.header and starts_with_title(rows := file.sample_rows()):
+        yield (
+            f"The first {record} of {file.name} ({', '.join(filter(None, rows[0])):.60}) shares no item with "
+            "those after it. If it is a title or a header, remove it and learn into a new model."
+        )
 
 
 def _in_any_case(field: str) -> AliasChoices:

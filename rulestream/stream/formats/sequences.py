@@ -11,6 +11,7 @@ from pydantic import JsonValue, TypeAdapter
 
 from rulestream.stream.base import Decoder
 from rulestream.stream.batches import MOST_ITEMS, SAME_TIME, Baskets
+from rulestream.stream.formats.baskets import title_notes
 from rulestream.stream.formats.columns import OBJECT, cell_text
 from rulestream.stream.formats.events import LongFormat
 from rulestream.stream.formats.validation import decode_each
@@ -62,6 +63,8 @@ class SequenceFormat(LongFormat):
         if self._spmf_names is not None:
             self._has_header = False
             decode_each(rows, self._spmf_sequence)  # which notes the names, as reading may resume below them
+        elif rows and not self._has_header:
+            self.notes.update(title_notes(file, "sequence"))
         if not given.time:
             self.time_column = None if header and header.find(self._usual_time) is None else self._usual_time
             for name in header.names if header and named and not self.time_column else ():
