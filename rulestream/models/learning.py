@@ -78,7 +78,6 @@ class Learning:
         with executor_at(scheduler) as executor:
             identities, open_sources = self._check_files(files, isinstance(executor, Cluster))
             chunks = [chunk for records in in_memory for chunk in records.chunks(self._format_among)]
-            self._input_notes.notes.update(note for records in in_memory for note in records.notes)
             settings = self._options.settings
             writer.start(settings, self._given.attachments(settings.kind, files.encoding))
             if isinstance(executor, Cluster):

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,24 +68,17 @@ def recommend(model: Model, item: list[str], limit: int) -> Reply:
     return _rows(model.recommend(item, limit))
 
 
-def predict(model: Model, body: bytes) -> Reply:
-    return _rows(model.predict(_records(body)))
+def _table(method: Callable[..., Table], model: Model, body: bytes | None = None, **options: Any) -> Reply:
+    """The rows that a method of the model gives, for the records in the body if there is one."""
+    records = [] if body is None else [_records(body)]
+    return _rows(method(model, *records, **options))
 
 
-def infer(model: Model, body: bytes, **question: Any) -> Reply:
-    return _rows(model.infer(_records(body), **question))
-
-
-def query(model: Model, **pattern: Any) -> Reply:
-    return _rows(model.query(**pattern))
-
-
-def check(model: Model, body: bytes | None = None, **question: Any) -> Reply:
-    return _rows(model.check(None if body is None else _records(body), **question))
-
-
-def review(model: Model, limit: int, facts: bool) -> Reply:
-    return _rows(model.review(limit, facts=facts))
+predict = partial(_table, Model.predict)
+infer = partial(_table, Model.infer)
+query = partial(_table, Model.query)
+check = partial(_table, Model.check)
+review = partial(_table, Model.review)
 
 
 def report(model: Model) -> Reply:
