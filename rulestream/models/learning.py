@@ -87,7 +87,7 @@ class Learning:
             self._commit(chunks)
         self._on_progress("Updating the rules")
         status, new = writer.publish(), writer.totals - before
-        why = "by `where`" if "where" in settings else "with no verdict"
+        why = "by `where`" if "where" in settings else "with nothing to learn from"
         skipped = f", and left out {plural(new['skipped'], 'row')} {why}" if new["skipped"] else ""
         learned = f"Learned {plural(new['records'], 'record')}{skipped}. {describe_window(status, settings.kind)}"
         notes = [

@@ -89,7 +89,7 @@ def test_a_verdict_column_holds_verdicts_as_people_type_them(kind):
     sheet = "".join(",".join(row[kind.is_graph :]) + "\n" for row in rows)
     summary = kind.model.learn(kind.write("verdicts.csv", sheet))
     assert (summary.records, summary.rejected) == (6, 1)
-    assert "1 row with no verdict" in " ".join(summary.notes)
+    assert "1 row with nothing to learn from" in " ".join(summary.notes)
     assert kind.counts() == (9, 10)
     assert len(kind.found(stated=True, predicate="in")) == 13, "no document is replaced"
     kind.model.learn(kind.write("verdicts.csv", sheet.replace("FALSE", "y")))  # the same file, filled in further
