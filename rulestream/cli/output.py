@@ -27,7 +27,7 @@ _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 def say(*messages: str) -> None:
     for message in messages:
-        print(harmless(with_flags(message)), file=sys.stderr)
+        print(escape_controls(with_flags(message)), file=sys.stderr)
 
 
 @contextmanager
@@ -47,8 +47,8 @@ def progress(message: str) -> Iterator[Callable[[str], None]]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(harmless(message))) as status:
-        yield lambda update: status.update(Text(harmless(update)))
+    with Console(stderr=True).status(Text(escape_controls(message))) as status:
+        yield lambda update: status.update(Text(escape_controls(update)))
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def progress_bar(message: str) -> Iterator[Callable[[float], None]]:
         yield lambda share: bar.advance(task, share)
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     return _CONTROL.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
@@ -120,7 +120,7 @@ def _write_csv(records: Iterable[Row], columns: Sequence[str]) -> None:
     def cell(value: Any) -> Any:
         if isinstance(value, int | float):
             return value if value == value else ""
-        return protected(harmless(as_text(value)))
+        return protected(escape_controls(as_text(value)))
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(cell, columns))
@@ -139,9 +139,9 @@ def write_table(records: Iterable[Row], columns: Sequence[str]) -> None:
     table = Table(box=None, pad_edge=False, header_style=None if os.environ.get("NO_COLOR") else "bold")
     for place, column in enumerate(columns):
         numeric = bool(rows) and all(isinstance(row[place], int | float | None) for row in rows)
-        table.add_column(Text(harmless(column)), justify="right" if numeric else "left", overflow="fold")
+        table.add_column(Text(escape_controls(column)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(harmless(as_text(value))) for value in row))
+        table.add_row(*(Text(escape_controls(as_text(value))) for value in row))
     # A pipe has no width, and its reader wants one line a row.
     console = Console(width=None if sys.stdout.isatty() else 100_000)
     with console.capture() as capture:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cyclopts import Group, Parameter
 
 from rulestream.cli.options import Count, Listing
-from rulestream.cli.output import as_text, harmless, say, say_shown, show_parts
+from rulestream.cli.output import as_text, escape_controls, say, say_shown, show_parts
 from rulestream.inference.proofs import Reason
 from rulestream.models.results import Row, Table, atom, plural, shown
 
@@ -49,7 +49,7 @@ def _print_proof(fact: Row) -> int:
     place = "" if fact["document"] is None else f"  in {fact['document']}"
     heading = f"{atom(fact)}  {about}{as_text(fact['probability'])}{place}"
     for line in (heading, *_tree(fact["because"]), ""):
-        print(harmless(line).replace("\n", r"\n"))
+        print(escape_controls(line).replace("\n", r"\n"))
     return 1
 
 

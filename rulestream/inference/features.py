@@ -130,7 +130,7 @@ class Effects:
         total = np.zeros(len(facts))
         if len(self.keys):
             known = np.flatnonzero(facts.known_to(self.schema))
-            facts = facts.under(self.schema)
+            facts = facts.renumbered_for(self.schema)
             surroundings = Surroundings(facts)
             for block in blocks(len(facts)):
                 total[known[block]] = self.total(surroundings.features(facts.where(block)), len(block))

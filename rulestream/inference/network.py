@@ -97,8 +97,8 @@ def ground(
 
     No rule gives a fact that is `denied`.
     """
-    denied = denied and denied.under(program.rules.schema)
-    facts = graph.under(program.rules.schema)
+    denied = denied and denied.renumbered_for(program.rules.schema)
+    facts = graph.renumbered_for(program.rules.schema)
     usable, first_round = np.ones(len(facts), bool), np.zeros(len(facts), int)
     rules, pruned = program.matcher.rules, np.zeros(len(facts.type), bool)
     truncated = np.zeros(graph.document.max(initial=0) + 1, bool)

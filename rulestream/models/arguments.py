@@ -23,7 +23,7 @@ _TYPES: dict[Any, tuple[Any, str]] = {
 }
 
 
-def checked(options: type[Options], given: Mapping[str, Any], what: str) -> Options:
+def parse_options(options: type[Options], given: Mapping[str, Any], what: str) -> Options:
     """A dataclass of options for `what`. None means that one is not given, and so does False where it is unknown."""
     types: dict[str, Any] = {field.name: field.type for field in fields(options)}  # type: ignore[arg-type]
     values = {}
@@ -59,7 +59,7 @@ def as_limit(limit: Any, name: str = "limit") -> int | None:
 def from_parameters(settings: type[Options], parameters: Mapping[str, Any]) -> Options:
     """A kind's settings, from those of a learner's parameters that have their names."""
     names = [field.name for field in fields(settings) if field.type is not FileName]  # type: ignore[arg-type]
-    return checked(settings, {name: parameters.get(name) for name in names}, "a learner")
+    return parse_options(settings, {name: parameters.get(name) for name in names}, "a learner")
 
 
 def as_type(name: str, value: Any, annotation: Any) -> Any:

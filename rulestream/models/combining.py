@@ -64,7 +64,7 @@ def _combine(writer: Writer, executor: Executor, held: list[Any]) -> dict[str, A
     status |= {name: totals[name] for name in ("records", "rejected", "skipped")}
     for name, value in (("status", status), ("totals", totals), ("combined", [str(s.path) for s in summaries])):
         writer.store.set(name, value)
-    writer.store.set("edition", uuid4().hex)
+    writer.store.set("publication_id", uuid4().hex)
     writer.store.set_positions({source: at for summary in summaries for source, at in summary.positions.items()})
     return status
 

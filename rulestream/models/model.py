@@ -31,7 +31,7 @@ class Model:
 
     def __init__(self, path: FilePath) -> None:
         self.path = Path(path)
-        self._edition: Any = None
+        self._publication: Any = None
         self._cache: dict[str, Any] = {}
 
     def __repr__(self) -> str:
@@ -212,9 +212,9 @@ class Model:
     def _reading(self, protocol: Callable[..., Reader], job: str) -> Iterator[Reader]:
         """The reader of the model's kind, if it has this protocol. It sees one snapshot of the file."""
         with Store(self.path) as store:
-            edition = store.get("edition"), store.get("status")
-            if edition != self._edition:
-                self._edition, self._cache = edition, {}
+            publication = store.get("publication_id"), store.get("status")
+            if publication != self._publication:
+                self._publication, self._cache = publication, {}
             yield _implementing(Settings.stored(store).kind.reader_class(store, self._cache), protocol, job)
 
 

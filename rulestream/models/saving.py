@@ -28,7 +28,7 @@ def save(path: str | PathLike[str], settings: Settings, records: int, fill: Call
             writer.publish()
 
 
-def changed(settings: Any, **more: Any) -> Settings:
+def non_defaults(settings: Any, **more: Any) -> Settings:
     """The settings that differ from their kind's defaults, as a model remembers them."""
     defaults: Mapping[str, Any] = vars(type(settings)())
     given = {name: value for name, value in vars(settings).items() if value != defaults[name]}

@@ -154,7 +154,9 @@ class Writer:
             status["event_time"] = format_time(now)
         self.store.set("status", status)
         if wait:
-            self.store.set("edition", uuid4().hex)  # readers keep what they have built until this or the status changes
+            self.store.set(
+                "publication_id", uuid4().hex
+            )  # readers keep what they have built until this or the status changes
         return status
 
     @contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from rulestream.storage.checksums import SEAL_BYTES, DamagedError, seal, unseal
+from rulestream.storage.checksums import CHECKSUM_BYTES, DamagedError, with_checksum, without_checksum
 
 _npy_lock = Lock()
 
@@ -21,14 +21,14 @@ def pack(values: Mapping[str, Any]) -> bytes:
     plain = {name: value for name, value in values.items() if name not in arrays}
     layout = {name: (dtype_to_descr(array.dtype), array.shape) for name, array in arrays.items()}
     header = orjson.dumps([plain, layout], option=orjson.OPT_APPEND_NEWLINE)
-    return seal(header, *(array.ravel().view(np.uint8) for array in arrays.values()))
+    return with_checksum(header, *(array.ravel().view(np.uint8) for array in arrays.values()))
 
 
 def unpack(stored: bytes) -> dict[str, Any]:
     if stored[:1] == b"[":
         return _unpack_format_1(stored)
-    content = unseal(stored)
-    place = stored.index(b"\n") + 1 - SEAL_BYTES
+    content = without_checksum(stored)
+    place = stored.index(b"\n") + 1 - CHECKSUM_BYTES
     values, layout = orjson.loads(content[:place])
     for name, (description, shape) in layout.items():
         values[name] = np.frombuffer(content, descr_to_dtype(description), prod(shape), place).reshape(shape).copy()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rulestream.storage import wal
 from rulestream.storage.blobs import pack, unpack
-from rulestream.storage.checksums import pack_json, seal, unpack_json
+from rulestream.storage.checksums import pack_json, unpack_json, with_checksum
 from rulestream.stream.values.times import NO_TIME
 
 KindStep = Callable[[sqlite3.Connection, int], None]
@@ -25,7 +25,7 @@ def _from_format_1(sql: sqlite3.Connection) -> None:
     rewrite(sql, "positions", "source", "json", lambda source, text: pack_json(unpack_json(text), source))
     rewrite(sql, "published", "name", "arrays", lambda _, blob: pack(unpack(blob)))
     if "outbox" in tables:
-        rewrite(sql, "outbox", "id", "value", lambda _, value: None if value is None else seal(value))
+        rewrite(sql, "outbox", "id", "value", lambda _, value: None if value is None else with_checksum(value))
         sql.execute("DROP INDEX outbox_by_output")
         sql.execute("ALTER TABLE outbox RENAME TO outbox_1")
         sql.execute(

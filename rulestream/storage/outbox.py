@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import orjson
 
-from rulestream.storage.checksums import seal, unseal
+from rulestream.storage.checksums import with_checksum, without_checksum
 from rulestream.storage.store import Store
 
 Output = Literal["facts", "changes", "rejects", "alerts"]
@@ -38,7 +38,7 @@ class Outbox:
     def put(self, output: Output, messages: Iterable[OutboxMessage], needs: int = 0) -> None:
         """The messages wait until the published rules have seen `needs` records."""
         rows = (
-            (output, needs, key, None if value is None else seal(value), orjson.dumps(headers))
+            (output, needs, key, None if value is None else with_checksum(value), orjson.dumps(headers))
             for key, value, headers in messages
         )
         self._store.sql.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", rows)
@@ -50,7 +50,7 @@ class Outbox:
         for number, needs, key, value, headers in self._store.sql.execute(query, [output, after]):
             if needs > seen or most_bytes <= 0:
                 break
-            value = None if value is None else bytes(unseal(value))
+            value = None if value is None else bytes(without_checksum(value))
             messages[number] = OutboxMessage(key, value, orjson.loads(headers))
             most_bytes -= messages[number].size
         return messages
@@ -64,7 +64,7 @@ class Outbox:
     def verify(self) -> None:
         if self._store.version > 1 and self._store.sql.execute("PRAGMA table_info(outbox)").fetchall():
             for (value,) in self._store.sql.execute("SELECT value FROM outbox WHERE value NOTNULL"):
-                unseal(value)
+                without_checksum(value)
 
     def size(self, output: Output) -> int:
         query = "SELECT total(? + length(key) + ifnull(length(value), 0)) FROM outbox WHERE output = ?"

@@ -53,7 +53,7 @@ class Verdict(NamedTuple):
 
 Change: TypeAlias = Document | Retraction | Verdict
 
-Judged: TypeAlias = tuple[str, list[Fact], list[Fact] | None]
+ReviewedDocument: TypeAlias = tuple[str, list[Fact], list[Fact] | None]
 """A document's id, and its facts before and after any review."""
 
 Statement: TypeAlias = tuple[Fact, int, bool]
@@ -100,7 +100,7 @@ def with_confidence(fact: Fact, confidence: float) -> Fact:
     return fact[0], fact[1], fact[2], fact[3], fact[4], confidence
 
 
-def placed(graph: Graph, documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> Graph:
+def on_entities_of(graph: Graph, documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> Graph:
     """Other facts of the graph's documents, on the graph's entities. Those about any other entity are left out."""
     other = graph_of(documents, ignore_case)
     numbers = {entity: number for number, entity in enumerate(zip(graph.document.tolist(), graph.name, strict=True))}
@@ -160,9 +160,9 @@ def _excerpt(facts: Sequence[Fact]) -> Sequence[int]:
     return places
 
 
-def affordable_reviews(reviews: Iterable[Judged]) -> list[Judged]:
-    """The reviews that are `affordable`, counting both versions of each document."""
-    chosen, budget = list[Judged](), _SAMPLE_PATHS
+def reviews_within_budget(reviews: Iterable[ReviewedDocument]) -> list[ReviewedDocument]:
+    """The reviews that are `within_budget`, counting both versions of each document."""
+    chosen, budget = list[ReviewedDocument](), _SAMPLE_PATHS
     for id, before, after in reviews:
         both = before + (after or [])
         places = _excerpt(both)
@@ -175,9 +175,9 @@ def affordable_reviews(reviews: Iterable[Judged]) -> list[Judged]:
     return chosen
 
 
-def affordable(documents: Iterable[Document]) -> list[Document]:
+def within_budget(documents: Iterable[Document]) -> list[Document]:
     """The first documents, as many as a job that needs them all at once can hold, with long ones cut to excerpts."""
-    reviews = affordable_reviews((document.id, document.facts, None) for document in documents)
+    reviews = reviews_within_budget((document.id, document.facts, None) for document in documents)
     return [Document(id, facts) for id, facts, _ in reviews]
 
 

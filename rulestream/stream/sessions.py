@@ -101,7 +101,7 @@ class _Draft:
 _Held = Session | _Draft
 
 
-class Growth:
+class SessionUpdate:
     """What some events do to the sessions, worked out without changing them.
 
     A window of so many records has `vacancies` for more, and then loses its `oldest` serials.

@@ -15,7 +15,7 @@ from rulestream.models.documents.reasoner import Reasoner
 from rulestream.ontology.words import content_words
 from rulestream.rules.relational import counts
 from rulestream.samples.facts import TODAY, news
-from rulestream.stream.facts import affordable, graph_of
+from rulestream.stream.facts import graph_of, within_budget
 from tests.facts.oracle import (
     brute_force,
     changes,
@@ -119,7 +119,7 @@ def test_giant_documents_leave_the_fit_to_ordinary_ones():
 
 def test_an_excerpt_has_all_the_facts_between_its_entities():
     facts = [f"n{a} p n{b}" for a in range(100) for b in range(100) if a != b]
-    [excerpt] = affordable(changes([document("long", *facts)]))
+    [excerpt] = within_budget(changes([document("long", *facts)]))
     entities = len({fact[0] for fact in excerpt.facts})
     assert (entities - 1) * (entities - 2) <= len(excerpt.facts) < len(facts) / 10
 

@@ -82,7 +82,7 @@ def test_every_batch_leaves_what_brute_force_finds(seed, tmp_path, monkeypatch):
         expected, mines = oracle.mine(truth.sequences, *settings.values(), within), learner.analysis.counter.mines
         assert found(learner) == expected
         updates += learner.analysis.counter.mines == mines
-        fresh = learner.like(learner.contents.take(np.arange(len(learner.contents))))
+        fresh = learner.copy_with(learner.contents.take(np.arange(len(learner.contents))))
         tested = [list(one.rules(all=True, min_confidence=0)["p_value"]) for one in (learner, fresh)]
         assert tested[0] == tested[1]
         unsaved += frame(batch).to_dict("records")

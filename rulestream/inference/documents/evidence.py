@@ -59,7 +59,7 @@ class Evidence:
         share = np.where(confirmed, min(1, _MOST_TRUE_PER_FALSE * denied.sum() / max(confirmed.sum(), 1)), judged)
         some = self.complete & (np.cumsum(self.complete) <= _MOST_COMPLETED)
         completed = leave_one_out(program, self.true.within(some))
-        is_open = completed.untruncated & ~completed.facts.among(self.stated.under(completed.facts.schema))
+        is_open = completed.untruncated & ~completed.facts.among(self.stated.renumbered_for(completed.facts.schema))
         completed_share = np.where(is_open, _COMPLETED_SHARE, 0.0)
         return Cases.of(program, network, share, true).joined(
             Cases.of(program, completed, completed_share, completed.first_round == 0)
@@ -77,6 +77,6 @@ class Evidence:
 
     def _labels(self, network: Network) -> tuple[Bools, Bools]:
         facts = network.facts
-        true, false = (facts.among(known.under(facts.schema)) for known in (self.true, self.false))
+        true, false = (facts.among(known.renumbered_for(facts.schema)) for known in (self.true, self.false))
         judged = true | false | self.complete[facts.document[facts.subject]]
         return judged & (network.first_round > 0) & network.untruncated, true & ~false

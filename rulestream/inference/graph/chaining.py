@@ -21,7 +21,7 @@ class Chains:
     """A Bayesian network of the whole graph, as for one document. Rules with constants take no part."""
 
     def __init__(self, knowledge: KnowledgeBase, rules: HornRules, denied: Sequence[tuple[int, int, int]]) -> None:
-        rules = replace(rules, imported=np.ones(len(rules), bool))[~rules.anchored].under(knowledge.schema)
+        rules = replace(rules, imported=np.ones(len(rules), bool))[~rules.anchored].renumbered_for(knowledge.schema)
         declared = Constraints(tuple(constraint for constraint in knowledge.constraints if constraint.declared))
         program, stated = Program(rules, imported_context=Context().declaring(declared)), knowledge.stated
         subject, predicate, object = np.array(denied, np.int64).reshape(-1, 3).T

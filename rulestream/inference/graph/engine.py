@@ -40,11 +40,14 @@ class KnowledgeBase:
         learned, imported, self.constraints = program.learned, program.imported, program.constraints
         own = Schema(graph.schema.predicates, graph.schema.types, tuple(graph.name))
         self.schema = schema = own | learned.rules.schema | imported.rules.schema
-        rules = learned.rules.under(schema)
+        rules = learned.rules.renumbered_for(schema)
         self.rules = rules + imported.rules if len(imported.rules) else rules
-        self.calibration = program.calibration and program.calibration.under(schema.predicates)
+        self.calibration = program.calibration and program.calibration.renumbered_for(schema.predicates)
 
-        entity, graph = numbers_among(graph.name, schema.entities)[:-1], graph.under(replace(schema, entities=()))
+        entity, graph = (
+            numbers_among(graph.name, schema.entities)[:-1],
+            graph.renumbered_for(replace(schema, entities=())),
+        )
         self.type = np.full(len(schema.entities), NONE)
         self.type[entity] = graph.type
         facts = packed(entity[graph.subject], 2 * graph.predicate, entity[graph.object])

@@ -13,7 +13,7 @@ from rulestream.rules.relational.graph.adjacency import Adjacency, edges_of, has
 from rulestream.rules.relational.graph.edges import ENTITY_BITS, ENTITY_MASK, HUB, SOURCE_SHIFT, STEP_MASK
 from rulestream.rules.relational.graph.rule_index import RuleIndex, apply_rules, prediction_buffer
 from rulestream.rules.relational.graph.traversal import Traversal
-from rulestream.rules.relational.graph.workers import Effort, slices
+from rulestream.rules.relational.graph.workers import SearchBudget, slices
 from rulestream.rules.relational.keys import run_starts
 
 WRONG_ANSWERS = 16
@@ -43,7 +43,7 @@ class RankingExamples(NamedTuple):
 
     @classmethod
     def of(
-        cls, graph: Adjacency, index: RuleIndex, hidden: Ints, guess: Floats, share: float, effort: Effort
+        cls, graph: Adjacency, index: RuleIndex, hidden: Ints, guess: Floats, share: float, effort: SearchBudget
     ) -> "RankingExamples":
         """`hidden` are sorted edges. The higher the `guess` for its rules, the likelier a wrong answer is kept.
 

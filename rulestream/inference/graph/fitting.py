@@ -18,7 +18,7 @@ from rulestream.rules.relational.graph.edges import both_ways
 from rulestream.rules.relational.graph.redundancy import ConstantRules
 from rulestream.rules.relational.graph.rule_index import RuleIndex
 from rulestream.rules.relational.graph.search import ScoredPaths
-from rulestream.rules.relational.graph.workers import Effort
+from rulestream.rules.relational.graph.workers import SearchBudget
 
 FOLDS = 10
 HIDDEN_FACTS = 60_000
@@ -34,7 +34,7 @@ class WeightFitter:
     paths: ScoredPaths
     find_constant_rules: Callable[[Adjacency], ConstantRules]
     lexicon: Lexicon
-    effort: Effort
+    effort: SearchBudget
 
     def program(self, found: ConstantRules, with_cardinality: bool) -> Program:
         """The paths and then these rules with constants, which are the whole graph's, with their weights."""

@@ -25,7 +25,7 @@ from rulestream.rules.relational.facts import NONE
 from rulestream.rules.relational.graph.adjacency import Adjacency, all_edges, edges_of, group_of, hashed
 from rulestream.rules.relational.graph.rule_index import RuleIndex, apply_rules, prediction_buffer
 from rulestream.rules.relational.graph.traversal import Traversal
-from rulestream.rules.relational.graph.workers import Effort, slices
+from rulestream.rules.relational.graph.workers import SearchBudget, slices
 from rulestream.rules.relational.keys import greatest
 
 QUESTIONS = 20_000
@@ -55,7 +55,7 @@ class JudgedFacts(NamedTuple):
     evidence: Floats
 
 
-def sample_of(graph: Adjacency, index: RuleIndex, weights: Weights, effort: Effort) -> JudgedFacts:
+def sample_of(graph: Adjacency, index: RuleIndex, weights: Weights, effort: SearchBudget) -> JudgedFacts:
     """With each stated fact come corrupted ones, which have the answer to another question of its predicate."""
     entity, step, weight = _questions(graph, len(weights.first) - 1, effort)
 
@@ -70,7 +70,7 @@ def sample_of(graph: Adjacency, index: RuleIndex, weights: Weights, effort: Effo
     return JudgedFacts(step[question], np.maximum(signed, 0) * weight[question], np.maximum(-signed, 0), columns[2:])
 
 
-def _questions(graph: Adjacency, steps: int, effort: Effort) -> tuple[Ints, Ints, Floats]:
+def _questions(graph: Adjacency, steps: int, effort: SearchBudget) -> tuple[Ints, Ints, Floats]:
     """A predicate is asked from its side with more entities. One that lacks it is drawn by its likeness to those."""
     groups, random = graph.first[graph.wildcard], np.random.default_rng([effort.seed, 1])
     has = sparse.csr_array((np.ones(groups), graph.step[:groups], graph.first[:-1]), (graph.wildcard, steps))

@@ -23,7 +23,7 @@ class Calibration:
     missing: Floats
     """The share of the true facts that are not stated."""
 
-    def under(self, predicates: Sequence[str]) -> Self:
+    def renumbered_for(self, predicates: Sequence[str]) -> Self:
         """The same, with a row for each of these predicates."""
         rows = numbers_among(predicates, self.predicates)
         return type(self)(predicates, self.unstated[rows], self.stated[rows], self.missing[rows])

@@ -73,8 +73,8 @@ def compare_periods(
 
 def _in_view(period: Period, wanted: RuleFilter) -> set[Sides]:
     rules, _ = wanted.select(period.itemsets)
-    spell = rules.itemsets.spell
-    return set(zip(map(tuple, spell(rules.left)), map(tuple, spell(rules.right)), strict=True))
+    names_of = rules.itemsets.names_of
+    return set(zip(map(tuple, names_of(rules.left)), map(tuple, names_of(rules.right)), strict=True))
 
 
 def _differs(hits_0: Ints, trials_0: Ints, hits_1: Ints, trials_1: Ints) -> tuple[Floats, Any]:

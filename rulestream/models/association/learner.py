@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.models.arguments import as_basket, as_limit, as_type, checked, from_parameters
+from rulestream.models.arguments import as_basket, as_limit, as_type, from_parameters, parse_options
 from rulestream.models.association import basket_rows
 from rulestream.models.association.changes import compare
 from rulestream.models.association.input import as_baskets
@@ -22,7 +22,7 @@ from rulestream.models.association.state import Progress
 from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, RuleQuery, RuleTable
 from rulestream.models.association.window import BasketWindow
 from rulestream.models.results import ListTable
-from rulestream.models.saving import changed, save
+from rulestream.models.saving import non_defaults, save
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.absences import with_expected
 from rulestream.rules.association.filtering import RuleFilter
@@ -30,7 +30,7 @@ from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.storage.store import Store
 from rulestream.stream.batches import MOST_ITEMS, Baskets
-from rulestream.stream.sessions import NO_GAP, Growth, Sessions, gap_of, gather
+from rulestream.stream.sessions import NO_GAP, Sessions, SessionUpdate, gap_of, gather
 from rulestream.stream.values.hierarchy import Hierarchy
 from rulestream.stream.values.ranges import Cuts, Ranges
 from rulestream.stream.values.times import NO_TIME, check_event_time
@@ -128,7 +128,7 @@ class AssociationLearner:
         """The events that would make a basket too large, each with the reason."""
         if batch.keys is None or not self._sessions.could_exceed(batch, MOST_ITEMS):
             return {}
-        return self._growth(batch, MOST_ITEMS).refusals
+        return self._session_update(batch, MOST_ITEMS).refusals
 
     def add(self, batch: Baskets) -> Baskets:
         """Learn a batch, and return it as `restore` wants it: with events gathered into whole baskets."""
@@ -140,7 +140,7 @@ class AssociationLearner:
                 self.late += late
                 self._forget(expired)
         else:
-            growth = self._growth(batch)
+            growth = self._session_update(batch)
             batch, self.baskets.clock = growth.baskets(), growth.clock
             self.records, self.late = self.records + growth.records, self.late + growth.late
             serials, gone = self.next_serial + np.arange(len(batch)), sorted(growth.gone)
@@ -206,7 +206,7 @@ class AssociationLearner:
 
         fixed = window.ranges.fixed.items()
         cuts = [f"{column}={'none' if points is None else ','.join(map(str, points))}" for column, points in fixed]
-        settings = changed(self.settings, **self._input, cuts=cuts or None, ignore_case=window.ignore_case or None)
+        settings = non_defaults(self.settings, **self._input, cuts=cuts or None, ignore_case=window.ignore_case or None)
         save(path, settings, self.records, fill)
 
     def _held_baskets(self) -> Iterator[tuple[Baskets, Ints]]:
@@ -222,10 +222,10 @@ class AssociationLearner:
             else:
                 yield contents[np.searchsorted(in_window, serials)], serials
 
-    def _growth(self, events: Baskets, most: float = inf) -> Growth:
+    def _session_update(self, events: Baskets, most: float = inf) -> SessionUpdate:
         window = self.baskets
         vacancies = (window.window.records or inf) - len(window)
-        return Growth(self._sessions, window.clock, vacancies, window.oldest_first(), events, most)
+        return SessionUpdate(self._sessions, window.clock, vacancies, window.oldest_first(), events, most)
 
     def _forget(self, expired: Ints) -> None:
         if self.baskets.window.span:
@@ -244,11 +244,11 @@ class AssociationLearner:
 
     def itemsets(self, **options: Any) -> ItemsetTable:
         """The options are `closed`, `maximal`, `min_size`, `max_size`, `min_support` and `max_support`."""
-        return ItemsetTable(self.counts, checked(ItemsetFilter, options, "itemsets"))
+        return ItemsetTable(self.counts, parse_options(ItemsetFilter, options, "itemsets"))
 
     def rules(self, **options: Any) -> RuleTable:
         """The rules worth reading, or `all=True` for all. The options are those of `rulestream rules`."""
-        query = checked(RuleQuery, options, "association rules")
+        query = parse_options(RuleQuery, options, "association rules")
         if query.top is not None:
             return self._top(query.top, options | {"top": None})
         itemsets = self.counts
@@ -270,21 +270,21 @@ class AssociationLearner:
         batch = later if isinstance(later, Baskets) else as_baskets(later, None, **self._columns(later))[1]
         if batch.keys is not None:
             batch = gather(batch, self._gap)
-        return self.recommender.evaluate(self.like(batch).baskets.as_lists(), as_limit(top, "top") or 10)
+        return self.recommender.evaluate(self.copy_with(batch).baskets.as_lists(), as_limit(top, "top") or 10)
 
     def changes(self, earlier: Self, **options: Any) -> ListTable:
         """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier baskets."""
         if not isinstance(earlier, AssociationLearner):
             raise UsageError("`earlier` is another learner, as in: old, new = learner.split(since); new.changes(old)")
-        return compare(earlier.baskets, self.baskets, checked(RuleFilter, options, "changes"))
+        return compare(earlier.baskets, self.baskets, parse_options(RuleFilter, options, "changes"))
 
     def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:
         """Learners of the window before and from a time, its last span such as `7d`, or its last so many records."""
         baskets = self.baskets.contents()
         recent = is_recent(baskets.times, max(len(baskets) // 2, 1) if since is None else since)
-        return self.like(baskets[np.flatnonzero(~recent)]), self.like(baskets[np.flatnonzero(recent)])
+        return self.copy_with(baskets[np.flatnonzero(~recent)]), self.copy_with(baskets[np.flatnonzero(recent)])
 
-    def like(self, batch: Baskets, limits: Limits | None = None) -> Self:
+    def copy_with(self, batch: Baskets, limits: Limits | None = None) -> Self:
         """A learner of just these baskets, with this one's settings and cut points."""
         other, ours = type(self)(), self.baskets
         other.baskets = BasketWindow(
@@ -308,4 +308,6 @@ class AssociationLearner:
                 needed = max(int(worst), threshold // 4, 1)
             if needed >= threshold or learner.counts.limited:
                 return best
-            learner = self.like(self.baskets.contents(), replace(self.baskets.limits, min_support=0, min_count=needed))
+            learner = self.copy_with(
+                self.baskets.contents(), replace(self.baskets.limits, min_support=0, min_count=needed)
+            )

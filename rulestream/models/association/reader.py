@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from rulestream.errors import UsageError
-from rulestream.models.arguments import checked
+from rulestream.errors import RulestreamError
+from rulestream.models.arguments import parse_options
 from rulestream.models.association import basket_rows, report, state
 from rulestream.models.association.pmml import write_pmml
 from rulestream.models.association.recommendations import Recommendations
@@ -35,7 +35,7 @@ WHAT = "a transactions model"
 
 class AssociationReader(KindReader):
     def rules(self, summary: bool = False, associations: bool = True, **options: Any) -> Table:
-        query = checked(RuleQuery, options, WHAT)
+        query = parse_options(RuleQuery, options, WHAT)
         if query.negative or query.top is not None:  # these need counts that were not published
             table = self.learner().rules(**vars(query))
         else:
@@ -43,7 +43,7 @@ class AssociationReader(KindReader):
         return table.summary() if summary else table
 
     def itemsets(self, **options: Any) -> ItemsetTable:
-        return ItemsetTable(state.itemsets(self.store), checked(ItemsetFilter, options, "itemsets"))
+        return ItemsetTable(state.itemsets(self.store), parse_options(ItemsetFilter, options, "itemsets"))
 
     def recommend(self, items: Sequence[str], limit: int | None) -> ListTable:
         def recommender() -> Recommendations:
@@ -54,7 +54,7 @@ class AssociationReader(KindReader):
 
     def changes(self, since: Any, earlier: Self | None, **options: Any) -> ListTable:
         now = self.learner()
-        before, now = (now.like(earlier.learner().baskets.contents()), now) if earlier else now.split(since)
+        before, now = (now.copy_with(earlier.learner().baskets.contents()), now) if earlier else now.split(since)
         return now.changes(before, **options)
 
     def evaluate(self, inputs: Sequence["Input"], top: int | None) -> ListTable:
@@ -69,14 +69,14 @@ class AssociationReader(KindReader):
 
     def export(self, to: str, **options: Any) -> Text:
         if to != "pmml":
-            raise UsageError(f"{self.store.path} is {WHAT}, which exports to pmml; {to} needs a facts model")
-        query, pmml = checked(RuleQuery, options, WHAT), BytesIO()
+            raise RulestreamError(f"{self.store.path} is {WHAT}, which exports to pmml; {to} needs a facts model")
+        query, pmml = parse_options(RuleQuery, options, WHAT), BytesIO()
         table = RuleTable.of(state.itemsets(self.store), query)
         write_pmml(table, query.min_confidence, pmml)
         return Text(pmml.getvalue().decode(), table.notes)
 
     def figures(self, associations: bool = True, **options: Any) -> Figures:
-        return report.figures(state.itemsets(self.store), checked(RuleFilter, options, WHAT), self.learner)
+        return report.figures(state.itemsets(self.store), parse_options(RuleFilter, options, WHAT), self.learner)
 
     def verify(self) -> None:
         state.itemsets(self.store)

@@ -30,7 +30,7 @@ class Recommendations:
         """Items for a basket, best first, each with its rule."""
         found = {typed: find_items(typed, self.known, patterns=False) for typed in basket}
         rules, scores = self._ranked([name for names in found.values() for name in names])
-        rules, spell = rules[:count], self.itemsets.spell
+        rules, names_of = rules[:count], self.itemsets.names_of
         figures = scores, rules.table.both, rules.table.left, rules.measure("lift")
         rows = [
             {
@@ -42,7 +42,7 @@ class Recommendations:
                 "lift": lift,
             }
             for (item,), left, score, both, holders, lift in zip(
-                spell(rules.right), spell(rules.left), *(column.tolist() for column in figures), strict=False
+                names_of(rules.right), names_of(rules.left), *(column.tolist() for column in figures), strict=False
             )
         ]
         notes = [not_found(typed, self.known, self.itemsets.min_count) for typed in found if not found[typed]]

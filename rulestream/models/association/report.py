@@ -45,7 +45,7 @@ def _rules(in_view: Rules, removed: Counter[str], wanted: RuleFilter) -> Content
     rules = Rules.join(itemsets, best)
     sides, places = np.unique(np.concatenate([rules.left, rules.right]), return_inverse=True)
     return {
-        "sides": itemsets.spell(sides),
+        "sides": itemsets.names_of(sides),
         **dict(zip(("if", "then"), np.split(places, 2), strict=True)),
         "count": rules.table.both.astype(np.int64),
         **{name: rules.measure(name).astype(np.float32) for name in MEASURES},

@@ -50,7 +50,7 @@ class BasketShard:
     def __init__(self, store: Store) -> None:
         learner = restore(store)
         window = learner.baskets
-        self.baskets, self.clock, self._empty = window.contents(), window.clock, learner.like(Baskets.of([]))
+        self.baskets, self.clock, self._empty = window.contents(), window.clock, learner.copy_with(Baskets.of([]))
         self.cuts = ShardCuts(dict.fromkeys(window.cells.columns()) | window.ranges.cuts, window.ranges.fixed)
 
     @staticmethod
@@ -89,7 +89,7 @@ class BasketShard:
         self._empty.baskets.ranges.cuts = scope.cuts
         inside = np.flatnonzero(self.baskets.times >= scope.cutoff)
         baskets = self.baskets if len(inside) == len(self.baskets) else self.baskets[inside]
-        window = self._empty.like(baskets, replace(self._empty.baskets.limits, **limits)).baskets
+        window = self._empty.copy_with(baskets, replace(self._empty.baskets.limits, **limits)).baskets
         if scope.most_items is not None:
             window.log.remove(larger_than(window.log, scope.most_items))
         return window

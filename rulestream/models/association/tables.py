@@ -74,7 +74,7 @@ class ItemsetTable(ArrayTable):
 
     def _column(self, name: str, rows: Ints) -> Any:
         if name == "items":
-            return self.itemsets.spell(self._numbers[rows])
+            return self.itemsets.names_of(self._numbers[rows])
         counts = self.itemsets.counts[self._numbers[rows]].astype(np.int64)
         return {"count": counts, "support": counts / max(self.itemsets.records, 1)}[name]
 
@@ -141,7 +141,7 @@ class RuleTable(ArrayTable):
         _, firsts, groups = np.unique(2 * rules.right + rules.negated, return_index=True, return_inverse=True)
         best, sizes = rules[firsts], np.bincount(groups)
         columns = {
-            "then": rules.itemsets.spell(best.right),
+            "then": rules.itemsets.names_of(best.right),
             **({"negated": best.negated.tolist()} if "negated" in self.columns else {}),
             "share": (best.table.right / max(rules.itemsets.records, 1)).tolist(),
             "rules": sizes.tolist(),
@@ -149,7 +149,7 @@ class RuleTable(ArrayTable):
                 f"mean_{name}": (np.bincount(groups, rules.measure(name)) / sizes).tolist()
                 for name in ("confidence", "lift")
             },
-            "best_if": rules.itemsets.spell(best.left),
+            "best_if": rules.itemsets.names_of(best.left),
             "best_confidence": best.confidence.tolist(),
         }
         rows = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
@@ -176,7 +176,7 @@ class RuleTable(ArrayTable):
         rules = self.rules[rows]
         match name:
             case "if" | "then":
-                return rules.itemsets.spell(rules.left if name == "if" else rules.right)
+                return rules.itemsets.names_of(rules.left if name == "if" else rules.right)
             case "negated":
                 return rules.negated
             case "count":

@@ -13,7 +13,7 @@ from rulestream.models.classification.classifier import Classifier
 from rulestream.models.classification.learner import ClassLearner, TrainingSet, TunedParameters
 from rulestream.models.classification.settings import ClassSettings
 from rulestream.models.classification.targets import examples_of
-from rulestream.models.saving import changed, save
+from rulestream.models.saving import non_defaults, save
 from rulestream.rules.arrays import Floats
 from rulestream.rules.classification.devices import Device
 from rulestream.rules.classification.examples import Examples
@@ -116,7 +116,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         target = column if len(cards) > 1 else next(iter(cards))
         settings = from_parameters(ClassSettings, self.get_params())
-        save(path, changed(settings, format="table", target=target), 0, state.save)
+        save(path, non_defaults(settings, format="table", target=target), 0, state.save)
 
     def _classify(self, data: Any) -> Any:
         check_is_fitted(self)

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from rulestream.errors import RulestreamError
-from rulestream.models.arguments import checked
+from rulestream.models.arguments import parse_options
 from rulestream.models.association.reader import AssociationReader
 from rulestream.models.classification import report
 from rulestream.models.classification.classifier import Classifier
@@ -50,7 +50,9 @@ class ClassReader(AssociationReader):
     def rules(self, summary: bool = False, associations: bool = False, **options: Any) -> Table:
         if associations:
             return super().rules(summary, **options)
-        query = checked(ClassRuleQuery, options | {"summary": summary}, "class rules; `associations` shows the others")
+        query = parse_options(
+            ClassRuleQuery, options | {"summary": summary}, "class rules; `associations` shows the others"
+        )
         classifier, extra = self.classifier(), [measure_named(m, "weight") for m in (*query.measures, query.sort) if m]
         every = classifier.rules([name for name in extra if name != "weight"])
         table = ListTable(filter(query.admits, every), every.columns, "rule")

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from zlib import crc32
 
 from rulestream.rules.relational.facts import Schema
-from rulestream.stream.facts import Fact, Judged, Verdict
+from rulestream.stream.facts import Fact, ReviewedDocument, Verdict
 from rulestream.stream.values.names import clean
 
 ANONYMOUS = "\x1f"
@@ -41,7 +41,7 @@ class NameResolver:
     def __init__(self, schema: Schema, ignore_case: bool) -> None:
         self._schema, self._length = schema, _CASELESS_LENGTH if ignore_case else None
 
-    def review(self, judged: Judged) -> Judged:
+    def review(self, judged: ReviewedDocument) -> ReviewedDocument:
         id, before, after = judged
         return (id, self._facts(before), after and self._facts(after)) if id.startswith(ANONYMOUS) else judged
 

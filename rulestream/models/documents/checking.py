@@ -19,7 +19,7 @@ from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.rules.arrays import Floats
 from rulestream.rules.relational.facts import Graph
-from rulestream.stream.facts import Document, Fact, placed
+from rulestream.stream.facts import Document, Fact, on_entities_of
 
 MOST_DOCUMENTS = 100
 """A given fact is judged in no more of the documents that mention both of its entities."""
@@ -104,7 +104,7 @@ class Checker:
     def _inferred(self, batch: GroundedBatch, claims: Claims, explain: bool) -> Iterator[Answer]:
         given = [[(*triple, None, None, None) for triple in claims[id]] for id in batch.ids]
         network = batch.network
-        claimed = placed(batch.stated, given, self.reasoner.ignore_case).under(network.facts.schema)
+        claimed = on_entities_of(batch.stated, given, self.reasoner.ignore_case).renumbered_for(network.facts.schema)
         facts, places = network.facts.including(claimed.subject, claimed.predicate, claimed.object)
         first_round = np.append(network.first_round, np.ones(len(facts) - len(network.facts), int))
         marginals = Marginals(network := replace(network, facts=facts, first_round=first_round))

@@ -24,7 +24,16 @@ from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
 from rulestream.rules.relational.facts import Graph
 from rulestream.rules.relational.rules import HornRules
-from rulestream.stream.facts import Document, Fact, Judged, Verdict, affordable, affordable_reviews, graph_of, placed
+from rulestream.stream.facts import (
+    Document,
+    Fact,
+    ReviewedDocument,
+    Verdict,
+    graph_of,
+    on_entities_of,
+    reviews_within_budget,
+    within_budget,
+)
 
 if TYPE_CHECKING:
     from rulestream.rules.classification.devices import Device
@@ -42,7 +51,7 @@ class DocumentFitter:
     lexicon: Lexicon
     imported: HornRules
     sample: list[Document]
-    judged: list[Judged]
+    judged: list[ReviewedDocument]
     verdicts: list[Verdict]
     documents: int = 0
     """How many were counted."""
@@ -62,11 +71,11 @@ class DocumentFitter:
         imported: HornRules,
         stored: StoredDocuments,
     ) -> Self:
-        sample = affordable(stored.sample(SAMPLE_DOCUMENTS)) or affordable(stored.sample(SAMPLE_DOCUMENTS, True))
+        sample = within_budget(stored.sample(SAMPLE_DOCUMENTS)) or within_budget(stored.sample(SAMPLE_DOCUMENTS, True))
         if settings.weights != "fitted":
             return cls(settings, counts, lexicon, imported, sample, [], [])
         names = NameResolver(counts.schema, settings.ignore_case)
-        judged = list(map(names.review, affordable_reviews(stored.judged(MOST_REVIEWS))))
+        judged = list(map(names.review, reviews_within_budget(stored.judged(MOST_REVIEWS))))
         verdicts = list(map(names.verdict, stored.verdicts(id for id, *_ in judged)))
         return cls(settings, counts, lexicon, imported, sample, judged, verdicts)
 
@@ -74,7 +83,7 @@ class DocumentFitter:
         settings = self.settings
         rules = with_similarity(self._chosen(), settings, self.lexicon)
         given, schema = self._given(rules), self.counts.schema
-        rules = rules.under(rules.schema | given.schema)
+        rules = rules.renumbered_for(rules.schema | given.schema)
         program = Program(unfitted(rules, settings), settings.depth or 1, settings.each_grounding, self._meaning())
         if settings.weights == "fitted" and len(rules):
             program = fitted(program, self._sample(), self._reviews(), settings.depth or None)
@@ -112,7 +121,7 @@ class DocumentFitter:
         rules = self.counts.rules(self.settings.min_count, MOST_RULES)
         if self.settings.weights == "fitted" and self.settings.conjunctions and self.sample:
             rules = self._conjunctions() | rules
-        return self.background.allowed(rules).oriented(
+        return self.background.allowed(rules).filter_heads(
             self.counts.stated(), self.settings.heads, self.settings.top_per_head
         )
 
@@ -155,7 +164,7 @@ class DocumentFitter:
         false = [said[id, False] for id, _, _ in self.judged]
         complete = np.array([after is not None for _, _, after in self.judged], bool)
         case = self.settings.ignore_case
-        return Evidence(stated, placed(stated, true, case), placed(stated, false, case), complete)
+        return Evidence(stated, on_entities_of(stated, true, case), on_entities_of(stated, false, case), complete)
 
     def _meaning(self) -> str:
         reviews = sum(after is not None for _, _, after in self.judged)

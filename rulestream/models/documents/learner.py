@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from rulestream.inference.context import Context
 from rulestream.inference.program import Program
-from rulestream.models.arguments import checked, from_parameters
+from rulestream.models.arguments import from_parameters, parse_options
 from rulestream.models.documents.checking import Checker
 from rulestream.models.documents.counting import FREE_SPACE_PARTS, MAX_COUNTS, CountingResult, SizeTracker
 from rulestream.models.documents.fitting import DocumentFitter
@@ -20,14 +20,14 @@ from rulestream.models.documents.reasoner import Reasoner
 from rulestream.models.documents.settings import DocumentSettings
 from rulestream.models.documents.store import DocumentStore, StoredDocuments, in_memory
 from rulestream.models.facts import state
-from rulestream.models.facts.admission import read_messages, refuse_any, stretched, usable
+from rulestream.models.facts.admission import limit_with_reserve, read_messages, refuse_any, require_valid
 from rulestream.models.facts.background import Background
 from rulestream.models.facts.names import Names
 from rulestream.models.facts.questions import Answers, Question
 from rulestream.models.facts.spelling import case_remark
 from rulestream.models.facts.table import FactRuleTable
 from rulestream.models.facts.weights import lexicon_for
-from rulestream.models.saving import changed, save
+from rulestream.models.saving import non_defaults, save
 from rulestream.ontology.declared import Ontology
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
@@ -110,7 +110,7 @@ class FactLearner:
 
     def import_rules(self, text: str) -> Self:
         """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
-        self.add_rules(usable(parse_program(text)))
+        self.add_rules(require_valid(parse_program(text)))
         return self
 
     def add_rules(self, parsed: Parsed) -> None:
@@ -135,7 +135,7 @@ class FactLearner:
             store.set("fit", {"tuned": None if self.search == Parameters() else self.search._asdict()})
             self.save_progress(store)
 
-        save(path, changed(self.settings, format="documents"), len(self), fill)
+        save(path, non_defaults(self.settings, format="documents"), len(self), fill)
 
     def save_progress(self, store: Store) -> None:
         store.set("clock", self.clock.state() if self.clock.span else None)
@@ -148,12 +148,12 @@ class FactLearner:
         """The facts that one document, or many, leave out. The keywords are those of `Question`."""
         read = [change for change in _read(documents, InputSettings(), needs_ids=False) if isinstance(change, Document)]
         reasoner, names = self._reasoner()
-        return reasoner.infer(map(names.document, read), names.asked(checked(Question, question, "a query")))
+        return reasoner.infer(map(names.document, read), names.asked(parse_options(Question, question, "a query")))
 
     def query(self, **question: Any) -> Answers:
         """The inferred facts of the documents that it holds. The keywords are those of `Question`."""
         reasoner, names = self._reasoner()
-        return reasoner.query(self.store, names.asked(checked(Question, question, "a query")))
+        return reasoner.query(self.store, names.asked(parse_options(Question, question, "a query")))
 
     def _reasoner(self) -> tuple[Reasoner, Names]:
         reasoner = Reasoner(self.program, self.settings.ignore_case)
@@ -168,7 +168,7 @@ class FactLearner:
             given = document.facts if isinstance(document, Document) else []
         reasoner, names = self._reasoner()
         checker = Checker(reasoner, StoredDocuments(self.store.sql, names))
-        return checker.check(given, names.asked(checked(Question, question, "a check")))
+        return checker.check(given, names.asked(parse_options(Question, question, "a check")))
 
     @cached_property
     def program(self) -> Program:
@@ -265,7 +265,7 @@ class FactLearner:
         counted = CountingResult.of([document], self.settings.ignore_case, MAX_COUNTS // FREE_SPACE_PARTS)
         if counted.problem:
             return counted.problem
-        room = max(stretched(MAX_COUNTS, document.time, clock) - tracker.size, 0) // FREE_SPACE_PARTS
+        room = max(limit_with_reserve(MAX_COUNTS, document.time, clock) - tracker.size, 0) // FREE_SPACE_PARTS
         if (growth := tracker.add(counted.counts, room)) > room:
             return (
                 f"it has {growth:,} new counts, and a document may have {room:,}, "

@@ -17,7 +17,7 @@ from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.rules.arrays import Bools, Floats, Index, Ints
 from rulestream.rules.relational.facts import Graph
-from rulestream.stream.facts import Document, Fact, denials, graph_of, in_batches, placed
+from rulestream.stream.facts import Document, Fact, denials, graph_of, in_batches, on_entities_of
 from rulestream.stream.values.names import clean
 
 _PATHS_PER_BATCH = 1_000_000
@@ -37,7 +37,11 @@ class GroundedBatch(NamedTuple):
         return self._is_called(False, facts)
 
     def _is_called(self, truth: bool, facts: Graph) -> Bools:
-        return facts.among(self.verdicts[truth].under(facts.schema)) if self.verdicts else np.zeros(len(facts), bool)
+        return (
+            facts.among(self.verdicts[truth].renumbered_for(facts.schema))
+            if self.verdicts
+            else np.zeros(len(facts), bool)
+        )
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Reasoner:
         question = Question()
         for ids, _, network, _ in self.batches(documents, None, partial(ground, self.program)):
             marginals, wanted = Marginals(network), np.flatnonzero(network.first_round > 0)
-            probability = _settled(marginals, wanted, question)
+            probability = _exact_probabilities(marginals, wanted, question)
             wanted = wanted[probability[wanted] >= question.least]
             wanted = wanted[np.argsort(-probability[wanted], kind="stable")]
             of = Index(network.facts.document[network.facts.subject[wanted]], len(ids))
@@ -98,15 +102,17 @@ class Reasoner:
                 said.setdefault((document.id, False), []).extend(denied_facts)
         graph = graph_of([d.facts + said.get((d.id, True), []) for d in batch], self.ignore_case)
         called = {truth: [said.get((d.id, truth), []) for d in batch] for truth in (True, False) if said}
-        verdicts = {truth: placed(graph, facts, self.ignore_case) for truth, facts in called.items()}
+        verdicts = {truth: on_entities_of(graph, facts, self.ignore_case) for truth, facts in called.items()}
         if verdicts:  # a fact that is both stated and denied has only lost some confidence
-            verdicts[False] = verdicts[False].where(~verdicts[False].among(graph.under(verdicts[False].schema)))
+            verdicts[False] = verdicts[False].where(
+                ~verdicts[False].among(graph.renumbered_for(verdicts[False].schema))
+            )
         return graph, verdicts
 
     def _grounded(self, question: Question, graph: Graph, denied: Graph | None) -> Network:
         program = self.program
         if question.stated or question.predicate:  # facts of predicates that no rule knows matter too
-            program = replace(program, rules=program.rules.under(program.rules.schema | graph.schema))
+            program = replace(program, rules=program.rules.renumbered_for(program.rules.schema | graph.schema))
         if question.predicate and program.depth == 1:
             heads = self._named(program.rules.schema.predicates, question.predicate)
             program = replace(program, rules=program.rules[heads[program.rules.head]])
@@ -118,7 +124,7 @@ class Reasoner:
 
         fits = self.fitting(facts, question) & ~batch.is_denied(facts)
         wanted = np.flatnonzero(fits & (~is_stated | question.stated))
-        rounded = _settled(marginals, wanted, question)
+        rounded = _exact_probabilities(marginals, wanted, question)
         probability = rounded[wanted]
         enough = probability >= question.least
         answers.total += int(enough.sum())
@@ -144,7 +150,7 @@ class Reasoner:
         return np.fromiter(map(clean(wanted, self.ignore_case).__eq__, names), bool, len(names))
 
 
-def _settled(marginals: Marginals, wanted: Ints, question: Question) -> Floats:
+def _exact_probabilities(marginals: Marginals, wanted: Ints, question: Question) -> Floats:
     marginals.make_exact(wanted, question.least)
     return marginals.probability.round(12)  # or 1 - (1 - 0.1) would fall just short of 0.1
 

@@ -15,15 +15,15 @@ from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.questions import Question
 from rulestream.rules.measures import calibration_error
 from rulestream.rules.relational.matching import FIT_GROUNDINGS
-from rulestream.stream.facts import Document, affordable, graph_of
+from rulestream.stream.facts import Document, graph_of, within_budget
 
 CANDIDATES = 5000
 
 
 def worth_reviewing(reasoner: Reasoner, stored: StoredDocuments, count: int | None) -> list[dict[str, Any]]:
-    candidates = affordable(stored.sample(CANDIDATES))
+    candidates = within_budget(stored.sample(CANDIDATES))
     judged = map(NameResolver(reasoner.program.rules.schema, reasoner.ignore_case).review, stored.judged(CANDIDATES))
-    reviewed = affordable(Document(id, before) for id, before, after in judged if after is not None)
+    reviewed = within_budget(Document(id, before) for id, before, after in judged if after is not None)
     program = replace(reasoner.program, depth=1)
     wanted, known = (
         ground(program, graph_of([d.facts for d in documents], reasoner.ignore_case), most=FIT_GROUNDINGS)

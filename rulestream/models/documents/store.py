@@ -14,8 +14,8 @@ import orjson
 
 from rulestream.models.documents.anonymous import ANONYMOUS, anonymised, anonymous_id, sample_key
 from rulestream.models.facts.names import Names
-from rulestream.storage.checksums import DamagedError, pack_json, seal, unpack_json
-from rulestream.stream.facts import Document, Fact, Judged, Verdict
+from rulestream.storage.checksums import DamagedError, pack_json, unpack_json, with_checksum
+from rulestream.stream.facts import Document, Fact, ReviewedDocument, Verdict
 from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window
@@ -59,7 +59,7 @@ class StoredDocuments:
         clause = f"WHERE reviewed = ? AND (length(facts) > {_LONG_BYTES}) = ? ORDER BY lot, id"
         return islice(chain.from_iterable(self._documents(clause, reviewed, long) for long in (False, True)), size)
 
-    def judged(self, size: int) -> Iterator[Judged]:
+    def judged(self, size: int) -> Iterator[ReviewedDocument]:
         """Each document that has a review or a verdict. Those that have left the window are anonymised."""
         rows = self.sql.execute(
             """SELECT lot, id, true FROM reviews WHERE after NOTNULL OR id NOT IN (SELECT id FROM documents)
@@ -116,7 +116,7 @@ class StoredDocuments:
     def _as_stored(self, clause: str = "", *values: object) -> Iterator[Document]:
         return map(_document, self.sql.execute(f"SELECT {_COLUMNS} FROM documents {clause}", values))
 
-    def _review(self, id: str) -> Judged:
+    def _review(self, id: str) -> ReviewedDocument:
         key, before, after = self.sql.execute("SELECT lot, before, after FROM reviews WHERE id = ?", [id]).fetchone()
         before, after = (
             blob and self.resolved(Document(id, unpack_json(blob, (id, key)))).facts for blob in (before, after)
@@ -235,7 +235,7 @@ class DocumentStore(StoredDocuments):
         elif self.sql.execute("SELECT 1 FROM verdicts WHERE id = ?", [document.id]).fetchone():
             self._anonymise((document.id, document.facts, None))
 
-    def _anonymise(self, judged: Judged) -> None:
+    def _anonymise(self, judged: ReviewedDocument) -> None:
         id, before, after = judged
         verdicts = list(self.verdicts([id]))
         versions = [before, after or [], [verdict.fact for verdict in verdicts]]
@@ -288,7 +288,7 @@ def _unpickled(database: bytes, names: Names) -> DocumentStore:
 
 def add_checksums(sql: sqlite3.Connection) -> None:
     """Add checksums to the rows of format 1."""
-    sql.create_function("sealed", -1, lambda json, *columns: json and seal(json, key=columns))
+    sql.create_function("sealed", -1, lambda json, *columns: json and with_checksum(json, key=columns))
     sql.create_function("checked_truth", 5, lambda *row: _truth(_verdict(row)))
     sql.execute("UPDATE documents SET facts = sealed(facts, id, lot, time, reviewed)")
     sql.execute("UPDATE reviews SET before = sealed(before, id, lot), after = sealed(after, id, lot)")

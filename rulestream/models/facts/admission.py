@@ -15,11 +15,11 @@ RESERVE = 1.04
 """A full window stretches by this factor for records that are a whole span ahead, or its clock could never move."""
 
 
-def stretched(limit: int, time: int, clock: Clock) -> int:
+def limit_with_reserve(limit: int, time: int, clock: Clock) -> int:
     return int(limit * RESERVE) if clock.span and NO_TIME < clock.now < time - clock.span else limit
 
 
-def usable(parsed: Parsed) -> Parsed:
+def require_valid(parsed: Parsed) -> Parsed:
     if parsed.problems:
         line, problem = min(parsed.problems.items())
         raise UsageError(f"the rule at line {line} cannot be used: {problem}")

@@ -32,7 +32,7 @@ class Background:
         """The imported rules and the ontology's, under the names that their predicates have in the data."""
         rules = imported | HornRules.of(self.ontology.rules([*predicates, *joins])) if self.ontology else imported
         names = replace(rules.schema, predicates=tuple(joins.get(name, name) for name in rules.schema.predicates))
-        return self.allowed(replace(rules, schema=names).under(names | Schema()))
+        return self.allowed(replace(rules, schema=names).renumbered_for(names | Schema()))
 
     def chains(self, imported: HornRules, given: HornRules) -> bool:
         """Whether the given rules are to be applied to each other's results, until nothing more follows."""

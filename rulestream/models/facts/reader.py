@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
-from rulestream.errors import UsageError
+from rulestream.errors import RulestreamError, UsageError
 from rulestream.inference.program import Program
-from rulestream.models.arguments import checked
+from rulestream.models.arguments import parse_options
 from rulestream.models.base import KindReader
 from rulestream.models.facts import report, state
 from rulestream.models.facts.labels import Labels
@@ -108,7 +108,7 @@ class FactReader(KindReader):
 
     def rules(self, **options: Any) -> Table:
         options.pop("associations", None)  # there are none to tell them from
-        query, published = checked(FactRuleQuery, options, "a facts model"), state.rules(self.store)
+        query, published = parse_options(FactRuleQuery, options, "a facts model"), state.rules(self.store)
         predicates, stated = published.schema.predicates, state.stated(self.store)
         if_, then = (list(map(self.predicate_named, names)) for names in (query.if_, query.then))
         notes = [unknown("predicate", name, nearest(name, predicates)) for name in if_ + then if name not in predicates]
@@ -126,7 +126,7 @@ class FactReader(KindReader):
             return [predicates.index(name) for name in names if name in predicates]
 
         counts = np.array([stated.get(name, 0) for name in predicates], int)
-        keep(rules.oriented(counts, query.heads, query.top_per_head), "by `heads` or `top_per_head`")
+        keep(rules.filter_heads(counts, query.heads, query.top_per_head), "by `heads` or `top_per_head`")
         for name in if_:
             keep(np.asarray(np.isin(rules.steps // 2, numbers(name)).any(axis=1)), "by `if_`")
         if then:
@@ -159,7 +159,7 @@ class FactReader(KindReader):
         return table or table.noting("No such constraint was learned; `ontology` declares some.")
 
     def check(self, records: "Input | None", brief: bool = False, **options: Any) -> Table:
-        question = self.labels.asked(checked(Question, {"explain": True} | options, "a check"))
+        question = self.labels.asked(parse_options(Question, {"explain": True} | options, "a check"))
         if question.min_probability is not None or question.stated:
             raise UsageError("`min_probability` and `stated` do not apply to a check")
         if records is None:
@@ -233,7 +233,7 @@ class FactReader(KindReader):
         return self._format("documents" if shapes == ["documents"] else "triples")
 
     def query(self, depth: int | None = None, **options: Any) -> Answers:
-        reasoner, question = self.reasoner(depth), self.labels.asked(checked(Question, options, "a query"))
+        reasoner, question = self.reasoner(depth), self.labels.asked(parse_options(Question, options, "a query"))
         answers = self._with_columns(reasoner.query(question), question)
         if not answers:
             answers.noting(*list(reasoner.misspelt(question)) or self._why_no_answers(answers, question))
@@ -244,11 +244,11 @@ class FactReader(KindReader):
     ) -> Iterator[Answers]:
         reasoner, labels = self.reasoner(depth), self.labels
         self.store.release()
-        for question in [checked(Question, options | dict(pattern), "a query") for pattern in patterns]:
+        for question in [parse_options(Question, options | dict(pattern), "a query") for pattern in patterns]:
             yield self._with_columns(reasoner.query(labels.asked(question)), question)
 
     def infer(self, records: "Input", depth: int | None = None, **options: Any) -> Answers:
-        question = self.labels.asked(checked(Question, options, "a query"))
+        question = self.labels.asked(parse_options(Question, options, "a query"))
         answers = self.reasoner(depth).infer(self.documents(records), question).noting(*records.notes)
         if not answers:
             answers.noting(*self._why_no_answers(answers, question))
@@ -256,7 +256,9 @@ class FactReader(KindReader):
 
     def export(self, to: str, **options: Any) -> Text:
         if to not in ("problog", "anyburl"):
-            raise UsageError(f"{self.store.path} is a facts model, which exports to problog or anyburl; not {to!r}")
+            raise RulestreamError(
+                f"{self.store.path} is a facts model, which exports to problog or anyburl; not {to!r}"
+            )
         if options:
             raise UsageError("the options that choose rules apply to `to=pmml`")
         program = self.program()

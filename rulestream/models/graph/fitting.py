@@ -32,7 +32,7 @@ from rulestream.rules.relational.graph.counts import PathCounts, TooManyCountsEr
 from rulestream.rules.relational.graph.edges import ENTITY_BITS, HUB, STEP_MASK, both_ways, forwards, packed
 from rulestream.rules.relational.graph.redundancy import ConstantRules, with_shares
 from rulestream.rules.relational.graph.search import ScoredPaths, best_paths
-from rulestream.rules.relational.graph.workers import Effort
+from rulestream.rules.relational.graph.workers import SearchBudget
 from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.paths import step_numbers
 from rulestream.rules.relational.rules import HornRules, best_supported
@@ -53,8 +53,10 @@ class GraphFitter:
     background: Background
 
     @cached_property
-    def effort(self) -> Effort:
-        return Effort(self.settings.budget, self.settings.seed, self.settings.threads, len(self.snapshot["names"][0]))
+    def effort(self) -> SearchBudget:
+        return SearchBudget(
+            self.settings.budget, self.settings.seed, self.settings.threads, len(self.snapshot["names"][0])
+        )
 
     @cached_property
     def names(self) -> Names:
@@ -187,7 +189,7 @@ class GraphFitter:
         return with_shares(graph, self._oriented(rules), self.effort)
 
     def _oriented(self, rules: HornRules) -> HornRules:
-        return self.background.allowed(rules).oriented(self.stated, self.settings.heads, self.settings.top_per_head)
+        return self.background.allowed(rules).filter_heads(self.stated, self.settings.heads, self.settings.top_per_head)
 
     def _with_similarity(self, rules: HornRules) -> HornRules:
         return with_similarity(rules, self.settings, self.lexicon)

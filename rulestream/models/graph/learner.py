@@ -7,8 +7,8 @@ from os import PathLike
 from typing import Any, Literal, Self
 
 from rulestream.inference.program import Program
-from rulestream.models.arguments import checked, from_parameters
-from rulestream.models.facts.admission import read_messages, refuse_any, usable
+from rulestream.models.arguments import from_parameters, parse_options
+from rulestream.models.facts.admission import read_messages, refuse_any, require_valid
 from rulestream.models.facts.background import Background
 from rulestream.models.facts.names import Names, is_same_as
 from rulestream.models.facts.questions import Answers, Question
@@ -18,12 +18,12 @@ from rulestream.models.facts.weights import lexicon_for
 from rulestream.models.graph.fitting import GraphFitter
 from rulestream.models.graph.quota import refusals
 from rulestream.models.graph.reasoner import GraphReasoner
-from rulestream.models.graph.records import Records, without_unused_names
+from rulestream.models.graph.records import TripleWindow, without_unused_names
 from rulestream.models.graph.resolution import resolved, with_every_spelling
 from rulestream.models.graph.scores import filtered_scores
 from rulestream.models.graph.settings import GraphSettings
 from rulestream.models.graph.state import GraphState
-from rulestream.models.saving import changed, save
+from rulestream.models.saving import non_defaults, save
 from rulestream.ontology.declared import Ontology
 from rulestream.rules.relational.graph.counts import PathCounts
 from rulestream.rules.relational.parsing import Parsed, parse
@@ -76,7 +76,7 @@ class GraphLearner:
         self.background = Background(Ontology(ontology or ""), self.settings.ban, labels)
         self.lexicon = lexicon_for(self.settings, labels)
         self.names = Names.of(aliases, self.settings.ignore_case)
-        self.records = Records(Window.parse(self.settings.window), self.settings.ignore_case)
+        self.records = TripleWindow(Window.parse(self.settings.window), self.settings.ignore_case)
         self.counted, self.imported = PathCounts(), Program(HornRules.of([]))
 
     def __len__(self) -> int:
@@ -102,7 +102,7 @@ class GraphLearner:
         spellings = {*records.predicates.names, *(clean(fact[1], case) for fact, _, _ in statements)}
         names = self.names.joining(dict.fromkeys(spellings, 1), self.settings)
         if any(map(is_same_as, spellings)):
-            trial = Records(Window(), case).restore(**records.snapshot())
+            trial = TripleWindow(Window(), case).restore(**records.snapshot())
             trial.add([statement for statement in statements if is_same_as(statement[0][1])])
             names = resolved(trial.snapshot(), names).names
         return list(with_every_spelling(statements, names))
@@ -114,7 +114,7 @@ class GraphLearner:
 
     def import_rules(self, text: str) -> Self:
         """Add rules in ProbLog's or AnyBURL's syntax. They keep their weights, whatever is learned."""
-        return self.add_rules(usable(parse(text, shared=True)))
+        return self.add_rules(require_valid(parse(text, shared=True)))
 
     def add_rules(self, parsed: Parsed, replace: bool = False) -> Self:
         before = Program(HornRules.of([])) if replace else self.imported
@@ -138,7 +138,7 @@ class GraphLearner:
             store.set("aliases", self.names.aliases or None)
             store.set("fit", {})
 
-        save(path, changed(self.settings, format="triples"), self.records.arrived, fill)
+        save(path, non_defaults(self.settings, format="triples"), self.records.arrived, fill)
 
     def counts(self) -> PathCounts:
         """Bring the counts of all paths of one and two facts up to date, without a search or a fit."""
@@ -155,17 +155,17 @@ class GraphLearner:
 
     def query(self, **question: Any) -> Answers:
         """The keywords are those of `Question`."""
-        answers = self._reasoner.query(asked := checked(Question, question, "a query"))
+        answers = self._reasoner.query(asked := parse_options(Question, question, "a query"))
         return answers or answers.noting(*self._reasoner.misspelt(asked))
 
     def infer(self, triples: Triples, **question: Any) -> Answers:
         """What these triples would make more probable about their entities. They are not learned."""
-        return self._reasoner.infer([Document("", _facts(triples))], checked(Question, question, "a query"))
+        return self._reasoner.infer([Document("", _facts(triples))], parse_options(Question, question, "a query"))
 
     def check(self, triples: Triples | None = None, **question: Any) -> Answers:
         """How likely each of these triples is or, without any, each stated one, the least likely first."""
         facts = None if triples is None else _facts(triples)
-        return self._reasoner.check(facts, checked(Question, question, "a check"))
+        return self._reasoner.check(facts, parse_options(Question, question, "a check"))
 
     def evaluate(self, test: Triples, known: Triples = ()) -> dict[str, Any]:
         """Filtered MRR and Hits@k. `known` are further true triples, which do not count as wrong answers."""

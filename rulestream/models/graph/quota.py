@@ -7,8 +7,8 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from rulestream.models.facts.admission import stretched
-from rulestream.models.graph.records import Records, size_of_names
+from rulestream.models.facts.admission import limit_with_reserve
+from rulestream.models.graph.records import TripleWindow, size_of_names
 from rulestream.rules.arrays import Index, Ints
 from rulestream.rules.relational.facts import NONE
 from rulestream.rules.relational.graph.edges import unpacked
@@ -23,7 +23,7 @@ _VOCABULARY_OF = (0, 1, 0, 2, 2)
 _CHARACTERS = 3
 
 
-def refusals(records: Records, statements: Sequence[Statement]) -> dict[int, str]:
+def refusals(records: TripleWindow, statements: Sequence[Statement]) -> dict[int, str]:
     """The reasons why some of the statements must not be learned, by their places."""
     facts = [fact for fact, _, _ in statements]
     spellings = [{fact[place] for place in places for fact in facts} - {None} for places in ((0, 2), (1,), (3, 4))]
@@ -38,7 +38,7 @@ def refusals(records: Records, statements: Sequence[Statement]) -> dict[int, str
 class _Simulation:
     """Plays a batch through the window. Each row, the window's and then the batch's, is the numbers of five names."""
 
-    def __init__(self, records: Records, statements: Sequence[Statement]) -> None:
+    def __init__(self, records: TripleWindow, statements: Sequence[Statement]) -> None:
         self._records, self._statements, self._rows = records, statements, records.rows
         self._new: list[dict[str, int]] = [{}, {}, {}]
         subject, step, object = unpacked(self._rows["fact"])
@@ -78,7 +78,7 @@ class _Simulation:
             if over := [
                 f"it would make {total:,} {vocabulary} in the window, and a graph may have {limit:,}"
                 for (vocabulary, limit), total, was in zip(LIMITS.items(), self._totals, before, strict=True)
-                if total > max(was, stretched(limit, time, clock))
+                if total > max(was, limit_with_reserve(limit, time, clock))
             ]:
                 self._hold(row, False)
                 yield place, f"{over[0]}; a narrower `window` leaves room"

@@ -20,7 +20,7 @@ from rulestream.inference.graph.program import GraphProgram
 from rulestream.models.facts.names import Names
 from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.models.facts.spelling import unknown
-from rulestream.models.graph.records import Records, as_graph
+from rulestream.models.graph.records import TripleWindow, as_graph
 from rulestream.models.graph.resolution import resolved
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.suggestions import nearest
@@ -63,7 +63,7 @@ class GraphReasoner:
     def infer(self, documents: Iterable[Document], question: Question) -> Answers:
         """The facts about their entities that become more probable when all their facts are added to the graph."""
         facts = [fact for document in documents for fact in document.facts]
-        records = Records(Window(), self._spellings.ignore_case).restore(**self._snapshot)
+        records = TripleWindow(Window(), self._spellings.ignore_case).restore(**self._snapshot)
         records.add([(fact, NO_TIME, False) for fact in facts])
         joins = {name: self._spellings.predicate(name) for name in records.predicates.names}
         grown = GraphReasoner(records.snapshot(), replace(self._given_names, joins=joins), self._program)

@@ -24,7 +24,7 @@ _SLACK_CHARACTERS = 10_000_000
 _SPARE_NAMES = 1000
 
 
-class Records:
+class TripleWindow:
     """A retraction removes every earlier record of its fact. Those still take their places in a window of records.
 
     Where no record ever leaves, a fact's records share a row, with their last number and highest time and confidence.

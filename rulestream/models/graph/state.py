@@ -6,7 +6,7 @@ from typing import Any, Self
 import orjson
 
 from rulestream.inference.graph.program import Calibration, GraphProgram
-from rulestream.models.graph.records import Records
+from rulestream.models.graph.records import TripleWindow
 from rulestream.models.settings import Settings
 from rulestream.ontology.constraints import Constraints
 from rulestream.rules.relational.rules import Cardinality
@@ -51,7 +51,7 @@ def snapshot(store: Store) -> dict[str, Any]:
     if saved and "clock" in saved and not store.sql.execute("SELECT 1 FROM triples").fetchone():
         return saved
     settings = Settings.stored(store).input
-    records = Records(Window.parse(settings.window), bool(settings.ignore_case))
+    records = TripleWindow(Window.parse(settings.window), bool(settings.ignore_case))
     if saved:
         saved.pop("newest", None)  # format 1's clock, which a stray may have set
         records.restore(**saved)

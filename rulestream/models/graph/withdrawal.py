@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rulestream.models.graph.records import Records, stance
+from rulestream.models.graph.records import TripleWindow, stance
 from rulestream.models.graph.writer import GraphWriter
 from rulestream.models.writer import Writer
 from rulestream.rules.relational.graph.edges import unpacked
@@ -53,13 +53,13 @@ def withdraw(writer: Writer, learned: dict[str, Any]) -> int:
     return int(last - arrived)
 
 
-def _checksum(records: Records, row: Any) -> int:
+def _checksum(records: TripleWindow, row: Any) -> int:
     subject, step, object = unpacked(row["fact"])
     entities, types = records.entities.names, [records.types.names[type] for type in row["types"] if type >= 0]
     names = entities[subject], records.predicates.names[step // 2], entities[object], *types
     return checksum("\n".join([*names, str(stance(row["confidence"]))]))
 
 
-def _records(writer: Writer) -> Records:
+def _records(writer: Writer) -> TripleWindow:
     assert isinstance(writer.model, GraphWriter)
     return writer.model.learner.records

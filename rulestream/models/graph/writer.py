@@ -88,7 +88,7 @@ class GraphWriter(FactWriter[GraphFitter]):
     def publish(self, wait: bool) -> dict[str, Any]:
         if self._log_bytes > (0 if wait else _LOG_SHARE * self._snapshot_bytes):
             self._checkpoint()
-        self._store.set("edition", uuid4().hex)
+        self._store.set("publication_id", uuid4().hex)
         return super().publish(wait)
 
     @staticmethod

@@ -35,7 +35,7 @@ def alert_rules(examples: OutcomeExamples, settings: SequenceSettings, sequences
     episodes, outcome = examples.sequences, examples.outcome
     waits = outcome.waits(episodes)[(episodes.times > UNTIMED) & (episodes.events != outcome.code)]
     waits = waits[waits < FOREVER]
-    if settings.reach or not len(waits) or np.count_nonzero(episodes.events == outcome.code) <= sequences:
+    if settings.within_ms or not len(waits) or np.count_nonzero(episodes.events == outcome.code) <= sequences:
         return _likely(examples, settings)
 
     def f1(rules: list[Row]) -> float:
@@ -50,7 +50,7 @@ def alert_rules(examples: OutcomeExamples, settings: SequenceSettings, sequences
 def _likely(examples: OutcomeExamples, settings: SequenceSettings) -> list[Row]:
     rules = rule_table(examples.patterns(settings), {"sort": "probability"}).head(MOST_RULES)
     likely = (rule for rule in rules if rule["probability"] >= settings.alert_probability)
-    within = settings.reach and settings.reach / 1000
+    within = settings.within_ms and settings.within_ms / 1000
     return [{name: rule[name] for name in FIELDS} | {"within": within} for rule in likely]
 
 

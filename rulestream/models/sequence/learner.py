@@ -8,20 +8,20 @@ from typing import Any, Self
 import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.models.arguments import as_basket, as_limit, checked, from_parameters
+from rulestream.models.arguments import as_basket, as_limit, from_parameters, parse_options
 from rulestream.models.association import basket_rows
 from rulestream.models.association.changes import Period, compare_periods
 from rulestream.models.association.input import as_baskets
 from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, RuleTable
 from rulestream.models.results import ListTable, Row
-from rulestream.models.saving import changed, save
+from rulestream.models.saving import non_defaults, save
 from rulestream.models.sequence import alerts
 from rulestream.models.sequence.outcomes import examples_of
 from rulestream.models.sequence.predictions import LEARNED_EVENTS, Predictor
 from rulestream.models.sequence.settings import SequenceSettings
 from rulestream.models.sequence.state import Checkpoint
 from rulestream.models.sequence.tables import SequenceQuery, rule_table
-from rulestream.models.sequence.window import Contents, SequenceWindow, in_time_order
+from rulestream.models.sequence.window import SequenceWindow, WindowSnapshot, in_time_order
 from rulestream.rules.arrays import Ints, offsets_of
 from rulestream.rules.sequential.analysis import Analysis
 from rulestream.rules.sequential.patterns import Patterns
@@ -65,7 +65,7 @@ class SequenceLearner:
         self.target, self.next_serial = target, 0
         self.window = SequenceWindow(Window.parse(window), parse_span(gap) if gap else None, ignore_case)
         self.analysis = self.new_analysis()
-        self._contents: Contents | None = None
+        self._contents: WindowSnapshot | None = None
         self._described: Patterns | None = None
         self._predictor: Predictor | None = None
 
@@ -98,7 +98,7 @@ class SequenceLearner:
     def refusals(self, batch: Baskets) -> dict[int, str]:
         """The records that lack the times that the settings need, each with the reason."""
         keyed = np.zeros(len(batch), np.bool_) if batch.keys is None else np.array(list(map(bool, batch.keys)), bool)
-        if self.settings.reach:
+        if self.settings.within_ms:
             rows, setting = np.flatnonzero(~keyed | (batch.times == NO_TIME)), "within"
         else:
             rows, setting = np.flatnonzero(keyed & (batch.times == NO_TIME) & bool(self.window.gap)), "gap"
@@ -118,7 +118,7 @@ class SequenceLearner:
         """The options are `closed`, `maximal`, `min_size`, `max_size`, `min_support` and `max_support`."""
         contents = self.contents
         patterns = self.patterns if self.target else self.analysis.counts(contents.snapshot, contents.names)
-        return ItemsetTable(patterns, checked(ItemsetFilter, options, "itemsets"))
+        return ItemsetTable(patterns, parse_options(ItemsetFilter, options, "itemsets"))
 
     def rules(self, **options: Any) -> RuleTable:
         """The rules that order explains, or `all=True` for all. The options are those of `rulestream rules`."""
@@ -131,7 +131,7 @@ class SequenceLearner:
 
     def evaluate(self, later: Any, top: int = 10, **columns: Any) -> ListTable:
         """On sequences not yet learned: the alerts for the watched event or the target, or else the next events."""
-        if not isinstance(later, Contents):
+        if not isinstance(later, WindowSnapshot):
             later = self.gathered([self._batch(later, **columns)])
         if watched := self.settings.watched or self.target:
             examples = examples_of(later, watched, self.window.gap, recurs=True)
@@ -140,14 +140,16 @@ class SequenceLearner:
 
     def changes(self, earlier: Self, **options: Any) -> ListTable:
         """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier sequences."""
-        before, now = (Period(one.patterns, one._count) for one in (self.like(earlier.contents), self))
+        before, now = (Period(one.patterns, one._count) for one in (self.copy_with(earlier.contents), self))
         return compare_periods(before, now, SequenceQuery.of(options, self.patterns), tuple)
 
     def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:
         """Learners of the window before and from a time, its last span such as `7d`, or its last so many sequences."""
         contents = self.contents
         recent = is_recent(contents.times, max(len(contents) // 2, 1) if since is None else since)
-        return self.like(contents.take(np.flatnonzero(~recent))), self.like(contents.take(np.flatnonzero(recent)))
+        return self.copy_with(contents.take(np.flatnonzero(~recent))), self.copy_with(
+            contents.take(np.flatnonzero(recent))
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model's file, which the commands and the daemon open."""
@@ -157,10 +159,10 @@ class SequenceLearner:
             Checkpoint.of(self.window, self.next_serial).save(store)
 
         given = {name: value for name, value in (self._input | self._columns).items() if value and value != "all"}
-        save(path, changed(self.settings, format="sequences", **given), self.window.records, fill)
+        save(path, non_defaults(self.settings, format="sequences", **given), self.window.records, fill)
 
     @property
-    def contents(self) -> Contents:
+    def contents(self) -> WindowSnapshot:
         if self._contents is None:
             self._contents = self.window.contents()
         return self._contents
@@ -173,30 +175,30 @@ class SequenceLearner:
         return self._described
 
     def new_analysis(self) -> Analysis:
-        return Analysis(self.settings.limits, self.settings.reach)
+        return Analysis(self.settings.limits, self.settings.within_ms)
 
-    def patterns_of(self, contents: Contents, analysis: Analysis) -> Patterns:
+    def patterns_of(self, contents: WindowSnapshot, analysis: Analysis) -> Patterns:
         """This and the next two read only the settings, so they may run on any thread."""
         if self.target:
             return examples_of(contents, self.target, self.window.gap).patterns(self.settings)
         return analysis.described(contents.snapshot, contents.names)
 
-    def alert_rules_of(self, contents: Contents, watched: str) -> list[Row]:
+    def alert_rules_of(self, contents: WindowSnapshot, watched: str) -> list[Row]:
         examples = examples_of(contents, watched, self.window.gap, recurs=True)
         return alerts.alert_rules(examples, self.settings, len(contents))
 
     @staticmethod
-    def predictor_of(contents: Contents) -> Predictor:
+    def predictor_of(contents: WindowSnapshot) -> Predictor:
         now = int(contents.times.max(initial=NO_TIME))
         return Predictor.fit(contents.newest(LEARNED_EVENTS), contents.names, now)
 
-    def like(self, contents: Contents) -> Self:
+    def copy_with(self, contents: WindowSnapshot) -> Self:
         """A learner with these settings that answers for just these sequences, and is not to be updated."""
         other = type(self)(**vars(self.settings), **self._input)
         other._contents = contents
         return other
 
-    def gathered(self, batches: Iterable[Baskets]) -> Contents:
+    def gathered(self, batches: Iterable[Baskets]) -> WindowSnapshot:
         """The sequences that these records make under our gap, in no window."""
         window = SequenceWindow(Window(), self.window.gap, self.window.names.ignore_case)
         for batch in batches:
@@ -211,7 +213,7 @@ class SequenceLearner:
         codes = {name: code for code, name in enumerate(names)}
         events = np.array([codes.get(name, len(codes)) for pattern in patterns for name in pattern], np.int64)
         trie, nodes = PatternTrie.of(
-            events, offsets_of(np.array(list(map(len, patterns)), np.int64)), self.settings.reach
+            events, offsets_of(np.array(list(map(len, patterns)), np.int64)), self.settings.within_ms
         )
         trie.count(sequences, 1)
         return trie.column(COUNT)[nodes]

@@ -6,10 +6,10 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.models.sequence.settings import SequenceSettings
-from rulestream.models.sequence.window import Contents
+from rulestream.models.sequence.window import WindowSnapshot
 from rulestream.rules.arrays import Bools
 from rulestream.rules.association.naming import find_items
-from rulestream.rules.sequential.analysis import foretelling
+from rulestream.rules.sequential.analysis import outcome_rules
 from rulestream.rules.sequential.outcomes import FOREVER, Outcome
 from rulestream.rules.sequential.patterns import Patterns
 from rulestream.rules.sequential.sequences import UNTIMED, Sequences
@@ -27,7 +27,7 @@ class OutcomeExamples(NamedTuple):
     """Until when the sequences were followed."""
 
     def patterns(self, settings: SequenceSettings) -> Patterns:
-        return foretelling(self.sequences, self.names, self.outcome, self.now, settings.limits, settings.reach)
+        return outcome_rules(self.sequences, self.names, self.outcome, self.now, settings.limits, settings.within_ms)
 
 
 def outcome_named(text: str, names: list[str], recurs: bool) -> tuple[Outcome, list[str]]:
@@ -42,7 +42,7 @@ def outcome_named(text: str, names: list[str], recurs: bool) -> tuple[Outcome, l
     return Outcome(event, code, recurs), list(known)
 
 
-def examples_of(contents: Contents, text: str, gap: int | None, recurs: bool = False) -> OutcomeExamples:
+def examples_of(contents: WindowSnapshot, text: str, gap: int | None, recurs: bool = False) -> OutcomeExamples:
     outcome, names = outcome_named(text, contents.names[:], recurs)
     sequences, now = contents.sequences, int(contents.times.max(initial=NO_TIME))
     examples = outcome.examples(sequences, _ended(sequences, now, gap))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from rulestream.models.arguments import checked
+from rulestream.models.arguments import parse_options
 from rulestream.models.association import basket_rows
 from rulestream.models.association.tables import ItemsetFilter, ItemsetTable
 from rulestream.models.base import KindReader
@@ -29,7 +29,7 @@ class SequenceReader(KindReader):
         return table.summary() if summary else table
 
     def itemsets(self, **options: Any) -> ItemsetTable:
-        return ItemsetTable(state.patterns(self.store), checked(ItemsetFilter, options, "itemsets"))
+        return ItemsetTable(state.patterns(self.store), parse_options(ItemsetFilter, options, "itemsets"))
 
     def recommend(self, items: Sequence[str], limit: int | None) -> ListTable:
         return self.cached("predictor", lambda: state.predictor(self.store)).recommend(items, limit)
@@ -48,7 +48,7 @@ class SequenceReader(KindReader):
         contents = learner.contents
         first, last = np.split(contents.by_start(), [int(LEARNED_SHARE * len(contents))])
         note = f"Learned the first {plural(len(first), 'sequence')} again, to score the last {len(last):,}."
-        return learner.like(contents.take(first)).evaluate(contents.take(last), top or 10).noting(note)
+        return learner.copy_with(contents.take(first)).evaluate(contents.take(last), top or 10).noting(note)
 
     def figures(self, **options: Any) -> Figures:
         return report.figures(state.patterns(self.store), self.store.get("alert rules"), options)

@@ -39,7 +39,7 @@ class SequenceSettings:
         return AssociationSettings(**{name: getattr(self, name) for name in names}).limits
 
     @property
-    def reach(self) -> int | None:
+    def within_ms(self) -> int | None:
         """`within`, in milliseconds."""
         return None if self.within in (None, "none") else parse_span(str(self.within))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rulestream.errors import UsageError
-from rulestream.models.arguments import checked
+from rulestream.models.arguments import parse_options
 from rulestream.models.association.tables import RuleQuery, RuleTable, threshold_in_force
 from rulestream.models.results import plural
 from rulestream.rules.association.filtering import Test
@@ -26,7 +26,7 @@ class SequenceQuery(RuleQuery):
     def of(cls, options: dict[str, Any], patterns: Patterns) -> "SequenceQuery":
         """A sign of a rare outcome is worth reading at any confidence."""
         given = {name: value for name, value in options.items() if value is not None}
-        query = checked(cls, ({"min_confidence": 0} if patterns.outcome else {}) | given, WHAT)
+        query = parse_options(cls, ({"min_confidence": 0} if patterns.outcome else {}) | given, WHAT)
         if query.negative:
             raise UsageError("`negative` does not apply to sequences; learn with `target='not EVENT'`")
         if query.max_then != 1:

@@ -33,7 +33,7 @@ class Events(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Run:
+class KeyedSequence:
     """A key's sequence. Its events are in a row of the log or, while it grows, at hand."""
 
     key: str
@@ -44,7 +44,7 @@ class Run:
 
 
 @dataclass(frozen=True, eq=False)
-class Contents:
+class WindowSnapshot:
     """A window at one moment, which any thread may read."""
 
     snapshot: Snapshot
@@ -53,7 +53,7 @@ class Contents:
     """The time that places each row of the log in a window."""
 
     @classmethod
-    def of(cls, sequences: Sequences, names: list[str], times: Ints) -> "Contents":
+    def of(cls, sequences: Sequences, names: list[str], times: Ints) -> "WindowSnapshot":
         return cls(Snapshot.of(sequences), names, times)
 
     def __len__(self) -> int:
@@ -78,8 +78,8 @@ class Contents:
         count = np.searchsorted(np.cumsum(self.sequences.sizes[order[::-1]]), events) + 1
         return self.sequences.take(order[-count:])
 
-    def take(self, rows: Ints) -> "Contents":
-        return Contents.of(self.sequences.take(rows), self.names, self.times[rows])
+    def take(self, rows: Ints) -> "WindowSnapshot":
+        return WindowSnapshot.of(self.sequences.take(rows), self.names, self.times[rows])
 
 
 class SequenceWindow:
@@ -89,16 +89,16 @@ class SequenceWindow:
         self.window, self.gap, self.clock = window, gap, Clock(window.span)
         self.names = Vocabulary(ignore_case)
         self.size = self.records = self.late = self.cuts = 0
-        self.of_key: dict[str, list[Run]] = {}
-        self.grown: dict[Run, int] = {}
+        self.of_key: dict[str, list[KeyedSequence]] = {}
+        self.grown: dict[KeyedSequence, int] = {}
         """The sequences that the last batch added to, each with the earliest time that it added."""
-        self._growing = OrderedDict[Run, None]()
+        self._growing = OrderedDict[KeyedSequence, None]()
         self._compact_at = FIRST_COMPACTION
         self._reset()
 
     def _reset(self) -> None:
         self._log, self._head = SequenceLog(), 0  # no row before the head is alive
-        self._runs: list[Run | None] = []
+        self._runs: list[KeyedSequence | None] = []
         self._row_times, self._serials = np.empty(0, np.int64), np.empty(0, np.int64)
 
     def add(self, batch: Baskets, serials: Ints, expire: bool = True) -> None:
@@ -111,9 +111,9 @@ class SequenceWindow:
             (self._add_events if keyed[rows[0]] else self._add_whole)(batch[rows], serials[rows], expire)
         return None
 
-    def contents(self) -> Contents:
+    def contents(self) -> WindowSnapshot:
         self.flush()
-        return Contents(self._log.snapshot(), self.names.names, self._row_times[: self._log.size])
+        return WindowSnapshot(self._log.snapshot(), self.names.names, self._row_times[: self._log.size])
 
     def serials(self) -> Ints:
         """Those of the records that are in the window, in order."""
@@ -144,7 +144,7 @@ class SequenceWindow:
         batch = Baskets([*contents.names, SAME_TIME], items, offsets, times).with_used_names()
         return replace(batch, keys=keys, opened=times) if any(keys) else batch, serials[firsts]
 
-    def events_of(self, run: Run) -> Events:
+    def events_of(self, run: KeyedSequence) -> Events:
         if run.events:
             return run.events
         rows = self._log.rows
@@ -208,7 +208,7 @@ class SequenceWindow:
             if self.size > room:
                 self._trim(int(room))
 
-    def _run_for(self, key: str, time: int, cutoff: int) -> Run | None:
+    def _run_for(self, key: str, time: int, cutoff: int) -> KeyedSequence | None:
         """The sequence that an event joins or starts; none if it is too late for the window."""
         runs, gap = self.of_key.get(key) or [], self.gap or inf
         place = bisect_right(runs, time, key=_FIRST)
@@ -226,23 +226,23 @@ class SequenceWindow:
         if time < cutoff:
             self.late += 1
             return None
-        runs.insert(place, run := Run(key, time, time, Events(array("i"), array("q"), array("q"))))
+        runs.insert(place, run := KeyedSequence(key, time, time, Events(array("i"), array("q"), array("q"))))
         self.of_key[key], self._growing[run] = runs, None
         self.size += 1
         return run
 
-    def _cut(self, run: Run) -> None:
+    def _cut(self, run: KeyedSequence) -> None:
         """A sequence that passes the limit becomes two, so that a key that never pauses goes on being learned."""
         events, runs = self._open(run), self.of_key[run.key]
         half = len(events.times) // 2
-        later = Run(run.key, events.times[half], run.last, Events(*(column[half:] for column in events)))
+        later = KeyedSequence(run.key, events.times[half], run.last, Events(*(column[half:] for column in events)))
         for column in events:
             del column[half:]
         run.last, self._growing[later], self.grown[later] = events.times[-1], None, self.grown[run]
         runs.insert(runs.index(run) + 1, later)
         self.size, self.records, self.cuts = self.size + 1, self.records + 1, self.cuts + 1
 
-    def _open(self, run: Run) -> Events:
+    def _open(self, run: KeyedSequence) -> Events:
         if run.events:
             self._growing.move_to_end(run)
             return run.events
@@ -250,7 +250,7 @@ class SequenceWindow:
         self._log.alive[run.row], self._runs[run.row] = False, None
         return run.events
 
-    def _drop(self, run: Run) -> None:
+    def _drop(self, run: KeyedSequence) -> None:
         if run.events:
             del self._growing[run]
         else:
@@ -290,7 +290,7 @@ class SequenceWindow:
             self._append(sequences, serials, sequences.times[sequences.offsets[1:] - 1], [*runs])
             self._growing.clear()
 
-    def _append(self, sequences: Sequences, serials: Ints, times: Ints, runs: list[Run | None]) -> None:
+    def _append(self, sequences: Sequences, serials: Ints, times: Ints, runs: list[KeyedSequence | None]) -> None:
         log, first, start = self._log, self._log.size, self._log.events
         log.append(sequences)
         self._row_times, self._serials = with_room(self._row_times, log.size), with_room(self._serials, log.events)

@@ -17,7 +17,7 @@ from rulestream.models.sequence.learner import SequenceLearner
 from rulestream.models.sequence.outcomes import outcome_named
 from rulestream.models.sequence.settings import SequenceSettings
 from rulestream.models.sequence.state import LAST_ALERTS, Checkpoint, Results
-from rulestream.models.sequence.window import Contents
+from rulestream.models.sequence.window import WindowSnapshot
 from rulestream.models.settings import Settings
 from rulestream.rules.association.naming import not_found
 from rulestream.rules.sequential.analysis import Analysis
@@ -130,7 +130,7 @@ class SequenceWriter(MiningWriter[Results]):
         return mined.save(self._store)
 
 
-def results_of(learner: SequenceLearner, contents: Contents, analysis: Analysis) -> Results:
+def results_of(learner: SequenceLearner, contents: WindowSnapshot, analysis: Analysis) -> Results:
     watched = learner.settings.watched
     alert_rules = learner.alert_rules_of(contents, watched) if watched else None
     return Results(learner.patterns_of(contents, analysis), learner.predictor_of(contents), alert_rules, len(contents))

@@ -103,7 +103,7 @@ class Itemsets:
         sizes = self.sizes[itemsets]
         return self.items[self.lattice.members[spans(self.lattice.offsets[itemsets], sizes)]], offsets_of(sizes)
 
-    def spell(self, itemsets: Ints) -> list[list[str]]:
+    def names_of(self, itemsets: Ints) -> list[list[str]]:
         items, offsets = self.contents(itemsets)
         names, ends = list(map(self.names.__getitem__, items.tolist())), offsets.tolist()
         return [sorted(names[first:end]) for first, end in pairwise(ends)]

@@ -28,7 +28,7 @@ def merge(shards: Sequence[Itemsets], asked: int, most: int, recount: Recount) -
         counts[place] += shard.counts
         at_most += ~has * (shard.min_count - 1)
     doubtful = [np.flatnonzero(~has & (counts + at_most >= threshold)) for has in known]
-    for itemsets, found in zip(doubtful, recount(list(map(union.spell, doubtful))), strict=True):
+    for itemsets, found in zip(doubtful, recount(list(map(union.names_of, doubtful))), strict=True):
         counts[itemsets] += found
     if np.count_nonzero(counts[1:] >= threshold) > most:
         threshold = int(np.partition(counts[1:], -most - 1)[-most - 1]) + 1

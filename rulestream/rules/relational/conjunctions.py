@@ -109,7 +109,7 @@ class Pairs:
 
 def counted_in(graph: Graph, rules: HornRules) -> HornRules:
     """The rules with their counts in this graph, weighted by smoothed confidence."""
-    facts = graph.under(rules.schema)
+    facts = graph.renumbered_for(rules.schema)
     rule, subject, object, _, truncated = Matcher(rules).match(facts, most=FIT_GROUNDINGS)
     once, _ = distinct(rule, subject, object)
     once = once[~truncated[facts.document[subject[once]]]]

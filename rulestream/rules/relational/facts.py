@@ -92,7 +92,7 @@ class Graph:
         """The facts that `under` keeps."""
         return np.asarray(self.schema.numbers_in(schema)[0][self.predicate] != NONE)
 
-    def under(self, schema: Schema) -> Self:
+    def renumbered_for(self, schema: Schema) -> Self:
         """Renumbered for another schema, without the facts whose predicate that lacks."""
         predicates, types = self.schema.numbers_in(schema)
         renumbered = replace(self, schema=schema, predicate=predicates[self.predicate], type=types[self.type])

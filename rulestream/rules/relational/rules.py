@@ -138,7 +138,7 @@ class HornRules:
     def __add__(self, other: "HornRules") -> "HornRules":
         """These rules, and then the others."""
         schema = self.schema | other.schema
-        ours, theirs = (rules.under(schema).columns() for rules in (self, other))
+        ours, theirs = (rules.renumbered_for(schema).columns() for rules in (self, other))
         return HornRules(schema, **{name: _stacked(ours[name], theirs[name]) for name in ours})
 
     def among(self, other: "HornRules") -> Bools:
@@ -208,7 +208,7 @@ class HornRules:
         head, weight = schema.predicates[self.head[row]], self.weight.item(row)
         return Rule(head, steps, types, roles, weight, counts, links, constants)
 
-    def under(self, schema: Schema) -> Self:
+    def renumbered_for(self, schema: Schema) -> Self:
         """Renumbered for a schema that holds all of their names."""
         if schema == self.schema:
             return self
@@ -220,7 +220,7 @@ class HornRules:
         renumbered: dict[str, Any] = {name: table[getattr(self, name)] for name, table in tables.items()}
         return replace(self, schema=schema, **renumbered)
 
-    def oriented(self, stated: Ints, heads: str | None, top_per_head: int | None) -> Self:
+    def filter_heads(self, stated: Ints, heads: str | None, top_per_head: int | None) -> Self:
         """The rules whose head is stated less often than each body relation, if asked; of those, the best supported."""
         rules = self
         if heads == "rarer":

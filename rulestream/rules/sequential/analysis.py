@@ -43,7 +43,7 @@ class Analysis:
         return patterns
 
 
-def foretelling(
+def outcome_rules(
     examples: Sequences, names: Sequence[str], outcome: Outcome, now: int, limits: Limits, within: int | None
 ) -> Patterns:
     """The patterns of an outcome's examples. They are mined afresh, as every chance moves with the time `now`."""

@@ -66,7 +66,7 @@ class Patterns(Itemsets):
     def contents(self, itemsets: Ints) -> tuple[Ints, Ints]:
         return paths(self.parents, self.items, itemsets, self.sizes[itemsets])
 
-    def spell(self, itemsets: Ints) -> list[list[str]]:
+    def names_of(self, itemsets: Ints) -> list[list[str]]:
         items, offsets = self.contents(itemsets)
         names = list(map(self.names.__getitem__, items.tolist()))
         return [names[first:end] for first, end in pairwise(offsets.tolist())]

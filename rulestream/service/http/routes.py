@@ -63,7 +63,7 @@ class CheckParameters(LimitParameter):
     document: str | None = None
 
 
-class StatedPattern(CheckParameters):
+class StatedFactParameters(CheckParameters):
     subject: str | None = None
     predicate: str | None = None
     object: str | None = None
@@ -113,7 +113,7 @@ def router(model: Path, workers: Workers) -> APIRouter:
         return await answer(request, replies.query, **pattern.model_dump())
 
     @api.get("/api/check")
-    async def check_stated(request: Request, pattern: Annotated[StatedPattern, Query()]) -> Response:
+    async def check_stated(request: Request, pattern: Annotated[StatedFactParameters, Query()]) -> Response:
         """The stated facts, each as judged by all the others, the least probable first."""
         return await answer(request, replies.check, **pattern.model_dump())
 

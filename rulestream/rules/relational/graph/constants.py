@@ -8,7 +8,7 @@ from rulestream.rules.arrays import Ints
 from rulestream.rules.jit import borrowing_kernel, kernel, wide
 from rulestream.rules.relational.facts import NONE, Schema
 from rulestream.rules.relational.graph.adjacency import Adjacency, group_of, holds
-from rulestream.rules.relational.graph.workers import Effort
+from rulestream.rules.relational.graph.workers import SearchBudget
 from rulestream.rules.relational.rules import SMOOTHING, HornRules
 
 MOST_RULES = 700_000
@@ -19,7 +19,7 @@ MOST_BODY_ENTITIES = 20_000
 _PARTS = 16
 
 
-def rules_with_constants(graph: Adjacency, schema: Schema, min_count: int, effort: Effort) -> HornRules:
+def rules_with_constants(graph: Adjacency, schema: Schema, min_count: int, effort: SearchBudget) -> HornRules:
     sizes = graph.sizes[: graph.first[graph.wildcard]]
     heads = np.flatnonzero(sizes >= min_count)
     shares = np.sqrt(sizes[heads])

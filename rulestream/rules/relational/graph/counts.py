@@ -18,7 +18,7 @@ from rulestream.rules.relational.graph.edges import (
     mirrored,
     offsets,
 )
-from rulestream.rules.relational.graph.workers import Effort
+from rulestream.rules.relational.graph.workers import SearchBudget
 from rulestream.rules.relational.keys import find, run_starts
 
 MAX_COUNTS = 6_000_000
@@ -44,7 +44,7 @@ class PathCounts:
     """Sorted. Each packs a first step, a second step plus one, and a head plus one, so that 0 is none."""
     count: Ints = field(default_factory=_no_keys)
 
-    def updated(self, facts: Ints, effort: Effort) -> "PathCounts":
+    def updated(self, facts: Ints, effort: SearchBudget) -> "PathCounts":
         """The counts of another graph, from the paths through the facts in which the two differ."""
         edges, gone, new = self._difference(facts)
         entities = max(_entities(edges), _entities(self.edges))
@@ -94,7 +94,7 @@ class PathCounts:
         return replace(self, keys=keys[order[starts[total != 0]]], count=total[total != 0])
 
 
-def _recounted(facts: Ints, edges: Ints, effort: Effort) -> PathCounts:
+def _recounted(facts: Ints, edges: Ints, effort: SearchBudget) -> PathCounts:
     """Parts with more than their share of the counts are done again one at a time, so that memory stays bounded."""
     graph = Adjacency.of(edges, _entities(edges))
     owner, step = (column[: graph.first[graph.wildcard]] for column in (graph.owner, graph.step))

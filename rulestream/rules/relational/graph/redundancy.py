@@ -12,7 +12,7 @@ from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.jit import kernel
 from rulestream.rules.relational.facts import NONE
 from rulestream.rules.relational.graph.adjacency import Adjacency
-from rulestream.rules.relational.graph.workers import Effort
+from rulestream.rules.relational.graph.workers import SearchBudget
 from rulestream.rules.relational.keys import run_starts
 from rulestream.rules.relational.rules import HornRules
 
@@ -30,7 +30,7 @@ class ConstantRules(NamedTuple):
     """Each rule's coefficient among the others, over its coefficient alone. It may be negative."""
 
 
-def with_shares(graph: Adjacency, rules: HornRules, effort: Effort) -> ConstantRules:
+def with_shares(graph: Adjacency, rules: HornRules, effort: SearchBudget) -> ConstantRules:
     """The rules were found in this graph, and those for one head and constant are together."""
     subject, object, end = rules.constants.T
     head = graph.groups(np.maximum(subject, object), 2 * rules.head + (subject == NONE))

@@ -14,7 +14,7 @@ from rulestream.rules.relational.graph.edges import unpacked
 from rulestream.rules.relational.graph.rule_index import backwards, padded
 from rulestream.rules.relational.graph.traversal import Traversal
 from rulestream.rules.relational.graph.walks import meeting_places, meetings, sampled_counts, trials
-from rulestream.rules.relational.graph.workers import Effort, slices
+from rulestream.rules.relational.graph.workers import SearchBudget, slices
 from rulestream.rules.relational.keys import distinct, greatest
 from rulestream.rules.relational.rules import MAX_STEPS, HornRules
 
@@ -42,7 +42,7 @@ class ScoredPaths(NamedTuple):
     """The same over all questions."""
 
 
-def best_paths(graph: Adjacency, facts: Ints, short: HornRules, min_count: int, effort: Effort) -> ScoredPaths:
+def best_paths(graph: Adjacency, facts: Ints, short: HornRules, min_count: int, effort: SearchBudget) -> ScoredPaths:
     """The paths worth following. `facts` are in random order; `short` has every rule of one or two steps."""
     subject, step, object = unpacked(facts)
     facts_of, short_of = (Index(head, len(short.schema.predicates)) for head in (step // 2, short.head))
@@ -95,7 +95,7 @@ def _kept(
     return kept, np.column_stack([precision, value])[kept]
 
 
-def _counted(graph: Adjacency, schema: Schema, head: Ints, paths: Ints, effort: Effort) -> HornRules:
+def _counted(graph: Adjacency, schema: Schema, head: Ints, paths: Ints, effort: SearchBudget) -> HornRules:
     def count(part: slice) -> Floats:
         work = int(COUNT_WORK * effort.budget)
         return sampled_counts(graph, Traversal.of(graph), head[part], paths[part], effort.seed, work)

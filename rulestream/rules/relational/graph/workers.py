@@ -15,7 +15,7 @@ _SCRATCH_ENTITIES = 3_000_000
 
 
 @dataclass(frozen=True)
-class Effort:
+class SearchBudget:
     budget: float = 1.0
     """A multiple of the usual work, which is counted in edges followed and never in seconds."""
     seed: int = 0
