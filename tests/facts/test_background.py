@@ -124,6 +124,12 @@ def test_a_graph_gains_superclasses_and_transitive_facts(tmp_path):
         assert set(model.query(subject="0")["object"]) == {"2", "3", "4"}
 
 
+def test_a_range_holds_for_types_that_are_stated_as_triples():
+    triples = [("Eve", "rdf:type", "Woman"), ("Rome", "rdf:type", "Town"), ("Cy", "by", "Eve"), ("Cy", "by", "Rome")]
+    graph = GraphLearner(ontology=ONTOLOGY, min_count=100).update(triples).import_rules("hasMother(X, Y) :- by(X, Y).")
+    assert graph.query(predicate="hasMother", min_probability=0.01)["object"] == ["Eve"]
+
+
 def test_an_ontology_that_is_broken_or_beside_the_point_is_named(kind):
     for text, problem in {"<a> <b>": "not Turtle", "<a> <b> <c> .": "declares nothing"}.items():
         with pytest.raises(RulestreamError, match=problem):

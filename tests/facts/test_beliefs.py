@@ -17,9 +17,7 @@ from rulestream import FactLearner
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import ground
 from rulestream.inference.scores import average_precision
-from rulestream.ontology.constraints import Constraint, Constraints
 from rulestream.rules.relational.facts import NONE
-from rulestream.rules.relational.rules import Step
 from rulestream.stream.facts import graph_of
 from tests import worlds
 from tests.facts.oracle import document, fact, learned, probabilities
@@ -101,9 +99,8 @@ def test_the_weights_of_an_explanation_give_its_probability():
 
 
 def test_a_declared_constraint_rules_a_fact_out_for_imported_rules_too():
-    learner = FactLearner().import_rules("0.9::mother(X, Y) :- child(Y, X).")
-    declared = Constraints((Constraint("functional", Step("mother"), declared=True),))
-    learner.program = replace(learner.fitter(), declared=declared).program()
+    ontology = "<mother> a <http://www.w3.org/2002/07/owl#FunctionalProperty> ."
+    learner = FactLearner(ontology=ontology).import_rules("0.9::mother(X, Y) :- child(Y, X).")
     found = probabilities(learner.infer(document("new", "dad child ann", "ann mother mum", "eve child bob")))
     assert found == {"bob mother eve": 0.9}
 

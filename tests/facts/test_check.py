@@ -74,6 +74,7 @@ def test_a_sheet_of_verdicts_goes_out_and_comes_back(learned, tmp_path, capsys):
     rows = list(csv.DictReader(io.StringIO(sheet)))
     assert {row["verdict"] for row in rows} == {""}
     assert kind.model.learn(kind.write("sheet.csv", sheet)).records == 0
+    assert len(kind.model.check(tmp_path / "sheet.csv", explain=False)) == len(rows)
     for row in rows:
         is_error = (row["subject"], row["predicate"], row["object"]) == ERROR
         row["verdict"] = "No" if is_error else "x" if row["subject"].startswith("'") else ""

@@ -1,5 +1,6 @@
 """Valid but extreme documents: each is learned in bounded memory or rejected, and ordinary ones keep their rules."""
 
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -130,7 +131,7 @@ def many_heads():
 
 
 def test_a_document_with_too_many_groundings_gets_the_strongest_and_spoils_no_other(many_heads, monkeypatch):
-    monkeypatch.setattr(reasoner, "ground", lambda *given: ground(*given, most=2000))
+    monkeypatch.setattr(reasoner, "ground", partial(ground, most=2000))
     stars = [document(size, *(f"n{n} p hub" for n in range(size))) for size in (3, 7, 4, 5, 5)]
     answers = many_heads.infer(stars)
     assert len([a for a in answers if a.exact]) == 80 * (3 * 2 + 4 * 3 + 2 * 5 * 4)

@@ -65,6 +65,12 @@ def test_facts_answer_as_the_commands_do(cli, served):
         "query", "news.db", "--predicate", predicate, "--limit", 100
     )
     assert get("/api/rules", then=predicate) == cli.json("rules", "news.db", "--then", predicate, "--limit", 100)
+    assert get("/api/check", limit=3) == cli.json("check", "news.db", "--limit", 3) != []
+    sheet = get("/api/review", facts=True, limit=3)
+    assert sheet == cli.json("review", "news.db", "--facts", "--limit", 3) != []
+    assert [row["probability"] for row in get("/api/check", sheet)] == pytest.approx(
+        [row["probability"] for row in sheet], abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,5 +119,5 @@ def test_the_openapi_page_needs_no_other_site_and_lists_what_the_manual_does(ser
     get, manual = served["shop"].get, (Path(__file__).parents[2] / "docs/http.md").read_text()
     assert "//" not in get("/docs").text
     paths = json.loads(get("/openapi.json").text)["paths"]
-    assert len(paths) == 10
+    assert len(paths) == 12
     assert all(f"{method.upper()} {path}`" in manual for path, methods in paths.items() for method in methods)

@@ -196,7 +196,13 @@ class FactReader(KindReader):
     def _claims(self, records: "Input") -> Iterator[tuple[str | None, Fact]]:
         """Each fact, with its document if it names one."""
         labels = self.labels
-        for chunk in records.chunks(self._triples_or_documents):
+
+        def without_verdicts(shapes: Sequence[str]) -> Format[Any]:
+            format = self._triples_or_documents(shapes)
+            format.reads_verdicts = False
+            return format
+
+        for chunk in records.chunks(without_verdicts):
             for record in (record for record in chunk.batch if not isinstance(record, Retraction)):
                 id = (record.id or None) if isinstance(record, Document | Verdict) else None
                 facts = record.facts if isinstance(record, Document) else [getattr(record, "fact", record[0])]

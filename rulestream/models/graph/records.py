@@ -1,12 +1,14 @@
 """The triples in the window, in order of arrival."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
 from rulestream.errors import RulestreamError
+from rulestream.ontology.declared import RDF
 from rulestream.rules.arrays import Bools, Ints
 from rulestream.rules.relational.facts import NONE, Graph, Schema
 from rulestream.rules.relational.graph.edges import ENTITY_MASK, STEP_MASK, packed, unpacked
@@ -19,6 +21,7 @@ _ROW = np.dtype(
     [("fact", "i8"), ("number", "i8"), ("time", "i8"), ("confidence", "f8"), ("types", "i4", 2), ("records", "i8")]
 )
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+MOST_CLASSES = 1000
 _SLACK = 100_000
 _SLACK_CHARACTERS = 10_000_000
 _SPARE_NAMES = 1000
@@ -219,7 +222,23 @@ def as_graph(snapshot: Mapping[str, Any], joins: Mapping[str, str]) -> Graph:
     subject, step, object = unpacked(facts[order[starts]])
     confidence = np.maximum.reduceat(rows["confidence"][order], starts)
     document = np.zeros(len(name), int)
-    return Graph(Schema(predicates, type_names), name, entity_type, document, subject, step // 2, object, confidence)
+    graph = Graph(Schema(predicates, type_names), name, entity_type, document, subject, step // 2, object, confidence)
+    return graph if type_names else _with_rdf_types(graph)
+
+
+def _with_rdf_types(graph: Graph) -> Graph:
+    """An entity with just one `rdf:type` has that as its type."""
+    typing = [number for number, name in enumerate(graph.schema.predicates) if name in ("rdf:type", f"{RDF}type")]
+    if not typing:
+        return graph
+    facts = graph.where(np.isin(graph.predicate, typing))
+    facts = facts.where(np.bincount(facts.subject)[facts.subject] == 1)
+    classes, number = np.unique(facts.object, return_inverse=True)
+    if len(classes) > MOST_CLASSES:
+        return graph
+    type = graph.type.copy()
+    type[facts.subject] = number
+    return replace(graph, schema=replace(graph.schema, types=tuple(graph.name[one] for one in classes)), type=type)
 
 
 def _sorted(names: Sequence[str], used: Bools) -> tuple[tuple[str, ...], Ints]:

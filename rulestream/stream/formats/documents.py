@@ -73,7 +73,7 @@ class DocumentFormat(GroupedFormat[list[Change]]):
             facts = article_facts(fields)
         elif "verdict" in fields:
             names = VERDICT.validate_python(fields)
-            if (truth := truth_of(fields["verdict"], "verdict")) is None:
+            if (truth := truth_of(fields["verdict"], "verdict") if self.reads_verdicts else True) is None:
                 return None
             return Verdict(self._id(fields, key), names["subject"], names["predicate"], names["object"], truth)
         elif fields.get("retracted") is True:
@@ -112,7 +112,7 @@ class DocumentFormat(GroupedFormat[list[Change]]):
                 raise ValueError("its document is empty")
             check_lengths(id)
             if columns.has_verdicts:
-                truth = columns.verdict(row)
+                truth = columns.verdict(row) if self.reads_verdicts else True
                 return None if truth is None else Verdict(unprotected(id), *columns.fact(row)[:3], truth)
             fact, time = columns.fact(row), self.event_time(None if timed is None else row[timed].strip())
             return Document(id, [fact], self.reviewed, time)

@@ -92,7 +92,7 @@ class TripleFormat(Format[list[Statement]]):
         return dict(zip(_IMPLIED_HEADER.names, value, strict=False)) if is_tuple else value
 
     def _statement(self, fields: dict[str, Any], timestamp: int | None = None) -> Statement | None:
-        if "verdict" in fields:
+        if "verdict" in fields and self.reads_verdicts:
             return _judged(as_fact(fields), truth_of(fields["verdict"], "verdict"))
         if fields.get("retracted"):
             return _named(as_fact(fields)), NO_TIME, True
@@ -116,7 +116,7 @@ class TripleFormat(Format[list[Statement]]):
                 raise ValueError(f"its cells number {len(row)}; without a header there are three, and any confidence")
             row = header.fit(row)
             fact = _named(columns.fact(row))
-            if columns.has_verdicts:
+            if columns.has_verdicts and self.reads_verdicts:
                 return _judged(fact, columns.verdict(row))
             if retracted is not None and truth_of(row[retracted], "retracted"):
                 return fact, NO_TIME, True
