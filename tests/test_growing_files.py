@@ -233,12 +233,12 @@ BOTH = pytest.mark.parametrize(("name", "spell"), [("documents.jsonl", as_json),
 
 
 @BOTH
-def test_documents_learned_again_undo_no_retraction_and_no_review(folder, name, names_of):
-    folder.learn(model := folder.new_model(), name, names_of("1a", "2b", "3c"))
+def test_documents_learned_again_undo_no_retraction_and_no_review(folder, name, spell):
+    folder.learn(model := folder.new_model(), name, spell("1a", "2b", "3c"))
     changes = lines({"id": "1", "retracted": True}, {"id": "2", "facts": [fact("x")], "reviewed": True})
     expected = subjects(folder.learn(model, "documents.changes.jsonl", changes))
     assert subjects(folder.learn(model, name)) == expected == {"2": ("x", True), "3": ("c", False)}
-    assert subjects(folder.learn(model, name, names_of("1a", "2b", "3c", "4d"))) == expected | {"4": ("d", False)}
+    assert subjects(folder.learn(model, name, spell("1a", "2b", "3c", "4d"))) == expected | {"4": ("d", False)}
 
 
 @pytest.mark.parametrize("block", [10, 1 << 22])
@@ -252,21 +252,21 @@ def test_a_document_that_gains_a_row_keeps_its_earlier_ones(folder, monkeypatch,
 
 
 @BOTH
-def test_an_edited_documents_file_needs_again(folder, name, names_of):
-    folder.learn(model := folder.new_model(), name, names_of("1a", "2b"))
+def test_an_edited_documents_file_needs_again(folder, name, spell):
+    folder.learn(model := folder.new_model(), name, spell("1a", "2b"))
     with pytest.raises(RulestreamError, match=r"has changed.*`again`"):
-        folder.learn(model, name, names_of("1x", "2b"))
+        folder.learn(model, name, spell("1x", "2b"))
     assert subjects(folder.learn(model, name, again=True)) == {"1": ("x", False), "2": ("b", False)}
 
 
 @BOTH
-def test_a_file_reviewed_in_place_is_new_once(folder, name, names_of):
-    folder.learn(model := folder.new_model(), name, names_of("1a", "2b"))
-    reviewed = subjects(folder.learn(model, name, names_of("1x", "2b"), reviewed=True))
+def test_a_file_reviewed_in_place_is_new_once(folder, name, spell):
+    folder.learn(model := folder.new_model(), name, spell("1a", "2b"))
+    reviewed = subjects(folder.learn(model, name, spell("1x", "2b"), reviewed=True))
     assert reviewed == {"1": ("x", True), "2": ("b", True)}
     folder.learn(model, "documents.changes.jsonl", lines({"id": "1", "retracted": True}))
     assert subjects(folder.learn(model, name, reviewed=True)) == {"2": ("b", True)}
-    assert subjects(folder.learn(model, name, names_of("1x", "2b", "3c"))) == {"2": ("b", True), "3": ("c", False)}
+    assert subjects(folder.learn(model, name, spell("1x", "2b", "3c"))) == {"2": ("b", True), "3": ("c", False)}
     assert subjects(folder.learn(model, name, reviewed=True)) == {"2": ("b", True), "3": ("c", True)}
 
 

@@ -210,3 +210,15 @@ def test_labels_are_shown_and_looked_up(kind, capsys):
 def run(capsys, *arguments):
     assert not build_app()(list(map(str, arguments)), exit_on_error=False, result_action="return_value")
     return capsys.readouterr().out
+
+
+def test_shards_combine_under_the_joins_of_their_whole_stream(tmp_path):
+    spellings = ["is based in"] * 3 + ["are based in"] * 2
+    documents = [{"id": n, "facts": [fact(f"NY|{name}|b"), fact("b|has|New York")]} for n, name in enumerate(spellings)]
+    (aliases := tmp_path / "aliases.csv").write_text("NY,New York\n")
+    for name, some in {"one": documents[:2], "other": documents[2:], "whole": documents}.items():
+        Model(tmp_path / name).learn(some, weights="confidence", aliases=str(aliases))
+    Model(tmp_path / "both").combine([tmp_path / "one", tmp_path / "other"])
+    combined, whole = (Model(tmp_path / name).rules(all=True) for name in ("both", "whole"))
+    assert combined["rule"] == whole["rule"]
+    assert list(combined["count"]) == list(whole["count"]) == [5, 5]
