@@ -113,6 +113,9 @@ def test_pronouns_are_no_entities(kind):
     dropped = [fact("He won medals"), fact("Ada|was born in|it"), fact("she per:title racer", subject_type="PERSON")]
     assert "pronouns" in " ".join(kind.learn({"d": kept + dropped}).notes)
     assert {subject for subject, _, _ in kind.found(stated=True)} == {"It", "Italy", "WHO"}
+    [note] = kind.model.query(subject="she").notes
+    assert note.startswith("The model has no entity 'she'")
+    assert note.count("'she'") == 1
 
 
 def test_aliases_apply_to_what_was_learned_before_and_to_questions(kind):

@@ -153,4 +153,4 @@ class _StoredReasoner:
         for name in filter(None, (question.subject, question.object)):
             if clean(name, ignore_case) not in spellings(name):
                 alike = nearest(name, stored.entities())
-                yield unknown("entity", name, [next(spellings(other), other) for other in alike])
+                yield unknown("entity", name, [found for other in alike if (found := next(spellings(other), ""))])
