@@ -15,6 +15,7 @@ from rulestream.rules.arrays import Bools, Floats, Index, Ints
 
 _SHARES = np.geomspace(1e-4, 0.8, 400)
 """The missing shares that are considered, each as likely as the next beforehand."""
+_MODERATE_SHARES = (_SHARES > 0.03) & (_SHARES < 0.3)
 _DOUBT = 0.05
 _STANDARD_ERRORS = 3
 _MARGIN = 0.25
@@ -26,16 +27,18 @@ class CompletenessPrior(NamedTuple):
 
     sure: float = 0.5
     """The chance that a predicate's surest facts are all true."""
-    apart: float = 0.1
+    apart: float = 0.17
     """The chance that a predicate has a missing share of its own, and not the common one."""
     lowest_ceiling: float = 0.0
     """Only predicates whose ceilings are clearly above this bear on the common share."""
     is_low_a_sign: bool = True
     """Whether a low ceiling is in itself a sign that facts are missing, and not only that the rules are weak."""
+    moderate: float = 0.7
+    """The chance that a share of a predicate's own is among `_MODERATE_SHARES`, and not just any."""
 
 
 OF_TEXT = CompletenessPrior()
-OF_GRAPHS = CompletenessPrior(sure=0.35, apart=0.3, lowest_ceiling=0.4, is_low_a_sign=False)
+OF_GRAPHS = CompletenessPrior(sure=0.35, apart=0.3, lowest_ceiling=0.4, is_low_a_sign=False, moderate=0)
 """A graph may have thousands of predicates with weak rules, and be joined from sources of which some are complete."""
 
 
@@ -61,7 +64,8 @@ def missing_shares(
     common = softmax(np.log(either).sum(axis=0, where=is_high))
 
     is_apart = (apart / either) @ common
-    own = likelihood @ _SHARES / likelihood.sum(axis=1)
+    of_own = likelihood * (1 - prior.moderate + prior.moderate * _MODERATE_SHARES / _MODERATE_SHARES.mean())
+    own = of_own @ _SHARES / of_own.sum(axis=1)
     shares = np.full(predicates, common @ _SHARES)
     shares[seen] = (1 - apart / either) @ (common * _SHARES) + is_apart * own
     return shares

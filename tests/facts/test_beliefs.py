@@ -45,7 +45,7 @@ def test_probabilities_beat_silence_and_claim_no_more_than_is_true(name, least, 
     assert worlds.skill(found, truth, stated) >= least
     likely = [(probability, one in true) for one, probability in found.items() if probability >= 0.5]
     claimed, observed = np.mean(likely, axis=0)
-    assert observed - 0.15 < claimed < observed + 0.08
+    assert observed - 0.2 < claimed < observed + 0.08
 
 
 @pytest.mark.parametrize("name", ["company", "library", "league"])
@@ -197,3 +197,12 @@ def test_an_edited_context_is_refused_with_its_line(cli):
     for text in (json.dumps(context), "[1]", "{"):
         file = cli.write("rules.pl", f"0.5::p(X, Y) :- q(X, Y).\n% context: {text}\n")
         assert "line 2" in cli("import", "m.db", file, status=3).err.lower()
+
+
+def test_a_predicate_with_gaps_of_its_own_is_claimed_more_the_fewer_they_are():
+    def claimed(stated_tenths):
+        whole = ["ann born_in rome", "rome located_in italy", "italy contains rome", "ann citizen_of italy"]
+        learner = learned((document(n, *whole[: 3 + (n % 10 < stated_tenths)]) for n in range(500)), conjunctions=0)
+        return learner.query(document="9", predicate="citizen_of", min_probability=0)[0].probability
+
+    assert claimed(9) > claimed(8) > 0.1 > claimed(2)

@@ -50,7 +50,7 @@ COMMANDS = {
         "seek orders.db --topic orders --partition 0 --offset 0",
     ),
     "combine": ("Join the models of shards into the rules of their whole stream.", "combine all.db shop.db orders.db"),
-    "wordnet": ("Set up WordNet, the prior of first-order rule weights.", "wordnet"),
+    "wordnet": ("Set up WordNet, which compares the words of predicates.", "wordnet"),
     "completion": ("Print a script that makes a shell complete commands and options.", "completion bash > complete.sh"),
 }
 

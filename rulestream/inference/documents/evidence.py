@@ -47,23 +47,20 @@ class Evidence:
         return float(amount / (amount + _HALF_STRENGTH_REVIEWS))
 
     def cases(self, program: Program) -> Cases:
-        """The reviewed versions show the rules many more bodies, but not the ones that they will meet.
-
-        So they count for less.
-        """
         network = ground(program, self.stated, most=FIT_GROUNDINGS)
         judged, true = self._labels(network)
         # Someone who reports only what is true has not said how much was false.
         by_verdict = judged & ~self.complete[network.facts.document[network.facts.subject]]
         confirmed, denied = by_verdict & true, by_verdict & ~true
         share = np.where(confirmed, min(1, _MOST_TRUE_PER_FALSE * denied.sum() / max(confirmed.sum(), 1)), judged)
+        return Cases.of(program, network, share, true)
+
+    def completed_cases(self, program: Program) -> Cases:
+        """The reviewed versions show the rules many more bodies, but not those that they will meet, so count less."""
         some = self.complete & (np.cumsum(self.complete) <= _MOST_COMPLETED)
-        completed = leave_one_out(program, self.true.within(some))
-        is_open = completed.untruncated & ~completed.facts.among(self.stated.renumbered_for(completed.facts.schema))
-        completed_share = np.where(is_open, _COMPLETED_SHARE, 0.0)
-        return Cases.of(program, network, share, true).joined(
-            Cases.of(program, completed, completed_share, completed.first_round == 0)
-        )
+        network = leave_one_out(program, self.true.within(some))
+        was_unstated = network.untruncated & ~network.facts.among(self.stated.renumbered_for(network.facts.schema))
+        return Cases.of(program, network, np.where(was_unstated, _COMPLETED_SHARE, 0.0), network.first_round == 0)
 
     def score(self, program: Program) -> float:
         """Average precision, up to a factor that is the same for every program."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -95,21 +96,22 @@ def _from_reviews(start: Program, reviews: Evidence, depth: int | None) -> Progr
     """A fit to two thirds of the reviews shows the depth and the calibration, and feeds the fit to all of them."""
     prior = priors.of_reviews(start.rules, start.rules.weight / greatest_weight(start.rules.documents))
 
-    def refitted(program: Program, evidence: Evidence) -> Program:
+    def refitted(program: Program, evidence: Evidence, completed: Cases) -> Program:
         """The fit sees the inferred facts that this program would feed it."""
-        cases, weight = evidence.cases(program), start.rules.weight
+        cases, weight = evidence.cases(program).joined(completed), start.rules.weight
         program = _with_weights(program, np.where(cases.refute(), weight.clip(max=MAX_UNSURE), weight))
         return _sharpened(fit(program, start.context, cases, prior))
 
     third = np.arange(len(reviews.complete)) % 3 == 0
     held_out, training = reviews.within(third), reviews.within(~third)
-    program = refitted(start, training)
+    trained = partial(refitted, evidence=training, completed=training.completed_cases(start))
+    program = trained(start)
     if depth is None:
-        program = _deepened(program, held_out, lambda deeper: refitted(deeper, training))
+        program = _deepened(program, held_out, trained)
     elif depth > 1:
-        program = refitted(replace(program, depth=depth), training)
+        program = trained(replace(program, depth=depth))
     calibration = binned(*held_out.outcomes(program)) if training.strength else ()
-    return replace(refitted(program, reviews), calibration=calibration)
+    return replace(refitted(program, reviews, reviews.completed_cases(start)), calibration=calibration)
 
 
 def _sharpened(program: Program) -> Program:

@@ -14,6 +14,10 @@ AS_SUBJECT, AS_OBJECT = 0, 3
 """Added to 4p, the roles p(X, _) and p(_, Y)."""
 
 
+def _bit(step: Ints) -> Ints:
+    return np.left_shift(1, step % 63, dtype=np.int64)
+
+
 class Roles:
     def __init__(self, graph: Graph) -> None:
         edges = Edges(graph, graph.confidence > 0)
@@ -21,6 +25,8 @@ class Roles:
         self._entities, self._steps = len(graph.type), 2 * len(graph.schema.predicates)
         self._entity, self._step = edges.source[example], edges.step[example]
         self._only_target = np.where(np.bincount(group) == 1, edges.target[example], NONE)
+        self._signature = np.zeros(self._entities, np.int64)
+        np.bitwise_or.at(self._signature, self._entity, _bit(self._step))
 
     def of_pairs(self, start: Ints, end: Ints) -> tuple[Ints, Ints]:
         """Every pair's roles: the pair's place, and the role."""
@@ -42,6 +48,7 @@ class Roles:
         asked = np.flatnonzero(~holds)
         role, start, end = role[asked], start[asked], end[asked]
         entity, other = np.where(role % 2, (end, start), (start, end))
-        row = find(self._entity * self._steps + self._step, entity * self._steps + role // 2)
-        holds[asked] = (row >= 0) & (np.append(self._only_target, NONE)[row] != other)
+        likely = np.flatnonzero(self._signature[entity] & _bit(role // 2))  # far cheaper than the search
+        row = find(self._entity * self._steps + self._step, entity[likely] * self._steps + role[likely] // 2)
+        holds[asked[likely]] = (row >= 0) & (np.append(self._only_target, NONE)[row] != other[likely])
         return holds
