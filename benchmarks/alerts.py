@@ -16,6 +16,7 @@ from tests.daemon import Server
 
 RATE, OPEN_KEYS = 20_000, 5000
 WARM_UP_SECONDS, SECONDS = 10, 60
+START = 1_700_000_000_000
 SIGN = ["warning", "overheat"]
 
 
@@ -38,12 +39,12 @@ def events():
 
 def send(broker, topic, planned):
     """In steps of 20 ms. Returns when each sign was sent, but for those before the rule could be learned."""
-    sender, started, signs, planned = kafka.producer(broker), time.time(), {}, iter(planned)
+    sender, started, signs, planned = kafka.producer(broker), time.time(), {}, enumerate(planned)
     for step in range(50 * (WARM_UP_SECONDS + SECONDS)):
         time.sleep(max(0, started + step / 50 - time.time()))
         now = time.time()
-        for key, event, warns in islice(planned, RATE // 50):
-            sender.produce(topic, f'{{"key":"{key}","time":{int(now * 1000)},"event":"{event}"}}', key)
+        for number, (key, event, warns) in islice(planned, RATE // 50):  # a time each, as equal ones have no order
+            sender.produce(topic, f'{{"key":"{key}","time":{START + number},"event":"{event}"}}', key)
             if warns and step >= 50 * WARM_UP_SECONDS:
                 signs[key.encode()] = now
         sender.poll(0)

@@ -4,6 +4,7 @@ import gc
 import gzip
 import random
 from functools import cache
+from itertools import product
 from statistics import mean
 
 import numpy as np
@@ -41,15 +42,25 @@ def mining():
     header(
         "From lists to a data frame", "Patterns", "rusket", "Its arrays alone", "rulestream", "Ratio", "To the arrays"
     )
-    for copies, min_count in (1, 263), (1, 53), (10, 2630):
+    for (copies, min_count), kind in product([(1, 263), (1, 53), (10, 2630)], [str, int]):
 
         def mine(lists, min_count=min_count):
             return SequenceLearner(min_count=min_count, max_length=0).update(lists).itemsets().to_pandas()
 
-        (ours, frame), (theirs, arrays, patterns) = best(mine, clicks(copies)), rusket(clicks(copies, int), min_count)
+        (ours, frame), (theirs, arrays, patterns) = (
+            best(mine, clicks(copies, kind)),
+            rusket(clicks(copies, int), min_count),
+        )
         assert len(frame) == patterns
         ratios = times(theirs / ours), times(arrays / ours)
-        row(f"clicks x{copies}, count {min_count:,}", f"{patterns:,}", ms(theirs), ms(arrays), ms(ours), *ratios)
+        row(
+            f"clicks x{copies}, count {min_count:,}, {kind.__name__}",
+            f"{patterns:,}",
+            ms(theirs),
+            ms(arrays),
+            ms(ours),
+            *ratios,
+        )
 
 
 def with_times(lists, first):

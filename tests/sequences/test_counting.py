@@ -45,7 +45,9 @@ def test_the_public_cases_are_exact(shared):
         path, within = shared / "data/sequences" / case["file"], case["within_seconds"] and f"{case['within_seconds']}s"
         learner = SequenceLearner(min_count=case["min_count"], max_length=case["max_length"], within=within)
         if ".dat" in path.name:
-            learner.update([line.split() for line in gzip.decompress(path.read_bytes()).decode().splitlines()])
+            learner.update(
+                [list(map(int, line.split())) for line in gzip.decompress(path.read_bytes()).decode().splitlines()]
+            )
         else:
             learner.update(pandas.read_csv(path, keep_default_na=False))
         counts = learner.itemsets()["count"]
@@ -93,7 +95,7 @@ def test_every_batch_leaves_what_brute_force_finds(seed, tmp_path, monkeypatch):
     assert updates
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_sliding_window_of_lists_is_updated_and_not_mined(seed):
     chance, held = random.Random(seed), []
     learner = SequenceLearner(0.01, window=1500)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas
 import pytest
 
-from rulestream import SequenceLearner
+from rulestream import RulestreamError, SequenceLearner
 from tests.sequences import logs
 from tests.sequences.logs import CONFIDENCE, DELAY, START
 
@@ -94,6 +94,8 @@ def test_templates_and_changes_keep_the_order():
     earlier, later = learner.split()
     changes = {(row["change"], *row["if"], *row["then"]) for row in later.changes(earlier)}
     assert changes == {("faded", "a", "b"), ("emerged", "b", "a")}
+    with pytest.raises(RulestreamError, match="not updated"):
+        later.update([["a"]])
 
 
 def test_the_next_event_depends_on_the_history_and_follows_a_change():

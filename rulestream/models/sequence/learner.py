@@ -62,7 +62,7 @@ class SequenceLearner:
         self._input: dict[str, Any] = {"window": window, "gap": gap, "target": target, "ignore_case": ignore_case}
         self._columns: dict[str, Any] = {}
         """Those of the last table, which hold for later ones."""
-        self.target, self.next_serial = target, 0
+        self.target, self.next_serial, self._is_part = target, 0, False
         self.window = SequenceWindow(Window.parse(window), parse_span(gap) if gap else None, ignore_case)
         self.analysis = self.new_analysis()
         self._contents: WindowSnapshot | None = None
@@ -81,6 +81,7 @@ class SequenceLearner:
 
         A table has a row an event, or a column of lists. Its columns `key`, `event` and `time` need not be named.
         """
+        self._need_window()
         batch = self._batch(data, time, key, item)
         if self.window.window.span and len(batch):
             try:
@@ -153,6 +154,7 @@ class SequenceLearner:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a model's file, which the commands and the daemon open."""
+        self._need_window()
 
         def fill(store: Store) -> None:
             basket_rows.append(store, *self.window.records_held())
@@ -193,9 +195,9 @@ class SequenceLearner:
         return Predictor.fit(contents.newest(LEARNED_EVENTS), contents.names, now)
 
     def copy_with(self, contents: WindowSnapshot) -> Self:
-        """A learner with these settings that answers for just these sequences, and is not to be updated."""
+        """A learner with these settings that answers for just these sequences."""
         other = type(self)(**vars(self.settings), **self._input)
-        other._contents = contents
+        other._contents, other._is_part = contents, True
         return other
 
     def gathered(self, batches: Iterable[Baskets]) -> WindowSnapshot:
@@ -204,6 +206,10 @@ class SequenceLearner:
         for batch in batches:
             window.add(batch, np.zeros(len(batch), np.int64))
         return window.contents()
+
+    def _need_window(self) -> None:
+        if self._is_part:
+            raise UsageError("a part from `split` has no keys, so it can be read and compared but not updated or saved")
 
     def _count(self, patterns: Sequence[Collection[str]]) -> Ints:
         """How many sequences hold each pattern, frequent or not."""

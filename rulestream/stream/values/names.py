@@ -66,6 +66,9 @@ class Vocabulary(dict[object, int]):
                 text = "\0".join(map("\0".join, filter(len, rows)))
                 if (numbers := self._interner.encode(text, count, self.encode)) is not None:
                     return numbers
+            if set(map(type, values := list(chain.from_iterable(rows)))) == {int}:
+                known = {value: self[value] for value in dict.fromkeys(values)}
+                return np.fromiter(map(known.__getitem__, values), np.int32, count)
         return self.encode(chain.from_iterable(rows), count)
 
     @cached_property
