@@ -155,3 +155,10 @@ def test_the_chance_of_a_pattern_is_that_of_every_way_to_move_an_event(within):
                 assert mean / order.UNIT == pytest.approx(np.mean(holds))
                 assert held == (pattern in oracle.occurrences(list(enumerate(events)), 3, within))
     assert checked > 50
+
+
+@pytest.mark.parametrize("odd", [-7, 2**70, 1.5, True, None])
+def test_many_integers_are_named_as_few_are(odd):
+    lists = [[3, odd, 1]] * 1000
+    many, few = (SequenceLearner(min_count=1).update(some).itemsets()["items"] for some in (lists, lists[:1]))
+    assert many == few

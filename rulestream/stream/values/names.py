@@ -1,5 +1,6 @@
 """Names are text: trimmed, Unicode-normalised, and numbered in order of arrival."""
 
+from array import array
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -67,8 +68,9 @@ class Vocabulary(dict[object, int]):
                 if (numbers := self._interner.encode(text, count, self.encode)) is not None:
                     return numbers
             if set(map(type, values := list(chain.from_iterable(rows)))) == {int}:
-                known = {value: self[value] for value in dict.fromkeys(values)}
-                return np.fromiter(map(known.__getitem__, values), np.int32, count)
+                with suppress(OverflowError):
+                    distinct, places = np.unique(array("q", values), return_inverse=True)
+                    return self.encode(map(str, distinct.tolist())).take(places)
         return self.encode(chain.from_iterable(rows), count)
 
     @cached_property
