@@ -20,6 +20,7 @@ from rulestream.models.results import Row, Table, json_ready, plural
 from rulestream.stream.rows import protected
 
 QUIET_SECONDS = 30
+_UNITS = {"d": 86_400, "h": 3600, "min": 60}
 
 # Escape codes and the marks that reorder text would let a name redraw the terminal.
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -87,8 +88,11 @@ def show_parts(parts: Iterable[Table], listing: Listing) -> int:
             offered += len(part)
             yield from part.head(listing.most)
 
+    def with_units(row: Row) -> Row:
+        return row | {name: _duration(row[name]) for name in first.durations if row[name] is not None}
+
     if listing.output == "table":
-        write_table(islice(rows(), listing.most), first.main_columns or first.columns)
+        write_table(map(with_units, islice(rows(), listing.most)), first.main_columns or first.columns)
     elif listing.output == "csv":
         _write_csv(islice(rows(), listing.most), first.columns)
     else:
@@ -105,6 +109,11 @@ def show_parts(parts: Iterable[Table], listing: Listing) -> int:
 def say_shown(shown: int, table: Table) -> None:
     if shown < (total := table.total or len(table)):
         say(f"Showing {shown:,} of {plural(total, table.noun)}; --limit 0 shows all.")
+
+
+def _duration(seconds: float) -> str:
+    unit, length = next((pair for pair in _UNITS.items() if seconds >= pair[1]), ("s", 1))
+    return f"{as_text(seconds / length)} {unit}"
 
 
 def _write_jsonl(rows: Iterator[Row]) -> None:

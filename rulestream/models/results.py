@@ -61,6 +61,8 @@ class Table(ABC):
     columns: Sequence[str] = ()
     main_columns: Sequence[str] = ()
     """The columns that a terminal shows, if not all."""
+    durations: Sequence[str] = ()
+    """The columns that hold seconds, which a terminal shows in a unit that suits each."""
     noun = "row"
     notes: Sequence[str] = ()
     """What was left out, or why nothing was found."""

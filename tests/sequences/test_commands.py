@@ -63,6 +63,13 @@ def test_each_shape_of_file_keeps_its_order(tmp_path, name, text, settings):
     assert counts(model) == {"a": 2}
 
 
+def test_an_xes_log_needs_no_options_and_counts_each_activity_once(tmp_path):
+    rows = [f"k,{'aabb'[n]},{('start', 'complete')[n % 2]},2026-01-0{n + 1}\n" for n in range(4)]
+    header = "case:concept:name,concept:name,lifecycle:transition,time:timestamp\n"
+    model, _ = learned(tmp_path, "log.csv", header + "".join(rows), format=None)
+    assert counts(model) == {"a": 1, "b": 1, "a b": 1}
+
+
 def test_events_at_one_time_are_in_no_order_also_after_saving(tmp_path):
     model, _ = learned(tmp_path, "s.txt", "1 -1 2 3 -1 -2\n1 4 -1 3 -1 -2\n")
     expected = {"1": 2, "2": 1, "3": 2, "4": 1, "1 2": 1, "1 3": 2, "4 3": 1}

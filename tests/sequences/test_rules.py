@@ -68,6 +68,7 @@ def test_an_absence_is_learned_from_sequences_that_have_ended():
     assert [(rule["if"], rule["then"], rule["count"], rule["confidence"]) for rule in rules] == [
         (["error"], ["not payment"], 40, 0.8)
     ]
+    assert rules[0]["delay"] == 0
 
 
 def test_events_at_the_time_of_an_outcome_do_not_foretell_it():
@@ -130,3 +131,17 @@ def test_keys_that_fail_again_and_again_get_a_horizon():
     assert score["recall"] > 0.9
     assert score["precision"] > 0.5
     assert score["lead_time"] == 180
+
+
+def test_the_steps_of_a_process_foretell_its_outcome_though_they_also_make_it_long():
+    paid, sent, fined = ["fine", "pay"], ["fine", "send", "pay"], ["fine", "send", "notify", "penalty", "collect"]
+    log = ([paid] * 5 + [sent] * 4 + [fined] * 7 + [[*fined[:-1], "pay"]] * 4) * 5
+    assert SequenceLearner(target="penalty").update(log).rules()["if"] == [["notify"], ["send"]]
+    assert ["penalty"] in SequenceLearner(target="collect").update(log).rules()["if"]
+    [score] = SequenceLearner(watch="penalty").update(log).evaluate(log)
+    assert (score["precision"], score["base_rate"], score["recall"]) == (1, 0.55, 1)
+
+
+def test_an_ending_does_not_follow_from_what_makes_it_rarer():
+    log = [["ask", "review", "accept"]] * 55 + [["ask", "review", "reject"]] * 45 + [["ask", "reject"]] * 30
+    assert SequenceLearner().update(log).rules(if_="review")["then"] == [["accept"]]

@@ -1,6 +1,7 @@
 """Alerts: the rules that raise them, finding them as events arrive, and scoring them on a log."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import ceil
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rulestream.models.results import ListTable, Row
+from rulestream.models.results import ListTable, Row, plural
 from rulestream.models.sequence.outcomes import OutcomeExamples, outcome_named
 from rulestream.models.sequence.settings import SequenceSettings
 from rulestream.models.sequence.tables import rule_table
@@ -21,6 +22,8 @@ from rulestream.stream.values.times import NO_TIME, format_time
 
 MOST_RULES = 1000
 """Only the likeliest so many raise alerts."""
+LIKELY, LEAST_LIFT = 0.5, 1.5
+NAMED_RULES = 3
 FIELDS = ("if", "then", "probability", "delay", "count")
 HORIZONS = (0.02, 0.04, 0.1, 0.25)
 """Each is the time within which the watched event follows this share of all events."""
@@ -39,7 +42,7 @@ def alert_rules(examples: OutcomeExamples, settings: SequenceSettings, sequences
         return _likely(examples, settings)
 
     def f1(rules: list[Row]) -> float:
-        [score] = replay(rules, examples)
+        [score] = replay(rules, examples, examples)
         precision, recall = score["precision"] or 0, score["recall"] or 0
         return 2 * precision * recall / (precision + recall or 1)
 
@@ -49,9 +52,20 @@ def alert_rules(examples: OutcomeExamples, settings: SequenceSettings, sequences
 
 def _likely(examples: OutcomeExamples, settings: SequenceSettings) -> list[Row]:
     rules = rule_table(examples.patterns(settings), {"sort": "probability"}).head(MOST_RULES)
-    likely = (rule for rule in rules if rule["probability"] >= settings.alert_probability)
+    if (least := settings.alert_probability) is None:  # an alert that is little better than no news is no alert
+        usual = _base_rate(examples, settings.within_ms) or 0
+        least = max(LIKELY, min(LEAST_LIFT * usual, (1 + usual) / 2))
+    likely = (rule for rule in rules if rule["probability"] >= least)
     within = settings.within_ms and settings.within_ms / 1000
     return [{name: rule[name] for name in FIELDS} | {"within": within} for rule in likely]
+
+
+def _base_rate(examples: OutcomeExamples, within: int | None) -> float | None:
+    """The precision of an alert at the first event of every episode."""
+    episodes, outcome = examples.sequences, examples.outcome
+    firsts = episodes.offsets[:-1][episodes.sizes > 0]
+    waits = outcome.waits(episodes)[firsts[episodes.events[firsts] != outcome.code]]
+    return float(np.mean(waits <= (within or FOREVER - 1))) if len(waits) else None
 
 
 def _reach(rules: Sequence[Row]) -> int | None:
@@ -97,8 +111,11 @@ def raised(
     return alerts
 
 
-def replay(rules: Sequence[Row], later: OutcomeExamples) -> ListTable:
-    """How the rules' alerts would have fared. An alert whose reach has not yet passed is neither right nor wrong."""
+def replay(rules: Sequence[Row], later: OutcomeExamples, baseline: OutcomeExamples) -> ListTable:
+    """How the rules' alerts would have fared. An alert whose reach has not yet passed is neither right nor wrong.
+
+    `later` has every episode that a daemon would watch, and `baseline` those in which the event could be expected.
+    """
     episodes, outcome, within = later.sequences, later.outcome, _reach(rules)
     found = finder_of(rules, {name: code for code, name in enumerate(later.names)}, within)(episodes)
     waits, times = outcome.waits(episodes)[found.positions], episodes.times[found.positions]
@@ -111,7 +128,15 @@ def replay(rules: Sequence[Row], later: OutcomeExamples) -> ListTable:
         "outcomes": outcomes,
         "alerts": len(waits),
         "precision": int(right.sum()) / judged if judged else None,
+        "base_rate": _base_rate(baseline, within),
         "recall": len(np.unique(found.episodes[right])) / outcomes if outcomes else None,
-        "lead_time": float(np.median(leads)) / 1000 if len(leads) else None,
+        "lead_time": float(np.median(leads) - outcome.lag) / 1000 if len(leads) else None,
     }
-    return ListTable([row], noun="score")
+    table, raising = ListTable([row], noun="score"), Counter(found.rules.tolist())
+    table.durations = ("lead_time",)
+    for rule, count in raising.most_common(NAMED_RULES):
+        left, probability = ", ".join(rules[rule]["if"]), rules[rule]["probability"]
+        table.noting(f"{left} raised {plural(count, 'alert')}, at a probability of {probability:.2f}.")
+    if not outcomes:
+        table.noting(f"None of the sequences scored has {row['event']!r}.")
+    return table

@@ -16,7 +16,7 @@ from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, Ru
 from rulestream.models.results import ListTable, Row
 from rulestream.models.saving import non_defaults, save
 from rulestream.models.sequence import alerts
-from rulestream.models.sequence.outcomes import examples_of
+from rulestream.models.sequence.outcomes import episodes_of, examples_of
 from rulestream.models.sequence.predictions import LEARNED_EVENTS, Predictor
 from rulestream.models.sequence.settings import SequenceSettings
 from rulestream.models.sequence.state import Checkpoint
@@ -55,7 +55,7 @@ class SequenceLearner:
         within: str | None = None,
         target: str | None = None,
         watch: str | None = None,
-        alert_probability: float = SequenceSettings.alert_probability,
+        alert_probability: float | None = None,
         ignore_case: bool = False,
     ) -> None:
         self.settings = from_parameters(SequenceSettings, locals())
@@ -136,7 +136,8 @@ class SequenceLearner:
             later = self.gathered([self._batch(later, **columns)])
         if watched := self.settings.watched or self.target:
             examples = examples_of(later, watched, self.window.gap, recurs=True)
-            return alerts.replay(self.alert_rules_of(self.contents, watched), examples)
+            rules = self.alert_rules_of(self.contents, watched)
+            return alerts.replay(rules, examples, episodes_of(later, watched, self.window.gap))
         return self.predictor_of(self.contents).evaluate(later.sequences, later.names, top)
 
     def changes(self, earlier: Self, **options: Any) -> ListTable:
@@ -186,7 +187,7 @@ class SequenceLearner:
         return analysis.described(contents.snapshot, contents.names)
 
     def alert_rules_of(self, contents: WindowSnapshot, watched: str) -> list[Row]:
-        examples = examples_of(contents, watched, self.window.gap, recurs=True)
+        examples = episodes_of(contents, watched, self.window.gap)
         return alerts.alert_rules(examples, self.settings, len(contents))
 
     @staticmethod

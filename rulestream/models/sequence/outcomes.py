@@ -17,6 +17,8 @@ from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
 
 NOT = "not "
+RECURRING = 0.1
+"""An event recurs if it has so many repeats for each first time."""
 
 
 class OutcomeExamples(NamedTuple):
@@ -47,6 +49,13 @@ def examples_of(contents: WindowSnapshot, text: str, gap: int | None, recurs: bo
     sequences, now = contents.sequences, int(contents.times.max(initial=NO_TIME))
     examples = outcome.examples(sequences, _ended(sequences, now, gap))
     return OutcomeExamples(examples, names, outcome, FOREVER if outcome.is_absence or now < UNTIMED else now)
+
+
+def episodes_of(contents: WindowSnapshot, text: str, gap: int | None) -> OutcomeExamples:
+    """What follows a watched event is a new episode only if it does recur. Else those would thin out its usual rate."""
+    once, again = (examples_of(contents, text, gap, recurs) for recurs in (False, True))
+    firsts, every = (np.count_nonzero(some.sequences.events == some.outcome.code) for some in (once, again))
+    return again if every > (1 + RECURRING) * firsts else once
 
 
 def _ended(sequences: Sequences, now: int, gap: int | None) -> Bools:

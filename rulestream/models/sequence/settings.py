@@ -24,13 +24,13 @@ class SequenceSettings:
     """Each step of a pattern is at most this long after the last, as in 2h; 'none' removes the limit."""
     watch: str | None = None
     """The event to raise alerts for, or 'not EVENT' for a sequence that ends without it; 'none' removes it."""
-    alert_probability: float = 0.5
-    """An alert is raised from this probability of the watched event."""
+    alert_probability: float | None = None
+    """An alert is raised from this probability of the watched event. Default: 0.5, or more if it is common anyway."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_itemsets <= MOST_PATTERNS:
             raise UsageError(f"`max_itemsets` must be from 1 to {MOST_PATTERNS:,} for sequences")
-        if not 0 <= self.alert_probability <= 1:
+        if not 0 <= (self.alert_probability or 0) <= 1:
             raise UsageError(f"`alert_probability` is a share from 0 to 1, not {self.alert_probability}")
 
     @property

@@ -8,9 +8,9 @@ from typing import Any
 from rulestream.errors import UsageError
 from rulestream.models.arguments import parse_options
 from rulestream.models.association.tables import RuleQuery, RuleTable, threshold_in_force
-from rulestream.models.results import plural
 from rulestream.rules.association.filtering import Test
 from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.naming import not_found
 from rulestream.rules.association.rules import Rules
 from rulestream.rules.sequential.patterns import Patterns
 from rulestream.rules.sequential.rules import OWN_MEASURES, SequentialRules
@@ -49,6 +49,7 @@ class SequenceQuery(RuleQuery):
 class SequenceRuleTable(RuleTable):
     """`delay` is in seconds. `probability`, for an outcome, allows for the sequences that may yet reach it."""
 
+    durations = ("delay",)
     own_measures = (*RuleTable.own_measures, *OWN_MEASURES)
 
     def __init__(self, rules: Rules, hidden: Counter[str], query: RuleQuery = RuleQuery()) -> None:  # noqa: B008
@@ -67,12 +68,12 @@ class SequenceRuleTable(RuleTable):
         patterns = self.rules.itemsets
         if len(self) or self.hidden:
             yield from super()._left_out()
+            if self._outcome and not len(self) and self.hidden["misleading"]:
+                yield f"A misleading rule makes {self._outcome!r} no likelier than chance and length explain."
+        elif self._outcome in patterns.singles:
+            yield f"No rules: nothing that precedes {self._outcome!r} reaches {threshold_in_force(patterns)}."
         elif self._outcome:
-            had = patterns.counts[patterns.singles[self._outcome]] if self._outcome in patterns.singles else 0
-            before = (
-                f"what precedes {self._outcome!r} in {plural(int(had), 'sequence')}" if had else repr(self._outcome)
-            )
-            yield f"No rules: {before} does not reach {threshold_in_force(patterns)}."
+            yield f"No rules. {not_found(self._outcome, patterns.singles, patterns.min_count)}"
         else:
             yield f"No rules: no event follows another at {threshold_in_force(patterns)}."
 

@@ -27,6 +27,7 @@ from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
 
+NOTABLE_TIES = 0.1
 MINING_PAUSE = 3
 """After mining, the daemon waits this many times as long before it mines again, which leaves time for alerts."""
 
@@ -83,6 +84,13 @@ class SequenceWriter(MiningWriter[Results]):
                 f"The limit of {learner.settings.max_itemsets:,} patterns (`max_itemsets`) raised the minimum count to "
                 f"{self._status['min_count']:,}; a lower `max_length`, or `within`, would need fewer."
             )
+        sequences = learner.contents.sequences
+        tied = np.count_nonzero((np.diff(sequences.times) == 0) & (sequences.depths[1:] > 0))
+        if window.of_key and tied > NOTABLE_TIES * len(sequences.times):
+            notes.append(
+                f"{tied / len(sequences.times):.0%} of the events are at the same time as the one before, so no rule "
+                "puts them in order. A new model with `time=none` takes the order of the rows."
+            )
         if window.late:
             notes.append(f"So far {window.late:,} records were already older than the window when they came.")
         for text in dict.fromkeys(filter(None, [learner.target, learner.settings.watched])):
@@ -92,9 +100,8 @@ class SequenceWriter(MiningWriter[Results]):
             if outcome.is_absence and window.of_key and not window.gap:
                 notes.append(f"With no `gap`, each sequence without {names[outcome.event]!r} is taken to have ended.")
         if (rules := self._status.get("alert_rules")) is not None:
-            likely = f"{learner.settings.watched!r} at least {learner.settings.alert_probability:.0%} likely"
             hint = "" if rules else "; `within` says how soon it must follow, and `alert_probability` how likely"
-            notes.append(f"Found {plural(rules, 'rule')} for alerts, with {likely}{hint}.")
+            notes.append(f"Found {plural(rules, 'rule')} to raise alerts for {learner.settings.watched!r}{hint}.")
         return notes
 
     def warnings(self) -> list[str]:

@@ -7,11 +7,12 @@ import numpy as np
 
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.limits import Limits
+from rulestream.rules.fisher import fisher_p
 from rulestream.rules.sequential.counter import PatternCounter
 from rulestream.rules.sequential.delays import Delays
 from rulestream.rules.sequential.log import Snapshot
 from rulestream.rules.sequential.order import OrderEvidence, tail_bound
-from rulestream.rules.sequential.outcomes import Outcome, forecasts
+from rulestream.rules.sequential.outcomes import Outcome, forecasts, process_steps
 from rulestream.rules.sequential.patterns import Patterns
 from rulestream.rules.sequential.rules import SequentialRules
 from rulestream.rules.sequential.sequences import Sequences
@@ -57,15 +58,23 @@ def outcome_rules(
     occasions[patterns.parents[ends]], occasions[ends] = found.occasions[lefts], found.hits[lefts]
     p_values[ends], probabilities[ends] = found.p_values[lefts], found.probabilities[lefts]
     patterns = replace(patterns, occasions=occasions, p_values=p_values, probabilities=probabilities)
-    # A longer left side is met later in a sequence, so it must have more of a shorter one's hits than that explains.
+    # Where the left side is all steps of a process, length is its effect, and it is compared with all other sequences.
+    by_chance = patterns.total(~process_steps(examples, outcome, len(names))[patterns.items]) > 0
+    steps = SequentialRules.of(patterns, ends[~by_chance[patterns.parents[ends]]])
+    plain = fisher_p(*(np.maximum(cell, 0) for cell in steps.table.cells()))
+    p_values[steps.both] = np.minimum(2 * np.minimum(p_values[steps.both], plain), 1)
+    # Any other longer left side is met later, so it must have more of a shorter one's hits than that explains.
     longer, expected = SequentialRules.of(patterns, _contenders(patterns)), found.expected[nodes]
+    longer = longer[by_chance[longer.left]]
     for rows, shorter in longer.shorter():
         own = longer[rows]
         hits = np.maximum(occasions[shorter.both], occasions[own.both]).astype(np.float64)  # a step may be out of reach
         share = np.minimum(expected[own.left] / np.maximum(expected[shorter.left], 1e-9), 1)
         beyond = tail_bound(hits, occasions[own.both], hits * share, hits * share * (1 - share))
         p_values[own.both] = np.maximum(p_values[own.both], beyond)
-    return _with_delays(patterns, nodes, Delays(trie, banded=False), snapshot)
+    patterns = _with_delays(patterns, nodes, Delays(trie, banded=False), snapshot)
+    assert patterns.delays is not None
+    return replace(patterns, delays=np.round(patterns.delays - outcome.lag / 1000, 4))
 
 
 def _with_delays(patterns: Patterns, nodes: Ints, delays: Delays, snapshot: Snapshot) -> Patterns:

@@ -47,7 +47,9 @@ class PatternCounter:
         kept[ROOT], counts[ROOT] = True, snapshot.size
         nodes, places = np.flatnonzero(kept), np.cumsum(kept, dtype=np.int32) - 1
         parents, events = places[self.trie.column(PARENT)[nodes]], self.trie.column(EVENT)[nodes]
-        return Patterns(parents, events, counts[nodes], names, threshold, limited=threshold > asked), nodes
+        return Patterns(
+            parents, events, counts[nodes], names, threshold, limited=threshold > asked, within=self.within
+        ), nodes
 
     def _follow(self, snapshot: Snapshot, threshold: int) -> None:
         seen, self._seen = self._seen, None  # should this fail, the next call starts afresh

@@ -15,6 +15,10 @@ from rulestream.rules.sequential.trie import PatternTrie
 FOREVER = 2**62 - 1
 BINS_PER_DOUBLING, BINS = 2, 128
 """Of the life table from which a probability is estimated."""
+EXACT_STAGES = 8
+"""So many first positions of a sequence are each a stage. Later stages double in length."""
+STEP_SHARE = 0.1
+"""An event is a step of a process if the stage explains this share of its entropy."""
 FEWEST_AT_RISK = 10
 """The last few occasions at risk cannot move a probability by more than one of so many could."""
 
@@ -31,6 +35,11 @@ class Outcome:
     @property
     def is_absence(self) -> bool:
         return self.code != self.event
+
+    @property
+    def lag(self) -> int:
+        """An absence stands so many milliseconds after the last event, only to be in order."""
+        return int(self.is_absence)
 
     def episodes(self, sequences: Sequences) -> tuple[Sequences, Ints]:
         """The runs of events up to and with the deciding event, and the sequence that each is from."""
@@ -57,7 +66,7 @@ class Outcome:
         events, times, offsets = episodes = self.episodes(sequences.take(np.flatnonzero(ended)))[0]
         lacking = events[offsets[1:] - 1] != self.event
         ends = offsets[1:][lacking]
-        events, times = np.insert(events, ends, self.code), np.insert(times, ends, times[ends - 1] + 1)
+        events, times = np.insert(events, ends, self.code), np.insert(times, ends, times[ends - 1] + self.lag)
         return Sequences(events, times, offsets_of(episodes.sizes + lacking)).keep(events != self.event)
 
     def waits(self, examples: Sequences) -> Ints:
@@ -122,6 +131,28 @@ def _exposure(examples: Sequences, before: Bools) -> tuple[Floats, Floats]:
     hazards = before * (np.bincount(depths, is_next) / np.maximum(np.bincount(depths, before), 1))[depths]
     expected, variance = (np.append(0, np.cumsum(terms)) for terms in (hazards, hazards * (1 - hazards)))
     return expected[ends] - expected[:-1], variance[ends] - variance[:-1]
+
+
+def process_steps(examples: Sequences, outcome: Outcome, events: int) -> Bools:
+    """Which events have their own place in a process: how far a sequence has come tells much of whether they are next.
+
+    Any other event is likelier in a sequence merely because that is long. A step is itself why its sequence goes on.
+    """
+    before = examples.events != outcome.code
+    depths = examples.depths[before]
+    stages = np.minimum(depths, EXACT_STAGES + np.log2(1 + depths // EXACT_STAGES).astype(np.int64))
+    sizes = np.bincount(stages)
+    cells, counts = np.unique(examples.events[before].astype(np.int64) * len(sizes) + stages, return_counts=True)
+    owners, stage_sizes = cells // max(len(sizes), 1), sizes[cells % max(len(sizes), 1)]
+    overall = _entropy(np.bincount(owners, counts, events), len(depths))
+    explained = overall - np.bincount(owners, _entropy(counts, stage_sizes), events)
+    return np.asarray(explained - 2 * len(sizes) > STEP_SHARE * overall)  # chance explains half a nat a stage
+
+
+def _entropy(hits: Any, trials: Any) -> Floats:
+    """In nats, of so many trials in all."""
+    trials = np.maximum(trials, 1)
+    return np.asarray(-sum(part * np.log(np.maximum(part, 1) / trials) for part in (hits, trials - hits)))
 
 
 def new_occasions(groups: Ints, times: Ints, within: int | None) -> Bools:

@@ -18,6 +18,8 @@ class Patterns(Itemsets):
     Under a limit on steps, a pattern without one of its inner events may not be frequent. It is then `EMPTY`.
     """
 
+    within: int | None = None
+    """The limit on steps, in milliseconds."""
     delays: Floats | None = None
     """The median seconds that the last step takes."""
     p_values: Floats | None = None
@@ -89,7 +91,7 @@ class Patterns(Itemsets):
     def to_arrays(self, with_lattice: bool = False) -> dict[str, Any]:
         arrays = super().to_arrays(with_lattice)
         described = {name: getattr(self, name) for name in ("delays", "p_values", "occasions", "probabilities")}
-        return arrays | described | {"outcome": self.outcome}
+        return arrays | described | {"outcome": self.outcome, "within": self.within}
 
     @cached_property
     def _levels(self) -> list[Ints]:

@@ -16,6 +16,8 @@ from rulestream.rules.sequential.patterns import Patterns
 OWN_MEASURES = ("delay", "probability")
 PLAUSIBLE = 0.05
 """A rule that fails a test at this level, with no correction for the number of rules, is tested no further."""
+NEARLY_ALWAYS = 0.9
+"""An event in this share of the sequences can hardly be made likelier, so only its order is judged."""
 _NEED_A_TRUE_TABLE = ("odds_ratio", "mutual_information")
 
 
@@ -53,7 +55,12 @@ class SequentialRules(Rules):
         """Whether order may explain each rule's last step, or its left side may foretell the outcome."""
         patterns = self.itemsets
         assert patterns.p_values is not None
-        return patterns.p_values[self.both if patterns.outcome else patterns.last_steps(self.both)] <= PLAUSIBLE
+        if patterns.outcome:
+            return patterns.p_values[self.both] <= PLAUSIBLE
+        # An ending follows everything, even what makes it rarer. Lift tells that, unless it is bound to be below 1.
+        has_no_lift = (self.table.right >= NEARLY_ALWAYS * patterns.records) | bool(patterns.within)
+        ordered = patterns.p_values[patterns.last_steps(self.both)] <= PLAUSIBLE
+        return np.asarray(ordered & (has_no_lift | self.table.lift_at_least(1)))
 
     def significant(self, level: float) -> Bools:
         return (self.measure("p_value") <= level) & self.beats_shorter(level)

@@ -6,7 +6,7 @@ from typing import Any
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
-from rulestream.stream.formats.sequences import is_spmf
+from rulestream.stream.formats.sequences import is_spmf, is_xes
 from rulestream.stream.formats.triples import heading_of, unread_columns
 from rulestream.stream.rows import TextRow
 from rulestream.stream.settings import InputSettings
@@ -30,6 +30,8 @@ def detect(file: File, given: InputSettings, remembered: str | None) -> str:
         return "table"
     if given.key and given.item and not (file.is_json and found == ["events"]):
         return "events" if given.gap else "long"
+    if not file.is_json and is_xes(file.sample_rows()):
+        return "sequences"
     if len(found) != 1:
         options = " or ".join(f"`format={name}`" for name in found) or "`format`"
         raise UsageError(f"{file.name} could be read in several ways; say which with {options}")

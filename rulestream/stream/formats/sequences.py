@@ -12,7 +12,7 @@ from pydantic import JsonValue, TypeAdapter
 from rulestream.stream.base import Decoder
 from rulestream.stream.batches import MOST_ITEMS, SAME_TIME, Baskets
 from rulestream.stream.formats.baskets import title_notes
-from rulestream.stream.formats.columns import OBJECT, cell_text
+from rulestream.stream.formats.columns import OBJECT, RowCondition, cell_text
 from rulestream.stream.formats.events import LongFormat
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
@@ -33,6 +33,7 @@ _SPMF_TIME = re.compile(r"<\d+>")
 _LIKE_A_TIME = re.compile(r"time|date|^ts$|_at$", re.IGNORECASE)
 _XES_COLUMNS = "case:concept:name", "concept:name", "time:timestamp"
 """The key, the event and the time in the standard of process mining."""
+_LIFECYCLE = "lifecycle:transition"
 _TABLE_ROWS = 5
 """It takes so many rows of one width, under cells that never come again, to tell a table from sequences."""
 
@@ -52,8 +53,7 @@ class SequenceFormat(LongFormat):
     def inspect_file(self, file: "File") -> None:
         rows, given = [] if file.is_json else file.sample_rows(), self._given
         if not (given.key or given.item or given.time):
-            is_xes = bool(rows) and set(_XES_COLUMNS) <= set(rows[0])
-            key, self._item_column, self._usual_time = _XES_COLUMNS if is_xes else ("key", "event", "time")
+            key, self._item_column, self._usual_time = _XES_COLUMNS if is_xes(rows) else ("key", "event", "time")
             self.key_columns = [key]
         headers = map(Header, rows[:20])
         header = next((header for header in headers if header.find(self._item_column) is not None), None)
@@ -65,11 +65,30 @@ class SequenceFormat(LongFormat):
             decode_each(rows, self._spmf_sequence)  # which notes the names, as reading may resume below them
         elif rows and not self._has_header:
             self.notes.update(title_notes(file, "sequence"))
+        if not given.where:
+            self._skip_started(rows)
         if not given.time:
             self.time_column = None if header and header.find(self._usual_time) is None else self._usual_time
             for name in header.names if header and named and not self.time_column else ():
                 if _LIKE_A_TIME.search(name):
                     self.notes.add(f"The rows were taken in their order; `time={name}` reads their times.")
+
+    def event_time(self, stated: object, timestamp: int | None = None) -> int:
+        try:
+            return super().event_time(stated, timestamp)
+        except ValueError as error:
+            if self._given.time or stated is None:
+                raise
+            raise ValueError(f"{error}; `time` names another column, and `time=none` keeps the rows' order") from None
+
+    def _skip_started(self, rows: Sequence[TextRow]) -> None:
+        """A log that has a row for the start of each activity, and another for its end, would count it twice."""
+        place = Header(rows[0]).find(_LIFECYCLE) if rows else None
+        stages = {row[place].strip().lower() for row in rows if place is not None and place < len(row)}
+        doubled = {"start", "complete"} <= stages
+        self.conditions = [RowCondition(f"{_LIFECYCLE}=complete", self)] if doubled else []
+        if doubled:
+            self.notes.add(f"Each activity counts when its {_LIFECYCLE} is complete; `where` chooses other rows.")
 
     def columns(self) -> list[str] | None:  # type: ignore[override]
         return super().columns() if self._has_header else None
@@ -125,6 +144,10 @@ class SequenceFormat(LongFormat):
             if word != "-1":
                 events += [SAME_TIME] * (before != "-1") + [self._spmf_names.get(word, word)]
         return events
+
+
+def is_xes(rows: Sequence[TextRow]) -> bool:
+    return bool(rows) and set(_XES_COLUMNS) <= set(rows[0])
 
 
 def is_spmf(rows: Sequence[TextRow]) -> bool:
