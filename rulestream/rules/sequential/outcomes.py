@@ -95,7 +95,7 @@ def forecasts(trie: PatternTrie, nodes: Ints, examples: Sequences, outcome: Outc
     usual = (np.bincount(depths, hit) / np.maximum(np.bincount(depths, before), 1))[depths]
     open_to_chance = (usual > 0) & (usual < 1)
     followed = np.where(hit, waits, now - examples.times)
-    bins = (BINS_PER_DOUBLING * np.log2(1 + np.maximum(followed, 0))).astype(np.int8)
+    bins = (BINS_PER_DOUBLING * np.log2(1.0 + np.maximum(followed, 0))).astype(np.int8)
     terms: tuple[Any, ...] = (
         np.ones(len(hit)),
         usual,
