@@ -1,4 +1,4 @@
-"""Link prediction: accuracy and time on four graphs, exact counts, their update, and memory on free text."""
+"""Link prediction: accuracy and time on four graphs, known worlds, exact counts, and memory on free text."""
 
 import gzip
 import json
@@ -13,6 +13,7 @@ from benchmarks.timing import COMMAND, DATA, header, measured, ms, process, row,
 from rulestream import GraphLearner
 
 GRAPHS, SCORE = DATA / "graphs", DATA.parent / "tools/score.py"
+WORLDS, WORLD_SEEDS = SCORE.with_name("worlds.py"), (11, 12, 13)
 # Stated, not measured here: AnyBURL 23-1 after 100 s (10 s on the two small graphs), and AMIE 3.5, on two cores.
 ANYBURL_MRR = {"umls": 0.951, "codex-s": 0.439, "wn18rr": 0.495, "fb15k-237": 0.314}
 ANYBURL_SECONDS, AMIE_SECONDS = 100, 21
@@ -37,9 +38,44 @@ def accuracy(folder):
         row(name, f"{scores['mrr']:.3f}", f"{scores['hits_at_10']:.3f}", peer, cost(*learning), share, cost(*asking))
 
 
+def scored(name, answers, truth, folder):
+    path = folder / "answers.jsonl"
+    path.write_text("".join(json.dumps(answer) + "\n" for answer in answers.head(None)))
+    return json.loads(process(sys.executable, SCORE, name, path, truth))
+
+
+def triples_in(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
+        return [line.rstrip("\n").split("\t") for line in file]
+
+
+def worlds(folder):
+    def lowest(world, hidden, wrong, figure):
+        figures = []
+        for seed in WORLD_SEEDS:
+            process(sys.executable, WORLDS, world, folder, "--hidden", hidden, "--wrong", wrong, "--seed", seed)
+            learner = GraphLearner().update(triples_in(folder / "graph.tsv"))
+            name, answers = ("errors", learner.check()) if wrong else ("world", learner.query(min_probability=0.02))
+            figures.append(scored(name, answers, folder, folder)[figure])
+        return f"{min(figures):.2f}"
+
+    header("World", "Gain with nothing hidden", "Skill with 3% hidden", "10%", "30%", "Average precision for errors")
+    for world in ("family", "places"):
+        skills = (lowest(world, hidden, 0, "skill") for hidden in (0.03, 0.1, 0.3))
+        row(world, lowest(world, 0, 0, "gain"), *skills, lowest(world, 0.1, 0.05, "average_precision"))
+
+
+def claims(folder):
+    graph = GRAPHS / "codex-s"
+    files = (next(graph.glob(f"{name}.tsv*")) for name in ("valid", "valid_false", "test", "test_false"))
+    learner = GraphLearner().update(triples_in(graph / "train.tsv.gz"))
+    checked = learner.check([triple for file in files for triple in triples_in(file)])
+    header("True and false triples", "Accuracy")
+    row("codex-s", f"{scored('claims', checked, graph, folder)['accuracy']:.3f}")
+
+
 def counting():
-    with gzip.open(GRAPHS / "fb15k-237/train.tsv.gz", "rt") as file:
-        triples = [line.rstrip("\n").split("\t") for line in file]
+    triples = triples_in(GRAPHS / "fb15k-237/train.tsv.gz")
     random.Random(0).shuffle(triples)
 
     def costs(learner, new):
@@ -66,8 +102,9 @@ def main():
         # The first run compiles the kernels.
         process(COMMAND, "learn", folder / "warm.db", GRAPHS / "umls/valid.tsv.gz", "--format", "triples")
         process(COMMAND, "query", folder / "warm.db", "--limit", 1)
-        accuracy(folder)
-        print()
+        for table in (accuracy, worlds, claims):
+            table(folder)
+            print()
         header("Free text", "Learning")
         row("reverb", cost(*measured("learn", folder / "reverb.db", GRAPHS / "reverb.tsv.gz", "--format", "triples")))
     print()

@@ -21,7 +21,7 @@ from rulestream.rules.relational.graph.search import ScoredPaths
 from rulestream.rules.relational.graph.workers import SearchBudget
 
 FOLDS = 10
-HIDDEN_FACTS = 60_000
+HIDDEN_FACTS = 120_000
 """About so many are hidden in all, a fold at a time."""
 ENOUGH_QUESTIONS = 1000
 """From so many, every twentieth is kept from the fit, to show how well it is calibrated."""

@@ -16,7 +16,7 @@ from rulestream.rules.relational.graph.workers import SearchBudget
 from rulestream.rules.relational.keys import run_starts
 from rulestream.rules.relational.rules import HornRules
 
-RIDGE = 20.0
+RIDGE = 50.0
 SWEEPS, DAMPING = 4, 0.5
 """Of coordinate descent. Stopping so early regularises too, and scored higher on the validation splits."""
 _CIRCULAR_SHARE = 0.3
