@@ -131,7 +131,7 @@ class QueryEngine:
         ends, evidence = all_evidence(known.graph, known.weights, predictions, self._sums, entity, step, more)
         factors = conditional = evidence[LEARNED_FACTOR : IMPORTED_FACTOR + 1] * ~is_ruled_out(evidence)
         if known.calibration and len(ends):
-            hazard = np.logaddexp(0, log_odds(known.calibration.unstated[step // 2], features(evidence)))
+            hazard = np.log1p(np.exp(log_odds(known.calibration.unstated[step // 2], features(evidence))))
             factors, before = conditional.copy(), learned_hazard(evidence)
             factors[0] *= np.divide(hazard, before, out=np.zeros(len(ends)), where=before > 0)
         is_complete = not self.traversal.counters[CUTS]

@@ -30,10 +30,10 @@ _CERTAIN = 1e30
 class Weights(NamedTuple):
     """The rules and constraints, as the kernel reads them."""
 
-    # One for each rule:
+    # A column for each rule:
     source: Ints
     hazard: Floats
-    """For an answer that is not stated, and for one that is, which is then taken out of the rule's count."""
+    """A row for an answer that is not stated, and one for a stated answer, which is taken out of the count."""
     confidence: Floats
     """Likewise."""
     circular: Ints
@@ -68,7 +68,7 @@ class Weights(NamedTuple):
             np.int32
         )
         factors = np.stack([factor_table(program.cardinality, predicates) for program in (learned, imported)])
-        hazard, confidence = np.stack([hazard, hazard * kept**2], 1), np.stack([confidence, confidence * kept], 1)
+        hazard, confidence = np.stack([hazard, hazard * kept**2]), np.stack([confidence, confidence * kept])
         first, strength = offsets_of(np.bincount(table.step, minlength=2 * len(predicates))), strength[table.constraint]
         return cls(source, hazard, confidence, circular, factors, first, table.kind, table.other, strength, type)
 
@@ -95,8 +95,8 @@ def sum_hazards(
         toward = wide(weights.circular[rule]) if stated else wide(NONE)
         if toward != NONE and _count(graph, entity if toward == step else wide(end), toward) == 1:
             continue
-        sums[end, weights.source[rule]] += weights.hazard[rule, stated]
-        sums[end, BEST_CONFIDENCE] = max(sums[end, BEST_CONFIDENCE], weights.confidence[rule, stated])
+        sums[end, weights.source[rule]] += weights.hazard[stated, rule]
+        sums[end, BEST_CONFIDENCE] = max(sums[end, BEST_CONFIDENCE], weights.confidence[stated, rule])
     for end in more:
         ends[size] = end
         size += sums[end, _MET] == 0
@@ -121,17 +121,27 @@ def evidence_for(
         evidence[RIVAL, place] = second if stated and sums[end, PATHS] + sums[end, CONSTANTS] == first else first
         own, theirs = held - stated, _count(graph, end, step ^ 1) - stated
         evidence[SUBJECT_FACTS + step % 2, place], evidence[OBJECT_FACTS - step % 2, place] = own, theirs
+        own_level, their_level, factors = level(own), level(theirs), weights.factors
         for side in range(2):
-            factors = weights.factors[side]
-            evidence[LEARNED_FACTOR + side, place] = factors[step, level(own)] * factors[step ^ 1, level(theirs)]
-        _note_broken(graph, weights, end, step ^ 1, entity, theirs, evidence[BROKEN:, place], step % 2 == 1)
-        _note_broken(graph, weights, entity, step, end, own, evidence[BROKEN:, place], step % 2 == 0)
+            evidence[LEARNED_FACTOR + side, place] = (
+                factors[side, step, own_level] * factors[side, step ^ 1, their_level]
+            )
+        _note_broken(graph, weights, end, step ^ 1, entity, theirs, evidence, place, step % 2 == 1)
+        _note_broken(graph, weights, entity, step, end, own, evidence, place, step % 2 == 0)
     return evidence
 
 
 @borrowing_kernel
 def _note_broken(
-    graph: Adjacency, weights: Weights, source: int, step: int, target: int, others: int, broken: Floats, pairs: bool
+    graph: Adjacency,
+    weights: Weights,
+    source: int,
+    step: int,
+    target: int,
+    others: int,
+    evidence: Floats,
+    place: int,
+    pairs: bool,
 ) -> None:
     for row in range(weights.first[step], weights.first[step + 1]):
         kind, other = weights.kind[row], weights.other[row]
@@ -147,7 +157,7 @@ def _note_broken(
         else:
             continue
         if is_broken:
-            broken[kind] = max(broken[kind], weights.strength[row])
+            evidence[BROKEN + kind, place] = max(evidence[BROKEN + kind, place], weights.strength[row])
 
 
 @borrowing_kernel
@@ -156,10 +166,11 @@ def _count(graph: Adjacency, entity: int, step: int) -> int:
     return high - low
 
 
-@kernel
+@borrowing_kernel
 def clear(sums: Floats, ends: Ints) -> None:
     for end in ends:
-        sums[end] = 0
+        for column in range(_MET + 1):
+            sums[end, column] = 0
 
 
 @kernel

@@ -39,7 +39,7 @@ def network_of(engine: QueryEngine, candidates: Candidates, places: Ints) -> tup
     answer = find(ends[by_end], candidates.predictions[:, 1])
     rule, answer = candidates.predictions[answer != NONE, 0], by_end[answer[answer != NONE]]
     where = (knowledge.weights.source[rule] == IMPORTED).astype(int), places[answer]
-    hazard = knowledge.weights.hazard[rule, candidates.stated[places[answer]].astype(int)]
+    hazard = knowledge.weights.hazard[candidates.stated[places[answer]].astype(int), rule]
     factors = np.stack([candidates.conditional_factors[where], candidates.factors[where]])
     weight, in_context = -np.expm1(-hazard * factors)[:, hazard > 0].round(12) + 0.0
     rules, answer = replace(knowledge.rules[rule[hazard > 0]], weight=weight), answer[hazard > 0]  # a row for each
