@@ -13,7 +13,7 @@ from benchmarks.timing import COMMAND, DATA, header, measured, ms, process, row,
 from rulestream import GraphLearner
 
 GRAPHS, SCORE = DATA / "graphs", DATA.parent / "tools/score.py"
-WORLDS, WORLD_SEEDS = SCORE.with_name("worlds.py"), (11, 12)
+WORLDS, WORLD_SEEDS = SCORE.with_name("worlds.py"), (31, 32)
 # Stated, not measured here: AnyBURL 23-1 after 100 s (10 s on the two small graphs), and AMIE 3.5, on two cores.
 ANYBURL_MRR = {"umls": 0.951, "codex-s": 0.439, "wn18rr": 0.495, "fb15k-237": 0.314}
 ANYBURL_SECONDS, AMIE_SECONDS = 100, 21

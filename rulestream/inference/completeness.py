@@ -38,8 +38,8 @@ class CompletenessPrior(NamedTuple):
 
 
 OF_TEXT = CompletenessPrior()
-OF_GRAPHS = CompletenessPrior(sure=0.35, apart=0.3, lowest_ceiling=0.4, is_low_a_sign=False, moderate=0)
-"""A graph may have thousands of predicates with weak rules, and be joined from sources of which some are complete."""
+OF_GRAPHS = CompletenessPrior(lowest_ceiling=0.4, is_low_a_sign=False)
+"""A graph may have thousands of predicates with weak rules."""
 
 
 def missing_shares(

@@ -94,7 +94,7 @@ def test_a_declared_constraint_rules_a_fact_out_whatever_the_rule():
     learner = learned([("a", "p", "b"), ("a", "q", "c"), ("d", "q", "c")]).import_rules("1.0::p(X, Y) :- q(X, Y).")
     declared = Constraints((Constraint("functional", Step("p"), declared=True),))
     fitter = learner.fitter
-    reasoner = GraphReasoner(fitter.snapshot, {}, replace(fitter.program, constraints=declared), False)
+    reasoner = GraphReasoner(fitter.snapshot, fitter.names, replace(fitter.program, constraints=declared))
     assert [answer[1:5] for answer in reasoner.query(Question())] == [("d", "p", "c", 1)]
     [answer] = reasoner.check([("a", "p", "c")], Question(explain=True))
     assert (answer.probability, answer.because[-1]["declared"]) == (0, True)
