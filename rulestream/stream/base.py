@@ -87,6 +87,8 @@ class Format(ABC, Generic[Batch]):
         """Whether a record of a shape that has ids must state its own."""
         self.keeps_empty_rows = False
         """Whether a row of empty cells is a record."""
+        self.is_learned = True
+        """If not, the records are only asked about, and may be a model's own answers."""
         self.reads_verdicts = True
         """If not, a record with a verdict stands for its fact alone."""
         self.is_repeatable = False

@@ -77,7 +77,7 @@ def test_a_sheet_of_verdicts_goes_out_and_comes_back(learned, tmp_path, capsys):
     assert len(kind.model.check(tmp_path / "sheet.csv", explain=False)) == len(rows)
     for row in rows:
         is_error = (row["subject"], row["predicate"], row["object"]) == ERROR
-        row["verdict"] = "No" if is_error else "x" if row["subject"].startswith("'") else ""
+        row["verdict"] = "No" if is_error else "ok" if row["subject"].startswith("'") else ""
     assert {"'=1+1", "'-Ann", "''@home", "'Tis"} <= {row["subject"] for row in rows}
     with (tmp_path / "sheet.csv").open("w", encoding="utf-8-sig", newline="") as file:  # as a spreadsheet saves it
         csv.writer(file, delimiter=";").writerows([rows[0], *(row.values() for row in rows)])

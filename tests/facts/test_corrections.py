@@ -83,7 +83,7 @@ def test_a_verdict_on_an_inferred_fact_settles_it(kind):
 
 def test_a_verdict_column_holds_verdicts_as_people_type_them(kind):
     kind.learn(PEOPLE)
-    typed = {"p0": "FALSE", "p1": "no", "p2": "0", "p3": "", "p4": "yes", "p5": " X ", "p6": "TRUE", "p7": "perhaps"}
+    typed = {"p0": "FALSE", "p1": "no", "p2": "0", "p3": "", "p4": "yes", "p5": " Y ", "p6": "TRUE", "p7": "x"}
     rows = [["document", "subject", "predicate", "object", "verdict"]]
     rows += [[name, name, "born_in", f"town {name}", verdict] for name, verdict in typed.items()]
     sheet = "".join(",".join(row[kind.is_graph :]) + "\n" for row in rows)
@@ -94,6 +94,25 @@ def test_a_verdict_column_holds_verdicts_as_people_type_them(kind):
     assert len(kind.found(stated=True, predicate="in")) == 13, "no document is replaced"
     kind.model.learn(kind.write("verdicts.csv", sheet.replace("FALSE", "y")))  # the same file, filled in further
     assert kind.counts() == (10, 11)
+
+
+def test_answers_and_verdicts_under_another_heading_are_not_learned_as_facts(kind, capsys):
+    kind.learn(PEOPLE)
+    before, path = kind.found(stated=True), kind.model.path
+    names, row = (
+        ",".join(cells[kind.is_graph :]) for cells in (["document", "subject", "predicate", "object"], ["ada", *ADA])
+    )
+    sheets = [f"{names},{column}\n{row},{cell}\n" for column, cell in (("correct", 0), ("Ana's view", "no"))]
+    sheets += [run(capsys, command, path, "--output", "csv") for command in ("query", "check")]
+    sheets.append(run(capsys, "review", path, "--facts", "--output", "csv").replace("verdict", "correct"))
+    for sheet in sheets:
+        with pytest.raises(RulestreamError, match="no column 'verdict'"):
+            kind.model.learn(file := kind.write("sheet.csv", sheet))
+        assert kind.model.check(file)
+    with pytest.raises(RulestreamError, match="a model's answer"):
+        kind.model.learn(kind.records({"ada": list(kind.model.query().head())}))
+    assert kind.found(stated=True) == before
+    assert kind.model.learn(kind.write("facts.csv", f"{names},passive,sentence\n{row},False,0\n")).records == 1
 
 
 def test_a_denial_is_evidence_against_and_an_unread_field_is_named(kind):

@@ -294,7 +294,7 @@ class FactReader(KindReader):
     def _format(self, name: str) -> Format[Any]:
         """For records that are not to be learned, and so need neither times nor ids."""
         format = Settings.stored(self.store).replace(format=name, window=None, time=None).new_format()
-        format.needs_ids = False
+        format.needs_ids = format.is_learned = False
         return format
 
     def _with_columns(self, answers: Answers, question: Question) -> Answers:

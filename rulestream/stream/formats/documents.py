@@ -8,7 +8,7 @@ from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, GroupedFormat
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.files.file import File
-from rulestream.stream.formats.fact_checks import note_unread, truth_of
+from rulestream.stream.formats.fact_checks import note_unread, refuse_answer, truth_of
 from rulestream.stream.formats.fact_messages import (
     DOCUMENT,
     FACT_FIELDS,
@@ -18,7 +18,8 @@ from rulestream.stream.formats.fact_messages import (
     check_lengths,
     claims,
 )
-from rulestream.stream.formats.fact_rows import FactColumns, find_column, other_columns, verdict_header
+from rulestream.stream.formats.fact_rows import FactColumns, find_column, other_columns, refuse_answers, verdict_header
+from rulestream.stream.formats.triples import heading_of
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow, unprotected
@@ -49,6 +50,11 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         self.is_repeatable = header is not None
         is_from_review = header is not None and header.find("document") is not None
         self._keys = ["document"] if is_from_review else self.settings.key or ["document"]
+        if self.is_learned and not file.is_json and (heading := heading_of(file.sample_rows())):
+            refuse_answers(file, heading[0], self._unread_columns(heading[0]))
+
+    def _unread_columns(self, header: Header) -> list[str]:
+        return other_columns(header, [*self._keys, self._time_field or "time"])
 
     def columns(self) -> list[str]:
         return [*self._keys, *FACT_FIELDS[:3], *filter(None, [] if self.is_repeatable else [self.settings.time])]
@@ -68,6 +74,8 @@ class DocumentFormat(GroupedFormat[list[Change]]):
 
     def _change(self, fields: dict[str, Any], key: str = "", timestamp: int | None = None) -> Change | None:
         if "facts" in fields:
+            if self.is_learned and fields["facts"]:
+                refuse_answer(fields["facts"][0])
             facts = claims(fields["facts"], self.notes)
         elif "vertexSet" in fields:
             facts = article_facts(fields)
@@ -104,7 +112,7 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         if timed is not None:
             self.read_time.detect_order(row[timed] for row in rows if timed < len(row))
 
-        note_unread(other_columns(header, [*self._keys, self._time_field or "time"]), self.notes)
+        note_unread(self._unread_columns(header), self.notes)
 
         def decode(row: TextRow) -> Change | None:
             row = header.fit(row)

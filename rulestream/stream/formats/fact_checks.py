@@ -1,7 +1,7 @@
 """What keeps an extracted fact from being stated as it stands: a denial, a pronoun or a verdict."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from rulestream.stream.facts import DENIED, Fact, with_confidence
 
@@ -9,9 +9,13 @@ MOST_NOTES = 10
 LEAST_DENIAL = 0.5
 """A denial of less confidence says nothing either way."""
 
-_TRUE = "1 1.0 t true y yes x ok correct right ✓ ✔"
+_TRUE = "1 1.0 t true y yes ok correct right ✓ ✔"
 _FALSE = "0 0.0 f false n no incorrect wrong ✗ ✘"
 _TRUTHS = {"": None, "?": None} | dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_WRITTEN_BY_PROGRAMS = {"", "?", "0", "0.0", "1", "1.0", "true", "false"}
+_VERDICT_NAMES = re.compile(
+    r"(is.?)?(.*verdict.*|(in)?correct|true|truth|false|right|wrong|ok|valid|label|judge?ment|accept(ed)?|answer)\W*"
+)
 # "Us", "me" and "my" are left out, since they are more often the codes of countries.
 _WORDS = """he she it they we you him her them his hers its their theirs our your himself herself itself themselves
 this that these those who whom whose which"""
@@ -26,6 +30,19 @@ def truth_of(value: object, field: str) -> bool | None:
     if text not in _TRUTHS:
         raise ValueError(f"its {field} should be yes, no or blank, not {value!r:.100}")
     return _TRUTHS[text]
+
+
+def looks_like_verdicts(column: str, cells: Iterable[str]) -> bool:
+    """An extractor's flag is true, false or a digit, so a column of those must also have a name such as `correct`."""
+    texts = [text for cell in cells if (text := cell.strip().lower())]
+    truths = [text for text in texts if text in _TRUTHS or text == "x"]
+    is_meant = _VERDICT_NAMES.fullmatch(column.lower()) or not _WRITTEN_BY_PROGRAMS.issuperset(truths)
+    return bool(is_meant) and len(truths) > 0.9 * len(texts)
+
+
+def refuse_answer(fields: Collection[str]) -> None:
+    if "probability" in fields and ("exact" in fields or "stated" in fields):
+        raise ValueError("it is a model's answer, with a probability but no verdict")
 
 
 def as_claimed(fact: Fact, negated: object, notes: set[str]) -> Fact:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from rulestream.errors import RulestreamError
 from rulestream.stream.facts import Fact
 from rulestream.stream.files.file import File
-from rulestream.stream.formats.fact_checks import as_claimed, truth_of
+from rulestream.stream.formats.fact_checks import as_claimed, looks_like_verdicts, truth_of
 from rulestream.stream.formats.fact_messages import FACT_FIELDS, READ_FIELDS, check_lengths
 from rulestream.stream.rows import Header, TextRow, unprotected
 from rulestream.stream.values.numbers import NumberReader
@@ -43,6 +44,23 @@ def other_columns(header: Header, names: Sequence[str]) -> list[str]:
 def verdict_header(file: File) -> Header | None:
     headers = [] if file.is_json else map(Header, file.sample_rows()[:10])
     return next((header for header in headers if None not in map(header.find, ("verdict", *FACT_FIELDS[:3]))), None)
+
+
+def refuse_answers(file: File, header: Header, others: Sequence[str]) -> None:
+    """Answers, or verdicts under another heading, would be stated as certain and would replace their documents."""
+    rows = [row for row in file.sample_rows() if Header(row).names != header.names]
+    for name in others:
+        place = header[name]
+        if looks_like_verdicts(name, (row[place] for row in rows if place < len(row))):
+            raise RulestreamError(
+                f"{file.name} has no column 'verdict', and its column {name!r:.100} seems to hold verdicts; "
+                "name that column verdict, or remove it to learn every row as a stated fact"
+            )
+    if "probability" in map(str.lower, others) and header.find("confidence") is None:
+        raise RulestreamError(
+            f"{file.name} has a column 'probability', as a model's answers do, but no column 'verdict'; put yes or no "
+            "under verdict, or name probability confidence to learn every row as a stated fact"
+        )
 
 
 def find_column(header: Header, name: str) -> int | None:

@@ -9,9 +9,9 @@ from rulestream.stream.base import Decoder, Format
 from rulestream.stream.facts import CONFIRMED, REFUTED, Fact, Statement, with_confidence
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
-from rulestream.stream.formats.fact_checks import truth_of
+from rulestream.stream.formats.fact_checks import refuse_answer, truth_of
 from rulestream.stream.formats.fact_messages import FACT_FIELDS, TRIPLE, as_fact, check_lengths, claim
-from rulestream.stream.formats.fact_rows import FactColumns, find_column, other_columns, verdict_header
+from rulestream.stream.formats.fact_rows import FactColumns, find_column, other_columns, refuse_answers, verdict_header
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
@@ -63,6 +63,8 @@ class TripleFormat(Format[list[Statement]]):
         elif heading := heading_of(rows):
             self._names = heading[1]
             if others := unread_columns(*heading, self.settings):
+                if self.is_learned:
+                    refuse_answers(file, heading[0], others)
                 self.notes.add(f"Passed over these columns of {file.name}: {', '.join(others):.200}.")
         else:  # a header that lacks one column must be refused for that, and not learned as a fact
             first = Header(rows[0] if rows else [])
@@ -96,6 +98,8 @@ class TripleFormat(Format[list[Statement]]):
             return _judged(as_fact(fields), truth_of(fields["verdict"], "verdict"))
         if fields.get("retracted"):
             return _named(as_fact(fields)), NO_TIME, True
+        if self.is_learned:
+            refuse_answer(fields)
         time = self.event_time(fields.get(self._time_field) if self._time_field else None, timestamp)
         return _named(claim(fields, self.notes, (self._time_field or "time", "retracted"))), time, False
 
