@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +19,8 @@ from rulestream.rules.relational.rules import HornRules
 from rulestream.rules.relational.syntax import rule_text
 
 MOST_REASONS = 3
+NEGLIGIBLE = 0.005
+"""A reason is left out if it has less than this share of the strength of the strongest."""
 STRONG = 0.5
 
 Reason: TypeAlias = dict[str, Any]
@@ -74,9 +76,13 @@ class Prover:
     def because(self, fact: int) -> list[Reason]:
         """The strongest reasons, on different facts and never on the fact itself, and then broken constraints."""
         by_body: dict[bytes, list[int]] = {}
+        least = NEGLIGIBLE * self._strength[self._groundings[fact]].max(initial=0)
         for grounding in self._strongest_first(fact):
             by_body.setdefault(self._network.body[:, grounding].tobytes(), []).append(grounding)
-        sound = (groundings for groundings in by_body.values() if not self._depends_on(fact, groundings[0]))
+        sound: Iterator[list[int]] = (
+            groundings for groundings in by_body.values() if not self._depends_on(fact, groundings[0])
+        )
+        sound = takewhile(lambda groundings: self._strength[groundings[0]] >= least, sound)
         reasons = [self._reason(best) | {"weaker_rules": len(rest)} for best, *rest in islice(sound, MOST_REASONS)]
         return reasons + self._objections(fact)
 

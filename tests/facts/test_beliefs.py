@@ -206,3 +206,28 @@ def test_a_predicate_with_gaps_of_its_own_is_claimed_more_the_fewer_they_are():
         return learner.query(document="9", predicate="citizen_of", min_probability=0)[0].probability
 
     assert claimed(9) > claimed(8) > 0.1 > claimed(2)
+
+
+def trips(*last):
+    whole = ["trip picked_up_in zone", "zone located_in city", "trip starts_in city", "trip paid_by card"]
+    return [*(document(n, *(text for k, text in enumerate(whole) if (n + k) % 10)) for n in range(400)), *last]
+
+
+def test_a_lone_error_that_replaces_a_fact_in_a_clean_stream_comes_first():
+    wrong = document("wrong", "trip picked_up_in zone", "zone located_in city", "trip starts_in elsewhere")
+    checked = learned(trips(wrong), conjunctions=0).check(limit=1)
+    assert checked[0][:4] == ("wrong", "trip", "starts_in", "elsewhere")
+    assert checked[0].probability < 0.99
+
+
+def test_facts_that_break_a_declared_constraint_are_not_both_believed():
+    ontology = "<paid_by> a <http://www.w3.org/2002/07/owl#FunctionalProperty> ."
+    documents = trips(document("twice", "trip paid_by card", "trip paid_by cash"))
+    checked = learned(documents, conjunctions=0, ontology=ontology).check(document="twice")
+    assert sum(answer.probability for answer in checked) <= 1
+
+
+def test_an_explanation_leaves_out_negligible_reasons():
+    learner = FactLearner().import_rules("0.9::p(X, Y) :- q(X, Y).\n0.9::p(X, Y) :- r(X, Y).")
+    [answer] = learner.infer(document("new", "a q b", fact("a r b", confidence=1e-5)), explain=True)
+    assert [reason["rule"] for reason in answer.because] == ["p(X, Y) :- q(X, Y)"]

@@ -7,7 +7,7 @@ import numpy as np
 from rulestream.inference.features import MEASURE, Effects, Features, Surroundings, blocks
 from rulestream.inference.network import Network
 from rulestream.inference.program import Program
-from rulestream.ontology.constraints import ConstraintChecker
+from rulestream.ontology.constraints import ConstraintChecker, Constraints
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.facts import Graph
 from rulestream.rules.relational.keys import distinct, maximum_of
@@ -44,7 +44,12 @@ def chances_of_being_right(program: Program, network: Network, stated: Graph) ->
     plausibility = Plausibility(program, network)
     for some in blocks(len(known)):
         total[known[some]] = errors.effects.total(plausibility.features(some), len(some))
-    return np.asarray(1 / (1 + np.exp(errors.log_odds - total)))
+    odds = np.exp(total - errors.log_odds)
+    # Of two facts that break a declared constraint together, one at most is right.
+    declared = Constraints(tuple(constraint for constraint in program.context.constraints if constraint.declared))
+    broken = ConstraintChecker(declared, stated).violations(stated.subject, stated.predicate, stated.object)
+    rival_odds = maximum_of(broken.candidate, np.append(odds, np.inf)[broken.fact], len(odds))
+    return np.asarray(odds / (1 + odds + rival_odds))
 
 
 class Plausibility:
