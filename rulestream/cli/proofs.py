@@ -62,6 +62,8 @@ def _tree(reasons: list[Reason]) -> Iterator[str]:
         ]
 
     def rule(reason: Reason) -> list[str]:
+        if "verdict" in reason:
+            return [f"verdict: {str(reason['verdict']).lower()}"]
         weaker = f", and {plural(more, 'weaker rule')} on these facts" if (more := reason.get("weaker_rules")) else ""
         here = f", {as_text(reason['weight_in_context'])} here" if "weight_in_context" in reason else ""
         heading = f"{shown(reason, 'rule')}  weight {as_text(reason['weight'])}{here}{weaker}"

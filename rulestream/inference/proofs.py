@@ -30,6 +30,7 @@ At the top, `weaker_rules` counts the others that hold on the same facts and add
 A constraint has the same fields, with the facts that conflict; `against` is its kind, beside `cases` and `exceptions`.
 Where the rest of the document or graph changes a weight, the one that counts is `weight_in_context`.
 A rule that does not hold names the premise that is `missing`.
+A verdict that settles the fact comes first, with its truth as `verdict`.
 """
 
 

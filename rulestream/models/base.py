@@ -2,7 +2,7 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, runtime_checkable
@@ -144,6 +144,13 @@ class KindWriter(ABC):
     def names(self, batch: Any) -> Iterable[str]:
         """The names in a batch, among which `learn` points out look-alikes."""
         return ()
+
+    def notes_on(self, given: Container[str]) -> list[str]:
+        """Remarks on the settings, by name, that this `learn` was given."""
+        return []
+
+    def tally(self, batch: Any) -> None:
+        """Count what `notes` is to tell of a batch that `learn` has committed. The daemon keeps no tally."""
 
     def notes(self) -> list[str]:
         """Remarks on what was learned, for the end of `learn` or `run`."""

@@ -94,6 +94,7 @@ class Learning:
             *self._notes,
             learned,
             *self._input_notes.remarks(),
+            *writer.model.notes_on(self._given),
             *writer.model.notes(),
             *self._input_notes.on_rejects(),
         ]
@@ -162,6 +163,7 @@ class Learning:
         for chunk in chunks:
             committed = tails.commit(self._writer, chunk)
             self._input_notes.add(committed.rejects, self._writer.model.names(committed.batch))
+            self._writer.model.tally(committed.batch)
 
 
 def _lines_read(source: FileSource) -> list[str]:

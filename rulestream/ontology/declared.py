@@ -39,7 +39,7 @@ class Ontology:
         self.turtle = turtle
         self._pairs: dict[str, list[tuple[str, str]]] = defaultdict(list)
         """For each kind of axiom, its subjects and objects. A trait, such as Symmetric, has its subject twice."""
-        for kind, subject, object in sorted(_axioms(turtle)) if turtle else ():
+        for kind, subject, object in sorted(set(_axioms(turtle))) if turtle else ():
             self._pairs[kind].append((subject, object))
         self._labels = _grouped(self._pairs.pop("label", []))
         links = [(Step(a), Step(b)) for a, b in self._pairs["subPropertyOf"] + self._both_ways("equivalentProperty")]
@@ -59,6 +59,14 @@ class Ontology:
     @property
     def is_transitive(self) -> bool:
         return bool(self._pairs["Transitive"])
+
+    @property
+    def axiom_count(self) -> int:
+        return sum(map(len, self._pairs.values()))
+
+    def unmatched(self, predicates: Collection[str]) -> list[str]:
+        """The local names of the properties that stand for none of these."""
+        return sorted(map(_local, self._properties - self._matches(self._properties, predicates).keys()))
 
     def is_about(self, predicates: Collection[str]) -> bool:
         return bool(self._matches(self._properties, predicates))

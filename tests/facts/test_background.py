@@ -135,3 +135,13 @@ def test_an_ontology_that_is_broken_or_beside_the_point_is_named(kind):
         with pytest.raises(RulestreamError, match=problem):
             kind.learn(PEOPLE, ontology=kind.write("bad.ttl", text))
     assert "No predicate has" in " ".join(kind.learn(PEOPLE, ontology=kind.write("o.ttl", ONTOLOGY)).notes)
+
+
+def test_learn_counts_the_axioms_and_names_the_properties_that_match_nothing(kind):
+    owl = "http://www.w3.org/2002/07/owl#"
+    turtle = f"<bornIn> a <{owl}FunctionalProperty>, <{owl}AsymmetricProperty> . <inn> a <{owl}TransitiveProperty> ."
+    kind.learn(PEOPLE)
+    notes = kind.model.learn(ontology=kind.write("o.ttl", turtle)).notes
+    assert "Took 3 axioms from the ontology." in notes
+    assert "No predicate of the records matches these of its properties: 'inn'." in notes
+    assert "axioms" not in " ".join(kind.learn({"bo": PEOPLE["ada"]}).notes)

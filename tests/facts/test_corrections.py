@@ -151,6 +151,41 @@ def test_aliases_apply_to_what_was_learned_before_and_to_questions(kind):
         kind.model.learn(aliases=kind.write("b.csv", "a,b\na,c\n"))
 
 
+def test_an_alias_of_a_predicate_that_no_record_uses_serves_in_questions(kind):
+    kind.learn(PEOPLE, aliases=kind.write("a.csv", "national,citizen_of\nbirthplace,born_in\n"))
+    assert list(kind.found(subject="ada", predicate="national")) == [ADA]
+    assert CITIZEN in kind.model.rules(if_="birthplace", then="national")["rule"]
+    assert len(kind.model.check(predicate="national")) == 12
+    assert kind.model.check([("ada", "national", "land ada")])[0].probability == kind.found(subject="ada")[ADA]
+    assert "banned" not in " ".join(kind.model.learn(ban="national(X, Y) :- birthplace(X, Z), in(Z, Y)").notes)
+    assert ADA not in kind.found(subject="ada")
+
+
+def test_learn_tallies_verdicts_and_names_those_that_match_nothing(kind):
+    assert "verdict" not in " ".join(kind.learn(PEOPLE, aliases=kind.write("a.csv", "Ada L,ada\n")).notes)
+    rows = ["document,subject,predicate,object,verdict", "ada,Ada L,citizen_of,land ada,yes"]
+    rows += ["p1,p1,born_in,town p1,no", "p2,p2,born_in,Town P2,yes", "p3,p3,born_inn,town p3,no", "p44,p4,in,p4,no"]
+    sheet = "".join(f"{row.partition(',')[2] if kind.is_graph else row}\n" for row in rows)
+    notes = " ".join(kind.model.learn(kind.write("verdicts.csv", sheet)).notes)
+    assert "Took 5 verdicts: 2 true and 3 false." in notes
+    assert f"{3 - kind.is_graph} of them name something" in notes
+    assert "no entity 'Town P2'; did you mean 'town p2'" in notes
+    assert "no predicate 'born_inn'; did you mean 'born_in'" in notes
+    assert kind.is_graph or "no document 'p44'; did you mean 'p4'" in notes
+
+
+def test_a_fact_that_a_verdict_settles_says_so(kind, capsys):
+    kind.learn(PEOPLE | {"bo": [*person("bo")[:2], person("bo")[2] | {"negated": True}]})
+    kind.judge("ada", "|".join(ADA), True)
+    kind.judge("p1", "p1|citizen_of|land p1", False)
+    claims = [(name, "citizen_of", f"land {name}") for name in ("ada", "p1", "p2", "bo")]
+    said = [[why["verdict"] for why in row.because if "verdict" in why] for row in kind.model.check(claims)]
+    assert said == [[True], [False], [], []]
+    asked = kind.model.path, "--subject", "ada", "--predicate", "citizen_of"
+    assert "verdict: true" in run(capsys, "check", *asked, "--output", "csv")
+    assert "verdict: true" in run(capsys, "query", *asked, "--stated", "--explain")
+
+
 def test_same_as_merges_entities_until_it_is_refuted(kind):
     facts = [fact("ada|born_in|Town"), fact("Town|owl:sameAs|town ada"), fact("town ada|in|land ada")]
     kind.learn(PEOPLE | {"ada": facts})

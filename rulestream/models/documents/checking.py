@@ -14,7 +14,7 @@ from rulestream.inference.documents.plausibility import chances_of_being_right, 
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import ground
 from rulestream.inference.proofs import Prover
-from rulestream.models.documents.reasoner import GroundedBatch, Reasoner
+from rulestream.models.documents.reasoner import GroundedBatch, Reasoner, cite_verdicts
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.rules.arrays import Floats
@@ -50,6 +50,7 @@ class Checker:
                     claims[answer.document].append(answer[1:4])
             because = {answer[:4]: answer.because for answer in self._judged(claims, explain=True)}
             answers[:] = [answer._replace(because=because.get(answer[:4], [])) for answer in answers]
+            cite_verdicts(answers, self.stored)
         return answers
 
     def _least_likely(self, question: Question) -> Answers:

@@ -121,7 +121,7 @@ class DocumentFitter:
         rules = self.counts.rules(self.settings.min_count, MOST_RULES)
         if self.settings.weights == "fitted" and self.settings.conjunctions and self.sample:
             rules = self._conjunctions() | rules
-        return self.background.allowed(rules).filter_heads(
+        return self.background.allowed(rules, self.joins).filter_heads(
             self.counts.stated(), self.settings.heads, self.settings.top_per_head
         )
 

@@ -59,6 +59,8 @@ class Reasoner:
             if question.limit:
                 answers[:] = sorted(answers, key=attrgetter("probability"), reverse=True)[: question.limit]
         answers.sort(key=attrgetter("probability"), reverse=True)
+        if stored and question.explain:
+            cite_verdicts(answers, stored)
         return answers
 
     def query(self, stored: StoredDocuments, question: Question) -> Answers:
@@ -148,6 +150,12 @@ class Reasoner:
 
     def _named(self, names: Sequence[str], wanted: str) -> Bools:
         return np.fromiter(map(clean(wanted, self.ignore_case).__eq__, names), bool, len(names))
+
+
+def cite_verdicts(answers: Answers, stored: StoredDocuments) -> None:
+    verdicts = stored.verdicts({answer.document for answer in answers if answer.document})
+    truths: dict[tuple[str | None, ...], bool] = {verdict[:4]: verdict.truth for verdict in verdicts}
+    answers[:] = [answer.citing(truths.get(answer[:4])) for answer in answers]
 
 
 def _exact_probabilities(marginals: Marginals, wanted: Ints, question: Question) -> Floats:

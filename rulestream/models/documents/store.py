@@ -91,6 +91,11 @@ class StoredDocuments:
     def entities(self) -> Iterator[str]:
         return (name for (name,) in self.sql.execute("SELECT DISTINCT entity FROM mentions"))
 
+    def entities_of(self, id: str) -> set[str] | None:
+        """A document's entities, before any `sameAs` merges them. None if there is no such document."""
+        document = next(self._as_stored("WHERE id = ?", id), None)
+        return {self.names.entity(end) for fact in document.facts for end in fact[:3:2]} if document else None
+
     def ids(self, id: str | None = None, entities: Iterable[str] = ()) -> Iterator[str]:
         """The ids of what `documents` gives."""
         clause, values = _matching(id, map(self.names.spellings, entities))

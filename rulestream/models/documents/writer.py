@@ -3,6 +3,7 @@
 import dataclasses
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -18,6 +19,7 @@ from rulestream.models.documents.store import add_checksums
 from rulestream.models.facts import state
 from rulestream.models.facts.joins import join_remarks
 from rulestream.models.facts.settings import ATTACHMENTS
+from rulestream.models.facts.verdicts import Mismatch, mismatch
 from rulestream.models.facts.writer import FactWriter
 from rulestream.models.settings import Settings, tuning_period
 from rulestream.rules.classification.search import Parameters
@@ -25,7 +27,7 @@ from rulestream.rules.relational.counts import MAX_COMBINATIONS, RuleCounts
 from rulestream.rules.relational.parsing import Parsed
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
-from rulestream.stream.facts import Change, Document, Retraction
+from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.windows import Clock
 
 if TYPE_CHECKING:
@@ -139,8 +141,21 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         self.learner.add_rules(parsed)
         self._changed = True
 
+    def tally(self, batch: list[Change]) -> None:
+        self._tally.add([change for change in batch if isinstance(change, Verdict)])
+
+    def _mismatches(self, verdicts: list[Verdict]) -> Iterator[Mismatch | None]:
+        stored = self.learner.store
+        predicates, entities_of = self._predicates(stored.names, stored.spellings), cache(stored.entities_of)
+        ids = cache(lambda: list(stored.ids()))
+        for verdict in verdicts:
+            if (entities := entities_of(verdict.id)) is None:
+                yield Mismatch("The model", "document", verdict.id, ids())
+            else:
+                yield mismatch(verdict, stored.names, entities, predicates, f"The document {verdict.id!r:.100}")
+
     def notes(self) -> list[str]:
-        notes = list(self.learner.remarks.values())
+        notes = [*self._tally.remarks(self._mismatches), *self.learner.remarks.values()]
         notes += join_remarks(self.learner.store.names.joins, sorted(self.learner.store.spellings))
         if self._status.get("rules", 0) >= MOST_RULES:
             notes.append(f"Only the {MOST_RULES:,} best supported rules are kept; a higher `min_count` gives fewer.")
@@ -176,7 +191,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         stated = dict(zip(fitter.counts.schema.predicates, fitter.counts.stated().tolist(), strict=True))
         save_context(self._store, program, fitter.imported_context)
         return self._save_program(
-            program, fitter.imported, stated, fitter.settings, fitter.lexicon, fitter.background
+            program, fitter.imported, stated, fitter.settings, fitter.lexicon, fitter.background, fitter.joins
         ) | {
             "prior": "each rule's confidence and form",
             "constraints": len(program.context.constraints),

@@ -61,8 +61,9 @@ class Names:
         return cls(ignore_case, merged(pairs, ends))
 
     def joining(self, uses: Mapping[str, int], settings: FactSettings) -> Self:
-        """With the joins for these spellings of predicates. An alias of a predicate is a join."""
-        pairs = [(name, self.aliases[name]) for name in sorted(uses.keys() & self.aliases.keys())]
+        """With the joins for these spellings of predicates. Each alias of a predicate is a join, used or not."""
+        names = {self.aliases.get(spelling, spelling) for spelling in uses}
+        pairs = [(alias, name) for name in sorted(names) for alias in sorted(self._aliases_of.get(name, ()))]
         pairs += pairs_in(settings.join, self.ignore_case)
         return replace(self, joins=joined(uses, pairs, settings.lemmas == "on"))
 

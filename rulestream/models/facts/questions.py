@@ -54,6 +54,13 @@ class Answer(NamedTuple):
         """A field may be named as in any other row."""
         return getattr(self, key) if isinstance(key, str) else tuple.__getitem__(self, key)
 
+    def citing(self, verdict: bool | None) -> "Answer":
+        """The answer with any verdict on its fact as the first reason, if reasons were asked for."""
+        if verdict is None or self.because is None:
+            return self
+        reason = {"rule": "verdict", "weight": 1.0, "facts": [], "weaker_rules": 0, "verdict": verdict}
+        return self._replace(because=[reason, *self.because])
+
 
 class Answers(ListTable):
     """Each is an `Answer`, the most probable first."""

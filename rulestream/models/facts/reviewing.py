@@ -35,7 +35,9 @@ def _brief(reasons: list[Reason]) -> Iterator[str]:
     texts: dict[str, str] = {}
     for reason in reasons:
         facts = ", ".join(map(atom, reason["facts"]))
-        if "missing" in reason:
+        if "verdict" in reason:
+            texts["verdict"] = str(reason["verdict"]).lower()
+        elif "missing" in reason:
             texts.setdefault("missing", atom(reason["missing"]))
         elif "against" in reason:
             texts.setdefault("against", f"{facts} ({reason['against']})" if facts else reason["rule"])

@@ -1,14 +1,16 @@
 """What the two kinds of facts model share: records are taken at once, and rules are fitted on a thread behind them."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Container, Iterable, Mapping, Sized
 from typing import Any, Generic, TypeVar
 
 from rulestream.inference.program import Program
 from rulestream.models.base import KindWriter
 from rulestream.models.facts import state
 from rulestream.models.facts.background import Background
+from rulestream.models.facts.names import Names
 from rulestream.models.facts.settings import FactSettings
+from rulestream.models.facts.verdicts import VerdictTally
 from rulestream.models.settings import Settings
 from rulestream.ontology import wordnet
 from rulestream.ontology.similarity import Lexicon
@@ -29,6 +31,7 @@ class FactWriter(KindWriter, Generic[Fitted]):
         self._fit_records, self._remarks = 0, list[str]()
         self._status: dict[str, Any] = store.get("fit", {})
         self._just_started = self._changed = True
+        self._ontology_remarks, self._tally = list[str](), VerdictTally()
 
     @abstractmethod
     def _job(self, is_awaited: bool) -> Callable[[], Fitted]:
@@ -57,6 +60,15 @@ class FactWriter(KindWriter, Generic[Fitted]):
         self._just_started = False
         return {"window_records": len(self.learner), **self._status, "refitting": self._changed or fitting.running}
 
+    def notes_on(self, given: Container[str]) -> list[str]:
+        return self._ontology_remarks if "ontology" in given else []
+
+    def _predicates(self, names: Names, spellings: Iterable[str]) -> set[str]:
+        """Those that the records spell so, and those that only rules give."""
+        rules = state.rules(self._store)
+        heads = (rules.schema.predicates[head] for head in set(rules.head.tolist()))
+        return {*map(names.predicate, spellings), *heads}
+
     def _keep(self, fitted: Fitted, records: int) -> None:
         self._status = {"records": records, **self._save(fitted)}  # the records that these rules have seen
         self._store.set("fit", self._status)
@@ -69,6 +81,7 @@ class FactWriter(KindWriter, Generic[Fitted]):
         settings: FactSettings,
         lexicon: Lexicon,
         background: Background,
+        joins: Mapping[str, str],
     ) -> dict[str, Any]:
         store = self._store
         state.publish_rules(store, "rules", program.rules)
@@ -85,7 +98,8 @@ class FactWriter(KindWriter, Generic[Fitted]):
         store.set("calibration", [list(tenth) for tenth in program.calibration])
         store.set("stated", stated)
         store.set("imports_chain", background.imports_chain)
-        self._remarks = list(background.remarks(stated))
+        self._remarks = list(background.remarks(stated, joins))
+        self._ontology_remarks = list(background.ontology_remarks([*stated, *joins])) if background.ontology else []
         store.set("words", lexicon.words)
         return {
             "min_count": settings.min_count,

@@ -125,7 +125,7 @@ class GraphFitter:
         for number, name in enumerate(graph.schema.predicates) if background.ontology else ():
             if is_type_predicate(name):
                 classes = [graph.name[entity] for entity in np.unique(graph.object[graph.predicate == number]).tolist()]
-                rules |= background.allowed(HornRules.of(background.ontology.class_rules(name, classes)))
+                rules |= background.allowed(HornRules.of(background.ontology.class_rules(name, classes)), self.joins)
         if len(rules) and len(graph):
             known = KnowledgeBase(graph, GraphProgram(Program(rules)))
             counted = counted_on(known.graph, known.type, known.rules).with_counts_from(self.short_rules)
@@ -189,7 +189,9 @@ class GraphFitter:
         return with_shares(graph, self._oriented(rules), self.effort)
 
     def _oriented(self, rules: HornRules) -> HornRules:
-        return self.background.allowed(rules).filter_heads(self.stated, self.settings.heads, self.settings.top_per_head)
+        return self.background.allowed(rules, self.joins).filter_heads(
+            self.stated, self.settings.heads, self.settings.top_per_head
+        )
 
     def _with_similarity(self, rules: HornRules) -> HornRules:
         return with_similarity(rules, self.settings, self.lexicon)

@@ -38,7 +38,7 @@ class GraphReasoner:
 
     def __init__(self, snapshot: dict[str, Any], names: Names, program: GraphProgram) -> None:
         self._snapshot, self._given_names, self._program = snapshot, names, program
-        facts, self._spellings, self._settled = resolved(snapshot, names)
+        facts, self._spellings, self._settled, self._verdicts = resolved(snapshot, names)
         self.knowledge, self._threads = KnowledgeBase(as_graph(facts, names.joins), program), local()
         schema = self.knowledge.schema
         self._entities = {name: number for number, name in enumerate(schema.entities)}
@@ -140,8 +140,9 @@ class GraphReasoner:
         return [self._unless_settled(answer if answer.stated else self._with_chains(answer)) for answer in answers]
 
     def _unless_settled(self, answer: Answer) -> Answer:
-        truth = self._settled.get(self._spellings.triple(answer[1:4])) if self._settled else None
-        return answer if truth is None else answer._replace(probability=float(truth), exact=True)
+        if not self._settled or (fact := self._spellings.triple(answer[1:4])) not in self._settled:
+            return answer
+        return answer._replace(probability=float(self._settled[fact]), exact=True).citing(self._verdicts.get(fact))
 
     @cached_property
     def _checker(self) -> FactChecker:
@@ -271,7 +272,7 @@ class GraphReasoner:
     def _explained(self, answers: Answers, backwards: bool) -> Answers:
         asked = defaultdict[tuple[int, int], dict[int, int]](dict)
         for place, answer in enumerate(answers):
-            answers[place] = answer._replace(because=[])
+            answers[place] = answer._replace(because=[]).citing(self._verdicts.get(answer[1:4]))
             subject, object = self._entities[answer.subject], self._entities[answer.object]
             start, end = (object, subject) if backwards else (subject, object)
             if start != end and not (answer.stated and answer.probability == 1):

@@ -22,13 +22,15 @@ class Resolution(NamedTuple):
     """With the aliases that `sameAs` facts give."""
     settled: Mapping[tuple[str, str, str], bool]
     """The facts that a verdict calls true or false, and those that are only ever denied."""
+    verdicts: Mapping[tuple[str, str, str], bool]
+    """The same, without the denied ones."""
 
 
 def resolved(snapshot: dict[str, Any], names: Names) -> Resolution:
     rows, (entities, spellings, types) = snapshot["rows"], snapshot["names"]
     is_link = np.array(list(map(is_same_as, spellings)), bool)
     if not (names.aliases or is_link.any() or (rows["confidence"] < 0).any() or (rows["confidence"] > 1).any()):
-        return Resolution(snapshot, names, {})
+        return Resolution(snapshot, names, {}, {})
     subject, step, object = unpacked(rows["fact"])
     predicates = [names.joins.get(spelling, spelling) for spelling in spellings]
     predicate, is_link = _first_numbers(predicates)[step // 2], is_link[step // 2]
@@ -43,14 +45,16 @@ def resolved(snapshot: dict[str, Any], names: Names) -> Resolution:
         more = names.merging([(named[subject[row]], named[object[row]]) for row in links.tolist()])
         names = replace(names, aliases={alias: more.get(name, name) for alias, name in names.aliases.items()} | more)
         named, entity, confidence = renamed(names.aliases)
-    settled = {
-        (named[subject[row]], predicates[predicate[row]], named[object[row]]): confidence.item(row) > 0
+    marks = {
+        (named[subject[row]], predicates[predicate[row]], named[object[row]]): confidence.item(row)
         for row in np.flatnonzero((confidence < 0) | (confidence > 1)).tolist()
     }
+    settled = {fact: mark > 0 for fact, mark in marks.items()}
+    verdicts = {fact: mark > 0 for fact, mark in marks.items() if mark != DENIED}
     rows = rows.copy()
     rows["fact"] = packed(entity[subject], step, entity[object])
     rows["confidence"] = np.where(is_link, 0, confidence.clip(0, 1))
-    return Resolution(snapshot | {"rows": rows, "names": [named, spellings, types]}, names, settled)
+    return Resolution(snapshot | {"rows": rows, "names": [named, spellings, types]}, names, settled, verdicts)
 
 
 def _first_numbers(names: Sequence[str]) -> Ints:

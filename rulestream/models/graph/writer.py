@@ -5,11 +5,14 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
+
 from rulestream.inference.program import Program
 from rulestream.models.facts import state
 from rulestream.models.facts.joins import join_remarks
 from rulestream.models.facts.settings import ATTACHMENTS
 from rulestream.models.facts.spelling import case_remark
+from rulestream.models.facts.verdicts import Mismatch, mismatch
 from rulestream.models.facts.writer import FactWriter, wordnet_notes
 from rulestream.models.graph.fitting import GraphFitter
 from rulestream.models.graph.learner import GraphLearner
@@ -23,7 +26,7 @@ from rulestream.rules.relational.graph.edges import HUB
 from rulestream.rules.relational.parsing import Parsed, parse
 from rulestream.storage.blobs import pack
 from rulestream.storage.store import Store
-from rulestream.stream.facts import Statement
+from rulestream.stream.facts import CONFIRMED, REFUTED, Statement, Verdict
 from rulestream.stream.windows import Clock
 
 _LOG_SHARE = 0.25
@@ -99,8 +102,21 @@ class GraphWriter(FactWriter[GraphFitter]):
         self.learner.add_rules(parsed, replace)
         self._changed = True
 
+    def tally(self, batch: list[Statement]) -> None:
+        judged = (fact for fact, _, _ in batch if fact[5] in (CONFIRMED, REFUTED))
+        self._tally.add([Verdict("", *fact[:3], fact[5] == CONFIRMED) for fact in judged])
+
+    def _mismatches(self, verdicts: list[Verdict]) -> Iterator[Mismatch | None]:
+        """A verdict is a record of the graph too, but does not make its own names known."""
+        whole, names = self.learner.records.snapshot(), self.learner.fitter.names
+        others = whole["rows"][~np.isin(whole["rows"]["confidence"], (CONFIRMED, REFUTED))]
+        ends, spellings, _ = without_unused_names(whole | {"rows": others})["names"]
+        entities, predicates = set(map(names.entity, ends)), self._predicates(names, spellings)
+        return (mismatch(verdict, names, entities, predicates) for verdict in verdicts)
+
     def notes(self) -> list[str]:
-        return self._notes + self._remarks + wordnet_notes(self.learner.settings)
+        tally = self._tally.remarks(self._mismatches)
+        return [*tally, *self._notes, *self._remarks, *wordnet_notes(self.learner.settings)]
 
     def _checkpoint(self) -> None:
         self._store.sql.execute("DELETE FROM triples")
@@ -130,6 +146,7 @@ class GraphWriter(FactWriter[GraphFitter]):
             fitted.settings,
             fitted.lexicon,
             fitted.background,
+            fitted.joins,
         )
         sizes = {"entities": len(graph.name), "predicates": len(stated), "hubs": len(fitted.hubs())}
         return status | sizes | {"depth": imported.depth} | {"uncounted_predicates": len(fitted.uncounted())}
