@@ -59,7 +59,7 @@ def test_refusals_follow_the_window_whatever_the_batches(window, limit, monkeypa
         key, cutoff = (arrived, arrived - 29) if window == 30 else (place * 1000, clock.advance([place * 1000]))
         held = [one for one in [*held, (names, key)] if not window or one[1] >= cutoff]
     assert len(expected) > 5
-    monkeypatch.setattr(graph_quota, "stretched", lambda limit, *_: limit)
+    monkeypatch.setattr(graph_quota, "limit_with_reserve", lambda limit, *_: limit)
     for size in (1, 23, 300):
         learner = GraphLearner(window=window)
         assert (refused(learner, stream, size), len(learner)) == (expected, len(held))
