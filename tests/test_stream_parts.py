@@ -32,6 +32,7 @@ RECORDS = {
     "baskets": [["milk", 7], {"Items": ["tea"], "time": "2026-03-04"}],
     "long": [{"key": 1, "event": "milk"}, {"key": 2, "event": "tea"}],
     "events": [{"key": "a", "event": "start", "time": 5}, {"key": "a", "event": "stop", "time": 6}],
+    "sequences": [{"key": "a", "event": "start", "time": 5}, {"key": "a", "event": "stop", "time": 6}],
     "table": [{"age": 39, "plan": "basic"}, {"paid": True, "plan": None}],
     "documents": [{"id": "d", "facts": [FACT]}, {"id": "d", **FACT, "verdict": False}],
     "triples": [FACT, FACT | {"retracted": True}],

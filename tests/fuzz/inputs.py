@@ -54,7 +54,7 @@ def learned(batch, learner=None):
 
 
 def format_of(name, **options):
-    keyed = {"key": ["k"], "item": "i", "time": "t"} if name in ("long", "events") else {}
+    keyed = {"key": ["k"], "item": "i", "time": "t"} if name in ("long", "events", "sequences") else {}
     return Settings(format=name, **keyed | options).new_format()
 
 
