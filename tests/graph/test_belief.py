@@ -167,6 +167,18 @@ def test_a_doubtful_extraction_is_less_credible():
     assert doubted.probability < world(company, 0.1)[0].check([first])[0].probability
 
 
+@pytest.mark.parametrize("window", ["all", 10**6])
+def test_a_fact_stated_often_outranks_its_rival_stated_once(window, tmp_path):
+    towns = [(f"town{n}", "in", f"land{n % 3}") for n in range(40)]
+    rivals = [("town0", "in", "land0"), ("town0", "in", "land1")]
+    for often, once in permutations(rivals):
+        learner = learned([*towns[1:], once, *[often] * 92], window=window, budget=0.1)
+        likely, unlikely = learner.check([often, once])["probability"]
+        assert unlikely < 0.5 < 0.95 < likely
+    learner.save(tmp_path / "m.db")
+    assert Model(tmp_path / "m.db").check([often, once])["probability"] == pytest.approx([likely, unlikely])
+
+
 def test_the_regression_finds_the_optimum_of_its_loss():
     random = np.random.default_rng(0)
     rows, group, weight = random.normal(size=(600, 3)), np.repeat([0, 1, 3], 200), random.uniform(1, 3, 600)

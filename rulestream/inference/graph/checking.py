@@ -9,9 +9,10 @@ from scipy.special import expit, logit
 from rulestream.inference.graph.answering import probabilities, reasons
 from rulestream.inference.graph.calibration import ERROR_RATE, log_odds, stated_features
 from rulestream.inference.graph.engine import Candidates, KnowledgeBase, QueryEngine
-from rulestream.inference.graph.evidence import IMPORTED
+from rulestream.inference.graph.evidence import BROKEN, IMPORTED
 from rulestream.inference.premises import MOST_NEAR_MISSES, PremiseFinder
 from rulestream.inference.proofs import Reason, missing_premise
+from rulestream.ontology.constraints import FUNCTIONAL
 from rulestream.rules.arrays import Bools, Floats, Index, Ints
 from rulestream.rules.relational.facts import NONE
 from rulestream.rules.relational.graph.adjacency import edges_of
@@ -25,8 +26,9 @@ LEAST_WEIGHT, MOST_ATOMS = 0.1, 3
 
 
 class FactChecker:
-    def __init__(self, knowledge: KnowledgeBase) -> None:
-        self._knowledge, graph = knowledge, knowledge.graph
+    def __init__(self, knowledge: KnowledgeBase, records: Floats) -> None:
+        """`records` has the number of times that each of the knowledge base's facts was stated."""
+        self._knowledge, self._records, graph = knowledge, records, knowledge.graph
         holders = np.bincount(graph.step[: graph.first[graph.wildcard]], minlength=2 * len(knowledge.schema.predicates))
         self.backwards: list[int] = holders.reshape(-1, 2).argmax(axis=1).tolist()
         """For each predicate, 1 if it has more objects than subjects. A fact's rivals are those of that side."""
@@ -49,15 +51,27 @@ class FactChecker:
             yield because + self._missing_premise(candidates, end) if is_doubtful else because
 
     def _of_stated(self, candidates: Candidates, places: Ints) -> Floats:
-        """As judged by the other facts, and by the extractor's confidence."""
+        """As judged by the other facts, by the extractor's confidence, and by how often it was stated."""
         calibration, evidence = self._knowledge.calibration, candidates.evidence[:, places]
         if calibration is None:
             return candidates.by_rules[places]
         edges = _edges(candidates.entity, candidates.step, candidates.ends[places])
         error = np.maximum(1 - self._knowledge.confidence(edges), ERROR_RATE)
         odds = log_odds(calibration.stated[candidates.step // 2], stated_features(evidence))
+        odds = odds + np.log(self._repetition(candidates, places))
         unless_imported = expit(logit(error) - logit(ERROR_RATE) - odds)
         return np.asarray(1 - unless_imported * np.exp(-evidence[IMPORTED] * candidates.factors[1, places]))
+
+    def _repetition(self, candidates: Candidates, places: Ints) -> Floats:
+        """Each fact's number of records, over that of its most repeated rival where there can be but one answer.
+
+        This multiplies the odds. Records are not taken as independent, since an extractor repeats its mistakes.
+        """
+        records = np.zeros(len(stated := candidates.stated))
+        records[stated] = self._records[self._facts(candidates.entity, candidates.step, candidates.ends[stated])]
+        second, first = np.sort(np.append(records, [1, 1]))[-2:]
+        rival = np.where(records[places] == first, second, first)
+        return np.asarray(records[places] / np.where(candidates.evidence[BROKEN + FUNCTIONAL, places] > 0, rival, 1))
 
     def _missing_premise(self, candidates: Candidates, end: int) -> list[Reason]:
         known, (paths, of_head) = self._knowledge, self._paths

@@ -22,7 +22,9 @@ from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.models.facts.spelling import unknown
 from rulestream.models.graph.records import TripleWindow, as_graph
 from rulestream.models.graph.resolution import resolved
-from rulestream.rules.arrays import Bools, Ints
+from rulestream.rules.arrays import Bools, Floats, Ints
+from rulestream.rules.relational.graph.edges import packed, unpacked
+from rulestream.rules.relational.keys import find
 from rulestream.rules.suggestions import nearest
 from rulestream.stream.facts import Document, Fact
 from rulestream.stream.values.times import NO_TIME
@@ -146,7 +148,20 @@ class GraphReasoner:
 
     @cached_property
     def _checker(self) -> FactChecker:
-        return FactChecker(self.knowledge)
+        return FactChecker(self.knowledge, self._records())
+
+    def _records(self) -> Floats:
+        """How many records state each fact, under any of its spellings."""
+        rows, (entities, spellings, _) = self._snapshot["rows"], self._snapshot["names"]
+        rows = rows[rows["confidence"] > 0]
+        subject, step, object = unpacked(rows["fact"])
+        entity = np.array(list(map(self.entity, entities)), int)
+        predicate = np.array(list(map(self.predicate, spellings)), int)
+        numbers = np.stack([entity[subject], 2 * predicate[step // 2], entity[object]])
+        is_known = (numbers >= 0).all(axis=0)
+        fact = find(self.knowledge.facts, packed(*numbers[:, is_known]))
+        counts = np.bincount(fact + 1, rows["records"][is_known], len(self.knowledge.facts) + 1)[1:]  # NONE is -1
+        return np.maximum(counts, 1)
 
     def misspelt(self, question: Question) -> Iterator[str]:
         if question.predicate is not None and self.predicate(question.predicate) < 0:
