@@ -31,7 +31,10 @@ class PremiseFinder:
     checker: ConstraintChecker
 
     def near_misses(self, rows: Ints, subject: int, object: int, fact: int) -> Iterator[NearMiss]:
-        """Those of these plain rules that lack one premise, the strongest first, with no premise that is ruled out."""
+        """Those of these plain rules that lack one premise, the strongest first, with no premise that is ruled out.
+
+        The stated premises must single the missing one out: one of many that would serve is about an arbitrary entity.
+        """
         weight, length = self.rules.weight[rows], (self.rules.steps[rows] != NONE).sum(axis=1)
         # Of equal rules, the longer tells more: that a fact's inverse is missing is little news.
         for place in np.lexsort((-length, -weight))[:MOST_NEAR_MISSES]:
@@ -39,12 +42,17 @@ class PremiseFinder:
             for gap, step in enumerate(steps):
                 starts = self._walks([subject], [], steps[:gap])
                 ends = self._walks([object], [], [back ^ 1 for back in reversed(steps[gap + 1 :])])
-                for (start, before), (end, after) in islice(product(starts, ends), MOST_NEAR_MISSES):
+                ways = list(islice(product(starts, ends), MOST_NEAR_MISSES))
+                found: dict[tuple[int, int, int], list[int]] = {}
+                for (start, before), (end, after) in ways if len(ways) < MOST_NEAR_MISSES else ():
                     missing = (end[-1], step // 2, start[-1]) if step % 2 else (start[-1], step // 2, end[-1])
                     if set(start) & set(end) or fact in before + after:
                         continue
                     if not len(self.checker.violations(*np.array(missing)[:, None]).candidate):
-                        yield NearMiss(rows.item(place), before + after[::-1], missing)
+                        found.setdefault(missing, before + after[::-1])
+                if len(found) == 1:
+                    [(missing, facts)] = found.items()
+                    yield NearMiss(rows.item(place), facts, missing)
 
     def _walks(self, entities: list[int], facts: list[int], steps: list[int]) -> Iterator[tuple[list[int], list[int]]]:
         """The entities and the stated facts on some ways of going on by these steps."""

@@ -15,6 +15,7 @@ from rulestream.inference.graph.evidence import BROKEN, STATED
 from rulestream.inference.graph.logistic import COMMON_PRECISION, OWN_PRECISION, LogisticRegression
 from rulestream.inference.scores import average_precision
 from rulestream.models.facts.questions import Question
+from rulestream.models.facts.reviewing import with_brief_reasons
 from rulestream.models.graph.reasoner import GraphReasoner
 from rulestream.ontology.constraints import Constraint, Constraints
 from rulestream.rules.relational.rules import Step
@@ -68,7 +69,8 @@ def test_an_explanation_names_the_constraint_and_the_fact_that_conflicts(cli):
     assert "against: never sits_in(X, Y), sits_in(X, Z)" in cli("query", "m.db", *pattern, "--explain").out
 
 
-def test_the_weights_in_an_explanation_give_its_probability():
+def test_the_weights_in_an_explanation_give_its_probability(monkeypatch):
+    monkeypatch.setattr("rulestream.inference.proofs.NEGLIGIBLE", 0)
     learner, *_ = world(library, 0.1)
     whole = [
         answer
@@ -158,6 +160,21 @@ def test_check_names_the_premise_that_is_missing():
     assert (answer.probability, reason["facts"][0]["object"]) in {(0, "Accra"), (0, "Ghana")}
     learner.update([tuple(reason["missing"].values())])
     assert learner.check([("Ama", "citizen_of", "Ghana")])["probability"] == [0.9]
+
+
+@pytest.mark.parametrize("towns", [2, 30])
+def test_check_names_no_premise_about_an_arbitrary_entity(towns):
+    learner = GraphLearner(weights="confidence").update([(f"town{n}", "in", "Ghana") for n in range(towns)])
+    learner.update([("Ama", "likes", "tea")]).import_rules("0.9::citizen_of(X, Y) :- born_in(X, Z), in(Z, Y).")
+    assert learner.check([("Ama", "citizen_of", "Ghana")], explain=True)["because"] == [[]]
+
+
+def test_a_rule_with_a_constant_is_not_cited_through_an_unrelated_fact():
+    learner = GraphLearner(weights="confidence").update([("Laos", "in", "Asia"), ("France", "borders", "Spain")])
+    learner.import_rules("0.2::in('France', Y) :- in(Z, Y).\n0.00001::in(X, 'Asia') :- borders(X, Z).")
+    [answer] = learner.check([("France", "in", "Asia")], explain=True)
+    [reason] = answer.because
+    assert with_brief_reasons(answer._asdict())["because"] == f"for: {reason['rule']}"
 
 
 def test_a_doubtful_extraction_is_less_credible():

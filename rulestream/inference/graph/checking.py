@@ -23,6 +23,8 @@ DOUBTFUL = 0.5
 """A fact that is less probable is explained with the premise that it lacks."""
 LEAST_WEIGHT, MOST_ATOMS = 0.1, 3
 """Of a rule whose missing premise is worth telling."""
+NEGLIGIBLE_WEIGHT = 0.001
+"""A weaker rule is no reason to believe a fact."""
 
 
 class FactChecker:
@@ -48,7 +50,8 @@ class FactChecker:
         factors = np.where(candidates.stated, candidates.conditional_factors, candidates.factors)
         found = reasons(engine, candidates._replace(factors=factors), places)
         for end, is_doubtful, because in zip(candidates.ends[places].tolist(), chance < DOUBTFUL, found, strict=True):
-            yield because + self._missing_premise(candidates, end) if is_doubtful else because
+            told = [reason for reason in because if reason["weight"] >= NEGLIGIBLE_WEIGHT]
+            yield told + self._missing_premise(candidates, end) if is_doubtful else told
 
     def _of_stated(self, candidates: Candidates, places: Ints) -> Floats:
         """As judged by the other facts, by the extractor's confidence, and by how often it was stated."""

@@ -27,11 +27,11 @@ def _doubt(answer: Answer) -> float:
 
 
 def with_brief_reasons(row: Row) -> Row:
-    return row | {"because": "; ".join(_brief(row["because"]))}
+    return row | {"because": "; ".join(_brief(row["because"], {row["subject"], row["object"]}))}
 
 
-def _brief(reasons: list[Reason]) -> Iterator[str]:
-    """The strongest reason of each sort."""
+def _brief(reasons: list[Reason], ends: set[str]) -> Iterator[str]:
+    """The strongest reason of each sort. Facts that do not reach both ends mean nothing without their rule."""
     texts: dict[str, str] = {}
     for reason in reasons:
         facts = ", ".join(map(atom, reason["facts"]))
@@ -42,5 +42,6 @@ def _brief(reasons: list[Reason]) -> Iterator[str]:
         elif "against" in reason:
             texts.setdefault("against", f"{facts} ({reason['against']})" if facts else reason["rule"])
         else:
-            texts.setdefault("for", facts)
+            named = {fact[end] for fact in reason["facts"] for end in ("subject", "object")}
+            texts.setdefault("for", facts if ends <= named else reason["rule"])
     return (f"{sort}: {text}" for sort, text in texts.items())
