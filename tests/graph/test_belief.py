@@ -42,6 +42,12 @@ def test_probabilities_beat_silence_and_are_as_often_true_as_claimed(make, hidde
     assert len(true & likely.keys()) > 0.95 * sum(likely.values())
 
 
+def test_the_conditional_probability_is_never_the_lower():
+    answers = world(company, 0.3)[0].query()
+    assert answers
+    assert all(answer.conditional_probability >= answer.probability for answer in answers)
+
+
 def test_a_complete_graph_is_silent_but_a_named_question_keeps_its_candidates():
     learner, _, stated = world(company, 0)
     assert not learner.query()

@@ -119,10 +119,11 @@ def test_learn_query_evaluate_and_export(cli, shared):
     cli("import", "copy.db", cli.write("rules.pl", cli("export", "m.db", "--to", "problog").out), "--format", "triples")
     cli("learn", "copy.db", "train.tsv", "--min-count", 9999)
     new = cli.write("new.tsv", "Ama\tborn_in\ttown3\n")
-    ours = {a["object"]: a["conditional_probability"] for a in cli.json("infer", "m.db", new, "--min-probability", 0)}
+    ours = {a["object"]: a for a in cli.json("infer", "m.db", new, "--min-probability", 0)}
     theirs = {a["object"]: a["probability"] for a in cli.json("infer", "copy.db", new)}
     assert {"land3", "tongue3"} <= theirs.keys()
-    assert theirs == pytest.approx({name: ours[name] for name in theirs})
+    for name, probability in theirs.items():
+        assert ours[name]["conditional_probability"] == pytest.approx(max(probability, ours[name]["probability"]))
     assert "cannot share a model" in cli.refuses("learn", "m.db", new, "--format", "documents")
 
 

@@ -51,7 +51,8 @@ def top_answers(
     top = np.flatnonzero(enough & (probability >= _threshold(probability, least, limit)))
     top = top[np.lexsort((candidates.ends[places[top]], -probability[top]))[:limit]]
     places, total, below = places[top], int(enough.sum()), float(probability.max(initial=0, where=~enough))
-    conditional = probabilities(engine, candidates.conditional, places)[0]
+    # A fact that is true and not stated is an answer that the graph lacks, so that condition cannot lower its chance.
+    conditional = np.maximum(probabilities(engine, candidates.conditional, places)[0], probability[top])
     ends, stated = candidates.ends[places], candidates.stated[places]
     return TopAnswers(ends, probability[top], conditional, exact[top], stated, total, below)
 
