@@ -82,3 +82,9 @@ def test_kernels_run_with_a_cache_that_is_full_or_damaged_and_use_it_again_after
     for index in tmp_path.rglob("*.nbi"):
         index.write_bytes(b"")
     assert [run_kernel() for _ in range(3)] == [(42, 0), (42, 0), (42, 1)]
+
+
+def test_kernels_are_compiled_again_when_a_file_beside_them_changes(run_kernel, tmp_path):
+    assert [run_kernel(), run_kernel()] == [(42, 0), (42, 1)]
+    (tmp_path / "callee.py").write_text("")
+    assert run_kernel() == (42, 0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -38,6 +39,12 @@ def _compiled(function: Function, **options: bool) -> Function:
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
     """What `cache=True` gives, except that a full disk or a damaged file costs only the time to compile."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """numba watches only a kernel's own file, and a cached kernel whose callee has changed can crash."""
+        super().__init__(function)
+        folder = Path(function.__code__.co_filename).parent
+        self._cache_file._source_stamp = _last_change(folder), _last_change(Path(__file__).parent)
+
     def load_overload(self, *arguments: Any) -> Any:
         with suppress(Exception):
             return super().load_overload(*arguments)
@@ -49,3 +56,8 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
             # The index is damaged, or names a file that was not written and may still hold an older kernel.
             with suppress(OSError):
                 Path(self._cache_file._index_path).unlink()
+
+
+@cache
+def _last_change(folder: Path) -> int:
+    return max((path.stat().st_mtime_ns for path in folder.rglob("*.py")), default=0)
