@@ -9,7 +9,7 @@ demo: .venv/installed
 
 test: .venv/installed-for-tests
 	-$(BIN)/rulestream wordnet
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check

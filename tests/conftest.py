@@ -12,6 +12,7 @@ from tests.broker import Broker, BrokerUnavailableError
 from tests.daemon import COMMAND, Daemon
 
 SHARED = Path(__file__).parents[2] / "shared"
+SLOW_FOLDERS = ("service", "broker", "facts", "kinds", "tests")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -19,6 +20,11 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=12, help="how many daemons test_kills.py kills in all")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files come first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: (item.path.name != "test_extremes.py", item.path.parent.name not in SLOW_FOLDERS))
 
 
 @pytest.hookimpl(wrapper=True)

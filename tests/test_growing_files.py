@@ -33,6 +33,7 @@ class Folder:
             (self.path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         settings = Settings(**{"format": name.partition(".")[0]} | options)
         with Writer(model) as writer:
+            writer.publish = lambda: writer.store.get("status")  # a fit at each of so many cuts would take minutes
             files = Files([str(self.path / name)], encoding)
             Learning(writer, settings, True, print).run([files], reviewed, again, None)
             return state(writer)
