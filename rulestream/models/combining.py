@@ -7,7 +7,6 @@ from operator import and_, itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from uuid import uuid4
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.models import shards
@@ -64,7 +63,7 @@ def _combine(writer: Writer, executor: Executor, held: list[Any]) -> dict[str, A
     status |= {name: totals[name] for name in ("records", "rejected", "skipped")}
     for name, value in (("status", status), ("totals", totals), ("combined", [str(s.path) for s in summaries])):
         writer.store.set(name, value)
-    writer.store.set("publication_id", uuid4().hex)
+    writer.store.renew_publication()
     writer.store.set_positions({source: at for summary in summaries for source, at in summary.positions.items()})
     return status
 

@@ -212,8 +212,7 @@ class Model:
     def _reading(self, protocol: Callable[..., Reader], job: str) -> Iterator[Reader]:
         """The reader of the model's kind, if it has this protocol. It sees one snapshot of the file."""
         with Store(self.path) as store:
-            publication = store.get("publication_id"), store.get("status")
-            if publication != self._publication:
+            if (publication := store.publication) != self._publication:
                 self._publication, self._cache = publication, {}
             yield _implementing(Settings.stored(store).kind.reader_class(store, self._cache), protocol, job)
 

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import time
 from typing import Any, Self
-from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
@@ -154,9 +153,7 @@ class Writer:
             status["event_time"] = format_time(now)
         self.store.set("status", status)
         if wait:
-            self.store.set(
-                "publication_id", uuid4().hex
-            )  # readers keep what they have built until this or the status changes
+            self.store.renew_publication()
         return status
 
     @contextmanager

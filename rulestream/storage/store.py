@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
+from uuid import uuid4
 
 from rulestream.errors import RulestreamError
 from rulestream.storage import wal
@@ -173,6 +174,14 @@ class Store:
 
     def set(self, name: str, value: Any) -> None:
         self.sql.execute("REPLACE INTO state VALUES (?, ?)", [name, pack_json(value, name)])
+
+    @property
+    def publication(self) -> tuple[Any, Any]:
+        """Readers keep what they have built from the results until this changes."""
+        return self.get("publication_id"), self.get("status")
+
+    def renew_publication(self) -> None:
+        self.set("publication_id", uuid4().hex)
 
     def positions(self) -> dict[str, Any]:
         return {source: unpack_json(json, source) for source, json in self.sql.execute("SELECT * FROM positions")}

@@ -1,6 +1,6 @@
 """Whatever a Python user has, as a batch of baskets: lists, a data frame or a sparse matrix."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -12,7 +12,7 @@ from rulestream.rules.arrays import Ints, offsets_of
 from rulestream.stream.batches import Baskets, table_batch
 from rulestream.stream.rows import column_values
 from rulestream.stream.values.names import Vocabulary, clean, column_name
-from rulestream.stream.values.times import NO_TIME, TimeReader
+from rulestream.stream.values.times import NO_TIME, TimeReader, check_event_time
 
 Column = str | None
 
@@ -38,6 +38,20 @@ def as_baskets(
             raise UsageError(f"give a list of baskets, a data frame or a matrix, not {data!r:.100}")
         data = data.to_pylist() if hasattr(data, "to_pylist") else list(data)
     return "baskets", _from_lists(data, None if time is None else _read_times(time, len(data)), vocabulary)
+
+
+def check_event_times(*times: int) -> None:
+    try:
+        for time in times:
+            check_event_time(int(time))
+    except ValueError as error:
+        raise UsageError(f"a record cannot be learned: {error}") from None
+
+
+def refuse_rows(refusals: Mapping[int, str]) -> None:
+    if refusals:
+        row, reason = min(refusals.items())
+        raise UsageError(f"row {row} cannot be learned: {reason}")
 
 
 def _from_lists(data: Sequence[Any], times: Ints | None, vocabulary: Vocabulary | None) -> Baskets:

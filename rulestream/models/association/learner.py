@@ -15,7 +15,7 @@ from rulestream.errors import UsageError
 from rulestream.models.arguments import as_basket, as_limit, as_type, from_parameters, parse_options
 from rulestream.models.association import basket_rows
 from rulestream.models.association.changes import compare
-from rulestream.models.association.input import as_baskets
+from rulestream.models.association.input import as_baskets, check_event_times, refuse_rows
 from rulestream.models.association.recommendations import Recommendations
 from rulestream.models.association.settings import AssociationSettings
 from rulestream.models.association.state import Progress
@@ -33,7 +33,7 @@ from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.sessions import NO_GAP, Sessions, SessionUpdate, gap_of, gather
 from rulestream.stream.values.hierarchy import Hierarchy
 from rulestream.stream.values.ranges import Cuts, Ranges
-from rulestream.stream.values.times import NO_TIME, check_event_time
+from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window, is_recent
 
 LOWEST_COUNT = 5
@@ -103,13 +103,8 @@ class AssociationLearner:
         if needs_times and (batch.times == NO_TIME).any():
             raise UsageError("a window of event time, or a gap, needs a time for every record; pass time=")
         if self.baskets.window.span and len(batch):
-            try:
-                check_event_time(int(batch.times.max()))
-            except ValueError as error:
-                raise UsageError(f"a record cannot be learned: {error}") from None
-        if refusals := self.refusals(batch):
-            row = min(refusals)
-            raise UsageError(f"row {row} cannot be learned: {refusals[row]}")
+            check_event_times(batch.times.max())
+        refuse_rows(self.refusals(batch))
         self.add(batch)
         self.update_cuts()
         if len(batch):

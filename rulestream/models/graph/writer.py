@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 
@@ -91,7 +90,7 @@ class GraphWriter(FactWriter[GraphFitter]):
     def publish(self, wait: bool) -> dict[str, Any]:
         if self._log_bytes > (0 if wait else _LOG_SHARE * self._snapshot_bytes):
             self._checkpoint()
-        self._store.set("publication_id", uuid4().hex)
+        self._store.renew_publication()
         return super().publish(wait)
 
     @staticmethod

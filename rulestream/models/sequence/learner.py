@@ -11,7 +11,7 @@ from rulestream.errors import UsageError
 from rulestream.models.arguments import as_basket, as_limit, from_parameters, parse_options
 from rulestream.models.association import basket_rows
 from rulestream.models.association.changes import Period, compare_periods
-from rulestream.models.association.input import as_baskets
+from rulestream.models.association.input import as_baskets, check_event_times, refuse_rows
 from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, RuleTable
 from rulestream.models.results import ListTable, Row
 from rulestream.models.saving import non_defaults, save
@@ -29,7 +29,7 @@ from rulestream.rules.sequential.trie import PatternTrie
 from rulestream.rules.sequential.walking import COUNT
 from rulestream.storage.store import Store
 from rulestream.stream.batches import MOST_ITEMS, Baskets
-from rulestream.stream.values.times import NO_TIME, check_event_time, parse_span
+from rulestream.stream.values.times import NO_TIME, parse_span
 from rulestream.stream.windows import Window, is_recent
 
 
@@ -84,13 +84,8 @@ class SequenceLearner:
         self._need_window()
         batch = self._batch(data, time, key, item)
         if self.window.window.span and len(batch):
-            try:
-                check_event_time(int(batch.times.min()))
-                check_event_time(int(batch.times.max()))
-            except ValueError as error:
-                raise UsageError(f"a record cannot be learned: {error}") from None
-        if refusals := self.refusals(batch):
-            raise UsageError(f"row {min(refusals)} cannot be learned: {refusals[min(refusals)]}")
+            check_event_times(batch.times.min(), batch.times.max())
+        refuse_rows(self.refusals(batch))
         if (longest := np.diff(batch.offsets).max(initial=0)) > MOST_ITEMS:
             raise UsageError(f"a list has {longest:,} events, and a sequence may have {MOST_ITEMS:,}")
         self.add(batch)
