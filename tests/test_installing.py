@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from rulestream.rules import jit
+
 ROOT = Path(__file__).parents[1]
 BY_NAME = re.compile(r"""rulestream\[|\b(?:pip[3x]?|uv)(?: [a-z]+)? (?:install|add)(?: -\S+)* ["']?rulestream\b""")
 
@@ -84,7 +86,23 @@ def test_kernels_run_with_a_cache_that_is_full_or_damaged_and_use_it_again_after
     assert [run_kernel() for _ in range(3)] == [(42, 0), (42, 0), (42, 1)]
 
 
-def test_kernels_are_compiled_again_when_a_file_beside_them_changes(run_kernel, tmp_path):
+def test_kernels_are_compiled_again_when_their_file_changes(run_kernel, tmp_path):
     assert [run_kernel(), run_kernel()] == [(42, 0), (42, 1)]
-    (tmp_path / "callee.py").write_text("")
-    assert run_kernel() == (42, 0)
+    (tmp_path / "program.py").write_text(KERNEL.replace("2 * number", "3 * number"))
+    assert run_kernel() == (62, 0)
+
+
+def test_a_kernel_is_stale_when_a_module_behind_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(jit, "_PACKAGE", tmp_path)
+    (tmp_path / "rules").mkdir()
+    caller, callee, bits, other = (tmp_path / "rules" / f"{name}.py" for name in ("caller", "callee", "bits", "other"))
+    caller.write_text("from rulestream.rules import callee\n")
+    callee.write_text("from rulestream.rules.bits import WIDTH\n")
+
+    def stamp(width, unrelated):
+        bits.write_text(f"WIDTH = {width}\n")
+        other.write_text(unrelated)
+        jit._checksums.cache_clear()
+        return jit._checksums(caller)
+
+    assert stamp(64, "") == stamp(64, "# an edit") != stamp(32, "")

@@ -1,5 +1,7 @@
 """How kernels are compiled. Importing this loads numba, so code that only reads results must not."""
 
+import re
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -11,6 +13,9 @@ import numpy as np
 from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from rulestream\.([\w.]+) import (.+)", re.MULTILINE)
 
 wide = cast(Callable[[Any], int], np.int64)
 """A kernel is compiled again for each constant and each width of integer that it is passed, unless they are widened."""
@@ -42,8 +47,7 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         """numba watches only a kernel's own file, and a cached kernel whose callee has changed can crash."""
         super().__init__(function)
-        folder = Path(function.__code__.co_filename).parent
-        self._cache_file._source_stamp = _last_change(folder), _last_change(Path(__file__).parent)
+        self._cache_file._source_stamp = _checksums(Path(function.__code__.co_filename))
 
     def load_overload(self, *arguments: Any) -> Any:
         with suppress(Exception):
@@ -59,5 +63,19 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
 
 
 @cache
-def _last_change(folder: Path) -> int:
-    return max((path.stat().st_mtime_ns for path in folder.rglob("*.py")), default=0)
+def _checksums(source: Path) -> list[int]:
+    """The checksums of a file and of every module of this package that it imports, directly or not."""
+    files = [source]
+    for file in files:
+        files += sorted(_imports(file).difference(files))
+    return [zlib.crc32(file.read_bytes()) for file in files]
+
+
+@cache
+def _imports(source: Path) -> set[Path]:
+    files = set()
+    for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
+        path = _PACKAGE.joinpath(*module.split("."))
+        files.add(path.with_suffix(".py"))
+        files.update(path / f"{name}.py" for name in names.split(", "))
+    return {file for file in files if file.is_file()}
