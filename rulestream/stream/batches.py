@@ -1,6 +1,6 @@
 """A batch of baskets, as arrays. It carries its own names, so it means the same in any model and at any time."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 from typing import Any, Self
@@ -33,6 +33,8 @@ class Baskets:
     """With `keys`, the time of each basket's first event; `times` is that of its last."""
     whole: bool = False
     """With `keys`, whether these are all the rows of a table, in which those of one basket may lie anywhere."""
+    item_times: Ints | None = None
+    """Where baskets were gathered from events, when each of the `items` came."""
 
     @classmethod
     def of(
@@ -49,15 +51,17 @@ class Baskets:
 
     def __getitem__(self, rows: Ints) -> "Baskets":
         sizes = self.offsets[rows + 1] - self.offsets[rows]
+        places = spans(self.offsets[rows], sizes)
         return Baskets(
             self.names,
-            self.items[spans(self.offsets[rows], sizes)],
+            self.items[places],
             offsets_of(sizes),
             self.times[rows],
             self.numbers.take(rows),
             None if self.keys is None else [self.keys[row] for row in rows.tolist()],
             None if self.opened is None else self.opened[rows],
             self.whole,
+            None if self.item_times is None else self.item_times[places],
         )
 
     def only(self, rows: Sequence[int] | Ints) -> "Baskets":
@@ -65,12 +69,15 @@ class Baskets:
         return self[np.asarray(rows, np.int64)].with_used_names()
 
     def as_lists(self) -> list[list[str]]:
-        return list(self.each())
-
-    def each(self) -> Iterator[list[str]]:
         held = self.items >= 0
         names, ends = list(map(self.names.__getitem__, self.items[held].tolist())), offsets_of(held.view(np.int8))
-        return (names[first:end] for first, end in pairwise(ends[self.offsets].tolist()))
+        return [names[first:end] for first, end in pairwise(ends[self.offsets].tolist())]
+
+    def times_of_items(self) -> Ints:
+        """Items whose own times were not kept follow their basket's opening, in order."""
+        if self.item_times is not None:
+            return self.item_times
+        return spans(self.times if self.opened is None else self.opened, np.diff(self.offsets))
 
     def encoded_in(self, names: Vocabulary) -> Ints:
         """The items, numbered by another vocabulary."""
@@ -97,6 +104,7 @@ class Baskets:
             return parts[0]
         names = Vocabulary()
         opened = [part.opened for part in parts if part.opened is not None]
+        timed = any(part.item_times is not None for part in parts)
         return cls(
             names.names,
             np.concatenate([part.encoded_in(names) for part in parts]),
@@ -105,6 +113,7 @@ class Baskets:
             Numbers.join([part.numbers for part in parts], list(map(len, parts))),
             [key for part in parts for key in part.keys or ()] if opened else None,
             np.concatenate(opened) if opened else None,
+            item_times=np.concatenate([part.times_of_items() for part in parts]) if timed else None,
         )
 
     def to_arrays(self) -> dict[str, Any]:
@@ -116,6 +125,7 @@ class Baskets:
             "times": self.times if (self.times != NO_TIME).any() else None,
             "keys": self.keys,
             "opened": self.opened,
+            "item_times": self.item_times,
         }
 
     @classmethod
@@ -123,7 +133,8 @@ class Baskets:
         times = np.full(len(arrays["sizes"]), NO_TIME) if arrays["times"] is None else arrays["times"]
         numbers = Numbers.from_arrays(arrays)
         items, offsets = arrays["items"].astype(np.int32), offsets_of(arrays["sizes"])
-        return cls(arrays["names"], items, offsets, times, numbers, arrays["keys"], arrays["opened"])
+        keys, opened, item_times = arrays["keys"], arrays["opened"], arrays.get("item_times")  # not in format 1
+        return cls(arrays["names"], items, offsets, times, numbers, keys, opened, item_times=item_times)
 
 
 def table_batch(columns: Mapping[str, Sequence[object] | Floats], times: Sequence[int] | Ints) -> Baskets:

@@ -3,18 +3,20 @@
 Events are taken one at a time, so the baskets are the same however the stream is cut into batches.
 """
 
+from array import array
 from bisect import bisect_left
 from collections import Counter, OrderedDict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from heapq import heappop, heappush
+from itertools import count, pairwise
 from math import inf
 from operator import attrgetter
 
 import numpy as np
 
-from rulestream.rules.arrays import Ints
+from rulestream.rules.arrays import Ints, offsets_of
 from rulestream.stream.batches import Baskets
 from rulestream.stream.values.names import Vocabulary
 from rulestream.stream.values.times import parse_span
@@ -24,6 +26,8 @@ NO_GAP = 2**63 - 1
 """The gap of a long table, whose keys have one basket each."""
 
 _LAST = attrgetter("last")
+
+TimedItems = Sequence[tuple[str, int]]
 
 
 def gap_of(pause: str | None) -> int:
@@ -37,13 +41,18 @@ class Session:
     last: int
     items: tuple[str, ...]
     serial: int
+    item_times: "array[int] | None"
+    """When each item first came. A long table's baskets have no order, and are spared the room."""
+
+    def timed_items(self) -> Iterator[tuple[str, int]]:
+        return zip(self.items, self.item_times or count(self.opened), strict=False)
 
 
 class Sessions:
     """The baskets that may still grow, by key. Events may come in any order."""
 
     def __init__(self, gap: int, span: int | None) -> None:
-        self.span = span
+        self.span, self.is_timed = span, gap != NO_GAP
         self.gap = min(gap, span - 1) if span else gap
         """A pause as long as the window ends a basket too, whether or not other keys have moved the clock meanwhile."""
         self.grace = self.gap if span else 0
@@ -64,15 +73,27 @@ class Sessions:
     def hold(self, baskets: Baskets, serials: Ints) -> list[int]:
         """Take whole baskets, and return the serials of those that they cover, and so replace."""
         replaced = []
-        for (key, opened, last, items), serial in zip(_records(baskets), serials.tolist(), strict=True):
+        for (key, opened, last, items), serial in zip(keyed_records(baskets), serials.tolist(), strict=True):
             sessions = self.of_key.setdefault(key, [])
             first, end = _near(sessions, opened, last)
             replaced += [self.by_serial.pop(earlier.serial).serial for earlier in sessions[first:end]]
-            self.by_serial[serial] = session = Session(key, opened, last, tuple(items), serial)
+            names, times = zip(*items, strict=True) if items else ((), ())
+            session = Session(key, opened, last, names, serial, array("q", times) if self.is_timed else None)
+            self.by_serial[serial] = session
             sessions[first:end] = [session]
             if self.span:
                 heappush(self._by_time, (last, serial))
         return replaced
+
+    def baskets(self, held: Sequence["_Held"]) -> Baskets:
+        baskets = Baskets.of([one.items for one in held], map(_LAST, held))
+        times = (time for one in held for _, time in one.timed_items())
+        return replace(
+            baskets,
+            keys=[one.key for one in held],
+            opened=np.array([one.opened for one in held], np.int64),
+            item_times=np.fromiter(times, np.int64) if self.is_timed else None,
+        )
 
     def forget(self, serials: Iterable[int]) -> None:
         for session in filter(None, (self.by_serial.pop(serial, None) for serial in serials)):
@@ -95,7 +116,16 @@ class _Draft:
     key: str
     opened: int
     last: int
-    items: dict[str, None]
+    items: dict[str, int]
+    """When each first came."""
+
+    def timed_items(self) -> Iterable[tuple[str, int]]:
+        return self.items.items()
+
+    def add(self, items: Iterable[tuple[str, int]]) -> None:
+        for item, time in items:
+            if time < self.items.setdefault(item, time):
+                self.items[item] = time
 
 
 _Held = Session | _Draft
@@ -134,15 +164,13 @@ class SessionUpdate:
     def baskets(self) -> Baskets:
         """The baskets that were started or extended and are still held, in the order of their last events."""
         earliest = self.clock.cutoff - self._sessions.grace
-        drafts = [draft for draft in self._drafts if draft.last >= earliest]
-        baskets = Baskets.of([draft.items for draft in drafts], map(_LAST, drafts))
-        return replace(baskets, keys=[d.key for d in drafts], opened=np.array([d.opened for d in drafts], np.int64))
+        return self._sessions.baskets([draft for draft in self._drafts if draft.last >= earliest])
 
     def _take_stream(self, events: Baskets) -> None:
         """Most events just follow the newest basket of their key, which takes no search."""
         clock, drafts, of_key, gap, most = self.clock, self._drafts, self._of_key, self._sessions.gap, self._most
         span = self._sessions.span or inf
-        for row, (key, opened, last, items) in enumerate(_records(events)):
+        for row, (key, opened, last, items) in enumerate(keyed_records(events)):
             if (
                 (held := of_key.get(key))
                 and type(draft := held[-1]) is _Draft
@@ -152,8 +180,8 @@ class SessionUpdate:
                 if last > draft.last:
                     clock.tick(last)
                     draft.last = last
-                for item in items:
-                    draft.items[item] = None
+                for item, time in items:
+                    draft.items.setdefault(item, time)
                 drafts.move_to_end(draft)
             elif problem := self._take(key, opened, last, items):
                 self.refusals[row] = problem
@@ -161,14 +189,14 @@ class SessionUpdate:
     def _take_table(self, events: Baskets) -> None:
         """Gather each basket first. If one is too large, take its rows one by one."""
         rows = gather(replace(events, items=np.arange(len(events))), self._sessions.gap)
-        for place, record in enumerate(_records(replace(rows, items=events.items[rows.items]))):
+        for place, record in enumerate(keyed_records(replace(rows, items=events.items[rows.items]))):
             if self._take(*record):
                 own = rows.items[rows.offsets[place] : rows.offsets[place + 1]]
-                for row, event in zip(own.tolist(), _records(events[own]), strict=True):
+                for row, event in zip(own.tolist(), keyed_records(events[own]), strict=True):
                     if problem := self._take(*event):
                         self.refusals[row] = problem
 
-    def _take(self, key: str, opened: int, last: int, items: list[str]) -> str | None:
+    def _take(self, key: str, opened: int, last: int, items: TimedItems) -> str | None:
         """Add items to their key's basket, or return why they are left out."""
         held, gap, earliest = self._held(key), self._sessions.gap, self.clock.cutoff - self._sessions.grace
         first, end = _near(held, max(opened - gap, earliest), last + gap)
@@ -187,7 +215,7 @@ class SessionUpdate:
             draft = _Draft(key, opened, last, {})
             for earlier in near:
                 self._drop(earlier)
-                draft.items |= dict.fromkeys(earlier.items)
+                draft.add(earlier.timed_items())
             self.records += 1 - len(near)
             if not near and last < earliest:
                 return None
@@ -195,14 +223,14 @@ class SessionUpdate:
             self._vacancies += len(near) - 1
             if self._vacancies < 0:
                 self._push_out()
-        draft.items |= dict.fromkeys(items)
+        draft.add(items)
         return None
 
-    def _excess(self, near: list[_Held], items: list[str]) -> str | None:
+    def _excess(self, near: list[_Held], items: TimedItems) -> str | None:
         size = sum(len(earlier.items) for earlier in near)
         if size + len(items) <= self._most:
             return None
-        new = sum(all(item not in self._items_of(earlier) for earlier in near) for item in set(items))
+        new = sum(all(item not in self._items_of(earlier) for earlier in near) for item in dict(items))
         if size + new <= self._most or (len(near) == 1 and not new):
             return None
         return f"with it the basket has {size + new:,} items, and a basket may have {self._most:,}"
@@ -238,10 +266,15 @@ class SessionUpdate:
             del held[bisect_left(held, oldest.last, key=_LAST)]
 
 
-def _records(baskets: Baskets) -> Iterator[tuple[str, int, int, list[str]]]:
+def keyed_records(baskets: Baskets) -> Iterator[tuple[str, int, int, TimedItems]]:
+    """The key of each basket, the times of its first and last events, and its items."""
     assert baskets.keys is not None
     assert baskets.opened is not None
-    return zip(baskets.keys, baskets.opened.tolist(), baskets.times.tolist(), baskets.each(), strict=True)
+    held = baskets.items >= 0
+    names = map(baskets.names.__getitem__, baskets.items[held].tolist())
+    pairs = list(zip(names, baskets.times_of_items()[held].tolist(), strict=True))
+    items = (pairs[first:end] for first, end in pairwise(offsets_of(held.view(np.int8))[baskets.offsets].tolist()))
+    return zip(baskets.keys, baskets.opened.tolist(), baskets.times.tolist(), items, strict=True)
 
 
 def _near(sessions: Sequence[_Held], start: int, stop: int) -> tuple[int, int]:
@@ -267,5 +300,6 @@ def gather(events: Baskets, gap: int) -> Baskets:
         times[lasts],
         keys=[events.keys[row] for row in order[starts].tolist()],
         opened=times[starts],
+        item_times=sorted_events.times_of_items(),
     )
     return runs[np.argsort(np.maximum.reduceat(order, starts))]

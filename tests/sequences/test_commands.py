@@ -132,6 +132,23 @@ def test_class_rules_for_events_do_not_learn_from_what_followed(tmp_path, shared
     assert "reboot" not in json.dumps(list(model.rules().head(None)))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_class_rules_go_by_the_times_of_events_and_not_by_their_arrival(tmp_path, seed):
+    failing = [(0, "ping"), (1, "overheat"), (5, "outage"), (5, "page"), (8, "reboot"), (9, "overheat")]
+    events = [
+        {"key": key, "time": START + 60 * minute, "event": event}
+        for key in range(90)
+        for minute, event in (failing if key % 3 == 0 else [(0, "ping")])
+    ]
+    events += [{"key": key, "time": START, "event": "overheat"} for key in (1, 2, 4)]
+    random.Random(seed).shuffle(events)
+    events.sort(key=lambda event: event["event"] == "outage")
+    model = rulestream.open(tmp_path / "m.db")
+    for first in range(0, len(events), 100):
+        model.learn(events[first : first + 100], format="events", target="outage")
+    assert [(rule["if"], rule["count"]) for rule in model.rules() if rule["weight"] > 0] == [(["overheat"], 30)]
+
+
 @pytest.mark.parametrize("within", [None, "20m"])
 @pytest.mark.parametrize("size", [1, 3, 100])
 def test_each_occasion_raises_one_alert_whatever_the_batches_and_restarts(tmp_path, size, within):

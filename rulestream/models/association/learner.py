@@ -1,6 +1,6 @@
 """Association rules that stay exact as baskets come and go."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime
@@ -210,12 +210,17 @@ class AssociationLearner:
         for has_keys, run in groupby(self.held().tolist(), sessions.__contains__):
             serials = np.array(list(run))
             if has_keys:
-                held = [sessions[serial] for serial in serials.tolist()]
-                batch = Baskets.of([session.items for session in held], [session.last for session in held])
-                opened = np.array([session.opened for session in held])
-                yield replace(batch, keys=[session.key for session in held], opened=opened), serials
+                yield self._sessions.baskets([sessions[serial] for serial in serials.tolist()]), serials
             else:
                 yield contents[np.searchsorted(in_window, serials)], serials
+
+    def contents_later(self) -> Callable[[], Baskets]:
+        """A job that gives this moment's baskets on any thread, with the time of each event where all are of events."""
+        sessions = self._sessions
+        if sessions.is_timed and all(held := list(map(sessions.by_serial.get, self.baskets.serials().tolist()))):
+            return lambda: sessions.baskets(list(filter(None, held)))
+        contents = self.baskets.contents()
+        return lambda: contents
 
     def _session_update(self, events: Baskets, most: float = inf) -> SessionUpdate:
         window = self.baskets

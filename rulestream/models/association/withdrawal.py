@@ -14,7 +14,7 @@ from rulestream.rules.arrays import Ints
 from rulestream.stream.batches import Baskets
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.files.cursor import checksum
-from rulestream.stream.sessions import gap_of, gather
+from rulestream.stream.sessions import gap_of, gather, keyed_records
 from rulestream.stream.values.times import NO_TIME
 
 
@@ -24,7 +24,8 @@ class _KeyedBasket(NamedTuple):
     key: str
     opened: int
     last: int
-    items: list[str]
+    items: dict[str, int]
+    """When each first came."""
     serial: int
 
     def covers(self, opened: int, last: int) -> bool:
@@ -53,7 +54,10 @@ def commit(writer: Writer, chunk: Chunk, first: int) -> dict[str, Any]:
                     "serial": basket.serial,
                     "times": [basket.opened, basket.last],
                     "added": list(map(checksum, added.difference(*(part.items for part in own)))),
-                    "parts": [[part.opened, part.last, list(map(checksum, part.items))] for part in own],
+                    "parts": [
+                        [part.opened, part.last, [[checksum(item), time] for item, time in part.items.items()]]
+                        for part in own
+                    ],
                 }
             )
     return {"grown": grown}
@@ -75,16 +79,19 @@ def withdraw(writer: Writer, learned: dict[str, Any]) -> int:
     if not (parts := [part for parts in left.values() for part in parts if part.items]):
         return len(left)
     keys, opened, last, items, _ = zip(*parts, strict=True)
-    return len(left) - writer.model.add(replace(Baskets.of(items, last), keys=list(keys), opened=np.array(opened)))
+    times = np.array([time for timed in items for time in timed.values()])
+    baskets = replace(Baskets.of(items, last), keys=list(keys), opened=np.array(opened), item_times=times)
+    return len(left) - writer.model.add(baskets)
 
 
 def _without(basket: _KeyedBasket, grown: dict[str, Any]) -> list[_KeyedBasket]:
     """A basket falls into its earlier parts, unless something else has grown it since."""
     names = {checksum(item): item for item in basket.items}
     if basket.serial != grown["serial"]:
-        return [basket._replace(items=[name for code, name in names.items() if code not in grown["added"]])]
+        kept = {name: basket.items[name] for code, name in names.items() if code not in grown["added"]}
+        return [basket._replace(items=kept)]
     return [
-        basket._replace(opened=opened, last=last, items=[names[code] for code in items if code in names])
+        basket._replace(opened=opened, last=last, items={names[code]: time for code, time in items if code in names})
         for opened, last, items in grown["parts"]
     ]
 
@@ -104,10 +111,9 @@ def _held(writer: Writer, keys: Collection[int], first: int = 0) -> Iterator[_Ke
 
 
 def _baskets(batch: Baskets, serials: Ints | None = None) -> Iterator[_KeyedBasket]:
-    assert batch.keys is not None
-    assert batch.opened is not None
     numbers = [-1] * len(batch) if serials is None else serials.tolist()
-    return map(_KeyedBasket, batch.keys, batch.opened.tolist(), batch.times.tolist(), batch.as_lists(), numbers)
+    for (key, opened, last, items), serial in zip(keyed_records(batch), numbers, strict=True):
+        yield _KeyedBasket(key, opened, last, dict(reversed(items)), serial)  # a repeat keeps its first time
 
 
 def _by_key(baskets: Iterable[_KeyedBasket]) -> defaultdict[str, list[_KeyedBasket]]:

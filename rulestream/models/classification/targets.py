@@ -57,11 +57,12 @@ def examples_under(
 
 
 def until(batch: Baskets, target: str) -> Baskets:
-    """Baskets of events without those that came after the target, which could not have foretold it."""
+    """Baskets of events without those that came with the target or after it, which could not have foretold it."""
     is_target = np.array([*(clean(name, True) == clean(target, True) for name in batch.names), False])[batch.items]
-    earlier = offsets_of(is_target.view(np.int8))
-    is_after = earlier[:-1] > np.repeat(earlier[batch.offsets[:-1]], np.diff(batch.offsets))
-    return replace(batch, items=np.where(is_after, -1, batch.items)).with_used_names()
+    times, owners = batch.times_of_items(), np.repeat(np.arange(len(batch)), np.diff(batch.offsets))
+    ends = np.full(len(batch), np.iinfo(np.int64).max)
+    np.minimum.at(ends, owners[is_target], times[is_target])
+    return replace(batch, items=np.where(is_target | (times < ends[owners]), batch.items, -1)).with_used_names()
 
 
 def filled_columns(batch: Baskets) -> set[str]:

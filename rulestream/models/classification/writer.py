@@ -125,11 +125,11 @@ class ClassWriter(AssociationWriter):
         return records > 0 and self._period.has_passed(records, seconds)
 
     def _snapshot(self) -> TrainingSnapshot:
-        window = self.learner.baskets.contents()
+        window = self.learner.contents_later()
         codes = [column for column, cuts in self.learner.baskets.ranges.fixed.items() if cuts is None]
 
         def training() -> tuple[TrainingSet, list[str]]:
-            examples, strays = without_stray_labels(examples_under(self._input, window, codes=codes), self._target)
+            examples, strays = without_stray_labels(examples_under(self._input, window(), codes=codes), self._target)
             return TrainingSet(*split_target(examples, self._target)), strays
 
         return training
