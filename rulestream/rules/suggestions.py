@@ -10,8 +10,10 @@ MARGIN = 10
 def nearest(name: str, names: Iterable[str]) -> list[str]:
     from rapidfuzz import fuzz, process  # only a misspelt name needs it
 
+    names = list(names)
     found = process.extract(name, names, scorer=fuzz.ratio, processor=str.lower, limit=3, score_cutoff=LEAST_SIMILARITY)
-    return [match for match, score, _ in found if score >= found[0][1] - MARGIN]
+    alike = [match for match, score, _ in found if score >= found[0][1] - MARGIN]
+    return alike or sorted(longer for longer in names if name and longer.lower().startswith(name.lower()))[:3]
 
 
 def did_you_mean(names: list[str]) -> str:

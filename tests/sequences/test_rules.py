@@ -107,6 +107,21 @@ def test_the_next_event_depends_on_the_history_and_follows_a_change():
     assert "ends here with a probability of 1.00" in learner.recommend(["c", "x", "d"]).notes[0]
 
 
+def test_the_next_event_does_not_depend_on_the_rows_of_one_time():
+    story = [(0, "login"), (1, "scan"), (1, "copy"), (1, "scan"), (2, "logout")]
+    answers = []
+    for rows in (story, story[::-1]):
+        events = [{"key": key, "time": 10**9 + time, "event": event} for key in range(30) for time, event in rows]
+        learner = SequenceLearner().update(table := pandas.DataFrame(events))
+        answers.append([list(learner.recommend([event])) for event in ("login", "scan", "copy")])
+        assert learner.evaluate(table)[0]["accuracy"] == 1
+    assert answers[0] == answers[1]
+    after_login, after_scan, after_copy = answers[0]
+    assert [row["score"] for row in after_login[:2]] == pytest.approx([0.5, 0.5], abs=0.02)
+    assert after_login[0]["because"] == "login → copy (next 30 of 30 times)"
+    assert after_scan[0]["item"] == after_copy[0]["item"] == "logout"
+
+
 @pytest.mark.parametrize(("name", "least"), [("helpdesk", 0.76), ("bpi12w", 0.775)])
 def test_the_next_event_in_public_logs(name, least, shared):
     log = pandas.read_csv(shared / "data/sequences" / f"{name}.csv.gz")

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.models.arguments import as_basket, as_limit, from_parameters, parse_options
+from rulestream.models.arguments import as_basket, as_limit, as_type, from_parameters, parse_options
 from rulestream.models.association import basket_rows
 from rulestream.models.association.changes import Period, compare_periods
 from rulestream.models.association.input import as_baskets, check_event_times, refuse_rows
@@ -59,6 +59,7 @@ class SequenceLearner:
         ignore_case: bool = False,
     ) -> None:
         self.settings = from_parameters(SequenceSettings, locals())
+        gap, target = as_type("gap", gap, str | None), as_type("target", target, str | None)
         self._input: dict[str, Any] = {"window": window, "gap": gap, "target": target, "ignore_case": ignore_case}
         self._columns: dict[str, Any] = {}
         """Those of the last table, which hold for later ones."""

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from rulestream.errors import RulestreamError
-from rulestream.models.results import ListTable, Row, plural
-from rulestream.rules.arrays import Ints
+from rulestream.models.results import ListTable, plural
+from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.association.naming import find_items, not_found
-from rulestream.rules.sequential.next_events import END, ORDER, NextEvents, following_events
+from rulestream.rules.sequential.next_events import END, ORDER, NextEvents, successors, with_ties_sorted
 from rulestream.rules.sequential.sequences import Sequences
 
 LEARNED_EVENTS = 200_000
@@ -46,14 +46,14 @@ class Predictor:
         found = [min(find_items(typed, self.names, patterns=False), default=None) for typed in history]
         events, size = self._codes([name or "" for name in found]), len(history)
         contexts = self.model.contexts_of(Sequences(events, np.arange(size), np.array([0, size])))
-        probabilities, length, seen = self.model.predict(int(contexts[-1]) if size else 0)
+        probabilities, length, total, seen = self.model.predict(int(contexts[-1]) if size else 0)
         left = [name or "" for name in found[max(size - length, 0) :]]
         rows = [
             {
                 "item": self.names[code - 1],
                 "score": float(probabilities[code]),
                 "because": f"{', '.join(left) or 'any event'} → {self.names[code - 1]} "
-                f"(next {int(seen[code]):,} of {plural(int(seen.sum()), 'time')})",
+                f"(next {int(seen[code]):,} of {plural(total, 'time')})",
                 "if": left,
             }
             for code in (1 + np.argsort(-probabilities[1:], kind="stable"))[:limit].tolist()
@@ -65,17 +65,24 @@ class Predictor:
         return ListTable(rows, ["item", "score", "because"], "event").noting(*notes)
 
     def evaluate(self, later: Sequences, names: Sequence[str], top: int) -> ListTable:
-        """Ask after each event that has a next one."""
-        later = later._replace(events=self._codes(names)[later.events])
-        answers = following_events(later)
-        if not len(asked := np.flatnonzero(answers != END)):
-            raise RulestreamError("there is no sequence of two or more events to score on")
-        asked = asked[:: -(-len(asked) // MOST_QUESTIONS)]
-        contexts = {method: self.model.contexts_of(later, longest)[asked] for method, longest in METHODS.items()}
-        rows = [{"method": method, **self._scores(found, answers[asked], top)} for method, found in contexts.items()]
+        """Ask after each event that has a later one. Any event at the next time is a right answer."""
+        later = with_ties_sorted(later._replace(events=self._codes(names)[later.events]))
+        positions, answers = successors(later)
+        if not len(asked := np.unique(positions[answers != END])):
+            raise RulestreamError("there is no sequence with events at two or more times to score on")
+        chosen = np.isin(positions, asked[:: -(-len(asked) // MOST_QUESTIONS)])
+        positions, answers = positions[chosen], answers[chosen]
+        questions, rows = np.flatnonzero(np.diff(positions, prepend=-1)), []
+        for method, longest in METHODS.items():
+            ranks = self._ranks(self.model.contexts_of(later, longest)[positions], answers, top)
+            ranks = np.minimum.reduceat(ranks, questions)
+            scores = {"accuracy": ranks == 1, "hit_rate": ranks <= top, "mrr": 1 / ranks}
+            means = {name: float(each.mean()) for name, each in scores.items()}
+            rows.append({"method": method, "questions": len(ranks), "top": top, **means})
         return ListTable(rows, noun="score")
 
-    def _scores(self, contexts: Ints, answers: Ints, top: int) -> Row:
+    def _ranks(self, contexts: Ints, answers: Ints, top: int) -> Floats:
+        """Each answer's place among the first `top` events for its context, or infinity."""
         ranks, order = np.full(len(answers), np.inf), np.argsort(contexts, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(contexts[order])) + 1):
             probabilities = self.model.predict(int(contexts[rows[0]])).probabilities[1:]
@@ -83,8 +90,7 @@ class Predictor:
             best = 1 + likely[np.argsort(-probabilities[likely], kind="stable")[:top]]
             hits, places = np.nonzero(answers[rows, None] == best)
             ranks[rows[hits]] = places + 1
-        shares = {"accuracy": ranks == 1, "hit_rate": ranks <= top, "mrr": 1 / ranks}
-        return {"questions": len(ranks), "top": top} | {name: float(each.mean()) for name, each in shares.items()}
+        return ranks
 
     def _codes(self, names: Sequence[str]) -> Ints:
         codes = {name: code for code, name in enumerate(self.names)}

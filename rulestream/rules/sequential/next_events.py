@@ -25,6 +25,8 @@ SHORTEST_HALF_LIFE = 200
 """In sequences, so that a small log is not predicted from its last few."""
 HELD_OUT = 0.2
 LEAST_WEIGHT = 0.01
+MOST_TIED = 16
+"""Where more events share the next time, a position is paired with only so many, in rotation."""
 _LOW = 2**32 - 1
 
 
@@ -33,8 +35,10 @@ class Prediction(NamedTuple):
     """Of the end, and of each event."""
     length: int
     """That of the longest context that was seen before."""
+    total: int
+    """How often it was."""
     seen: Floats
-    """How often each outcome followed that context."""
+    """How often each outcome followed it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,8 @@ class NextEvents:
     """Context 0 is empty. The others are numbered from 1 in the order of their keys: a shorter context and an event."""
 
     contexts: Ints
+    totals: Ints
+    """How often each context was seen."""
     pairs: Ints
     """Each a context and an outcome, in order."""
     counts: Ints
@@ -51,24 +57,27 @@ class NextEvents:
     @classmethod
     def fit(cls, sequences: Sequences, events: int, now: int) -> Self:
         """The sequences are the oldest first, and none is empty."""
-        following, contexts = following_events(sequences), [np.zeros(len(sequences.events), np.int64)]
-        levels = [np.empty(0, np.int64)]
+        sequences = with_ties_sorted(sequences)
+        contexts, levels = [np.zeros(len(sequences.events), np.int64)], [np.empty(0, np.int64)]
         for earlier in _earlier_events(sequences):
             keys, places = np.unique(contexts[-1] << 32 | earlier, return_inverse=True)
             contexts.append(1 + sum(map(len, levels)) + places)
             levels.append(keys)
-        pairs, places = np.unique(np.concatenate(contexts) << 32 | np.tile(following, ORDER + 1), return_inverse=True)
-        places, ages = places.reshape(ORDER + 1, -1), 1 - (sequences.owners + 1) / max(sequences.size, 1)
-        certainty, held = _certainty(sequences, now), ages < HELD_OUT
+        positions, following = successors(sequences)
+        pairs, places = np.unique((np.stack(contexts)[:, positions] << 32 | following).ravel(), return_inverse=True)
+        places, ages = places.reshape(ORDER + 1, -1), 1 - (sequences.owners[positions] + 1) / max(sequences.size, 1)
+        shares = np.where(following == END, _certainty(sequences, now)[positions], 1)
+        shares, held = shares / np.bincount(positions)[positions], ages < HELD_OUT
 
         def weights(half_life: float, ages: Floats, counted: Bools | bool = True) -> Floats:
             half_life = max(half_life, SHORTEST_HALF_LIFE / max(sequences.size, 1))
-            each = certainty * counted * np.maximum(0.5 ** (ages / half_life), LEAST_WEIGHT)
+            each = shares * counted * np.maximum(0.5 ** (ages / half_life), LEAST_WEIGHT)
             return np.bincount(places.ravel(), np.tile(each, ORDER + 1), len(pairs)).astype(np.float64)
 
         asked = places[:, held & (following != END)]
         best = max(HALF_LIVES, key=lambda life: _fit_of(pairs, weights(life, ages - HELD_OUT, ~held), asked))
-        return cls(np.concatenate(levels), pairs, np.bincount(places.ravel()), weights(best, ages), events + 1)
+        totals, counts = np.bincount(np.concatenate(contexts), minlength=1), np.bincount(places.ravel())
+        return cls(np.concatenate(levels), totals, pairs, counts, weights(best, ages), events + 1)
 
     def contexts_of(self, sequences: Sequences, longest: int = ORDER) -> Ints:
         """For each position, the longest context up to it that was seen before."""
@@ -93,14 +102,29 @@ class NextEvents:
             if total := weights.sum() + pull:
                 probabilities = (np.bincount(outcomes, weights, self.outcomes) + pull * probabilities) / total
         seen = np.bincount(outcomes, self.counts[rows], self.outcomes).astype(np.float64)
-        return Prediction(probabilities, len(chain) - 1, seen)
+        return Prediction(probabilities, len(chain) - 1, int(self.totals[context]), seen)
 
 
-def following_events(sequences: Sequences) -> Ints:
-    """The outcome after each position."""
-    following: Ints = np.roll(sequences.events, -1).astype(np.int64) + 1
-    following[sequences.offsets[1:] - 1] = END
-    return following
+def with_ties_sorted(sequences: Sequences) -> Sequences:
+    """Events at one time are in no order, so they go once each and by number, however their rows lay."""
+    starts = _starts_of_times(sequences)
+    events = sequences.events[np.lexsort((sequences.events, np.cumsum(starts)))]
+    return sequences._replace(events=events).keep(starts | (events != np.roll(events, 1)))
+
+
+def successors(sequences: Sequences) -> tuple[Ints, Ints]:
+    """Pairs of a position and an outcome: each event at its sequence's next time, or else the end."""
+    starts = _starts_of_times(sequences)
+    bounds, moments = np.append(np.flatnonzero(starts), [len(starts)] * 2), np.cumsum(starts)
+    firsts, ends = bounds[moments], bounds[moments] == sequences.offsets[sequences.owners + 1]
+    sizes = np.where(ends, 1, bounds[moments + 1] - firsts)
+    positions = np.repeat(np.arange(len(starts)), np.minimum(sizes, MOST_TIED))
+    chosen = firsts[positions] + np.arange(len(positions)) % sizes[positions]
+    return positions, np.where(ends[positions], END, np.append(sequences.events, 0)[chosen] + 1)
+
+
+def _starts_of_times(sequences: Sequences) -> Bools:
+    return np.asarray((sequences.depths == 0) | (sequences.times != np.roll(sequences.times, 1)))
 
 
 def _earlier_events(sequences: Sequences) -> list[Ints]:
@@ -110,11 +134,9 @@ def _earlier_events(sequences: Sequences) -> list[Ints]:
 
 def _certainty(sequences: Sequences, now: int) -> Floats:
     """A sequence may yet go on, so its end counts only by the share of pauses that its silence has outlasted."""
-    times, lasts, certainty = sequences.times, sequences.offsets[1:] - 1, np.ones(len(sequences.times))
+    times = sequences.times
     pauses = np.sort(np.diff(times)[(sequences.depths[1:] > 0) & (times[:-1] > UNTIMED)])
-    if len(pauses):
-        certainty[lasts] = np.searchsorted(pauses, now - times[lasts], side="right") / len(pauses)
-    return certainty
+    return np.searchsorted(pauses, now - times, side="right") / len(pauses) if len(pauses) else np.ones(len(times))
 
 
 def _fit_of(pairs: Ints, weights: Floats, asked: Ints) -> float:
