@@ -17,6 +17,7 @@ from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import candidates, shapes_of
+from rulestream.stream.paths import root_of
 from rulestream.stream.records import Message
 from rulestream.stream.rows import Header, frame_rows
 from rulestream.stream.settings import InputSettings
@@ -68,14 +69,15 @@ class RecordList(Input):
 
     def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]:
         format = new_format(shapes_of(list(self.values[:100])))
-        if self.header and (absent := [name for name in format.columns() or () if self.header.find(name) is None]):
-            raise UsageError(f"the table has no column {absent[0]!r}; it has {', '.join(self.header.names):.300}")
+        for name in format.columns() or ():
+            if self.header and self.header.find(name) is None and self.header.find(root_of(name)) is None:
+                raise UsageError(f"the table has no column {name!r}; it has {', '.join(self.header.names):.300}")
         try:
             values = map(format.as_message, self.values)
             messages = [Message(orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)) for value in values]
         except orjson.JSONEncodeError as error:
             raise UsageError(f"the records cannot be read: {error}") from None
-        decoded = format.from_messages(messages, JSON)
+        decoded = format.read(messages, JSON)
         self.notes += sorted(format.notes)
         if decoded.problems:
             place, reason = min(decoded.problems.items())

@@ -20,7 +20,7 @@ from rulestream.stream.chunks import Chunk
 from rulestream.stream.files.cursor import FilePosition
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
-from rulestream.stream.formats.detection import detect
+from rulestream.stream.formats.detection import by_paths, detect
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,8 @@ class Learning:
             if not shapes:
                 raise UsageError("say what these records are with `format`")
             is_long = "table" in shapes and "item" in self._given
-            self._use_format(("events" if "gap" in self._given else "long") if is_long else shapes[0])
+            by_shape = ("events" if "gap" in self._given else "long") if is_long else shapes[0]
+            self._use_format(by_paths(self._given.input) or by_shape)
         format = self._options.format(self._writer.dialect)
         format.notes = self._input_notes.notes
         return format

@@ -6,11 +6,13 @@ batch for one shape of record. A `Sink` takes the results.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from rulestream.errors import UsageError
 from rulestream.stream.chunks import Chunk
-from rulestream.stream.records import Batch, Decoded, Message
+from rulestream.stream.paths import Paths
+from rulestream.stream.records import Batch, Decoded, Message, check_size
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.times import NO_TIME, TimeReader, check_event_time
@@ -72,6 +74,19 @@ class Decoder(ABC):
         return key.decode(errors="backslashreplace")
 
 
+class _Parsed(Decoder):
+    """Hands on the values that a decoder has already parsed, and leaves bytes to it."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
+
+    def parse(self, data: Any) -> Any:
+        return self._decoder.parse(data) if isinstance(data, bytes) else data
+
+    def key_text(self, key: bytes) -> str:
+        return self._decoder.key_text(key)
+
+
 class Format(ABC, Generic[Batch]):
     """One shape of record. It turns messages, or the rows of a delimited file, into a batch, which has a `len`."""
 
@@ -102,9 +117,43 @@ class Format(ABC, Generic[Batch]):
     def restore_dialect(self, dialect: Mapping[str, Any]) -> None:
         self.read_time.remembered = dialect.get("dates")
 
+    @property
+    def takes_lists(self) -> bool:
+        """Whether a path through a list gives one record all its values. If not, each element makes a record."""
+        return False
+
+    @cached_property
+    def paths(self) -> Paths:
+        return Paths(self.settings.named_fields)
+
+    def read(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Batch]:
+        """The batch of these messages, in which the settings may name nested fields."""
+        if not self.paths:
+            return self.from_messages(messages, decoder)
+        parts, owners, problems = list[Message](), list[int](), {}
+        for index, message in enumerate(messages):
+            try:
+                found = self._parts(message, decoder)
+            except ValueError as error:
+                problems[index] = str(error)
+            else:
+                parts += found
+                owners += [index] * len(found)
+        return self.from_messages(parts, _Parsed(decoder)).of_wholes(owners, problems)
+
+    def _parts(self, message: Message, decoder: Decoder) -> list[Message]:
+        """A message for each record in this one, or a null if it has none."""
+        if message.value is None:
+            return [message]
+        check_size(message.value)
+        if not isinstance(record := decoder.parse(message.value), dict | list):
+            return [message]
+        records = [self.paths.with_lists(record)] if self.takes_lists else self.paths.rows(record)
+        return [Message(record, message.key, message.timestamp) for record in records] or [Message(None)]
+
     @abstractmethod
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Batch]:
-        """The batch of these messages, whose bytes only the decoder reads."""
+        """The batch of these messages, whose bytes only the decoder reads. A path is a field like any other here."""
 
     @abstractmethod
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Batch]:

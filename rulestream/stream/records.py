@@ -58,6 +58,24 @@ class Decoded(Generic[Batch]):
         dropped = {*self.problems, *self.skipped}
         return [raw for index, raw in enumerate(raws) if index not in dropped] if dropped else raws
 
+    def of_wholes(self, owners: Sequence[int], problems: dict[int, str]) -> "Decoded[Batch]":
+        """The same by the indices of the messages that these were parts of. `problems` are those of the others."""
+        first = {owners[part]: reason for part, reason in reversed(self.problems.items())}
+        skipped = [owners[part] for part in self.skipped]
+        return Decoded(self.batch, dict(sorted((problems | first).items())), skipped, self.per_record(owners))
+
+
+def check_size(value: bytes) -> None:
+    if len(value) > MOST_MESSAGE_BYTES:
+        raise ValueError(f"it has {len(value):,} bytes, and a message may have {MOST_MESSAGE_BYTES:,}")
+
+
+def json_reason(error: str) -> str:
+    """What pydantic's parser says of bad JSON, as the reason of a reject."""
+    if "recursion limit" in error:
+        return "its lists and objects are nested too deeply; a message may have 200 levels"
+    return f"not valid JSON in UTF-8: {error.removeprefix('Invalid JSON: ')}"
+
 
 def printable(raw: bytes | None) -> str:
     """The start of a rejected record, with any byte that is not UTF-8 spelt out."""

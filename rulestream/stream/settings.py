@@ -1,5 +1,6 @@
 """The settings that say how to read records."""
 
+import re
 from dataclasses import dataclass
 
 from rulestream.stream.values.numbers import DecimalMark
@@ -36,6 +37,12 @@ class InputSettings:
     """Whether 1,234 has a decimal comma, or a comma between thousands."""
     ignore_case: bool | None = None
     """Merge names that differ only by letter case."""
+
+    @property
+    def named_fields(self) -> list[str]:
+        """The fields that options name. Each may be a path to a nested field."""
+        tested = [re.split("[<>=]|!=", test)[0].strip() for test in self.where or ()]
+        return [name for name in (*(self.key or ()), self.item, self.time, *tested) if name]
 
     @property
     def pause(self) -> str | None:

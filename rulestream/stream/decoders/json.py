@@ -2,14 +2,18 @@
 
 from typing import Any
 
-import orjson
+from pydantic_core import from_json
 
 from rulestream.stream.base import Decoder
+from rulestream.stream.records import json_reason
 
 
 class JsonDecoder(Decoder):
     def parse(self, data: bytes) -> Any:
-        return orjson.loads(data)
+        try:
+            return from_json(data)
+        except ValueError as error:
+            raise ValueError(json_reason(str(error))) from None
 
     def decode(self, data: bytes, validator: Any, list_validator: Any = None) -> Any:
         """pydantic checks JSON as it parses it, which is faster than doing one after the other."""

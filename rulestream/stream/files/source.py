@@ -218,11 +218,11 @@ class FileSource(Source):
     def _decode_json(self, lines: list[str]) -> _Block:
         starts = [index for index, line in enumerate(lines) if not line.isspace()]
         messages = [Message(to_bytes(lines[index][:-1])) for index in starts]
-        decoded, times = self.format.from_messages(messages, JSON), self.format.read_time
+        decoded, times = self.format.read(messages, JSON), self.format.read_time
         # Unlike a lone message, a file can show the order of day and month.
         if times.dates_without_order and not times.order:
             times.detect_order(times.dates_without_order.values())
-            decoded = self.format.from_messages(messages, JSON) if decoded.problems else decoded
+            decoded = self.format.read(messages, JSON) if decoded.problems else decoded
         may_go_on = lines and (lines[-1].isspace() or len(starts) - 1 in decoded.problems)
         return _Block(decoded, starts, {}, len(lines), len(lines) - 1 if may_go_on else len(lines))
 

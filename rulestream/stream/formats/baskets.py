@@ -35,6 +35,10 @@ class BasketFormat(Format[Baskets]):
         self._as_list = TypeAdapter(Items, config=_NUMBERS_ARE_NAMES).validator
         self._as_object = TypeAdapter(with_config(_NUMBERS_ARE_NAMES)(Basket)).validator
 
+    @property
+    def takes_lists(self) -> bool:
+        return True
+
     def columns(self) -> None:
         return None
 

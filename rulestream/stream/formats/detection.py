@@ -8,12 +8,15 @@ from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
 from rulestream.stream.formats.sequences import is_spmf, is_xes
 from rulestream.stream.formats.triples import heading_of, unread_columns
+from rulestream.stream.paths import is_path
 from rulestream.stream.rows import TextRow
 from rulestream.stream.settings import InputSettings
 
 
 def detect(file: File, given: InputSettings, remembered: str | None) -> str:
     """The format that the model remembers, unless the file is plainly in another; else the only one that fits."""
+    if file.is_json and (named := by_paths(given)):
+        return remembered or named
     found = candidates(file, given)
     if remembered == "triples" and not file.is_json and found == ["baskets"]:  # both may be three words a line
         return remembered
@@ -36,6 +39,13 @@ def detect(file: File, given: InputSettings, remembered: str | None) -> str:
         options = " or ".join(f"`format={name}`" for name in found) or "`format`"
         raise UsageError(f"{file.name} could be read in several ways; say which with {options}")
     return found[0]
+
+
+def by_paths(given: InputSettings) -> str | None:
+    """The format that a path to the items implies, where the shape of nested records tells nothing."""
+    if not (given.item and is_path(given.item)):
+        return None
+    return ("events" if given.gap else "long") if given.key else "baskets"
 
 
 def candidates(file: File, given: InputSettings) -> list[str]:

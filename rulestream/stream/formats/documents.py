@@ -41,6 +41,10 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         self._time_field = settings.time or ("time" if self.needs_times else "")
         self._keys = settings.key or ["document"]
 
+    @property
+    def takes_lists(self) -> bool:
+        return True
+
     def take_as_reviewed(self) -> None:
         self.reviewed = True
 

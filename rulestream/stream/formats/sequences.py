@@ -50,6 +50,11 @@ class SequenceFormat(LongFormat):
         self._spmf_names: dict[str, str] | None = None
         """While a file is in SPMF's syntax, the names that it has given to its numbers."""
 
+    @property
+    def takes_lists(self) -> bool:
+        """Without a key, a list is a whole sequence."""
+        return not self._given.key
+
     def inspect_file(self, file: "File") -> None:
         rows, given = [] if file.is_json else file.sample_rows(), self._given
         if not (given.key or given.item or given.time):

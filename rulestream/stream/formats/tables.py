@@ -9,6 +9,7 @@ from rulestream.stream.base import Decoder
 from rulestream.stream.batches import MOST_ITEMS, Baskets, row_batch, table_batch
 from rulestream.stream.formats.columns import ColumnFormat, Fields, cell_text
 from rulestream.stream.formats.validation import decode_each
+from rulestream.stream.paths import Paths, flattened
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
@@ -32,6 +33,7 @@ class TableFormat(ColumnFormat):
         cuts = {column_name(column): points for column, points in parse_cuts(settings.cuts or []).items()}
         self.text_columns = {column for column, points in cuts.items() if points is None}
         self.numeric_columns = cuts.keys() - self.text_columns
+        self.paths = Paths([])  # every nested field becomes a column
         self._expected: set[str] = set()
         self.required: list[str] = [settings.target.partition("=")[0]] if settings.target else []
 
@@ -50,6 +52,9 @@ class TableFormat(ColumnFormat):
 
     def own_columns(self) -> list[str]:
         return self.required
+
+    def passing(self, record: Fields) -> Fields | None:
+        return super().passing(flattened(record))
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
         def decode(message: Message) -> tuple[Fields, int] | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pydantic import ValidationError
 
 from rulestream.errors import UsageError
-from rulestream.stream.records import MOST_MESSAGE_BYTES, Decoded, Raw, Record
+from rulestream.stream.records import MOST_MESSAGE_BYTES, Decoded, Raw, Record, check_size, json_reason
 
 
 def decode_each(raws: Iterable[Raw], decode: Callable[[Raw], Record | None]) -> Decoded[list[Record]]:
@@ -15,8 +15,8 @@ def decode_each(raws: Iterable[Raw], decode: Callable[[Raw], Record | None]) -> 
     keep = decoded.batch.append
     for index, raw in enumerate(raws):
         try:
-            if isinstance(raw, tuple) and (size := len(getattr(raw, "value", None) or "")) > MOST_MESSAGE_BYTES:
-                raise ValueError(f"it has {size:,} bytes, and a message may have {MOST_MESSAGE_BYTES:,}")
+            if isinstance(raw, tuple) and len(value := getattr(raw, "value", None) or b"") > MOST_MESSAGE_BYTES:
+                check_size(value)
             record = decode(raw)
         except UsageError:
             raise
@@ -35,10 +35,8 @@ def reason_for(error: ValueError) -> str:
         return str(error)
     first = error.errors(include_url=False)[0]
     message = first["msg"].removeprefix("Value error, ")
-    if "recursion limit" in message:
-        return "its lists and objects are nested too deeply; a message may have 200 levels"
-    if first["type"] == "json_invalid":
-        return message.replace("Invalid JSON", "not valid JSON in UTF-8")
+    if first["type"] == "json_invalid" or "recursion limit" in message:
+        return json_reason(message)
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"]).removeprefix(".")
     message = "is missing" if first["type"] == "missing" else message.removeprefix("Input ")
     return f"{place or 'the record'}{' ' if message[0].islower() else ': '}{message}"

@@ -169,7 +169,7 @@ class KafkaSource(Source):
         return None if failure else chunk
 
     def _decode(self, messages: list[Any]) -> Chunk:
-        return Chunk.of_messages(messages, self.format.from_messages(messages, self._decoder), name_of)
+        return Chunk.of_messages(messages, self.format.read(messages, self._decoder), name_of)
 
     def _read(self) -> Fetched:
         if monotonic() - self._last_read > SLOW_SECONDS:

@@ -1,0 +1,151 @@
+"""Paths to nested fields, such as `order.lines[].sku`, where `[]` stands for each element of a list.
+
+The value that a path leads to becomes a field of the record, under the path as its name. So a format looks up a path
+as it does any other field, and a field that really has dots in its name is still found.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from rulestream.errors import UsageError
+from rulestream.stream.values.names import column_name
+
+Fields = dict[str, Any]
+Steps = tuple[str | int, ...]
+
+MOST_CELLS = 2_000_000
+"""In all the rows that one record becomes."""
+
+_PATH = re.compile(r"\.|\[(\*|\d*)\]")
+_EACH = re.compile(r"\[\*?\]")
+_STEP = re.compile(r"\[(\d{1,9})\]|((?:(?!\[\d{1,9}\])[^.])+)")
+_MISSING: Any = object()
+
+
+def is_path(name: str) -> bool:
+    return bool(_PATH.search(name))
+
+
+def has_list(name: str) -> bool:
+    return bool(_EACH.search(name))
+
+
+def root_of(name: str) -> str:
+    """The field at the top of a record in which a path starts."""
+    return _PATH.split(name)[0]
+
+
+class Paths:
+    """The paths among the names of some fields. Those through lists are read in step, so they must share them."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        legs = {name: list(map(_steps, _EACH.split(name))) for name in names if is_path(name)}
+        deepest = max(legs, key=lambda name: len(legs[name]), default="")
+        self._lists = legs[deepest][:-1] if legs else []
+        """The steps to the first list, from its elements to the second, and so on."""
+        self._ends: list[dict[str, Steps]] = [{} for _ in range(len(self._lists) + 1)]
+        """For each number of lists, the paths through so many, each with its steps after the last."""
+        for name, (*lists, end) in legs.items():
+            if str(lists).lower() != str(self._lists[: len(lists)]).lower():
+                raise UsageError(f"the paths {name!r} and {deepest!r} lead through different lists")
+            self._ends[len(lists)][name] = end
+
+    def __bool__(self) -> bool:
+        return any(self._ends)
+
+    def rows(self, record: Any) -> list[Any]:
+        """The record once for each element of its list, as a flat export of the same data would have it."""
+        found = list(self._walk(record, 0))
+        if not any(found):
+            return [record] if found else []
+        rest = self._other_fields(record)
+        if len(found) * len(rest) > MOST_CELLS:
+            raise ValueError(f"its lists make {len(found) * len(rest):,} cells, and a record may have {MOST_CELLS:,}")
+        return [rest | fields for fields in found]
+
+    def with_lists(self, record: Any) -> Any:
+        """The record, with a list of values for each path through a list. A null or a missing value is a blank."""
+        found = list(self._walk(record, 0))
+        fields = _values(record, self._ends[0])
+        for name in (name for ends in self._ends[1:] for name in ends):
+            if not found or any(name in row for row in found):
+                fields[name] = ["" if (value := row.get(name)) is None else value for row in found]
+        return (record if type(record) is dict else {}) | fields if fields else record
+
+    def _walk(self, value: Any, depth: int) -> Iterator[Fields]:
+        fields = _values(value, self._ends[depth])
+        if depth == len(self._lists) or (elements := _at(value, self._lists[depth])) is _MISSING:
+            yield fields
+            return
+        for element in _elements(elements):
+            for inner in self._walk(element, depth + 1):
+                yield fields | inner
+
+    def _other_fields(self, record: Any) -> Fields:
+        """A list or an object that every row carried would be checked again in each."""
+        if type(record) is not dict:
+            return {}
+        if not self._lists:
+            return record
+        return {name: value for name, value in record.items() if type(value) not in (list, dict)}
+
+
+def flattened(record: Fields) -> Fields:
+    """The record with the fields of each object in it under their paths, such as `address.city`."""
+    if dict not in map(type, record.values()):
+        return record
+    flat: Fields = {}
+    for name, value in record.items():
+        inner = flattened(value) if type(value) is dict else None
+        flat |= {name: value} if inner is None else {f"{name}.{field}": cell for field, cell in inner.items()}
+    return flat
+
+
+def _steps(text: str) -> Steps:
+    return tuple(int(index) if index else name for index, name in _STEP.findall(text))
+
+
+def _values(value: Any, ends: dict[str, Steps]) -> Fields:
+    return {name: found for name, steps in ends.items() if (found := _at(value, steps)) is not _MISSING}
+
+
+def _at(value: Any, steps: Sequence[str | int]) -> Any:
+    for place, step in enumerate(steps):
+        if type(value) is not dict or step not in value:
+            return _search(value, steps[place:])
+        value = value[step]
+    return value
+
+
+def _search(value: Any, steps: Sequence[str | int]) -> Any:
+    """The slow way, for a null, an index, and a name that has dots or is in another letter case."""
+    value, step = _parsed(value), steps[0]
+    if value is None:
+        return None
+    if type(value) is list and type(step) is int:
+        return _at(value[step], steps[1:]) if step < len(value) else None
+    if type(value) is dict:
+        fields = {column_name(name): inner for name, inner in value.items()}
+        for count in range(1, len(steps) + 1):
+            if (name := column_name(".".join(map(str, steps[:count])))) in fields:
+                return _at(fields[name], steps[count:])
+    return _MISSING
+
+
+def _elements(value: Any) -> list[Any]:
+    """Converters from XML write a list of one as that element alone."""
+    value = _parsed(value)
+    return value if type(value) is list else [] if value is None else [value]
+
+
+def _parsed(value: Any) -> Any:
+    """A database's JSON column often arrives as text."""
+    if type(value) is str and value.lstrip().startswith(("{", "[")):
+        try:
+            return orjson.loads(value)
+        except orjson.JSONDecodeError:
+            pass
+    return value
