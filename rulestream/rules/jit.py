@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -49,9 +50,14 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         self._cache_file._source_stamp = _checksums(Path(function.__code__.co_filename))
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that its compiler knows, which is a third of a short command's time.
+
+        Machine code needs only the runtime, unless it hashes text, which no kernel of ours does.
+        """
+        rtsys.initialize(context)
         with suppress(Exception):
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
 
     def save_overload(self, *arguments: Any) -> None:
         try:
