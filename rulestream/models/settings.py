@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Typed = TypeVar("Typed")
 
-_COLUMNS = ("key", "item", "time", "where")
+_COLUMNS = ("key", "item", "time", "where", "subject", "predicate", "object")
 
 
 class Settings(dict[str, Any]):

@@ -22,6 +22,12 @@ class InputSettings:
     """The column or field that holds the item or event."""
     time: str | None = None
     """The column or field that holds the event time."""
+    subject: str | None = None
+    """The column or field that holds a fact's subject."""
+    predicate: str | None = None
+    """The column or field that holds a fact's predicate; or the one predicate of all facts, as in '=knows'."""
+    object: str | None = None
+    """The column or field that holds a fact's object."""
     gap: str | None = None
     """A key's basket or sequence ends after a pause of more than this. Default: 30m for events, else none."""
     where: list[str] | None = None
@@ -42,7 +48,8 @@ class InputSettings:
     def named_fields(self) -> list[str]:
         """The fields that options name. Each may be a path to a nested field."""
         tested = [re.split("[<>=]|!=", test)[0].strip() for test in self.where or ()]
-        return [name for name in (*(self.key or ()), self.item, self.time, *tested) if name]
+        parts = [name for name in (self.subject, self.predicate, self.object) if name and not name.startswith("=")]
+        return [name for name in (*(self.key or ()), self.item, self.time, *parts, *tested) if name]
 
     @property
     def pause(self) -> str | None:

@@ -6,8 +6,9 @@ from typing import Any
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
+from rulestream.stream.formats.headings import FactNames, find_heading
 from rulestream.stream.formats.sequences import is_spmf, is_xes
-from rulestream.stream.formats.triples import heading_of, unread_columns
+from rulestream.stream.formats.triples import unread_columns
 from rulestream.stream.paths import is_path
 from rulestream.stream.rows import TextRow
 from rulestream.stream.settings import InputSettings
@@ -29,6 +30,8 @@ def detect(file: File, given: InputSettings, remembered: str | None) -> str:
         return remembered
     if file.is_empty:
         raise RulestreamError(f"{file.name} is empty")
+    if any(FactNames.of(given)):
+        return "documents" if given.key or found == ["documents"] else "triples"
     if given.target and "=" in given.target and "table" in found:
         return "table"
     if given.key and given.item and not (file.is_json and found == ["events"]):
@@ -73,12 +76,13 @@ def _for_text(file: File, given: InputSettings) -> list[str]:
         return ["triples"]
     if is_spmf(file.sample_rows()):
         return ["sequences"]
-    if not (heading := heading_of(file.sample_rows())):
+    names = FactNames.of(given)
+    if not (heading := find_heading(file.sample_rows(), names)) or not (heading.has_predicate or names.constant):
         return _for_rows(file.sample_rows(), file.delimiter)
-    header, names = heading
+    header = heading.standard
     if given.key or header.find("document") is not None:
         return ["documents"]
-    is_doubtful = unread_columns(header, names, given) or header.find("verdict") is not None
+    is_doubtful = unread_columns(heading, given) or header.find("verdict") is not None
     return ["documents", "triples"] if is_doubtful else ["triples"]
 
 

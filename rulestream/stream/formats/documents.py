@@ -1,17 +1,20 @@
 """The `documents` format: documents, verdicts and retractions, from JSON or from a row for each fact."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
+
+from pydantic import ValidationError
 
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, GroupedFormat
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.files.file import File
+from rulestream.stream.formats.columns import OBJECT
 from rulestream.stream.formats.fact_checks import note_unread, refuse_answer, truth_of
 from rulestream.stream.formats.fact_messages import (
     DOCUMENT,
-    FACT_FIELDS,
     MAX_FACTS,
     VERDICT,
     article_facts,
@@ -19,7 +22,7 @@ from rulestream.stream.formats.fact_messages import (
     claims,
 )
 from rulestream.stream.formats.fact_rows import FactColumns, find_column, other_columns, refuse_answers, verdict_header
-from rulestream.stream.formats.triples import heading_of
+from rulestream.stream.formats.headings import PARTS, FactNames, Heading, find_heading, standard_fields
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow, unprotected
@@ -40,6 +43,8 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         """Whether every document counts as reviewed."""
         self._time_field = settings.time or ("time" if self.needs_times else "")
         self._keys = settings.key or ["document"]
+        self._names = FactNames.of(settings)
+        self._heading: Heading | None = None
 
     @property
     def takes_lists(self) -> bool:
@@ -54,21 +59,38 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         self.is_repeatable = header is not None
         is_from_review = header is not None and header.find("document") is not None
         self._keys = ["document"] if is_from_review else self.settings.key or ["document"]
-        if self.is_learned and not file.is_json and (heading := heading_of(file.sample_rows())):
-            refuse_answers(file, heading[0], self._unread_columns(heading[0]))
+        self._heading = None if file.is_json else find_heading(file.sample_rows(), self._names)
+        if self.is_learned and self._heading:
+            refuse_answers(file, self._heading, self._unread_columns(self._heading.standard))
 
     def _unread_columns(self, header: Header) -> list[str]:
         return other_columns(header, [*self._keys, self._time_field or "time"])
 
     def columns(self) -> list[str]:
-        return [*self._keys, *FACT_FIELDS[:3], *filter(None, [] if self.is_repeatable else [self.settings.time])]
+        heading = self._heading
+        is_whole = heading and (heading.has_predicate or self._names.constant)
+        parts = (
+            heading.columns
+            if heading and is_whole
+            else (dict(zip(PARTS, PARTS, strict=True)) | self._names.columns).values()
+        )
+        return [*self._keys, *parts, *filter(None, [] if self.is_repeatable else [self.settings.time])]
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[list[Change]]:
         def decode(message: Message) -> Change | None:
             key = clean(decoder.key_text(message.key)) if message.key else ""
             if message.value is None:
                 return Retraction(key) if key else None
-            return self._change(decoder.decode(message.value, DOCUMENT), key, message.timestamp)
+            return self._change(fields_of(message.value), key, message.timestamp)
+
+        def fields_of(data: bytes) -> Any:
+            if not any(self._names):
+                with suppress(ValidationError):
+                    return decoder.decode(data, DOCUMENT)
+            record = decoder.decode(data, OBJECT)
+            if isinstance(facts := record.get("facts"), list):
+                record["facts"] = [standard_fields(f, self._names) if isinstance(f, dict) else f for f in facts]
+            return DOCUMENT.validate_python(record)
 
         return decode_each(messages, decode)
 
@@ -109,8 +131,9 @@ class DocumentFormat(GroupedFormat[list[Change]]):
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[list[Change]]:
         keys = [header[name] for name in self._keys]
+        header = self._heading.standard if self._heading else header
         columns, timed = (
-            FactColumns(header, self.notes),
+            FactColumns(header, self.notes, self._names.constant),
             find_column(header, self._time_field) if self._time_field else None,
         )
         if timed is not None:

@@ -7,20 +7,22 @@ from rulestream.stream.facts import Fact
 from rulestream.stream.files.file import File
 from rulestream.stream.formats.fact_checks import as_claimed, looks_like_verdicts, truth_of
 from rulestream.stream.formats.fact_messages import FACT_FIELDS, READ_FIELDS, check_lengths
+from rulestream.stream.formats.headings import Heading
 from rulestream.stream.rows import Header, TextRow, unprotected
 from rulestream.stream.values.numbers import NumberReader
 
 
 class FactColumns:
-    def __init__(self, header: Header, notes: set[str], names: Sequence[str] = FACT_FIELDS[:3]) -> None:
-        """`names` are the header's own for the subject, the predicate and the object."""
-        self._places = [find_column(header, name) for name in (*names, *FACT_FIELDS[3:])]
+    def __init__(self, header: Header, notes: set[str], predicate: str | None = None) -> None:
+        """The header has our names for its columns. `predicate` is that of every row, if they have none."""
+        self._places, self._predicate = [find_column(header, name) for name in FACT_FIELDS], predicate or ""
         self._negated, self._verdict, self._notes = header.find("negated"), header.find("verdict"), notes
         self.has_verdicts = self._verdict is not None
         self._is_our_output = self.has_verdicts or header.find("probability") is not None
 
     def fact(self, row: TextRow) -> Fact:
         cells = ["" if place is None else row[place].strip() for place in self._places]
+        cells[1] = self._predicate if self._places[1] is None else cells[1]
         subject, predicate, object, subject_type, object_type, confidence = cells
         if not (subject and predicate and object):
             raise ValueError(f"its {FACT_FIELDS[cells.index('')]} is empty")
@@ -46,9 +48,9 @@ def verdict_header(file: File) -> Header | None:
     return next((header for header in headers if None not in map(header.find, ("verdict", *FACT_FIELDS[:3]))), None)
 
 
-def refuse_answers(file: File, header: Header, others: Sequence[str]) -> None:
+def refuse_answers(file: File, heading: Heading, others: Sequence[str]) -> None:
     """Answers, or verdicts under another heading, would be stated as certain and would replace their documents."""
-    rows = [row for row in file.sample_rows() if Header(row).names != header.names]
+    header, rows = heading.standard, [row for row in file.sample_rows() if row != heading.own.cells]
     for name in others:
         place = header[name]
         if looks_like_verdicts(name, (row[place] for row in rows if place < len(row))):

@@ -1,17 +1,21 @@
 """The `triples` format: facts of one shared graph, from JSON, from delimited rows or from N-Triples."""
 
 from collections.abc import Sequence
-from itertools import product
+from contextlib import suppress
 from typing import Any
+
+from pydantic import ValidationError
 
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, Format
 from rulestream.stream.facts import CONFIRMED, REFUTED, Fact, Statement, with_confidence
 from rulestream.stream.files.file import File
 from rulestream.stream.formats import ntriples
+from rulestream.stream.formats.columns import OBJECT
 from rulestream.stream.formats.fact_checks import refuse_answer, truth_of
-from rulestream.stream.formats.fact_messages import FACT_FIELDS, TRIPLE, as_fact, check_lengths, claim
+from rulestream.stream.formats.fact_messages import TRIPLE, as_fact, check_lengths, claim
 from rulestream.stream.formats.fact_rows import FactColumns, find_column, other_columns, refuse_answers, verdict_header
+from rulestream.stream.formats.headings import PARTS, FactNames, Heading, find_heading, standard_fields
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
@@ -19,29 +23,11 @@ from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
 
-HEADINGS = (
-    ("subject", "predicate", "object"),
-    ("subject", "relation", "object"),
-    ("head", "relation", "tail"),
-    ("source", "relation", "target"),
-    ("arg1", "rel", "arg2"),
-    ("s", "p", "o"),
-)
 _IMPLIED_HEADER = Header(["subject", "predicate", "object", "confidence"])
 
 
-def heading_of(rows: Sequence[TextRow]) -> tuple[Header, tuple[str, ...]] | None:
-    """The first row, near the top, that names the three parts of a fact, and its names for them."""
-    for header, names in product(map(Header, rows[:10]), HEADINGS):
-        places = list(map(header.find, names))
-        # Single letters are common as codes, so they are names only at the start of a short row.
-        if None not in places and (len(names[0]) > 1 or (places == [0, 1, 2] and len(header.names) <= 6)):
-            return header, names
-    return None
-
-
-def unread_columns(header: Header, names: tuple[str, ...], settings: InputSettings) -> list[str]:
-    return other_columns(header, [*names, settings.time or "time", "retracted"])
+def unread_columns(heading: Heading, settings: InputSettings) -> list[str]:
+    return other_columns(heading.standard, [settings.time or "time", "retracted"])
 
 
 class TripleFormat(Format[list[Statement]]):
@@ -50,7 +36,8 @@ class TripleFormat(Format[list[Statement]]):
         if settings.key or settings.item or any(map(str.strip, settings.where or ())):
             raise UsageError("`key`, `item` and `where` do not apply to triples")
         self._time_field = settings.time or ("time" if self.needs_times else "")
-        self._names: tuple[str, ...] | None = None
+        self._names, self._columns = FactNames.of(settings), list[str]()
+        self._heading: Heading | None = None
         self._is_ntriples = False
 
     def inspect_file(self, file: File) -> None:
@@ -58,31 +45,39 @@ class TripleFormat(Format[list[Statement]]):
         rows = [] if file.is_json else file.sample_rows()
         self._is_ntriples = ntriples.is_in(file.sample)
         self.is_repeatable = verdict_header(file) is not None
+        self._heading = heading = None if self._is_ntriples else find_heading(rows, self._names)
         if self._is_ntriples:
-            file.delimiter, self._names = "\t", None
-        elif heading := heading_of(rows):
-            self._names = heading[1]
-            if others := unread_columns(*heading, self.settings):
+            file.delimiter, self._columns = "\t", []
+        elif heading:
+            self._columns = heading.columns + ([] if heading.has_predicate or self._names.constant else ["predicate"])
+            if others := unread_columns(heading, self.settings):
                 if self.is_learned:
-                    refuse_answers(file, heading[0], others)
+                    refuse_answers(file, heading, others)
                 self.notes.add(f"Passed over these columns of {file.name}: {', '.join(others):.200}.")
         else:  # a header that lacks one column must be refused for that, and not learned as a fact
-            first = Header(rows[0] if rows else [])
-            self._names = next((ns for ns in HEADINGS[:2] if list(map(first.find, ns)).count(None) == 1), None)
+            lacks_one = list(map(Header(rows[0] if rows else []).find, PARTS)).count(None) == 1
+            self._columns = list(self._names.columns.values()) or (list(PARTS) if lacks_one else [])
 
     def columns(self) -> list[str] | None:
         times = filter(None, [] if self.is_repeatable else [self.settings.time])
-        return [*self._names, *times] if self._names else None
+        return [*self._columns, *times] if self._columns else None
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[list[Statement]]:
+        def fields_of(data: bytes) -> Any:
+            if not is_renamed:
+                with suppress(ValidationError):
+                    return decoder.decode(data, TRIPLE)
+            return TRIPLE.validate_python(standard_fields(decoder.decode(data, OBJECT), self._names))
+
         def decode(message: Message) -> Statement | None:
             if message.value is not None:
-                return self._statement(decoder.decode(message.value, TRIPLE), message.timestamp)
+                return self._statement(fields_of(message.value), message.timestamp)
             try:  # a null value retracts the fact that its key names
-                return as_fact(decoder.decode(message.key or b"", TRIPLE)), NO_TIME, True
+                return as_fact(fields_of(message.key or b"")), NO_TIME, True
             except ValueError:
                 return None
 
+        is_renamed = any(self._names)
         return decode_each(messages, decode)
 
     def from_value(self, value: object) -> Statement | None:
@@ -108,8 +103,8 @@ class TripleFormat(Format[list[Statement]]):
             decoded = decode_each(map("\t".join, rows), self._from_line)
             starts = decoded.per_record(range(len(rows)))
             return Decoded(decoded.batch, decoded.problems, starts=starts)  # comments are no records
-        is_headed, header = bool(self._names), header if self._names else _IMPLIED_HEADER
-        columns = FactColumns(header, self.notes, self._names or FACT_FIELDS[:3])
+        is_headed, header = bool(self._heading), self._heading.standard if self._heading else _IMPLIED_HEADER
+        columns = FactColumns(header, self.notes, self._names.constant)
         timed = find_column(header, self._time_field) if self._time_field else None
         retracted = find_column(header, "retracted")
         if timed is not None:
@@ -129,7 +124,7 @@ class TripleFormat(Format[list[Statement]]):
         return decode_each(rows, decode)
 
     def ends_with_name(self, header: Header) -> bool:
-        return len(header.names) - 1 in (find_column(header, name) for name in self._names or ())
+        return len(header.names) - 1 in map(header.find, self._columns)
 
     def _from_line(self, line: str) -> Statement | None:
         if not (names := ntriples.read(line)):

@@ -1,0 +1,136 @@
+"""Which columns or fields hold the parts of a fact: those that the settings name, or those of a known heading."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+from rulestream.stream.rows import Header, TextRow
+from rulestream.stream.settings import InputSettings
+
+PARTS = ("subject", "predicate", "object")
+HEADER_ROWS = 10
+"""A header lies among so many first rows."""
+
+# These are spelt as `_plain` spells a column, and the likelier come first.
+_ENDS = (
+    *[("subject", "object"), ("subj", "obj"), ("sub", "obj"), ("head", "tail"), ("source", "target"), ("src", "dst")],
+    *[("from", "to"), ("startid", "endid"), ("startnode", "endnode"), ("arg1", "arg2"), ("entity1", "entity2")],
+    *[("node1", "node2"), ("e1", "e2"), ("xname", "yname"), ("source", "destination"), ("src", "tgt")],
+)
+_END_SUFFIXES = ("", "name", "entity", "node", "text", "id", "uri", "label")
+_RELATIONS = ("predicate", "relation", "rel", "relationship", "pred", "property", "edge", "metaedge", "interaction")
+_PREDICATES = (*map("".join, product(_RELATIONS, ("", "type", "name", "text", "id", "uri", "label"))), "type", "label")
+_LETTERS = (("s", "p", "o"), ("h", "r", "t"), ("h", "t", "r"))
+_MOST_COLUMNS_WITH_LETTERS = 6
+_NEO4J_COLUMN = re.compile(r".*:(START_ID|END_ID|TYPE)(?:\((.*)\))?(?:\{.*\})?")
+_NEO4J_TYPE = re.compile(r":(int|long|float|double|boolean|string|date|datetime|localdatetime)(\[\])?$")
+
+
+class FactNames(NamedTuple):
+    """The columns that the settings name. A predicate such as `=knows` is no column, but that of every fact."""
+
+    subject: str | None = None
+    predicate: str | None = None
+    object: str | None = None
+
+    @classmethod
+    def of(cls, settings: InputSettings) -> Self:
+        return cls(settings.subject, settings.predicate, settings.object)
+
+    @property
+    def constant(self) -> str | None:
+        return self.predicate[1:] if self.predicate and self.predicate.startswith("=") else None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The column for each part that has one."""
+        parts = self._replace(predicate=None) if self.constant else self
+        return {part: column for part, column in zip(PARTS, parts, strict=True) if column}
+
+
+class Heading(NamedTuple):
+    """A header that names the subject and the object of a fact."""
+
+    own: Header
+    standard: Header
+    """The same columns, under our names where they have one."""
+
+    @property
+    def has_predicate(self) -> bool:
+        return self.standard.find("predicate") is not None
+
+    @property
+    def columns(self) -> list[str]:
+        """Its own names for the parts of a fact."""
+        return [self.own.names[place] for place in map(self.standard.find, PARTS) if place is not None]
+
+
+def heading_of(header: Header, names: FactNames) -> Heading | None:
+    """Named columns go before known ones. Our own heading always serves, since that is what `review` writes."""
+    places = {part: place for part, column in names.columns.items() if (place := header.find(column)) is not None}
+    if len(places) < len(names.columns):
+        return Heading(header, header) if None not in map(header.find, PARTS) else None
+    plain = ["" if place in places.values() else _plain(name) for place, name in enumerate(header.names)]
+    places = _known_places(plain, with_predicate=not names.constant) | places
+    if not {"subject", "object"} <= places.keys():
+        return None
+    for end in ("subject", "object"):
+        own = _plain(header.names[places[end]])
+        typed = _first(plain, [f"{own}type", f"{own.removesuffix('name')}type"])
+        if typed is not None and typed not in places.values():
+            places[f"{end}_type"] = typed
+    standard = [_NEO4J_TYPE.sub("", name) for name in header.names]
+    standard = ["" if name.lower() in places else name for name in standard]
+    for part, place in places.items():
+        standard[place] = part
+    return Heading(header, Header(standard, header.delimiter))
+
+
+def find_heading(rows: Sequence[TextRow], names: FactNames) -> Heading | None:
+    """That of the first row, near the top, which has one; and rather one with a predicate."""
+    headings = list(filter(None, (heading_of(Header(row), names) for row in rows[:HEADER_ROWS])))
+    return max(headings, key=lambda heading: heading.has_predicate, default=None)
+
+
+def standard_fields(record: Mapping[str, Any], names: FactNames) -> dict[str, Any]:
+    """A fact's fields under our names. Its subject and object may each be an object, with a name and a type."""
+    fields = dict(zip(_standard_keys(tuple(record), names), record.values(), strict=True))
+    fields.pop("", None)
+    for end in ("subject", "object"):
+        if isinstance(node := fields.get(end), dict):
+            fields[end] = next((node[key] for key in ("name", "id", "text") if key in node), node)
+            fields[f"{end}_type"] = node.get("type")
+    return fields | {"predicate": names.constant} if names.constant and "verdict" not in fields else fields
+
+
+@lru_cache(maxsize=16)
+def _standard_keys(keys: tuple[str, ...], names: FactNames) -> Sequence[str]:
+    header = Header(list(keys))
+    if heading := heading_of(header, names):
+        return heading.standard.names
+    if missing := [column for column in names.columns.values() if header.find(column) is None]:
+        raise ValueError(f"{missing[0]} is missing")
+    return keys
+
+
+def _known_places(plain: list[str], with_predicate: bool) -> dict[str, int]:
+    # Single letters are common as codes, so they are names only at the start of a short row.
+    if len(plain) <= _MOST_COLUMNS_WITH_LETTERS and tuple(plain[:3]) in _LETTERS:
+        parts = {"s": "subject", "h": "subject", "p": "predicate", "r": "predicate"}
+        return {parts.get(letter, "object"): place for place, letter in enumerate(plain[:3])}
+    pairs = ((subject + suffix, object + suffix) for (subject, object), suffix in product(_ENDS, _END_SUFFIXES))
+    subject, object = next((pair for pair in pairs if pair[0] in plain and pair[1] in plain), ("subject", "object"))
+    candidates = {"subject": [subject], "predicate": _PREDICATES if with_predicate else [], "object": [object]}
+    return {part: place for part, some in candidates.items() if (place := _first(plain, some)) is not None}
+
+
+def _first(plain: list[str], candidates: Sequence[str]) -> int | None:
+    return next((plain.index(name) for name in candidates if name in plain), None)
+
+
+def _plain(column: str) -> str:
+    """A column's name without letter case and punctuation, or its role in Neo4j's CSV."""
+    neo4j = _NEO4J_COLUMN.fullmatch(column)
+    return re.sub(r"[\W_]", "", (neo4j[1] if neo4j else column).lower())
