@@ -113,7 +113,7 @@ class Broker:
         self.addresses = {protocol: f"127.0.0.1:{number}" for protocol, number in ports.items()}
         self.address, self.folder, self.log = self.addresses["PLAINTEXT"], folder, folder / "broker.log"
         self.node, self.link = 2 if joins else 1, link
-        self._java = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-cp", f"{fetch_jars()}/*"]
+        self._java = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{fetch_jars()}/*"]
         self._properties = folder / "server.properties"
         listeners = ",".join(f"{protocol}://{address}" for protocol, address in self.addresses.items())
         settings = {
