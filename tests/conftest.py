@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from tests.broker import Broker, BrokerUnavailableError
 from tests.daemon import COMMAND, Daemon
+from tests.postgres import running_postgres
 
 SHARED = Path(__file__).parents[2] / "shared"
 SLOW_FOLDERS = ("service", "broker", "facts", "kinds", "tests")
@@ -107,6 +108,12 @@ def broker(tmp_path_factory):
         pytest.skip(str(error))
     with running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
 
 
 @pytest.fixture
