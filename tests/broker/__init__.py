@@ -17,6 +17,7 @@ from kafka.errors import KafkaError
 from platformdirs import user_cache_path
 
 POM = Path(__file__).with_name("pom.xml")
+JAVA = "java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"
 PROPERTIES = """
 process.roles={roles}
 node.id={node}
@@ -65,8 +66,8 @@ def free_port():
             return server.getsockname()[1]
 
 
-def fetch_jars():
-    jars = user_cache_path("rulestream") / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+def fetch_jars(pom=POM):
+    jars = user_cache_path("rulestream") / f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
     version = shutil.which("java") and subprocess.run(["java", "--version"], capture_output=True, text=True).stdout
     if not version or int(version.split()[1].split(".")[0].split("-")[0]) < 17:
         raise BrokerUnavailableError("Kafka needs Java 17 or later")
@@ -76,7 +77,7 @@ def fetch_jars():
         partial = jars.with_suffix(".partial")
         goal = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
         options = ["-DincludeScope=runtime", f"-DoutputDirectory={partial}"]
-        subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, goal, *options], check=True)
+        subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", pom, goal, *options], check=True)
         partial.rename(jars)
     return jars
 
@@ -113,7 +114,7 @@ class Broker:
         self.addresses = {protocol: f"127.0.0.1:{number}" for protocol, number in ports.items()}
         self.address, self.folder, self.log = self.addresses["PLAINTEXT"], folder, folder / "broker.log"
         self.node, self.link = 2 if joins else 1, link
-        self._java = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{fetch_jars()}/*"]
+        self._java = [*JAVA, "-cp", f"{fetch_jars()}/*"]
         self._properties = folder / "server.properties"
         listeners = ",".join(f"{protocol}://{address}" for protocol, address in self.addresses.items())
         settings = {
