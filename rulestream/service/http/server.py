@@ -121,9 +121,6 @@ def _bound(listen: str) -> socket.socket:
         raise UsageError(f"--listen takes HOST:PORT, such as 127.0.0.1:9464, not {listen!r}")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host.strip("[]") or "127.0.0.1", int(port)), family=family)
+        return socket.create_server((host.strip("[]") or "127.0.0.1", int(port)), family=family)
     except OSError as error:
         raise RulestreamError(f"cannot listen on {listen}: {error.strerror}; choose another with --listen") from None
-    # Connections inherit this. Without it, each answer on a kept connection waits 40 ms for the client's ACK.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return listener
