@@ -1,7 +1,7 @@
 """A model's file, and all that can be done with it. The commands and the HTTP API come through here too."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -208,10 +208,13 @@ class Model:
         with executor_at(scheduler) as executor:
             return combine(self.path, list(map(Path, paths)), executor)
 
+    def _snapshot(self) -> AbstractContextManager[Store]:
+        return Store(self.path)
+
     @contextmanager
     def _reading(self, protocol: Callable[..., Reader], job: str) -> Iterator[Reader]:
         """The reader of the model's kind, if it has this protocol. It sees one snapshot of the file."""
-        with Store(self.path) as store:
+        with self._snapshot() as store:
             if (publication := store.publication) != self._publication:
                 self._publication, self._cache = publication, {}
             yield _implementing(Settings.stored(store).kind.reader_class(store, self._cache), protocol, job)

@@ -16,10 +16,12 @@ import psutil
 import pytest
 from prometheus_client import CollectorRegistry
 
+import rulestream
 from rulestream.samples import facts
 from rulestream.service.health import Health
 from rulestream.service.http import clients, workers
 from rulestream.service.http.server import ServerOptions, serving
+from rulestream.service.http.worker import OpenModel
 from tests.conftest import Cli
 from tests.daemon import Server, request
 from tests.service.test_api import ROWS
@@ -312,3 +314,19 @@ def test_a_token_that_cannot_be_sent_is_refused_at_the_start(cli, token):
     assert "token" in cli.refuses(
         "serve", "churn.db", "--listen", "127.0.0.1:0", status=2, env={"RULESTREAM_TOKEN": token}
     )
+
+
+def test_a_worker_answers_from_the_file_as_it_is_now(tmp_path):
+    path, other = tmp_path / "m.db", tmp_path / "other.db"
+    rulestream.open(other).learn([["tea", "rum"]] * 9 + [["gin"]] * 9)
+    model = rulestream.open(path)
+    model.learn([["tea", "jam"]] * 9 + [["gin"]] * 9)
+    with closing(OpenModel(path)) as kept:
+        assert kept.recommend(["tea"])[0]["item"] == "jam"
+        model.learn([["tea", "milk"]] * 90 + [["gin"]] * 90)
+        assert kept.recommend(["tea"])[0]["item"] == "milk"
+        model.restore(other)
+        assert kept.recommend(["tea"])[0]["item"] == "rum"
+        path.unlink()
+        with pytest.raises(rulestream.RulestreamError, match="no model"):
+            kept.rules()

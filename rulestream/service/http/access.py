@@ -3,6 +3,7 @@
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import ip_address
 from secrets import compare_digest
 from typing import Annotated
@@ -42,6 +43,7 @@ def guard(token: str | None, address: str) -> Guard:
     return has_token if token else is_local
 
 
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback

@@ -127,10 +127,11 @@ class PacedResponse(Response):
             if not self._buffers.hold(self, len(self.body)):
                 raise UnavailableError(_FULL)
             await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-            for start in range(0, len(self.body), PIECE_BYTES):
-                piece = self.body[start : start + PIECE_BYTES]
-                await send({"type": "http.response.body", "body": piece, "more_body": True})
-            await send({"type": "http.response.body"})
+            for start in range(0, len(self.body) or 1, PIECE_BYTES):
+                end = start + PIECE_BYTES
+                await send(
+                    {"type": "http.response.body", "body": self.body[start:end], "more_body": end < len(self.body)}
+                )
         finally:
             self._buffers.release(self)
             self.body = b""

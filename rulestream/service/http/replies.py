@@ -1,9 +1,8 @@
-"""What each route of the API replies. A reply is whole, and the model closed, before any of it goes to a client."""
+"""What each route of the API replies. A reply is whole before any of it goes to a client."""
 
 import sqlite3
 from collections.abc import Callable, Mapping
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
@@ -34,13 +33,10 @@ class UnavailableError(RulestreamError):
 
 Route = Callable[..., Reply]
 
-_opened = cache(Model)
-"""A model keeps what it has built for its answers until it publishes again."""
 
-
-def reply(route: Route, model: Path, arguments: Mapping[str, Any]) -> Reply:
+def reply(route: Route, model: Model, arguments: Mapping[str, Any]) -> Reply:
     try:
-        made = route(_opened(model), **arguments)
+        made = route(model, **arguments)
     except (RulestreamError, sqlite3.Error) as error:
         return refusal(error)
     if len(made.body) > MOST_REPLY_BYTES:

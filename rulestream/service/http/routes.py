@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from rulestream.models.model import Model
 from rulestream.service.http import replies
 from rulestream.service.http.clients import Buffers, PacedResponse, body_of
 from rulestream.service.http.replies import MOST_ROWS, Route
@@ -82,7 +83,9 @@ def router(model: Path, workers: Workers) -> APIRouter:
     @api.get("/api/status")
     def status() -> Response:
         """What the model holds."""
-        return PacedResponse(replies.reply(replies.status, model, {}), buffers)  # so small that it needs no worker
+        return PacedResponse(
+            replies.reply(replies.status, Model(model), {}), buffers
+        )  # so small that it needs no worker
 
     @api.get("/api/rules")
     async def rules(request: Request, filters: Annotated[RuleParameters, Query()]) -> Response:

@@ -12,7 +12,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from socket import socketpair
 from subprocess import PIPE
+from time import monotonic
 from typing import Any
 
 import psutil
@@ -26,21 +28,32 @@ MOST_REQUESTS = 200
 BASE_MEGABYTES, MOST_MEGABYTES = 1400, 2000
 MEMORY_PER_MODEL_BYTE = 10
 WATCH_SECONDS = 0.02
+NOTABLE_WAIT_SECONDS = 0.05
+"""After a longer wait for a worker, the client may have left."""
 
 log = logging.getLogger("rulestream")
 
 
 class _Worker:
-    def __init__(self) -> None:
-        command = sys.executable, "-P", "-W", "ignore", "-m", "rulestream.service.http.worker"
-        self.process = psutil.Popen(command, stdin=PIPE, stdout=PIPE, start_new_session=True)  # out of reach of Ctrl-C
+    def __init__(self, model: Path) -> None:
+        self._socket, theirs = socketpair()
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+        with theirs:
+            command = sys.executable, "-P", "-W", "ignore", "-m", "rulestream.service.http.worker"
+            self.process = psutil.Popen(
+                [*command, model, str(theirs.fileno())],
+                stdin=PIPE,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # out of reach of Ctrl-C
+            )
 
-    def ask(self, request: object) -> Reply | RuntimeError | None:
+    async def ask(self, request: object) -> Reply | RuntimeError | None:
         """The worker's answer, or None if its process ended."""
-        with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
-            pickle.dump(request, self.process.stdin, pickle.HIGHEST_PROTOCOL)  # which does not copy the body
-            self.process.stdin.flush()
-            outcome: Reply | RuntimeError = pickle.load(self.process.stdout)
+        with suppress(OSError, EOFError):
+            reader, writer = self._streams = self._streams or await asyncio.open_connection(sock=self._socket)
+            writer.write(pickle.dumps(request))
+            size = int.from_bytes(await reader.readexactly(8))
+            outcome: Reply | RuntimeError = pickle.loads(await reader.readexactly(size))
             return outcome
         return None
 
@@ -53,6 +66,8 @@ class _Worker:
     def stop(self) -> None:
         with suppress(OSError, psutil.Error), self.process:  # which closes the pipes and waits
             self.process.kill()
+        if self._streams:
+            self._streams[1].transport.abort()
 
 
 @dataclass(eq=False)
@@ -74,14 +89,16 @@ class Workers:
         self._idle: list[_Worker] = []
         self._jobs: list[_Call] = []  # the oldest first
         self._requests, self._closed = 0, False
+        self._watch: asyncio.TimerHandle | None = None
 
     async def reply(
         self, route: Route, arguments: Mapping[str, Any], is_abandoned: Callable[[], Awaitable[bool]]
     ) -> Reply:
+        arrived = monotonic()
         async with self._turn(route):
-            if await is_abandoned():
+            if monotonic() - arrived > NOTABLE_WAIT_SECONDS and await is_abandoned():
                 raise UnavailableError("the client has left")
-            self._jobs.append(job := _Call((route, self._model, arguments)))
+            self._jobs.append(job := _Call((route, arguments)))
             try:
                 async with asyncio.timeout(self._seconds):
                     return await self._finish(job)
@@ -118,11 +135,8 @@ class Workers:
     async def _finish(self, job: _Call) -> Reply:
         while not self._closed:
             job.worker = worker = self._take()
-            asked = asyncio.create_task(asyncio.to_thread(worker.ask, job.request))
-            while not asked.done():
-                await asyncio.wait([asked], timeout=WATCH_SECONDS)
-                self._free_memory()
-            if outcome := asked.result():
+            self._watch_memory()
+            if outcome := await worker.ask(job.request):
                 if job.worker:  # unless it was stopped for its memory just after it answered
                     self._idle.append(job.worker)
                 job.worker = None
@@ -140,12 +154,18 @@ class Workers:
                 return worker
             worker.stop()
         try:
-            return _Worker()
+            return _Worker(self._model)
         except OSError as error:
             raise _stopped(f"no worker could be started: {error.strerror}") from None
 
+    def _watch_memory(self) -> None:
+        self._watch = self._watch or asyncio.get_running_loop().call_later(WATCH_SECONDS, self._free_memory)
+
     def _free_memory(self) -> None:
         """Idle workers go first and then those of the youngest jobs, so that the oldest job can have all there is."""
+        self._watch = None
+        if self._jobs:
+            self._watch_memory()
         while sum(worker.resident_bytes for worker in self._workers()) > self._memory_limit * 1_000_000:
             if self._idle:
                 self._idle.pop(0).stop()
