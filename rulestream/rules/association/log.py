@@ -115,8 +115,8 @@ class BasketLog:
         return self.rows.items[spans(first, end - first)], offsets_of(end - first)
 
     def compact(self) -> None:
-        """Reclaim the memory of removed baskets once they are the majority. This renumbers the others."""
-        if self.size > 2 * self.live + 64:
+        """Reclaim the memory of removed baskets once they are a fifth of all. This renumbers the others."""
+        if self.size > self.live + self.live // 4 + 1000:
             kept = self.oldest(self.live)
             self.occurrences = _compact(self.rows, kept)
             for column in (self.alive, self._signatures, *self.columns.values()):
@@ -125,7 +125,7 @@ class BasketLog:
 
     def index(self) -> ItemIndex:
         if self._index is None:
-            starts = offsets_of(self.item_counts + self.item_counts // 2)
+            starts = offsets_of(self.item_counts + self.item_counts // 3)
             bounds = np.column_stack([starts[:-1], starts[:-1], starts[1:]])
             # Untouched memory costs nothing, so lists that outgrow their place get ample room to move to.
             self._index = ItemIndex(np.empty(3 * starts[-1] + 1024, np.int32), bounds, self.item_counts)
