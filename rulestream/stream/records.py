@@ -22,7 +22,7 @@ CAUSES = tuple(_CAUSES)
 
 
 class Message(NamedTuple):
-    """One encoded record. Kafka's `ConsumerRecord` has the same fields, and is passed as it is."""
+    """One encoded record. A `Record` from Kafka has the same fields, and is passed as it is."""
 
     value: bytes | None
     key: bytes | None = None

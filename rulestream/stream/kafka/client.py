@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, Self
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, codec
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import (
+    CorruptRecordError,
     KafkaError,
     KafkaTimeoutError,
     LogTruncationError,
@@ -32,7 +33,7 @@ from kafka.net.connection import KafkaConnection
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 from kafka.protocol.consumer import OffsetSpec
-from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
+from kafka.record.default_records import DefaultRecordBatch
 from kafka.record.util import decode_varint
 
 from rulestream.stream.records import MOST_MESSAGE_BYTES
@@ -157,6 +158,22 @@ class Producer:
             producer.close(timeout=1)
 
 
+class Record(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int | None
+    key: bytes | None
+    value: bytes | None
+    packed_headers: bytes
+    """As Kafka sends them. Few readers want them, and the library stops at a name that is not UTF-8."""
+
+    @property
+    def headers(self) -> list[tuple[str, bytes | None]]:
+        stream = io.BytesIO(self.packed_headers or b"\0")
+        return [((_field(stream) or b"").decode(errors="replace"), _field(stream)) for _ in range(_varint(stream))]
+
+
 class Fetched(NamedTuple):
     messages: dict[TopicPartition, list[Any]]
     out_of_range: dict[TopicPartition, int | None]
@@ -250,6 +267,8 @@ class _Fetcher(Fetcher):
         return count if self.bytes_left > 0 else most
 
     class PartitionRecords(Fetcher.PartitionRecords):
+        bytes_read: int
+
         def take(self, most: int) -> list[Any]:
             self._maybe_raise_next_inline_exception()
             messages = []
@@ -268,42 +287,69 @@ class _Fetcher(Fetcher):
             """Compaction can empty a control batch, on which the library raises StopIteration."""
             return bool(batch.records_count and super()._contains_abort_marker(batch))
 
-        def _unpack_records(self, partition: TopicPartition, records: Any, *deserializers: Any) -> Any:
-            return super()._unpack_records(partition, _RecordBatches(records), *deserializers)
+        def _unpack_records(self, partition: TopicPartition, records: Any, *_: Any) -> Iterator[Record]:
+            """The library builds two objects of many fields for each message, which was half of the daemon's work."""
+            topic, number = partition
+            for batch in iter(records.next_batch, None):
+                if not batch.validate_crc():
+                    raise CorruptRecordError(f"the batch at offset {batch.base_offset} of {partition} is damaged")
+                fields: Iterable[Any]
+                if batch.magic < 2:
+                    fields = ((old.size_in_bytes, old.offset, old.timestamp, old.key, old.value, b"") for old in batch)
+                else:
+                    batch.__class__, self.leader_epoch = _RecordBatch, batch.leader_epoch
+                    fields = batch.fields() if self._is_committed(batch) and not batch.is_control_batch else ()
+                for size, offset, time, key, value, headers in fields:
+                    self.bytes_read, self.next_fetch_offset = self.bytes_read + size, offset + 1
+                    yield tuple.__new__(Record, (topic, number, offset, time, key, value, headers))
+                if batch.magic >= 2:  # compaction may have taken its last messages
+                    self.next_fetch_offset = batch.next_offset
+            self.drain()
 
-
-class _RecordBatches(NamedTuple):
-    records: Any
-
-    def next_batch(self) -> Any:
-        batch = self.records.next_batch()
-        if isinstance(batch, DefaultRecordBatch):
-            batch.__class__ = _RecordBatch
-        return batch
+        def _is_committed(self, batch: Any) -> bool:
+            if not batch.has_producer_id():
+                return True
+            self._consume_aborted_transactions_up_to(batch.last_offset)
+            if self._contains_abort_marker(batch):
+                self.aborted_producer_ids.discard(batch.producer_id)
+            return not self._is_batch_aborted(batch)
 
 
 class _RecordBatch(DefaultRecordBatch):
-    """The library inflates a batch whole, though a megabyte can hold gigabytes, and cannot get past a header whose
-    name is not UTF-8. Such batches are read a record at a time, without their headers."""
+    """The library inflates a batch whole, though a megabyte can hold gigabytes. Such a batch is read a record at a
+    time, without headers."""
 
     __slots__ = ()  # so that a batch can become one of these
 
-    def __iter__(self) -> Iterator[Any]:
+    def fields(self) -> Iterator[Any]:
+        """Each record's size, offset, time, key, value and headers."""
         if stream := self._inflating():
             inflated = stream.read(MOST_INFLATED_BYTES)
             if len(inflated) == MOST_INFLATED_BYTES:
-                del inflated
-                yield from self._streamed(self._inflating(), self.records_count)
-                return
-            self._buffer, self._pos, self._decompressed = bytearray(inflated), 0, True  # type: ignore[misc]
-            del inflated
+                return self._streamed(self._inflating())
+            self._buffer, self._pos, self._decompressed = inflated, 0, True  # type: ignore[misc]
         self._maybe_uncompress()
-        for left in range(self.records_count, 0, -1):
-            try:
-                yield self._read_msg()
-            except UnicodeDecodeError:
-                yield from self._streamed(io.BytesIO(self._buffer[self._pos :]), left)
-                return
+        self._buffer = bytes(self._buffer)
+        return self._sliced()
+
+    def _sliced(self) -> Iterator[Any]:
+        data, end, first_offset = self._buffer, self._pos, self.base_offset
+        first_time, appended = self.first_timestamp, self._append_time()
+        for _ in range(self.records_count):
+            size, at = decode_varint(data, end)
+            end = at + size
+            time, at = decode_varint(data, at + 1)
+            offset, at = decode_varint(data, at)
+            length, at = decode_varint(data, at)
+            key = None if length < 0 else data[at : (at := at + length)]
+            length, at = decode_varint(data, at)
+            value = None if length < 0 else data[at : (at := at + length)]
+            headers = data[at:end]
+            yield size, first_offset + offset, appended or first_time + time, key, value, headers
+
+    def _append_time(self) -> int | None:
+        """The time of every record, if the broker has set it."""
+        return self.max_timestamp if self.timestamp_type == self.LOG_APPEND_TIME else None
 
     def _inflating(self) -> Any:
         """None unless the batch is compressed. Snappy cannot shrink anything much, so it is left to the library."""
@@ -315,16 +361,15 @@ class _RecordBatch(DefaultRecordBatch):
             return codec.zstd.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
         return (gzip if self.compression_type == self.CODEC_GZIP else codec.lz4).open(packed)
 
-    def _streamed(self, stream: Any, count: int) -> Iterator[Any]:
-        for _ in range(count):
+    def _streamed(self, stream: Any) -> Iterator[Any]:
+        for _ in range(self.records_count):
             size = _varint(stream)
             end = stream.tell() + size
             _attributes, time, offset = stream.read(1), _varint(stream), _varint(stream)
             key, value = _field(stream), _field(stream)
             stream.seek(end)
-            time = self.max_timestamp if self.timestamp_type == self.LOG_APPEND_TIME else self.first_timestamp + time
             value = key if isinstance(key, _Oversized) else value  # so that the message is rejected
-            yield DefaultRecord(size, self.base_offset + offset, time, self.timestamp_type, key, value, [])
+            yield size, self.base_offset + offset, self._append_time() or self.first_timestamp + time, key, value, b""
 
 
 class _Oversized(bytes):
