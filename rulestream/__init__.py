@@ -12,16 +12,18 @@ if TYPE_CHECKING:
     from rulestream.models.classification.estimator import RuleClassifier as RuleClassifier
     from rulestream.models.documents.learner import FactLearner
     from rulestream.models.graph.learner import GraphLearner
+    from rulestream.models.inputs import Files
     from rulestream.models.model import Model
     from rulestream.models.sequence.learner import SequenceLearner
 
 # `open` would hide the built-in, and `RuleClassifier` needs scikit-learn.
-__all__ = ["AssociationLearner", "FactLearner", "GraphLearner", "Model", "RulestreamError", "SequenceLearner"]
+__all__ = ["AssociationLearner", "FactLearner", "Files", "GraphLearner", "Model", "RulestreamError", "SequenceLearner"]
 __all__ += ["RuleClassifier"] if find_spec("sklearn") else []
 
 _MODULES = {
     "AssociationLearner": "association.learner",
     "FactLearner": "documents.learner",
+    "Files": "inputs",
     "GraphLearner": "graph.learner",
     "Model": "model",
     "RuleClassifier": "classification.estimator",

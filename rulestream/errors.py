@@ -5,6 +5,7 @@ line and the log show it as a flag.
 """
 
 import re
+import shlex
 
 _OPTION_OR_QUOTED = re.compile(r"""`([a-z_]+)(?:=([^`]*))?`|(?<!\w)'[^']*'|"[^"]*\"""")
 _FLAGS = {"if_": "if", "templates": "template", "groups": "group"}
@@ -16,6 +17,18 @@ class RulestreamError(Exception):
 
 class UsageError(RulestreamError, ValueError):
     """An option or argument is wrong, missing or at odds with another."""
+
+
+class AmbiguousFileError(UsageError):
+    """A file can be read in several ways. `options` give the likeliest, so that a command can be printed whole."""
+
+    def __init__(self, problem: str, options: dict[str, str]) -> None:
+        super().__init__(problem, options)
+        self.problem, self.options = problem, options
+
+    def __str__(self) -> str:
+        options = " ".join(f"`{name}={shlex.quote(value)}`" for name, value in self.options.items())
+        return f"{self.problem}; the likeliest reading is {options}"
 
 
 def with_flags(message: str) -> str:

@@ -16,7 +16,7 @@ from pyarrow import csv, parquet
 import rulestream
 from rulestream.cli.commands.demo import write_samples
 from rulestream.samples.facts import TODAY
-from rulestream.stream.formats import ntriples
+from rulestream.stream.files.rdf import NQuads
 from tests.daemon import COMMAND, Server
 
 EXTRAS = "dask", "parquet", "sklearn"
@@ -62,6 +62,6 @@ if __name__ == "__main__":
         parquet.write_table(customers, folder / "customers.parquet")
         check_served(folder, "news.jsonl", {"/api/infer": TODAY})
         check_served(folder, "customers.parquet", {"/api/predict": customers[:3].to_pylist()}, "--target", "churn=yes")
-    assert ntriples.read('_:b <p> "x" .') == ["_:b", "p", "x"]
+    assert NQuads(None).row('<a> <p> "x"@en .') == ["a", "p", "x", "@en", ""]
     assert rulestream.RuleClassifier().fit([[0], [1]] * 50, [0, 1] * 50).predict([[1]]) == [1]
     print("The lowest declared versions work.")

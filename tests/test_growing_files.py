@@ -169,7 +169,7 @@ def test_a_gzip_that_is_still_being_written(folder, monkeypatch, name, row, bloc
     for part in (text[:20_000], text[20_000:]):
         written += packer.compress(part) + packer.flush(zlib.Z_SYNC_FLUSH)
         _, totals, [(line, reason)] = folder.learn(model, name, written)
-        assert (totals["records"], reason) == (line - 1, files.CUT)
+        assert (totals["records"], reason) == (line - 1, "its compressed data stops short of its end")
         assert line > 500
     with pytest.raises(RulestreamError, match="stops short"):
         files.File(str(folder.path / name)).rows()

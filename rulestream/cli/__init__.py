@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import shlex
 import sqlite3
 import sys
 from typing import NoReturn
@@ -11,7 +12,7 @@ from cyclopts import App, ArgumentCollection, CycloptsError, Parameter
 from cyclopts.config import Dict, Env
 
 from rulestream.cli.commands import COMMANDS, SHARED_MODULES
-from rulestream.errors import RulestreamError, UsageError
+from rulestream.errors import AmbiguousFileError, RulestreamError, UsageError, with_flags
 
 CONFIGURED = ("learn", "run", "serve")
 
@@ -60,6 +61,8 @@ def main() -> NoReturn:
     try:
         status = build_app()(sys.argv[1:], exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
+    except AmbiguousFileError as error:
+        status = _suggest(error, sys.argv[1:])
     except (CycloptsError, UsageError) as error:
         status = _fail(error, 2)
     except BrokenPipeError:
@@ -79,6 +82,20 @@ def main() -> NoReturn:
         status = _fail(f"a fault in rulestream ({error!r}); RULESTREAM_DEBUG=1 shows where")
     gc.freeze()  # or the exit walks every object of every library
     sys.exit(status or 0)
+
+
+def _suggest(error: AmbiguousFileError, arguments: list[str]) -> int:
+    """Print the command again, with the options of the likeliest reading in place of any that it had."""
+    from rulestream.cli.output import escape_controls
+
+    flags = {f"--{name}": value for name, value in error.options.items()}
+    words = zip(["", *arguments], arguments, strict=False)
+    kept = [word for before, word in words if before not in flags and word.partition("=")[0] not in flags]
+    added = ([f"{flag}={value}"] if value.startswith("-") else [flag, value] for flag, value in flags.items())
+    command = shlex.join(["rulestream", *kept, *(word for some in added for word in some)])
+    problem = with_flags(" ".join(error.problem.split()))
+    print(escape_controls(f"rulestream: {problem}. The likeliest reading is: {command}"), file=sys.stderr)
+    return 2
 
 
 def _explain(error: sqlite3.Error) -> str:

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 ModelPath = Annotated[Path, Parameter(help="The model's file.")]
 Proportion = Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=10**12))]
-FilePaths = Annotated[str, Parameter(help="Text, Parquet or Excel files (book.xlsx#Sheet); - is standard input.")]
+FilePaths = Annotated[
+    str, Parameter(help="Text, RDF, Excel (book.xlsx#Sheet), or Parquet files or folders; - is standard input.")
+]
 ConfigFile = Annotated[Path | None, Parameter(help="A TOML file with any of these options.")]
 Scheduler = Annotated[str | None, Parameter(help="Share the work out through the Dask scheduler at this address.")]
 Discard = Annotated[bool, Parameter(help="Allow a narrower window, which discards records.")]
@@ -39,11 +41,15 @@ class FileOptions:
     """The files' text encoding."""
     delimiter: str | None = None
     """The character between cells, 'tab' or 'space', where the one found in the file is wrong."""
+    skip: Count | None = None
+    """The lines at the top of each file to pass over, such as a title. 0 says that there are none."""
+    columns: str | None = None
+    """The names of the columns of files that have no header, as in subject,object,predicate."""
 
     def files(self, *paths: str) -> "Files":
         from rulestream.models.inputs import Files  # loads pydantic
 
-        return Files(paths, self.encoding, self.delimiter)
+        return Files(paths, self.encoding, self.delimiter, self.skip, self.columns)
 
 
 TABLE = Listing()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike, fspath
 from typing import Any
 
@@ -14,16 +15,16 @@ from rulestream.models.results import plural
 from rulestream.stream.base import Format
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.decoders.json import JSON
-from rulestream.stream.files.file import File
+from rulestream.stream.files.file import SAMPLE_LINES, File
 from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import candidates, shapes_of
 from rulestream.stream.paths import root_of
 from rulestream.stream.records import Message
 from rulestream.stream.rows import Header, frame_rows
-from rulestream.stream.settings import InputSettings
 
-FormatFactory = Callable[[Sequence[str]], Format[Any]]
-"""Makes a format, given the names of those that the records look like."""
+Shapes = Callable[[], Sequence[str]]
+"""Finds the formats that some records look like, the likeliest first. Most callers know their format already."""
+FormatFactory = Callable[[Shapes], Format[Any]]
 
 
 @dataclass(kw_only=True)
@@ -44,14 +45,16 @@ class Files(Input):
     paths: Sequence[str]
     encoding: str = "utf-8"
     delimiter: str | None = None
+    skip: int | None = None
+    columns: str | None = None
 
     def open(self, path: str) -> File:
-        return File(path, self.encoding, self.delimiter)
+        return File(path, self.encoding, self.delimiter, self.skip, self.columns)
 
     def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]:
         self.before_reading()
         for file in map(self.open, self.paths):
-            for chunk in FileSource(file, new_format(candidates(file, InputSettings()))):
+            for chunk in FileSource(file, new_format(partial(candidates, file))):
                 if chunk.rejects:
                     source, line, reason, _ = chunk.rejects[0]
                     left_out = plural(len(chunk.rejects), "record")
@@ -68,7 +71,8 @@ class RecordList(Input):
     """The header of a data frame, which must have the same columns as a file."""
 
     def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]:
-        format = new_format(shapes_of(list(self.values[:100])))
+        format = new_format(partial(shapes_of, self.values[:SAMPLE_LINES]))
+        format.inspect_records(self.values[:SAMPLE_LINES])
         for name in format.columns() or ():
             if self.header and self.header.find(name) is None and self.header.find(root_of(name)) is None:
                 raise UsageError(f"the table has no column {name!r}; it has {', '.join(self.header.names):.300}")

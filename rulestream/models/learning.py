@@ -10,7 +10,7 @@ from typing import Any
 from rulestream.errors import UsageError
 from rulestream.models import tails
 from rulestream.models.executors import Cluster, executor_at
-from rulestream.models.inputs import Files, Input
+from rulestream.models.inputs import Files, Input, Shapes
 from rulestream.models.results import plural
 from rulestream.models.settings import Settings
 from rulestream.models.summary import InputNotes, Summary, describe_window, has_rules
@@ -20,7 +20,7 @@ from rulestream.stream.chunks import Chunk
 from rulestream.stream.files.cursor import FilePosition
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
-from rulestream.stream.formats.detection import by_paths, detect
+from rulestream.stream.formats.detection import detect, implied
 
 
 @dataclass(frozen=True)
@@ -100,28 +100,34 @@ class Learning:
         ]
         return Summary(status, notes, new["records"], self._input_notes.rejected, has_rules(status, settings.kind))
 
-    def _check_files(self, files: Files, for_workers: bool) -> tuple[dict[str, str], dict[str, FileSource]]:
+    def _check_files(
+        self, files: Files, for_workers: bool, in_folder: bool = False
+    ) -> tuple[dict[str, str], dict[str, FileSource]]:
         """Each file's identity, and the sources that stay open: those of pipes, which cannot be read twice."""
-        identities, open_sources = {}, {}
+        identities, open_sources = dict[str, str](), {}
         for path in dict.fromkeys(files.paths):
             file = files.open(path)
-            if "format" not in self._given:
+            if "format" not in self._given and not in_folder:
                 self._use_format(detect(file, self._given.input, self._options.settings.get("format")))
+            if file.parts and not (self._options.settings["format"] == "documents" and not file.is_json):
+                # Each part has a position of its own, unless a document's rows may lie in several.
+                identities |= self._check_files(replace(files, paths=file.parts), for_workers, in_folder=True)[0]
+                continue
             identities[path] = identity = file.identity or ""
             source = self._options.source(file, self._writer.dialect, self._writer.positions.get(identity))
+            if unused := source.format.unused.keys() & self._given.keys():
+                raise UsageError(source.format.unused[min(unused)])
             if for_workers and not identity:
                 raise UsageError(f"the workers of `scheduler` cannot read {file.name}; save it as a file")
             if len(files.paths) == 1 or not identity:
                 open_sources[path] = source
         return identities, open_sources
 
-    def _format_among(self, shapes: Sequence[str]) -> Format[Any]:
+    def _format_among(self, find_shapes: Shapes) -> Format[Any]:
         if "format" not in self._options.settings:
-            if not shapes:
+            if not (shapes := find_shapes()):
                 raise UsageError("say what these records are with `format`")
-            is_long = "table" in shapes and "item" in self._given
-            by_shape = ("events" if "gap" in self._given else "long") if is_long else shapes[0]
-            self._use_format(by_paths(self._given.input) or by_shape)
+            self._use_format(implied(self._given.input, shapes) or shapes[0])
         format = self._options.format(self._writer.dialect)
         format.notes = self._input_notes.notes
         return format

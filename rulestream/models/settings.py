@@ -10,7 +10,7 @@ from rulestream.models import registry
 from rulestream.models.arguments import as_type, not_an_option
 from rulestream.models.base import ModelKind
 from rulestream.storage.store import Store
-from rulestream.stream.settings import InputSettings
+from rulestream.stream.settings import UNUSED, InputSettings
 from rulestream.stream.windows import Window
 
 if TYPE_CHECKING:
@@ -75,6 +75,8 @@ class Settings(dict[str, Any]):
         format = new.get("format") or self.get("format")
         kinds = [kind for kind in registry.kinds() if format in kind.formats] or list(registry.kinds())
         changes = new._checked(kinds, format or "any model")
+        if unused := [name for name in UNUSED.get(format or "", ()) if new.get(name) not in (None, "none", [])]:
+            raise UsageError(f"`{unused[0]}` does not apply to the {format} format")
         if format:  # a wrong value is refused now, even if it is for a kind that the model has yet to become
             for kind in kinds:
                 Settings(**changes).typed(kind.settings)

@@ -106,6 +106,8 @@ class Format(ABC, Generic[Batch]):
         """If not, the records are only asked about, and may be a model's own answers."""
         self.reads_verdicts = True
         """If not, a record with a verdict stands for its fact alone."""
+        self.unused: dict[str, str] = {}
+        """Why a setting has no bearing on the file at hand, by its name. One that was only remembered does no harm."""
         self.is_repeatable = False
         """Whether the file at hand is one that people fill in, and so is read whole each time that it is learned."""
 
@@ -113,6 +115,11 @@ class Format(ABC, Generic[Batch]):
     def dialect(self) -> dict[str, Any]:
         """What the files so far have shown of how they are written. The model keeps it for files that show less."""
         return {"dates": self.read_time.order or self.read_time.remembered}
+
+    @property
+    def reading(self) -> str | None:
+        """What the format has made of the file at hand, in a few words, if it had a choice."""
+        return None
 
     def restore_dialect(self, dialect: Mapping[str, Any]) -> None:
         self.read_time.remembered = dialect.get("dates")
@@ -173,6 +180,9 @@ class Format(ABC, Generic[Batch]):
 
     def inspect_file(self, file: "File") -> None:
         """Called before a file is read, for a format whose header is optional."""
+
+    def inspect_records(self, records: Sequence[Any]) -> None:
+        """Called with the first of a Python caller's records, before `as_message`."""
 
     def check_new_file(self, file: "File") -> None:
         """Refuse, or note, a file of which nothing has been learned and whose rows look wrong only together."""

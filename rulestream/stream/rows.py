@@ -1,6 +1,7 @@
 """The rows of a delimited file or a sheet, and the header that names their cells."""
 
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,13 @@ class Header:
         if any(map(str.strip, row[width:])) or (len(row) == 1 and width > 2):
             raise ValueError(f"its cells number {len(row)}, and the header's {width}")
         return (row + [""] * width)[:width]
+
+
+def text_rows(records: Sequence[Mapping[Any, Any]]) -> list[TextRow]:
+    """Records as a delimited file would hold them, under a header of the first one's fields."""
+    names = list(records[0])
+    cells = (map(record.get, names) for record in records)
+    return [list(map(str, names)), *(["" if cell is None else str(cell) for cell in row] for row in cells)]
 
 
 def frame_rows(frame: Any) -> list[Any]:

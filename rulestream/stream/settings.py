@@ -7,6 +7,19 @@ from rulestream.stream.values.numbers import DecimalMark
 from rulestream.stream.values.times import DateOrder
 from rulestream.stream.windows import Window
 
+_FACT_COLUMNS = ("subject", "predicate", "object")
+_NOT_FOR_FACTS = ("target", "cuts", "gap")
+UNUSED = {
+    "baskets": (*_FACT_COLUMNS, "gap"),
+    "long": (*_FACT_COLUMNS, "gap"),
+    "events": _FACT_COLUMNS,
+    "sequences": (*_FACT_COLUMNS, "cuts"),
+    "table": (*_FACT_COLUMNS, "gap", "item"),
+    "documents": _NOT_FOR_FACTS,
+    "triples": _NOT_FOR_FACTS,
+}
+"""The settings that mean nothing to a format, and are refused with it."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings:

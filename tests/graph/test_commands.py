@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import chain
 
 import pytest
 
@@ -50,7 +51,7 @@ def read(path):
 def test_files_as_they_are_saved(cli, name):
     path = cli.folder / cli.write(name, FILES[name])
     assert read(path) == (CLEAN, [])
-    assert name == "plain.tsv" or candidates(File(str(path)), InputSettings()) == ["triples"]
+    assert name == "plain.tsv" or candidates(File(str(path)))[0] == "triples"
 
 
 def test_a_header_without_a_column_is_not_taken_for_a_fact(cli):
@@ -72,13 +73,15 @@ def test_n_triples(cli):
         "<a> <p> <> .",
     ]
     path = cli.folder / cli.write("g.nt", "\r\n".join(lines))
+    blank = read(path)[0][0][2]
+    assert blank.startswith("_:b1-")
     facts = [
-        ("http://x.org/a", "http://x.org/p", "_:b1"),
-        ("_:b1", "http://x.org/name", 'Café,  "Le" 😀 . # x'),
+        ("http://x.org/a", "http://x.org/p", blank),
+        (blank, "http://x.org/name", 'Café,  "Le" 😀 . # x'),
         ("a", "n", "007"),
     ]
     assert read(path) == ([(*fact, None) for fact in facts], [5, 6, 7, 8, 9, 10])
-    assert candidates(File(str(path)), InputSettings()) == ["triples"]
+    assert candidates(File(str(path)))[0] == "triples"
 
 
 def test_bad_rows_and_messages_cost_only_themselves(cli):
@@ -135,7 +138,7 @@ def test_a_model_restored_after_a_crash_equals_an_uninterrupted_learner(tmp_path
     for start in range(0, len(messages), 110):
         with Writer(tmp_path / "m.db") as writer:
             writer.start(settings)
-            writer.commit(Chunk(list(map(settings.new_format().from_value, messages[start : start + 110])), {}))
+            writer.commit(Chunk([*chain(*map(settings.new_format().from_value, messages[start : start + 110]))], {}))
     with Writer(tmp_path / "m.db") as writer:
         writer.start(settings)
         assert writer.publish()["window_records"] == 330

@@ -101,4 +101,4 @@ def test_models_of_two_kinds_are_not_compared(shop, tmp_path):
 def test_remarks_in_a_file_are_not_taken_for_blank_verdicts(tmp_path):
     (file := tmp_path / "spmf.txt").write_text("@ITEM=1=cart\n1 -1 2 -1 -2\n")
     notes = rulestream.open(tmp_path / "m.db").learn(file, format="sequences").notes
-    assert "1 row with nothing to learn from" in " ".join(notes)
+    assert "Learned 1 record. " in " ".join(notes)

@@ -184,9 +184,9 @@ def test_a_bad_row_costs_only_itself(read, monkeypatch, block, line, reason):
     assert reason in rejects[4]
 
 
-def test_a_file_that_leaves_doubt_names_the_candidates(read):
-    with pytest.raises(RulestreamError, match="`format=baskets` or `format=table`"):
-        read("t.csv", "plan,price\nbasic,1\ngold,2\n")
+def test_a_file_that_leaves_doubt_names_the_likeliest_reading(read):
+    with pytest.raises(RulestreamError, match=r"`format=table` takes each row.*likeliest reading is `format=baskets`"):
+        read("t.csv", "plan,colour\nbasic,red\ngold,blue\n")
 
 
 @pytest.mark.parametrize(
@@ -212,8 +212,7 @@ def test_spellings_in_a_table_come_to_one(read):
 
 
 def test_a_table_with_an_unnamed_column_is_not_taken_for_baskets(read):
-    with pytest.raises(RulestreamError, match="`format=table`"):
-        read("t.csv", ",age,note\n0,39,\n1,40,\n")
+    assert read("t.csv", ",price,note\n0,1,\n1,40,\n") == ({("price<2",): 1, ("price>=2",): 1}, {})
 
 
 def test_where_on_a_field_that_no_record_has_is_refused(read):
@@ -263,23 +262,11 @@ def test_dates_that_lost_their_format_are_not_taken_for_seconds(read):
     assert format_time(TimeReader("excel")("46085.5")) == "2026-03-04T12:00:00Z"
 
 
-@pytest.mark.parametrize(("above", "notes"), [("", 0), ("Baskets for March\n\n", 1), ("Item 1,Item 2\n", 1)])
-def test_a_title_above_baskets_is_pointed_out(tmp_path, above, notes):
-    (tmp_path / "b.csv").write_text(above + "tea,rum\ntea\ngin,rum\n" * 3)
-    source = FileSource(File(str(tmp_path / "b.csv")), Settings(format="baskets").new_format())
-    assert ["a title or a header" in note for note in source.format.notes] == [True] * notes
-
-
 def test_a_json_file_shows_its_order_of_day_and_month_or_is_refused(read):
     events = "".join(f'{{"key": 1, "time": "{day}/04/2026", "event": "{day}"}}\n' for day in (12, 13))
     assert read("e.jsonl", events, gap="2d") == (count_itemsets([["12", "13"]]), {})
     with pytest.raises(RulestreamError, match="`dates=dmy`"):
         read("e.jsonl", events.replace("13", "11"))
-
-
-def test_a_column_for_each_item_is_not_taken_for_baskets(read):
-    with pytest.raises(RulestreamError, match="`format=table`"):
-        read("b.csv", "tea,rum,gin\n1,0,1\n0,0,1\n", format="baskets")
 
 
 def test_dates_in_a_json_table_have_one_spelling(cli):

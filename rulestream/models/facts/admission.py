@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from rulestream.errors import UsageError
 from rulestream.rules.relational.parsing import Parsed
 from rulestream.stream.formats.validation import reason_for
@@ -36,6 +38,7 @@ def read_messages(messages: Iterable[Any], read: Callable[[Any], Record | None],
     if isinstance(messages, str) or not isinstance(messages, Iterable):
         raise UsageError(f"give a {noun} or a list of them, not {messages!r:.100}")
     messages = frame_rows(messages) if hasattr(messages, "columns") else messages
+    messages = messages.tolist() if isinstance(messages, np.ndarray) else messages
     records: list[Record | None] = []
     try:
         records.extend(map(read, [messages] if isinstance(messages, Mapping) else messages))

@@ -35,7 +35,7 @@ from rulestream.stream.base import Format
 from rulestream.stream.facts import Document, Fact, Retraction, Verdict
 
 if TYPE_CHECKING:
-    from rulestream.models.inputs import Input
+    from rulestream.models.inputs import Input, Shapes
 
 MIN_SHOWN_WEIGHT = 0.1
 
@@ -197,7 +197,7 @@ class FactReader(KindReader):
         """Each fact, with its document if it names one."""
         labels = self.labels
 
-        def without_verdicts(shapes: Sequence[str]) -> Format[Any]:
+        def without_verdicts(shapes: "Shapes") -> Format[Any]:
             format = self._triples_or_documents(shapes)
             format.reads_verdicts = False
             return format
@@ -235,8 +235,8 @@ class FactReader(KindReader):
         table.main_columns = columns
         return table
 
-    def _triples_or_documents(self, shapes: Sequence[str]) -> Format[Any]:
-        return self._format("documents" if shapes == ["documents"] else "triples")
+    def _triples_or_documents(self, shapes: "Shapes") -> Format[Any]:
+        return self._format("documents" if shapes()[:1] == ["documents"] else "triples")
 
     def query(self, depth: int | None = None, **options: Any) -> Answers:
         reasoner, question = self.reasoner(depth), self.labels.asked(parse_options(Question, options, "a query"))

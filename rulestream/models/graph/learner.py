@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from typing import Any, Literal, Self
 
@@ -197,7 +198,8 @@ class GraphLearner:
 
 
 def _read(triples: Triples, window: str | int | None = None) -> list[Statement]:
-    return read_messages(triples, TripleFormat(InputSettings(window=str(window or "all"))).from_value, "triple")
+    format = TripleFormat(InputSettings(window=str(window or "all")))
+    return list(chain.from_iterable(read_messages(triples, format.from_value, "triple")))
 
 
 def _facts(triples: Triples) -> list[Fact]:

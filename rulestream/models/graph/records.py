@@ -15,6 +15,7 @@ from rulestream.rules.relational.graph.edges import ENTITY_MASK, STEP_MASK, pack
 from rulestream.rules.relational.keys import distinct, find, run_starts
 from rulestream.stream.facts import CONFIRMED, REFUTED, Statement
 from rulestream.stream.values.names import Vocabulary
+from rulestream.stream.values.terms import is_literal_form
 from rulestream.stream.windows import Clock, Window
 
 _ROW = np.dtype(
@@ -212,7 +213,9 @@ def as_graph(snapshot: Mapping[str, Any], joins: Mapping[str, str]) -> Graph:
     rows = rows if rows["confidence"].all() else rows[rows["confidence"] > 0]
     subject, step, object = unpacked(rows["fact"])
     names = entities, [joins.get(spelling, spelling) for spelling in spellings], types
-    (name, entity), (predicates, predicate), (type_names, type) = map(_sorted, names, _used(rows, names))
+    used = _used(rows, names)
+    used[2] &= ~np.fromiter(map(is_literal_form, types), bool, len(types))
+    (name, entity), (predicates, predicate), (type_names, type) = map(_sorted, names, used)
     entity_type = np.full(len(name), NONE)
     np.maximum.at(entity_type, entity[np.append(subject, object)], type[rows["types"].T.ravel()])
 

@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rulestream.stream.records import MOST_MESSAGE_BYTES
 from rulestream.stream.rows import Header, TextRow
 
 Delimiter = str | None
 """None stands for any run of white space."""
+
+csv.field_size_limit(max(csv.field_size_limit(), MOST_MESSAGE_BYTES))
 
 _ENDS_IN_NUMBER = re.compile(r"(^|\s)\d[\d.,/:-]*\s*$")
 
@@ -20,7 +23,8 @@ class Split(NamedTuple):
     rows: list[TextRow]
     starts: Sequence[int]
     """The index of the line on which each row starts."""
-    misquoted: list[int]
+    problems: dict[int, str]
+    """Why a line cannot be read, by its index."""
     used: int
     """The lines consumed. The rest hold the start of a quoted cell that later lines may close."""
     unclosed: int | None = None
@@ -29,7 +33,7 @@ class Split(NamedTuple):
 
 def split_rows(lines: list[str], delimiter: Delimiter, more: bool = False) -> Split:
     if delimiter is None:
-        return Split(list(map(str.split, lines)), range(len(lines)), [], len(lines))
+        return Split(list(map(str.split, lines)), range(len(lines)), {}, len(lines))
     rows, starts, misquoted, unclosed, line = [], [], [], [], 0
     while line < len(lines):
         base, rest = line, map(lines.__getitem__, range(line, len(lines)))
@@ -50,7 +54,7 @@ def split_rows(lines: list[str], delimiter: Delimiter, more: bool = False) -> Sp
             else:
                 misquoted.append(line)
             line += 1
-    return Split(rows, starts, misquoted, line, min(unclosed, default=None))
+    return Split(rows, starts, dict.fromkeys(misquoted, "its quotes do not pair up"), line, min(unclosed, default=None))
 
 
 def is_blank(row: TextRow) -> bool:
@@ -65,9 +69,10 @@ def find_delimiter(lines: list[str], suffix: str) -> Delimiter:
         return "\t"
 
     widths = {delimiter: Counter(map(len, split_rows(lines, delimiter).rows)) for delimiter in "\t;|,"}
-    for delimiter, counts in widths.items():
-        if any(width > 1 and count > len(lines) / 2 for width, count in counts.items()):
-            return delimiter
+    for least in (len(lines), len(lines) // 2 + 1):  # a list in a cell may have a delimiter of its own
+        for delimiter, counts in widths.items():
+            if any(width > 1 and count >= least for width, count in counts.items()):
+                return delimiter
 
     def lines_split(delimiter: str) -> int:
         return widths[delimiter].total() - widths[delimiter][1]

@@ -4,22 +4,29 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from rulestream.errors import RulestreamError, UsageError
+from rulestream.stream.files.arff import Arff, is_arff
 from rulestream.stream.files.delimited import Delimiter, Split, find_delimiter, is_blank, split_rows
-from rulestream.stream.files.sheets import PARQUET, WORKBOOKS, Sheet, open_parquet, open_workbook
+from rulestream.stream.files.extractions import fixed_syntax
+from rulestream.stream.files.neo4j import neo4j_syntax
+from rulestream.stream.files.rdf import RdfDocument, rdf_syntax
+from rulestream.stream.files.sheets import PARQUET, WORKBOOKS, Sheet, open_parquet, open_workbook, parquet_parts
+from rulestream.stream.files.spmf import spmf_syntax
+from rulestream.stream.files.syntax import Blocks, Syntax
 from rulestream.stream.files.text import TextFile
 from rulestream.stream.rows import TextRow
 
 BLOCK_CHARACTERS = 1 << 22
 SAMPLE_LINES = 500
+SURVEY_LINES = 5000
+"""A longer sample, where it matters which values come again."""
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")
-
-CUT = "its compressed data stops short of its end"
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -30,38 +37,63 @@ _EXCEL_DELIMITER = re.compile(r"sep=(.)\n", re.IGNORECASE)
 
 
 class File:
-    """A text file, a workbook or Parquet, open for reading. The path `book.xlsx#Orders` names one sheet."""
+    """A text file, a workbook, or a file or folder of Parquet, open for reading. `book.xlsx#Orders` names one sheet."""
 
-    def __init__(self, path: str, encoding: str = "utf-8", delimiter: str | None = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        encoding: str = "utf-8",
+        delimiter: str | None = None,
+        skip: int | None = None,
+        columns: str | None = None,
+    ) -> None:
         self.name = "standard input" if path == "-" else path
-        path, sheet = match.groups() if (match := _WITH_SHEET.fullmatch(path)) else (path, None)
-        self.identity = str(Path(path).resolve()) if path != "-" and Path(path).is_file() else None
+        path, title = match.groups() if (match := _WITH_SHEET.fullmatch(path)) else (path, None)
+        self.parts = parquet_parts(path) if path != "-" and Path(path).is_dir() else []
+        self.identity = str(Path(path).resolve()) if path != "-" and (self.parts or Path(path).is_file()) else None
         """What a model remembers its position under. A pipe has none: whatever it brings is new."""
-        self._suffix = next((s for s in reversed(Path(path.lower()).suffixes) if s not in _COMPRESSED), "")
+        self._samples: dict[tuple[int, int | None], list[TextRow]] = {}
+        self.skip = skip
+        """How many lines at the top are neither header nor records, if that has been said or found."""
+        self.suffix = next((s for s in reversed(Path(path.lower()).suffixes) if s not in _COMPRESSED), "")
         self._chosen_delimiter = delimiter and {"tab": "\t", r"\t": "\t", "space": " "}.get(delimiter, delimiter)
         if self._chosen_delimiter and len(self._chosen_delimiter) > 1:
             raise UsageError(f"a delimiter is one character, 'tab' or 'space', not {delimiter!r}")
-        self._sheet = self._open_sheet(path, sheet)
+        sheet = self._open_sheet(path, title)
+        self.syntax: Syntax | None = sheet
         self.text = TextFile(path, encoding)
-        self._blocks = self._guarded(self._sheet.blocks if self._sheet else self.text.blocks(BLOCK_CHARACTERS))
-        self._first = next(self._blocks, [])
+        self._start(sheet.lines if sheet else self.text.blocks(BLOCK_CHARACTERS))
         if len(self._first) == 1:
             self._check_complete()
-        self.header = self._sheet.header if self._sheet else None
-        """The columns' names, where the file keeps them apart from its rows."""
-        if self._sheet:
-            self.is_json, self._chosen_delimiter = self._sheet.nested, ","
-            self.identity = self.identity and self.identity + (f"#{self._sheet.name}" if self._sheet.name else "")
+        if sheet:
+            self.is_json, self._chosen_delimiter = sheet.nested, ","
+            self.identity = self.identity and self.identity + (f"#{sheet.title}" if sheet.title else "")
         else:
-            self._inspect_text(encoding)
+            self._inspect_text(encoding, bool(columns))
+        self.header = self.syntax.header if self.syntax else None
+        """The columns' names, where they are not among the rows."""
+        if (columns or skip) and (self.is_json or self.header):
+            raise UsageError(f"`columns` and `skip` apply to delimited text and workbooks, and {self.name} is neither")
+        if columns:
+            self.header = columns.split(",")
 
-    def _open_sheet(self, path: str, sheet: str | None) -> Sheet | None:
+    def _start(self, blocks: Blocks) -> None:
+        self._blocks = self._guarded(blocks)
+        self._first = next(self._blocks, [])
+
+    def _open_sheet(self, path: str, title: str | None) -> Sheet | None:
         with self._reading():
-            if self._suffix in WORKBOOKS:
-                return open_workbook(path, sheet)
-            return open_parquet(path) if self._suffix in PARQUET else None
+            if self.suffix in WORKBOOKS:
+                return open_workbook(path, title)
+            return open_parquet(self.parts or [path]) if self.parts or self.suffix in PARQUET else None
 
-    def _inspect_text(self, encoding: str) -> None:
+    def _inspect_text(self, encoding: str, has_names: bool) -> None:
+        with self._reading():
+            self.syntax = None if has_names else self._find_syntax()
+        if self.syntax:
+            self.is_json = False
+            self._start(self.syntax.blocks(chain([self._first], self._blocks)))
+            return
         if any("\0" in line for line in self._first[:1]) or sum("\0" in line for line in self.sample) > 10:
             raise RulestreamError(
                 f"{self.name} is not {encoding} text; give its `encoding`, which is utf-16 for Excel's Unicode text, "
@@ -70,12 +102,50 @@ class File:
         if self._first and (declared := _EXCEL_DELIMITER.fullmatch(self._first[0])):
             self._first[0], self._chosen_delimiter = "\n", self._chosen_delimiter or declared[1]
         self.is_json = self._looks_like_json()
-        if self.is_json and (self._suffix not in _JSON_LINES or self._opens_json()):
+        if self.is_json and (self.suffix not in _JSON_LINES or self._opens_json()):
             self._split_json_value()
+
+    def _find_syntax(self) -> Syntax | None:
+        """By the file's name or its first lines."""
+        sample = self.sample
+        if self.suffix in (".json", *_JSON_LINES):
+            return None
+        if is_arff(sample, self.suffix):
+            while not any(line.lstrip().lower().startswith("@data") for line in self._first):
+                if not (block := next(self._blocks, None)):
+                    break
+                self._first += block
+            return Arff(self._first)
+        first = next((line for line in sample if not line.isspace()), "")
+        delimiter = self._chosen_delimiter or max(",;\t|", key=first.count)
+        return (
+            rdf_syntax(sample, self.suffix, self.identity)
+            or neo4j_syntax(next(iter(split_rows([first], delimiter).rows), []), delimiter)
+            or fixed_syntax(sample)
+            or spmf_syntax(self._first)
+        )
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.syntax and self.syntax.is_exact)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.text.is_cut or bool(self.syntax and self.syntax.is_cut)
+
+    @property
+    def ends_mid_line(self) -> bool:
+        """Whether more text could change the last line. Both are known once the last block has been read."""
+        return self.syntax.is_cut if isinstance(self.syntax, RdfDocument) else self.text.ends_mid_line
 
     @property
     def sample(self) -> list[str]:
-        return self._first[:SAMPLE_LINES]
+        return self.top(SAMPLE_LINES)
+
+    def top(self, lines: int) -> list[str]:
+        """So many of the first lines, at most a block of them, after blank ones in place of those to skip."""
+        skip = min(self.skip or 0, len(self._first))
+        return ["\n"] * skip + self._first[skip : skip + lines]
 
     @property
     def is_empty(self) -> bool:
@@ -83,15 +153,17 @@ class File:
 
     @cached_property
     def delimiter(self) -> Delimiter:
+        if self.syntax and not self._chosen_delimiter:
+            return ","
         if self._chosen_delimiter:
             return None if self._chosen_delimiter == " " else self._chosen_delimiter
-        return find_delimiter([line for line in self.sample if not line.isspace()], self._suffix)
+        return find_delimiter([line for line in self.sample if not line.isspace()], self.suffix)
 
     @property
     def layout(self) -> str | None:
         """The sheet or the delimiter, in words."""
-        if self._sheet:
-            return self._sheet.name and f"sheet {self._sheet.name}"
+        if self.syntax:
+            return self.syntax.name
         return None if self.is_json else f"split at {_IN_WORDS.get(self.delimiter, repr(self.delimiter))}"
 
     def blocks(self) -> Iterator[list[str]]:
@@ -105,20 +177,38 @@ class File:
         yield from self._blocks
 
     def _check_complete(self) -> None:
-        if self.text.is_cut:
-            raise RulestreamError(f"cannot read {self.name}: {CUT}")
+        if self.is_cut:
+            raise RulestreamError(f"cannot read {self.name}: {self.why_cut}")
+
+    @property
+    def why_cut(self) -> str:
+        return "its compressed data stops short of its end" if self.text.is_cut else "the file ends within a statement"
 
     def split(self, lines: list[str], more: bool = False) -> Split:
-        return self._sheet.split(lines) if self._sheet else split_rows(lines, self.delimiter, more)
+        return self.syntax.split(lines, more) if self.syntax else split_rows(lines, self.delimiter, more)
 
-    def sample_rows(self) -> list[TextRow]:
-        return self._with_header(self.split(self.sample).rows)
+    def sample_rows(self, lines: int = SAMPLE_LINES) -> list[TextRow]:
+        """The first rows that are not blank, after any header that the file keeps apart."""
+        if (lines, self.skip) not in self._samples:
+            self._samples[lines, self.skip] = self._with_header(self.split(self.top(lines)).rows)
+        return self._samples[lines, self.skip]
+
+    def line_of_row(self, index: int) -> int:
+        """How many lines come before one of the `sample_rows`."""
+        split = self.split(self.sample)
+        starts = [start for start, row in zip(split.starts, split.rows, strict=True) if not is_blank(row)]
+        return starts[index] if index < len(starts) else split.used
+
+    def has_gap_after(self, rows: int) -> bool:
+        """Whether there are blank lines after so many rows, and not after the next."""
+        before, at, after = map(self.line_of_row, (rows - 1, rows, rows + 1))
+        return at - before > 1 and after - at == 1
 
     def rows(self) -> list[TextRow]:
         """The whole of a small file that is of no use in part."""
         lines = [line for block in self.blocks() for line in block]
-        rows, _, misquoted, *_ = self.split(lines)
-        if faulty := misquoted or [number for number, line in enumerate(lines) if NOT_TEXT.search(line)]:
+        rows, _, problems, *_ = self.split(lines)
+        if faulty := list(problems) or [number for number, line in enumerate(lines) if NOT_TEXT.search(line)]:
             raise RulestreamError(f"line {faulty[0] + 1} of {self.name} has a stray quote, or is not UTF-8 text")
         return self._with_header(rows)
 
@@ -130,9 +220,9 @@ class File:
 
     def _looks_like_json(self) -> bool:
         lines = [line.strip() for line in self.sample if not line.isspace()][:20]
-        if self._suffix in (".json", *_JSON_LINES) or self._opens_json():
+        if self.suffix in (".json", *_JSON_LINES) or self._opens_json():
             return True
-        enough = all if self._suffix in _DELIMITED else any
+        enough = all if self.suffix in _DELIMITED else any
         return bool(lines) and enough(_is_record(_json_value(line)) for line in lines)
 
     def _opens_json(self) -> bool:

@@ -1,17 +1,21 @@
 """Workbooks and Parquet files. Each row becomes a line of JSON, so that they resume and reject as text files do."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from io import BytesIO
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, takewhile
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import orjson
 from xopen import xopen
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.files.delimited import Split
+from rulestream.stream.files.syntax import Blocks, Syntax
 from rulestream.stream.rows import TextRow
 from rulestream.stream.values.numbers import TypedNumber
 
@@ -20,19 +24,21 @@ PARQUET = (".parquet", ".pq")
 BLOCK_CELLS = 1 << 19
 
 
-@dataclass(frozen=True)
-class Sheet:
-    blocks: Iterator[list[str]]
+@dataclass
+class Sheet(Syntax):
+    lines: Blocks
     width: int
-    name: str | None = None
+    title: str | None = None
     header: TextRow | None = None
-    """The columns' names, where they are not among the rows."""
     nested: bool = False
     """Whether each line is a record as a `.jsonl` file holds it, and not a list of cells."""
 
-    def split(self, lines: list[str]) -> Split:
+    def __post_init__(self) -> None:
+        self.name = self.title and f"sheet {self.title}"
+
+    def split(self, lines: list[str], more: bool) -> Split:
         rows = [[cell if type(cell) is str else _text(cell) for cell in orjson.loads(line)] for line in lines]
-        return Split([row + [""] * (self.width - len(row)) for row in rows], range(len(rows)), [], len(rows))
+        return Split([row + [""] * (self.width - len(row)) for row in rows], range(len(rows)), {}, len(rows))
 
 
 def open_workbook(path: str, wanted: str | None) -> Sheet:
@@ -66,29 +72,53 @@ def open_workbook(path: str, wanted: str | None) -> Sheet:
     return Sheet(iter(lambda: list(islice(lines, size)), []), sheet.width, sheet.name)
 
 
-def open_parquet(path: str) -> Sheet:
-    """The rows of a Parquet file. One with lists or structures gives JSON records instead."""
+def parquet_parts(folder: str) -> list[str]:
+    """The files of a folder of Parquet, in order. Its writers hide others behind an underscore or a dot."""
+    inside = (path.relative_to(folder) for path in Path(folder).rglob("*") if path.suffix.lower() in PARQUET)
+    parts = [Path(folder, path) for path in inside if not any(name.startswith(("_", ".")) for name in path.parts)]
+    if Path(folder, "_delta_log").exists() or any(Path(folder).glob("metadata/*.metadata.json")):
+        raise UsageError(f"{folder} is a Delta or Iceberg table, whose files hold deleted rows too; export it first")
+    if not (names := [str(part) for part in parts if part.is_file()]):
+        raise UsageError(f"{folder} is a folder with no Parquet in it; name its files, as in {Path(folder, '*')}")
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(20), name))
+
+
+def open_parquet(parts: Sequence[str]) -> Sheet:
+    """The rows of Parquet files with the same columns. Those with lists or structures give JSON records instead."""
     try:
         from pyarrow import parquet, types
     except ImportError:
-        raise RulestreamError(f'{path} is Parquet: pip install ".[parquet]" in a clone of rulestream') from None
-    with xopen(path, "rb", threads=0) as file:
+        raise RulestreamError(f'{parts[0]} is Parquet: pip install ".[parquet]" in a clone of rulestream') from None
+    with xopen(parts[0], "rb", threads=0) as file:
         schema = parquet.read_schema(file)
     fields = [field for field in schema if not field.name.startswith("__index_level_")]  # pandas's row labels
-    names, nested = [field.name for field in fields], any(types.is_nested(field.type) for field in fields)
-    block_rows = max(BLOCK_CELLS // max(len(names), 1), 1000)
+    stored, nested = [field.name for field in fields], any(types.is_nested(field.type) for field in fields)
+    partitioned = [name for name in _partition(parts[0]) if name not in stored]
+    names, block_rows = stored + partitioned, max(BLOCK_CELLS // max(len(stored), 1), 1000)
+    is_list_of_items = (
+        len(names) == 1 and nested and not types.is_nested(getattr(fields[0].type, "value_type", fields[0].type))
+    )
 
     def record_line(cells: Sequence[Any]) -> str:
         values = [_without_gaps(cell) for cell in cells]
-        return _line(values[0] if len(names) == 1 else dict(zip(names, values, strict=True)))
+        return _line(values[0] if is_list_of_items else dict(zip(names, values, strict=True)))
 
-    def blocks() -> Iterator[list[str]]:
-        with xopen(path, "rb", threads=0) as file:
-            for batch in parquet.ParquetFile(file).iter_batches(block_rows, columns=names):
-                rows = zip(*map(_values, batch.columns), strict=True)
-                yield list(map(record_line if nested else _cells_line, rows))
+    def blocks() -> Blocks:
+        for part in parts:
+            shared = list(map(_partition(part).get, partitioned))
+            with xopen(part, "rb", threads=0) as file:
+                for batch in parquet.ParquetFile(file).iter_batches(block_rows, columns=stored):
+                    columns = [*map(_values, batch.select(stored).columns), *([cell] * len(batch) for cell in shared)]
+                    yield list(map(record_line if nested else _cells_line, zip(*columns, strict=True)))
 
     return Sheet(blocks(), len(names), header=names, nested=nested)
+
+
+def _partition(path: str) -> dict[str, str | None]:
+    """The columns that a file keeps in the names of its folders, as in `year=2026/month=3/part-0.parquet`."""
+    folders = list(takewhile(lambda name: "=" in name, reversed(Path(path).absolute().parent.parts)))
+    pairs = (map(unquote, name.split("=", 1)) for name in reversed(folders))
+    return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs}
 
 
 def _values(column: Any) -> list[Any]:
@@ -98,6 +128,10 @@ def _values(column: Any) -> list[Any]:
         column = column.cast(pa.string()).cast(pa.float64())
     elif pa.types.is_timestamp(column.type):  # in UTC, and no finer than Python's times
         column = column.cast(pa.timestamp("us"), safe=False)
+    elif pa.types.is_time64(column.type):
+        column = column.cast(pa.time64("us"), safe=False)
+    elif pa.types.is_duration(column.type):
+        column = column.cast(pa.duration("us"), safe=False)
     return list(column.to_pylist())
 
 

@@ -15,9 +15,9 @@ from rulestream.stream.chunks import Chunk, Lines, UnterminatedTail
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.cursor import Cursor, FilePosition
 from rulestream.stream.files.delimited import find_header, is_blank
-from rulestream.stream.files.file import CUT, NOT_TEXT, File
+from rulestream.stream.files.file import NOT_TEXT, File
 from rulestream.stream.files.text import to_bytes
-from rulestream.stream.files.titles_and_totals import ends_with_totals, starts_with_units
+from rulestream.stream.files.units_and_totals import ends_with_totals, starts_with_units
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header
 
@@ -75,6 +75,7 @@ class FileSource(Source):
         parts = [
             self.format.settings.format,
             self.file.layout,
+            self.format.reading,
             f"header on line {self._header_line + 1}" if self._header_line > 0 else None,
             {"dmy": "days before months", "mdy": "months before days"}.get(dialect.get("dates", "")),
             "decimal commas" if dialect.get("decimal") == "comma" else None,
@@ -126,8 +127,8 @@ class FileSource(Source):
         blocks = self._decoded(self._cursor.blocks, self.lines_before, at_least_one=bool(withdrawn))
         for lines, block, is_last in blocks:
             tail_from = self._tail_from(block) if is_last else None
-            if is_last and self.file.text.is_cut:
-                block.problems[block.last_start] = CUT
+            if is_last and self.file.is_cut:
+                block.problems[block.last_start] = self.file.why_cut
             origin = self._origin(lines[: block.used])
             chunk = replace(self._chunk(origin, block), withdrawn=withdrawn)
             if tail_from is None:
@@ -146,7 +147,7 @@ class FileSource(Source):
     def _tail_from(self, block: _Block) -> int | None:
         if block.unclosed is not None:
             return block.unclosed
-        return block.last_start if self.file.text.ends_mid_line and block.last_start < block.used else None
+        return block.last_start if self.file.ends_mid_line and block.last_start < block.used else None
 
     def _decoded(
         self, blocks: Iterator[list[str]], before: int, at_least_one: bool = False
@@ -227,9 +228,10 @@ class FileSource(Source):
         return _Block(decoded, starts, {}, len(lines), len(lines) - 1 if may_go_on else len(lines))
 
     def _decode_rows(self, lines: list[str], before: int, more: bool) -> _Block:
-        rows, starts, misquoted, used, unclosed = self.file.split(lines, more)
-        first, last_start = self._header_line + 1 - before, max([*starts[-1:], *misquoted], default=used)
-        problems = dict.fromkeys((line for line in misquoted if line >= first), "its quotes do not pair up")
+        rows, starts, unread, used, unclosed = self.file.split(lines, more)
+        first = max(self._header_line + 1, self.file.skip or 0) - before
+        last_start = max([*starts[-1:], *unread], default=used)
+        problems = {line: reason for line, reason in unread.items() if line >= first}
         text = "".join(lines)
         if "\0" in text or (not text.isascii() and NOT_TEXT.search(text)):
             for start, row in zip(starts, rows, strict=True):

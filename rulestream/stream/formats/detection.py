@@ -1,96 +1,115 @@
-"""Telling from the start of a file which format it holds."""
+"""Telling from the start of a file, or from a caller's first records, which format they are in."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rulestream.errors import RulestreamError, UsageError
+from rulestream.errors import AmbiguousFileError, RulestreamError
 from rulestream.stream.files.file import File
-from rulestream.stream.formats import ntriples
-from rulestream.stream.formats.headings import FactNames, find_heading
-from rulestream.stream.formats.sequences import is_spmf, is_xes
-from rulestream.stream.formats.triples import unread_columns
+from rulestream.stream.formats.basket_layouts import basket_layout
+from rulestream.stream.formats.extractors import holds_facts, names_its_text
+from rulestream.stream.formats.headings import PARTS, FactNames, heading_of
+from rulestream.stream.formats.row_shapes import ANY, ITEM_NAME, Guess, are_triples, guess_rows, guess_table
+from rulestream.stream.formats.samples import plain
 from rulestream.stream.paths import is_path
-from rulestream.stream.rows import TextRow
+from rulestream.stream.rows import Header, text_rows
 from rulestream.stream.settings import InputSettings
+
+_LISTS = ("baskets", "sequences")
+_EVENTS = ("events", "sequences", "long")
 
 
 def detect(file: File, given: InputSettings, remembered: str | None) -> str:
-    """The format that the model remembers, unless the file is plainly in another; else the only one that fits."""
-    if file.is_json and (named := by_paths(given)):
-        return remembered or named
-    found = candidates(file, given)
-    if remembered == "triples" and not file.is_json and found == ["baskets"]:  # both may be three words a line
-        return remembered
-    if remembered == "sequences" and found in (["baskets"], ["events"]):  # the same shapes, read in order
-        return remembered
+    """The format that the model remembers, unless the file is plainly in another; else the one that it has."""
+    guess = _guess(file, given)
     if remembered:
-        if len(found) == 1 and found != [remembered]:
-            remedy = "say which it is with `format`, or give them a model of their own"
-            raise RulestreamError(f"{file.name} seems to hold {found[0]}, but the model reads {remembered}; {remedy}")
+        if guess.formats and remembered not in guess.formats:
+            seems = f"{file.name} seems to hold {guess.formats[0]}, but the model reads {remembered}"
+            raise RulestreamError(f"{seems}; say which it is with `format`, or give them a model of their own")
         return remembered
     if file.is_empty:
         raise RulestreamError(f"{file.name} is empty")
-    if any(FactNames.of(given)):
-        return "documents" if given.key or found == ["documents"] else "triples"
-    if given.target and "=" in given.target and "table" in found:
-        return "table"
-    if given.key and given.item and not (file.is_json and found == ["events"]):
-        return "events" if given.gap else "long"
-    if not file.is_json and is_xes(file.sample_rows()):
-        return "sequences"
-    if len(found) != 1:
-        options = " or ".join(f"`format={name}`" for name in found) or "`format`"
-        raise UsageError(f"{file.name} could be read in several ways; say which with {options}")
-    return found[0]
+    if named := implied(given, guess.formats):
+        return named
+    if guess.formats and guess.options is None and not given.item:
+        return guess.formats[0]
+    options = {name: value for name, value in (guess.options or {}).items() if not getattr(given, name, None)}
+    likeliest = guess.formats[0] if guess.formats else "baskets"
+    other = "; `format=table` takes each row for a record" if likeliest != "table" and "table" in guess.formats else ""
+    raise AmbiguousFileError(f"{file.name} {guess.doubt}{other}", {"format": likeliest, **options})
 
 
-def by_paths(given: InputSettings) -> str | None:
-    """The format that a path to the items implies, where the shape of nested records tells nothing."""
-    if not (given.item and is_path(given.item)):
-        return None
-    return ("events" if given.gap else "long") if given.key else "baskets"
+def implied(given: InputSettings, formats: Sequence[str]) -> str | None:
+    """The format that the settings call for, where the records could be in these."""
+    likeliest = formats[0] if formats else None
+    if any(FactNames.of(given)) or (likeliest in ("triples", "documents") and given.key and not given.item):
+        return "documents" if given.key or likeliest == "documents" else "triples"
+    if given.item:
+        is_list = likeliest == "baskets" and "table" in formats and not is_path(given.item)
+        if given.key and not is_list:
+            return "events" if given.gap or formats == _EVENTS else "long"
+        return "baskets" if likeliest == "baskets" or is_path(given.item) else None
+    has_column = likeliest == "table" or "=" in (given.target or "")
+    is_for_tables = given.cuts or (given.target not in (None, "none") and has_column)
+    return "table" if is_for_tables and "table" in formats else None
 
 
-def candidates(file: File, given: InputSettings) -> list[str]:
-    return shapes_of(file.sample_values()) if file.is_json else _for_text(file, given)
+def candidates(file: File) -> Sequence[str]:
+    """The formats that the file could be in, the likeliest first."""
+    return _guess(file, InputSettings()).formats
 
 
-def shapes_of(values: list[Any]) -> list[str]:
-    def shape(value: Any) -> tuple[str, ...]:
-        if isinstance(value, list) or "items" in value:
-            return ("baskets",)
-        is_fact = {"subject", "predicate", "object"} <= value.keys()
-        has_id = any(value.get(name) is not None for name in ("document", "id", "title"))
-        if "facts" in value or "vertexSet" in value or (is_fact and "verdict" in value and has_id):
-            return ("documents",)
-        if is_fact:
-            return ("triples",)
-        return ("events",) if {"key", "time", "event"} <= value.keys() else ("table", "long", "events")
-
-    shapes = Counter(shape(value) for value in values if isinstance(value, list | dict))
-    return list(shapes.most_common(1)[0][0]) if shapes else []
+def shapes_of(records: Sequence[Any]) -> Sequence[str]:
+    """The same for a caller's records. The rows of a data frame may have a basket file's layout."""
+    guess = _guess_records(records)
+    if guess.formats[:1] == ANY[:1] or guess.options is not None:
+        layout = basket_layout(text_rows([record for record in records if isinstance(record, Mapping)]))
+        if layout and layout.header and layout.is_certain:
+            return ("baskets", *ANY)
+        return guess.formats if guess.formats[0] == "baskets" else ANY
+    return guess.formats
 
 
-def _for_text(file: File, given: InputSettings) -> list[str]:
-    if ntriples.is_in(file.sample):
-        return ["triples"]
-    if is_spmf(file.sample_rows()):
-        return ["sequences"]
-    names = FactNames.of(given)
-    if not (heading := find_heading(file.sample_rows(), names)) or not (heading.has_predicate or names.constant):
-        return _for_rows(file.sample_rows(), file.delimiter)
-    header = heading.standard
-    if given.key or header.find("document") is not None:
-        return ["documents"]
-    is_doubtful = unread_columns(heading, given) or header.find("verdict") is not None
-    return ["documents", "triples"] if is_doubtful else ["triples"]
+def _guess(file: File, given: InputSettings) -> Guess:
+    if file.is_json:
+        return _guess_records(file.sample_values())
+    return Guess(file.syntax.formats) if file.syntax and file.syntax.formats else guess_rows(file, given)
 
 
-def _for_rows(rows: list[TextRow], delimiter: str | None) -> list[str]:
-    if not rows:
-        return []
-    width, alike = Counter(map(len, rows)).most_common(1)[0]
-    has_header = any(len(row) >= width and all(row[1:width]) for row in rows[:5])
-    if delimiter is None or alike < 0.7 * len(rows) or not has_header:
-        return ["baskets"]
-    return ["baskets", "table", "long", "events", *(["triples"] if width in (3, 4) else [])]
+def _guess_records(values: Sequence[Any]) -> Guess:
+    if not (records := [value for value in values if isinstance(value, list | tuple | Mapping)]):
+        return Guess(())
+    shape, _ = Counter(map(_shape, records)).most_common(1)[0]
+    if all(not isinstance(record, Mapping) and len(record) == len(PARTS) for record in records):
+        columns = [list(map(str, column)) for column in zip(*records, strict=True)]
+        return Guess(("triples", *shape) if are_triples(columns, has_tabs=False) else (*shape, "triples"))
+    if shape:
+        return Guess(shape)
+    objects = [record for record in records if isinstance(record, Mapping)]
+    if listed := next((name for name, value in objects[0].items() if isinstance(value, list)), None):
+        return Guess(("baskets", *ANY), {"item": _path_to_items(listed, objects[0][listed])})
+    return guess_table(text_rows(objects))
+
+
+def _path_to_items(name: str, values: list[Any]) -> str:
+    fields = list(map(str, values[0])) if values and isinstance(values[0], dict) else []
+    likely = [field for field in fields if ITEM_NAME.fullmatch(plain(field)) or field == "name"]
+    return f"{name}[].{(likely or fields)[0]}" if fields else name
+
+
+def _shape(record: Any) -> Sequence[str]:
+    """The formats that one record could be in; nothing if it is an object like any other."""
+    items = record.get("items") if isinstance(record, Mapping) else record
+    are_plain = isinstance(items, list | tuple | set) and not any(isinstance(item, dict) for item in items)
+    if are_plain or not isinstance(record, Mapping):
+        return _LISTS
+    if "facts" in record or "vertexSet" in record:
+        return ("documents",)
+    if holds_facts(record, FactNames()):
+        return ("documents", "triples") if names_its_text(record) else ("triples", "documents")
+    heading = heading_of(Header(list(map(str, record))), FactNames())
+    if heading and heading.has_predicate:
+        has_id = any(record.get(name) is not None for name in ("document", "id", "title"))
+        is_ours = set(PARTS) <= record.keys()
+        return ("documents",) if "verdict" in record and has_id else ("triples",) if is_ours else ("triples", "table")
+    return _EVENTS if {"key", "time", "event"} <= record.keys() else ()

@@ -1,7 +1,6 @@
 """The `documents` format: documents, verdicts and retractions, from JSON or from a row for each fact."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -11,8 +10,9 @@ from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, GroupedFormat
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.files.file import File
-from rulestream.stream.formats.columns import OBJECT
+from rulestream.stream.formats.extractors import content_id, standard_document
 from rulestream.stream.formats.fact_checks import note_unread, refuse_answer, truth_of
+from rulestream.stream.formats.fact_format import FactFormat
 from rulestream.stream.formats.fact_messages import (
     DOCUMENT,
     MAX_FACTS,
@@ -21,8 +21,8 @@ from rulestream.stream.formats.fact_messages import (
     check_lengths,
     claims,
 )
-from rulestream.stream.formats.fact_rows import FactColumns, find_column, other_columns, refuse_answers, verdict_header
-from rulestream.stream.formats.headings import PARTS, FactNames, Heading, find_heading, standard_fields
+from rulestream.stream.formats.fact_rows import find_column
+from rulestream.stream.formats.headings import PARTS
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow, unprotected
@@ -30,9 +30,11 @@ from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
 
 _ID_FIELDS = ("id", "document", "title")
+_CONTENT_ID = "\0id"
+"""No record has a field of this name."""
 
 
-class DocumentFormat(GroupedFormat[list[Change]]):
+class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
     replaces = True
 
     def __init__(self, settings: InputSettings) -> None:
@@ -41,10 +43,7 @@ class DocumentFormat(GroupedFormat[list[Change]]):
             raise UsageError("`item` and `where` do not apply to documents")
         self.reviewed = False
         """Whether every document counts as reviewed."""
-        self._time_field = settings.time or ("time" if self.needs_times else "")
         self._keys = settings.key or ["document"]
-        self._names = FactNames.of(settings)
-        self._heading: Heading | None = None
 
     @property
     def takes_lists(self) -> bool:
@@ -54,27 +53,14 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         self.reviewed = True
 
     def inspect_file(self, file: File) -> None:
-        """Verdicts need no time, and name their documents as `review` does, whatever the key."""
-        header = verdict_header(file)
-        self.is_repeatable = header is not None
-        is_from_review = header is not None and header.find("document") is not None
-        self._keys = ["document"] if is_from_review else self.settings.key or ["document"]
-        self._heading = None if file.is_json else find_heading(file.sample_rows(), self._names)
-        if self.is_learned and self._heading:
-            refuse_answers(file, self._heading, self._unread_columns(self._heading.standard))
-
-    def _unread_columns(self, header: Header) -> list[str]:
-        return other_columns(header, [*self._keys, self._time_field or "time"])
+        """Verdicts name their documents as `review` does, whatever the key."""
+        super().inspect_file(file)
+        own = self.layout.own_names("document")
+        self._keys = (own if self.is_repeatable else []) or self.settings.key or own or ["document"]
+        note_unread(self.unread_columns(file, ["document"] if self._keys == own else self._keys), self.notes)
 
     def columns(self) -> list[str]:
-        heading = self._heading
-        is_whole = heading and (heading.has_predicate or self._names.constant)
-        parts = (
-            heading.columns
-            if heading and is_whole
-            else (dict(zip(PARTS, PARTS, strict=True)) | self._names.columns).values()
-        )
-        return [*self._keys, *parts, *filter(None, [] if self.is_repeatable else [self.settings.time])]
+        return [*self._keys, *(self.layout.own_names(*PARTS) or PARTS), *self.time_columns()]
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[list[Change]]:
         def decode(message: Message) -> Change | None:
@@ -84,19 +70,28 @@ class DocumentFormat(GroupedFormat[list[Change]]):
             return self._change(fields_of(message.value), key, message.timestamp)
 
         def fields_of(data: bytes) -> Any:
-            if not any(self._names):
-                with suppress(ValidationError):
-                    return decoder.decode(data, DOCUMENT)
-            record = decoder.decode(data, OBJECT)
-            if isinstance(facts := record.get("facts"), list):
-                record["facts"] = [standard_fields(f, self._names) if isinstance(f, dict) else f for f in facts]
-            return DOCUMENT.validate_python(record)
+            try:
+                if not any(self.names) and "facts" in (fields := decoder.decode(data, DOCUMENT)):
+                    return fields
+            except ValidationError:
+                pass
+            return self._standard(decoder.parse(data))
 
         return decode_each(messages, decode)
 
     def from_value(self, value: object) -> Change | None:
         """The change for a value such as a JSON message parses to."""
-        return self._change(DOCUMENT.validate_python(value))
+        try:
+            fields = DOCUMENT.validate_python(value)
+        except ValidationError:
+            fields = None
+        return self._change(fields if fields and "facts" in fields else self._standard(value))
+
+    def _standard(self, value: Any) -> Any:
+        """The fields of a document that may be an extractor's, which needs no id of its own."""
+        if isinstance(value, dict) and (standard := standard_document(value, self.names)) is not value:
+            value = standard if "facts" in value else standard | {_CONTENT_ID: content_id(value)}
+        return DOCUMENT.validate_python(value)
 
     def _change(self, fields: dict[str, Any], key: str = "", timestamp: int | None = None) -> Change | None:
         if "facts" in fields:
@@ -114,7 +109,7 @@ class DocumentFormat(GroupedFormat[list[Change]]):
             return Retraction(self._id(fields, key))
         else:
             raise ValueError("facts is missing")
-        time = self.event_time(fields.get(self._time_field) if self._time_field else None, timestamp)
+        time = self.event_time(fields.get(self.time_field) if self.time_field else None, timestamp)
         return Document(self._id(fields, key), facts, self.reviewed or bool(fields.get("reviewed")), time)
 
     def _id(self, fields: dict[str, Any], key: str) -> str:
@@ -124,6 +119,7 @@ class DocumentFormat(GroupedFormat[list[Change]]):
         if not all(type(part) in (str, int, type(None)) for part in parts):
             raise ValueError(f"its {' and '.join(names)} should be text or a whole number")
         id = _joined("" if part is None else str(part) for part in parts) or key
+        id = id or ("" if self.settings.key else fields.get(_CONTENT_ID, ""))
         if not id and self.needs_ids:
             raise ValueError(f"its {' or '.join(names) or 'id'} is missing or empty")
         check_lengths(id)
@@ -131,15 +127,13 @@ class DocumentFormat(GroupedFormat[list[Change]]):
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[list[Change]]:
         keys = [header[name] for name in self._keys]
-        header = self._heading.standard if self._heading else header
+        header = self.layout.header
         columns, timed = (
-            FactColumns(header, self.notes, self._names.constant),
-            find_column(header, self._time_field) if self._time_field else None,
+            self.fact_columns(),
+            find_column(header, self.time_field) if self.time_field else None,
         )
         if timed is not None:
             self.read_time.detect_order(row[timed] for row in rows if timed < len(row))
-
-        note_unread(self._unread_columns(header), self.notes)
 
         def decode(row: TextRow) -> Change | None:
             row = header.fit(row)

@@ -6,16 +6,16 @@ from rulestream.errors import RulestreamError
 from rulestream.stream.facts import Fact
 from rulestream.stream.files.file import File
 from rulestream.stream.formats.fact_checks import as_claimed, looks_like_verdicts, truth_of
+from rulestream.stream.formats.fact_layouts import FactLayout
 from rulestream.stream.formats.fact_messages import FACT_FIELDS, READ_FIELDS, check_lengths
-from rulestream.stream.formats.headings import Heading
 from rulestream.stream.rows import Header, TextRow, unprotected
 from rulestream.stream.values.numbers import NumberReader
 
 
 class FactColumns:
-    def __init__(self, header: Header, notes: set[str], predicate: str | None = None) -> None:
-        """The header has our names for its columns. `predicate` is that of every row, if they have none."""
-        self._places, self._predicate = [find_column(header, name) for name in FACT_FIELDS], predicate or ""
+    def __init__(self, layout: FactLayout, notes: set[str], is_exact: bool) -> None:
+        header, self._full_stops, self._is_exact = layout.header, layout.full_stops, is_exact
+        self._places, self._predicate = [find_column(header, name) for name in FACT_FIELDS], layout.predicate or ""
         self._negated, self._verdict, self._notes = header.find("negated"), header.find("verdict"), notes
         self.has_verdicts = self._verdict is not None
         self._is_our_output = self.has_verdicts or header.find("probability") is not None
@@ -23,6 +23,8 @@ class FactColumns:
     def fact(self, row: TextRow) -> Fact:
         cells = ["" if place is None else row[place].strip() for place in self._places]
         cells[1] = self._predicate if self._places[1] is None else cells[1]
+        if self._full_stops:
+            cells[2] = cells[2].removesuffix(".").rstrip()
         subject, predicate, object, subject_type, object_type, confidence = cells
         if not (subject and predicate and object):
             raise ValueError(f"its {FACT_FIELDS[cells.index('')]} is empty")
@@ -30,6 +32,8 @@ class FactColumns:
         if self._is_our_output:
             subject, predicate, object = map(unprotected, cells[:3])
         fact = subject, predicate, object, subject_type or None, object_type or None, _confidence(confidence)
+        if self._is_exact and self._negated is None:  # so that its names are not taken for pronouns
+            return fact
         return as_claimed(fact, self._negated is not None and row[self._negated], self._notes)
 
     def verdict(self, row: TextRow) -> bool | None:
@@ -48,9 +52,9 @@ def verdict_header(file: File) -> Header | None:
     return next((header for header in headers if None not in map(header.find, ("verdict", *FACT_FIELDS[:3]))), None)
 
 
-def refuse_answers(file: File, heading: Heading, others: Sequence[str]) -> None:
+def refuse_answers(file: File, layout: FactLayout, others: Sequence[str]) -> None:
     """Answers, or verdicts under another heading, would be stated as certain and would replace their documents."""
-    header, rows = heading.standard, [row for row in file.sample_rows() if row != heading.own.cells]
+    header, rows = layout.header, [row for row in file.sample_rows() if not layout.own or row != layout.own.cells]
     for name in others:
         place = header[name]
         if looks_like_verdicts(name, (row[place] for row in rows if place < len(row))):

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple, Self
 
+from rulestream.stream.formats.samples import plain
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 
@@ -13,7 +14,7 @@ PARTS = ("subject", "predicate", "object")
 HEADER_ROWS = 10
 """A header lies among so many first rows."""
 
-# These are spelt as `_plain` spells a column, and the likelier come first.
+# These are spelt as `_spelling` spells a column, and the likelier come first.
 _ENDS = (
     *[("subject", "object"), ("subj", "obj"), ("sub", "obj"), ("head", "tail"), ("source", "target"), ("src", "dst")],
     *[("from", "to"), ("startid", "endid"), ("startnode", "endnode"), ("arg1", "arg2"), ("entity1", "entity2")],
@@ -22,8 +23,12 @@ _ENDS = (
 _END_SUFFIXES = ("", "name", "entity", "node", "text", "id", "uri", "label")
 _RELATIONS = ("predicate", "relation", "rel", "relationship", "pred", "property", "edge", "metaedge", "interaction")
 _PREDICATES = (*map("".join, product(_RELATIONS, ("", "type", "name", "text", "id", "uri", "label"))), "type", "label")
+_DOCUMENTS = ("document", "documentid", "doc", "docid")
+_CONFIDENCES = ("confidence", "conf")
 _LETTERS = (("s", "p", "o"), ("h", "r", "t"), ("h", "t", "r"))
 _MOST_COLUMNS_WITH_LETTERS = 6
+_WORDS = "|".join([*chain(*_ENDS[:-4], _RELATIONS, _END_SUFFIXES[1:]), "type", "start", "end", "left", "right"])
+_HEADING_WORD = re.compile(rf"({_WORDS}){{1,3}}[ab]?")
 _NEO4J_COLUMN = re.compile(r".*:(START_ID|END_ID|TYPE)(?:\((.*)\))?(?:\{.*\})?")
 _NEO4J_TYPE = re.compile(r":(int|long|float|double|boolean|string|date|datetime|localdatetime)(\[\])?$")
 
@@ -61,10 +66,10 @@ class Heading(NamedTuple):
     def has_predicate(self) -> bool:
         return self.standard.find("predicate") is not None
 
-    @property
-    def columns(self) -> list[str]:
-        """Its own names for the parts of a fact."""
-        return [self.own.names[place] for place in map(self.standard.find, PARTS) if place is not None]
+
+def is_heading_word(name: str) -> bool:
+    """Whether a cell sounds like the name of a fact's column."""
+    return bool(_HEADING_WORD.fullmatch(plain(name)))
 
 
 def heading_of(header: Header, names: FactNames) -> Heading | None:
@@ -72,13 +77,13 @@ def heading_of(header: Header, names: FactNames) -> Heading | None:
     places = {part: place for part, column in names.columns.items() if (place := header.find(column)) is not None}
     if len(places) < len(names.columns):
         return Heading(header, header) if None not in map(header.find, PARTS) else None
-    plain = ["" if place in places.values() else _plain(name) for place, name in enumerate(header.names)]
-    places = _known_places(plain, with_predicate=not names.constant) | places
+    spelt = ["" if place in places.values() else _spelling(name) for place, name in enumerate(header.names)]
+    places = _known_places(spelt, with_predicate=not names.constant) | places
     if not {"subject", "object"} <= places.keys():
         return None
     for end in ("subject", "object"):
-        own = _plain(header.names[places[end]])
-        typed = _first(plain, [f"{own}type", f"{own.removesuffix('name')}type"])
+        own = _spelling(header.names[places[end]])
+        typed = _first(spelt, [f"{own}type", f"{own.removesuffix('name')}type"])
         if typed is not None and typed not in places.values():
             places[f"{end}_type"] = typed
     standard = [_NEO4J_TYPE.sub("", name) for name in header.names]
@@ -115,22 +120,27 @@ def _standard_keys(keys: tuple[str, ...], names: FactNames) -> Sequence[str]:
     return keys
 
 
-def _known_places(plain: list[str], with_predicate: bool) -> dict[str, int]:
+def _known_places(spelt: list[str], with_predicate: bool) -> dict[str, int]:
     # Single letters are common as codes, so they are names only at the start of a short row.
-    if len(plain) <= _MOST_COLUMNS_WITH_LETTERS and tuple(plain[:3]) in _LETTERS:
+    if len(spelt) <= _MOST_COLUMNS_WITH_LETTERS and tuple(spelt[:3]) in _LETTERS:
         parts = {"s": "subject", "h": "subject", "p": "predicate", "r": "predicate"}
-        return {parts.get(letter, "object"): place for place, letter in enumerate(plain[:3])}
+        return {parts.get(letter, "object"): place for place, letter in enumerate(spelt[:3])}
     pairs = ((subject + suffix, object + suffix) for (subject, object), suffix in product(_ENDS, _END_SUFFIXES))
-    subject, object = next((pair for pair in pairs if pair[0] in plain and pair[1] in plain), ("subject", "object"))
-    candidates = {"subject": [subject], "predicate": _PREDICATES if with_predicate else [], "object": [object]}
-    return {part: place for part, some in candidates.items() if (place := _first(plain, some)) is not None}
+    subject, object = next((pair for pair in pairs if pair[0] in spelt and pair[1] in spelt), ("subject", "object"))
+    candidates: dict[str, Sequence[str]] = {
+        "subject": [subject],
+        "predicate": _PREDICATES if with_predicate else [],
+        "object": [object],
+    }
+    candidates |= {"document": _DOCUMENTS, "confidence": _CONFIDENCES}
+    return {part: place for part, some in candidates.items() if (place := _first(spelt, some)) is not None}
 
 
-def _first(plain: list[str], candidates: Sequence[str]) -> int | None:
-    return next((plain.index(name) for name in candidates if name in plain), None)
+def _first(spelt: list[str], candidates: Sequence[str]) -> int | None:
+    return next((spelt.index(name) for name in candidates if name in spelt), None)
 
 
-def _plain(column: str) -> str:
+def _spelling(column: str) -> str:
     """A column's name without letter case and punctuation, or its role in Neo4j's CSV."""
     neo4j = _NEO4J_COLUMN.fullmatch(column)
-    return re.sub(r"[\W_]", "", (neo4j[1] if neo4j else column).lower())
+    return plain(neo4j[1] if neo4j else column)

@@ -11,9 +11,9 @@ from pydantic import JsonValue, TypeAdapter
 
 from rulestream.stream.base import Decoder
 from rulestream.stream.batches import MOST_ITEMS, SAME_TIME, Baskets
-from rulestream.stream.formats.baskets import title_notes
 from rulestream.stream.formats.columns import OBJECT, RowCondition, cell_text
 from rulestream.stream.formats.events import LongFormat
+from rulestream.stream.formats.titles import skip_titles
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
@@ -27,9 +27,6 @@ SequenceRecord = tuple[str, list[str], int, int]
 """A key, which is empty for a whole sequence; the events; the record's time; and the time that it stated."""
 
 _LIST = TypeAdapter(list[JsonValue]).validator
-_SPMF_NAME = re.compile(r"@ITEM=(\d+)=(.+)")
-_SPMF_REMARKS = ("@", "#", "%")
-_SPMF_TIME = re.compile(r"<\d+>")
 _LIKE_A_TIME = re.compile(r"time|date|^ts$|_at$", re.IGNORECASE)
 _XES_COLUMNS = "case:concept:name", "concept:name", "time:timestamp"
 """The key, the event and the time in the standard of process mining."""
@@ -47,8 +44,7 @@ class SequenceFormat(LongFormat):
         if settings.time == "none":
             self.time_column = self.required_time = None
         self._has_header, self._usual_time = True, "time"
-        self._spmf_names: dict[str, str] | None = None
-        """While a file is in SPMF's syntax, the names that it has given to its numbers."""
+        self._is_spmf = False
 
     @property
     def takes_lists(self) -> bool:
@@ -64,12 +60,11 @@ class SequenceFormat(LongFormat):
         header = next((header for header in headers if header.find(self._item_column) is not None), None)
         named = header and header.find(self.key_columns[0]) is not None
         self._has_header = bool(given.key or given.item or given.where or named or _is_table(rows))
-        self._spmf_names = {} if is_spmf(rows) else None
-        if self._spmf_names is not None:
+        self._is_spmf = bool(file.syntax and file.syntax.formats == ("sequences",))
+        if file.syntax and "sequences" in file.syntax.formats:
             self._has_header = False
-            decode_each(rows, self._spmf_sequence)  # which notes the names, as reading may resume below them
         elif rows and not self._has_header:
-            self.notes.update(title_notes(file, "sequence"))
+            skip_titles(file, self.notes)
         if not given.where:
             self._skip_started(rows)
         if not given.time:
@@ -120,12 +115,12 @@ class SequenceFormat(LongFormat):
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
         if header.names:
             return super().from_rows(rows, header)
-        if self._spmf_names is None and not self.needs_times and max(map(len, rows), default=0) <= MOST_ITEMS:
+        if not self._is_spmf and not self.needs_times and max(map(len, rows), default=0) <= MOST_ITEMS:
             return Decoded(Baskets.of(rows), {})
 
-        def decode(row: TextRow) -> SequenceRecord | None:
-            events = _events(row) if self._spmf_names is None else self._spmf_sequence(row)
-            return None if events is None else ("", events, self.event_time(None), NO_TIME)
+        def decode(row: TextRow) -> SequenceRecord:
+            events = _spmf_events(row) if self._is_spmf else _events(row)
+            return "", events, self.event_time(None), NO_TIME
 
         return _batched(decode_each(rows, decode))
 
@@ -133,35 +128,21 @@ class SequenceFormat(LongFormat):
         keyed = any(batch.keys is not None for batch in batches)
         return super().join([_with_keys(batch) for batch in batches] if keyed else batches)
 
-    def _spmf_sequence(self, row: TextRow) -> list[str] | None:
-        """In SPMF's files, -1 ends a set of events at one time, and -2 the sequence."""
-        assert self._spmf_names is not None
-        if (line := " ".join(row).strip()).startswith(_SPMF_REMARKS):
-            if name := _SPMF_NAME.fullmatch(line):
-                self._spmf_names[name[1]] = name[2]
-            return None
-        if (words := line.split())[-1:] != ["-2"]:
-            raise ValueError("it does not end in -2, as a sequence does in SPMF's syntax")
-        words = [word for word in words[:-1] if not _SPMF_TIME.fullmatch(word)]
-        _events([word for word in words if word != "-1"])
-        events = []
-        for before, word in pairwise(["-1", *words]):
-            if word != "-1":
-                events += [SAME_TIME] * (before != "-1") + [self._spmf_names.get(word, word)]
-        return events
+
+def _spmf_events(words: TextRow) -> list[str]:
+    """In SPMF's files, -1 ends a set of events at one time, and -2 the sequence."""
+    if words[-1] != "-2":
+        raise ValueError("it does not end in -2, as a sequence does in SPMF's syntax")
+    _events([word for word in words[:-1] if word != "-1"])
+    events = []
+    for before, word in pairwise(["-1", *words[:-1]]):
+        if word != "-1":
+            events += [SAME_TIME] * (before != "-1") + [word]
+    return events
 
 
 def is_xes(rows: Sequence[TextRow]) -> bool:
     return bool(rows) and set(_XES_COLUMNS) <= set(rows[0])
-
-
-def is_spmf(rows: Sequence[TextRow]) -> bool:
-    """Whether these are sequences in SPMF's syntax, or so far only the names that come before them."""
-    lines = [" ".join(row).split() for row in rows]
-    data = [words for words in lines if words and not words[0].startswith(_SPMF_REMARKS)]
-    if not data:
-        return any(words and words[0].startswith("@ITEM=") for words in lines)
-    return 2 * sum(words[-1] == "-2" and "-1" in words for words in data) > len(data)
 
 
 def _is_table(rows: Sequence[TextRow]) -> bool:

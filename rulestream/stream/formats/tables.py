@@ -7,6 +7,7 @@ from typing import Any
 from rulestream.errors import RulestreamError
 from rulestream.stream.base import Decoder
 from rulestream.stream.batches import MOST_ITEMS, Baskets, row_batch, table_batch
+from rulestream.stream.files.file import File
 from rulestream.stream.formats.columns import ColumnFormat, Fields, cell_text
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.paths import Paths, flattened
@@ -49,6 +50,10 @@ class TableFormat(ColumnFormat):
         """Read records for rules that were learned with these types, and that test the `required` columns."""
         self.numeric_columns, self.text_columns = set(numeric), set(text) - set(numeric)
         self.required, self._expected = [*self.required, *sorted(required)], {*numeric, *text}
+
+    def inspect_file(self, file: File) -> None:
+        if file.syntax and not self._expected:
+            self.text_columns |= set(map(column_name, file.syntax.text_columns)) - self.numeric_columns
 
     def own_columns(self) -> list[str]:
         return self.required

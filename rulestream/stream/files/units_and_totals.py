@@ -1,7 +1,6 @@
-"""The rows that people add to a table for its readers, and that are no records: a title, units, totals."""
+"""The rows that people add to a table for its readers, and that are no records: units and totals."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from rulestream.stream.rows import TextRow
@@ -10,14 +9,6 @@ from rulestream.stream.values.numbers import is_number
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
 _NO_NAME = re.compile(r"-*|\(.*\)|\[.*\]")
 _ROWS_COMPARED = 20
-
-
-def starts_with_title(baskets: Sequence[TextRow]) -> bool:
-    """Whether the first basket shares no item with the others, where nearly all of those do."""
-    items = [set(filter(None, map(str.strip, basket))) for basket in baskets]
-    holders = Counter(item for basket in items for item in basket)
-    apart = [all(holders[item] == 1 for item in basket) for basket in items]
-    return len(apart) > 5 and apart[0] and sum(apart[4:]) <= len(apart) / 10
 
 
 def starts_with_units(rows: Sequence[TextRow]) -> bool:

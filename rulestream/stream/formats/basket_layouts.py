@@ -1,0 +1,221 @@
+"""Where the items lie in the rows of a basket file: in a column each, as a list in one cell, or one to a cell."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from rulestream.stream.formats import samples
+from rulestream.stream.formats.samples import filled, plain
+from rulestream.stream.rows import Header, TextRow
+from rulestream.stream.values.lists import bracketed_items, is_bracketed, separator_in
+from rulestream.stream.values.numbers import is_number
+
+_ITEM = "(item|product|article|sku|good|purchase)"
+_KEY = "(order|invoice|transaction|trans|txn|basket|receipt|ticket|bill|cart|session|member|customer|user|case)"
+ITEMS_NAME = re.compile(
+    rf"{_ITEM}s?(list|names?|ids?|sets?|purchased|bought)?|listof{_ITEM}s?(ids)?|(transaction|basket)s?"
+)
+KEY_NAME = re.compile(rf"|unnamed0|index|id|tid|{_KEY}(id|no|nr|num|number|key)?")
+"""Both are for names as `plain` spells them."""
+
+_NUMBERED_ITEM = re.compile(rf"{_ITEM}s?(no|id)?\d+")
+_ID = re.compile(r"(\D*)(\d{1,18})")
+_ANSWERS = frozenset(["yes", "y", "no", "n"])
+_PRESENT = frozenset(["1", "1.0", "true", "t", "x", "yes", "y"])
+_ABSENT = frozenset(["", "0", "0.0", "false", "f", "?", "nan", "na", "no", "n"])
+_MARKS = _PRESENT | _ABSENT
+_PLAIN_MARKS = frozenset(["", "0", "1", "true", "false"])
+_PADDING = frozenset(["NaN", "nan", "NA"])
+_MOST_HEADERS, _MOST_SPARE_WIDTH = 2, 10
+_LEAST_NUMBERED_ROWS = 20
+"""It takes so many to tell the numbers of the rows from items that are numbers too."""
+
+
+class BasketLayout(NamedTuple):
+    items: Callable[[TextRow], TextRow]
+    """A row's items. A `ValueError` rejects it."""
+    name: str
+    header: Header | None = None
+    is_certain: bool = True
+    """False if the rows would serve as well for a table."""
+    column: str | None = None
+    """The one that holds lists."""
+
+
+def basket_layout(
+    rows: Sequence[TextRow], item: str | None = None, others: Collection[str] = ()
+) -> BasketLayout | None:
+    """The layout that starts at the first row, unless every cell is an item. `others` are columns with no items."""
+    if not rows:
+        return None
+    if item:
+        return _named_lists(rows, item)
+    header = Header(rows[0])
+    unread = {place for place in map(header.find, others) if place is not None}
+    body = [row for row in rows[1:] if row != rows[0]]
+    return (
+        _matrix(header, body, unread)
+        or _lines_of_lists(rows)
+        or _column_of_lists(rows)
+        or (_item_columns(header, body, unread) if len(rows) - len(body) <= _MOST_HEADERS else None)
+        or _after_ids(rows)
+    )
+
+
+def are_baskets(rows: Sequence[TextRow]) -> bool:
+    """Whether the rows are filled from the left with different names, which do not keep to a column."""
+    lists = [[cell for cell in filled(row) if cell not in _PADDING] for row in rows]
+    pairs = zip(rows, lists, strict=True)
+    if sum(len(set(cells)) == len(cells) and filled(row[: len(cells)]) == cells for row, cells in pairs) < 0.9 * len(
+        rows
+    ):
+        return False
+    names, placed = set(chain(*lists)), {pair for cells in lists for pair in enumerate(cells)}
+    return len(placed) > 1.1 * len(names) and not any(re.fullmatch(r"-?\d*[.,]\d+", name) for name in names)
+
+
+def holds_lists(cells: Sequence[str]) -> bool:
+    return _splitter(cells) is not None
+
+
+def _matrix(header: Header, body: Sequence[TextRow], unread: set[int]) -> BasketLayout | None:
+    """A column for each item, beside any ids. Its cells are marks or quantities."""
+    if not body or samples.usual_width(body) > len(header.names) or _MARKS.issuperset(map(str.lower, header.names)):
+        return None
+    columns = samples.columns_of(body, len(header.names))
+    values = [set(map(str.lower, set(column))) for column in columns]
+    places = [
+        place
+        for place, name in enumerate(header.names)
+        if place not in unread and name and (values[place] <= _MARKS or not _is_id(name, columns[place]))
+    ]
+    marks, names = set[str]().union(*(values[place] for place in places)), [header.names[place] for place in places]
+    quantities, is_ragged = marks - _MARKS, len(set(map(len, body))) > 2
+    if len(places) < 2 or marks <= _ABSENT or marks.isdisjoint(_ABSENT) or len(set(names)) < len(names):
+        return None
+    if (any(map(is_number, names)) and (quantities or is_ragged)) or not all(map(is_number, quantities)):
+        return None
+    if len(body) < samples.LEAST_ROWS and not marks <= _PLAIN_MARKS:
+        return None
+    if not marks.isdisjoint(name.lower() for name in names if not name.isdecimal()):
+        return None
+
+    def items(row: TextRow) -> TextRow:
+        cells = header.fit(row)
+        return [header.names[place] for place in places if cells[place] != "0" and _is_present(cells[place])]
+
+    return BasketLayout(items, "a column for each item", header, not quantities and marks.isdisjoint(_ANSWERS))
+
+
+def _is_present(cell: str) -> bool:
+    if (mark := cell.strip().lower()) in _MARKS:
+        return mark in _PRESENT
+    if not is_number(mark):
+        raise ValueError(f"it has {cell!r:.100} where an item is marked as present or absent")
+    return not mark.startswith("-") and bool(mark.strip("0.,"))
+
+
+def _is_id(name: str, cells: Sequence[str]) -> bool:
+    is_unique = len(set(cells)) == len(cells) >= samples.LEAST_ROWS
+    return bool(KEY_NAME.fullmatch(plain(name))) or samples.counts_up(cells) or (is_unique and not is_number(cells[0]))
+
+
+def _lines_of_lists(rows: Sequence[TextRow]) -> BasketLayout | None:
+    """Lists in brackets, which were split at their commas since they are not in quotes."""
+    whole = rows[:-1] or rows  # the last may be half written
+    if not all(is_bracketed(",".join(row)) and (len(row) == 1 or not is_bracketed(row[0])) for row in whole):
+        return None
+    return BasketLayout(lambda row: bracketed_items(",".join(row)), "a list to a line")
+
+
+def _splitter(cells: Sequence[str]) -> Callable[[str], TextRow] | None:
+    """What makes the items of each cell, if they hold lists."""
+    cells = [cell for cell in cells if cell.strip()]
+    if sum(map(is_bracketed, cells)) > len(cells) / 2:
+        return bracketed_items
+    separator = separator_in(cells)
+    return None if separator is None else lambda cell: cell.split(separator)
+
+
+def _in_column(header: Header, place: int, split: Callable[[str], TextRow], is_certain: bool = True) -> BasketLayout:
+    name = header.names[place]
+    return BasketLayout(lambda row: split(header.fit(row)[place]), f"lists in {name}", header, is_certain, name)
+
+
+def _named_lists(rows: Sequence[TextRow], item: str) -> BasketLayout | None:
+    """Without brackets or separators, white space parts codes, and a name stays whole."""
+    if (place := (header := Header(rows[0])).find(item)) is None:
+        return None
+    cells = [row[place] for row in rows[1:] if place < len(row)]
+    are_codes = all(any(map(str.isdecimal, word)) for cell in cells for word in cell.split())
+    return _in_column(header, place, _splitter(cells) or (str.split if are_codes else lambda cell: [cell]))
+
+
+def _column_of_lists(rows: Sequence[TextRow]) -> BasketLayout | None:
+    header, width = Header(rows[0]), len(rows[0])
+    if any(filled(row[width:]) for row in rows):
+        return None
+    columns = samples.columns_of(rows[1:] or rows, width)
+    if not (found := {place: split for place, cells in enumerate(columns) if (split := _splitter(cells))}):
+        return None
+    is_named = [bool(ITEMS_NAME.fullmatch(plain(name))) for name in header.names]
+    place = max(found, key=is_named.__getitem__)
+    first, split = header.names[place], found[place]
+    is_alone = width == 1 or (width == 2 and len(set(columns[1 - place])) == len(columns[1 - place]))
+    is_list = is_bracketed(first) if split is bracketed_items else len(split(first)) > 1
+    if is_named[place] or not (is_list or any(first in cell for cell in columns[place])):
+        is_header = is_named[place] or width > 1 or split is bracketed_items
+        if is_header:
+            return _in_column(header, place, split, len(found) == 1 and (is_named[place] or is_alone))
+    return BasketLayout(lambda row: split(header.fit(row)[place]), "a list in a cell") if is_alone else None
+
+
+def _item_columns(header: Header, body: Sequence[TextRow], unread: set[int]) -> BasketLayout | None:
+    """A header such as `size,item 1,item 2`, `TID,items` or `0,1,2`; or any that has the columns to pass over."""
+    names, width = list(map(plain, header.names)), len(header.names)
+    places = [place for place, name in enumerate(names) if _NUMBERED_ITEM.fullmatch(name)]
+    if len(places) < 2:
+        is_keyed = width > 1 and KEY_NAME.fullmatch(names[0]) and ITEMS_NAME.fullmatch(names[1]) and not any(names[2:])
+        is_keyed = is_keyed and len({row[0] for row in body}) == len(body)
+        if not (unread or is_keyed or samples.is_numbered_header([header.cells, *body])):
+            return None
+        unread = unread or ({0} if KEY_NAME.fullmatch(names[0]) else set())
+        places = [place for place in range(width) if place not in unread]
+    elif not {header.names[place] for place in places}.isdisjoint(chain.from_iterable(map(filled, body))):
+        return None  # they are items themselves
+    elif width > _MOST_SPARE_WIDTH * max(map(len, body), default=0):
+        return None  # it is one giant basket
+
+    def items(row: TextRow) -> TextRow:
+        cells = [row[place] for place in places if place < len(row)] + row[width:]
+        return [cell for cell in cells if cell.strip() not in _PADDING]
+
+    return BasketLayout(items, "an item to a cell", header, are_baskets(list(map(items, body))))
+
+
+def _after_ids(rows: Sequence[TextRow]) -> BasketLayout | None:
+    """Rows with no header that start with an id, their number of items, or both."""
+    baskets, first = list(map(filled, rows[:-1])), 0
+    while len(baskets) >= samples.LEAST_ROWS - 1 and all(len(basket) > first for basket in baskets):
+        leading, rests = [basket[first] for basket in baskets], [basket[first + 1 :] for basket in baskets]
+        is_size = len(set(leading)) > 1 and leading == [str(len(rest)) for rest in rests]
+        if not (is_size or _are_ids(leading, list(chain(*rests)))):
+            break
+        first += 1
+    if not first:
+        return None
+    is_certain = are_baskets([basket[first:] for basket in baskets])
+    return BasketLayout(lambda row: row[first:], f"items from column {first + 1}", None, is_certain)
+
+
+def _are_ids(cells: Sequence[str], items: Sequence[str]) -> bool:
+    """Ids rise, as in 1, 2, 3 or T100, T200, and look unlike the items."""
+    found = [match for match in map(_ID.fullmatch, cells) if match]
+    numbers, prefixes = [int(match[2]) for match in found], {plain(match[1]) for match in found}
+    if len(found) < len(cells) or len(prefixes) > 1 or numbers != sorted(set(numbers)) or len(set(items)) == len(items):
+        return False
+    if prefix := prefixes.pop():
+        return prefix == "t" or bool(KEY_NAME.fullmatch(prefix))
+    is_numbered = samples.counts_up(cells) and len(cells) >= _LEAST_NUMBERED_ROWS
+    return is_numbered or not any(map(str.isdecimal, items))

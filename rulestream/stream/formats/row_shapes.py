@@ -1,0 +1,151 @@
+"""Which format the rows of a delimited file or a sheet seem to be in."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from rulestream.stream.files.delimited import find_header
+from rulestream.stream.files.file import SURVEY_LINES, File
+from rulestream.stream.formats import samples
+from rulestream.stream.formats.basket_layouts import KEY_NAME, are_baskets, holds_lists
+from rulestream.stream.formats.baskets import layout_in
+from rulestream.stream.formats.fact_layouts import (
+    edge_heading,
+    is_in_order,
+    likeliest_places,
+    positional_options,
+    triple_columns,
+)
+from rulestream.stream.formats.headings import PARTS, FactNames, find_heading
+from rulestream.stream.formats.sequences import is_xes
+from rulestream.stream.rows import Header, TextRow
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.numbers import is_number
+
+ANY = ("table", "long", "events", "sequences", "baskets", "triples", "documents")
+ITEM_NAME = re.compile(r"(item|product|article|stock)s?(name|description|id|code|no)?|sku|description|movie(id)?|title")
+
+_EVENT_NAME = re.compile(r"(event|action|activity|page)(name|type)?")
+_TIME_NAME = re.compile(r".*(time|timestamp|date)|ts")
+_MOST_EDGE_COLUMNS = 5
+_LEAST_EDGES = 50
+"""So many different lines of two or three words, and none of another length, are likelier edges than baskets."""
+_NO_HEADER = "has no header, so `columns` must name its columns, unless each line is a basket, as `format=baskets` says"
+
+
+class Guess(NamedTuple):
+    formats: Sequence[str]
+    """Those that the records could be in, the likeliest first."""
+    options: Mapping[str, str] | None = None
+    """If there is doubt: what the likeliest needs besides its name."""
+    doubt: str = "could be read in several ways"
+
+
+def guess_rows(file: File, given: InputSettings) -> Guess:
+    if not (rows := file.sample_rows()):
+        return Guess(())
+    if is_xes(rows):
+        return Guess(("sequences", *ANY))
+    if heading := edge_heading(rows, FactNames.of(given)):
+        has_documents = heading.standard.find("document") is not None
+        return Guess(("documents", "triples", "table") if has_documents else ("triples", "documents", "table"))
+    survey = file.sample_rows(SURVEY_LINES)[0 if file.header else find_header(rows, []) or 0 :]
+    is_numbered, header = samples.is_numbered_header(survey), Header(survey[0])
+    width, alike = Counter(map(len, survey)).most_common(1)[0]
+    is_ragged = alike < 0.7 * len(survey) or width == 1 or len(survey) < min(3, len(rows))
+    has_header = bool(file.header) or (not (is_ragged or is_numbered) and _is_header(survey, given.target))
+    columns = [] if is_ragged else samples.columns_of(survey[has_header or is_numbered :], width)
+    if not has_header and (parts := triple_columns(columns)) and are_triples(parts, file.delimiter == "\t"):
+        return Guess(("triples", *ANY))
+    layout, _ = layout_in(file)
+    has_target = given.target and header.find(given.target) is not None
+    if layout and layout.is_certain and not (has_target and layout.header):
+        return Guess(("baskets", *ANY) if layout.header else ("baskets", "sequences", "triples"))
+    if is_ragged or (file.delimiter is None and not _may_be_edges(file, survey)):
+        return Guess(("baskets", "sequences", "triples"))
+    if not (has_header or is_numbered):
+        return _without_header(survey, columns)
+    place = header.find(given.item or (layout and layout.column) or "") if given.item or layout else None
+    if place is not None and place < len(columns) and holds_lists(columns[place]) and not (given.target or file.syntax):
+        return Guess(("baskets", *ANY), {"item": header.names[place]})
+    return guess_table(survey)
+
+
+def guess_table(rows: Sequence[TextRow]) -> Guess:
+    """Rows under a header are a table, unless they look like events, the lines of orders, or edges."""
+    header, body = Header(rows[0]), rows[1:]
+    if None not in map(header.find, ("key", "time", "event")):
+        return Guess(("events", *ANY))
+    columns = dict(zip(header.names, samples.columns_of(body, len(header.names)), strict=True))
+
+    def named(pattern: re.Pattern[str]) -> list[str]:
+        return [name for name in columns if name and pattern.fullmatch(samples.plain(name))]
+
+    keys = [name for name in named(KEY_NAME) if len(set(columns[name])) < 0.98 * len(body)]
+    keys.sort(key=lambda name: name.lower().startswith(("member", "customer", "user")))  # an order before its buyer
+    items, events, times = named(ITEM_NAME), named(_EVENT_NAME), named(_TIME_NAME)
+    items.sort(key=lambda name: all(any(map(str.isdecimal, cell)) for cell in columns[name][:20]))  # words before codes
+    if keys and events and times:
+        return Guess(("events", *ANY), {"key": keys[0], "item": events[0], "time": times[0]})
+    if keys and (items or events or len(columns) == 2):
+        item = next(name for name in (*items, *events, *columns) if name != keys[0])
+        return Guess(("long", *ANY), {"key": keys[0], "item": item})
+    names, cells = list(columns), list(columns.values())
+    if len(PARTS) <= len(names) <= _MOST_EDGE_COLUMNS and (find_heading(rows, FactNames()) or _is_edge_list(cells)):
+        return Guess(("triples", *ANY), dict(zip(PARTS, map(names.__getitem__, likeliest_places(cells)), strict=True)))
+    return Guess(ANY)
+
+
+def are_triples(columns: Sequence[Sequence[str]], has_tabs: bool) -> bool:
+    """Whether the middle column has words that are no entities, and the other two share entities or tabs part them."""
+    subjects, predicates, objects = columns
+    rows = len(set(zip(*columns, strict=True)))
+    if not (rows >= max(samples.LEAST_ROWS, len(subjects) / 10) and is_in_order(columns)) or _are_numbers(predicates):
+        return False
+    are_linked = samples.overlap(subjects, objects) > 0 and len(set(predicates)) < 0.8 * rows
+    return samples.overlap(predicates, [*subjects, *objects]) < 0.2 and (has_tabs or are_linked)
+
+
+def _is_header(rows: Sequence[TextRow], target: str | None) -> bool:
+    """Whether the first row has names that never come again, above numbers or above values that do."""
+    first, body = rows[0], [row for row in rows if row != rows[0]]
+    columns = samples.columns_of(body, len(first))
+    pairs = [(name.strip(), column) for name, column in zip(first, columns, strict=True) if name.strip()]
+    if any(name in column for name, column in pairs) or not body:
+        return False
+    if target and Header(first).find(target.partition("=")[0]) is not None:
+        return True
+    is_over_numbers = any(_are_numbers(column) and not is_number(name) for name, column in pairs)
+    return is_over_numbers or samples.stands_apart([first, *body], tolerance=0.1)
+
+
+def _may_be_edges(file: File, rows: Sequence[TextRow]) -> bool:
+    is_even = set(map(len, rows[1:-1])) in ({2}, {3})
+    return file.suffix != ".dat" and is_even and len(set(map(tuple, rows))) >= max(_LEAST_EDGES, 0.9 * len(rows))
+
+
+def _without_header(rows: Sequence[TextRow], columns: Sequence[Sequence[str]]) -> Guess:
+    width, sizes = len(columns), set(map(len, map(samples.filled, rows)))
+    if are_baskets(rows) and (width > len(PARTS) or len(sizes) > 1):
+        return Guess(("baskets", "sequences", "triples"))
+    if width == 2 and len(set(columns[0])) < len(rows) and samples.overlap(*columns) < 0.2:
+        return Guess(("long", *ANY), {"columns": "basket,item", "key": "basket", "item": "item"}, _NO_HEADER)
+    if width <= _MOST_EDGE_COLUMNS and _is_edge_list(columns):
+        return Guess(("triples", *ANY), positional_options(columns), _NO_HEADER)
+    if are_baskets(rows) or len(rows) < samples.LEAST_ROWS:
+        return Guess(("baskets", *ANY), {})
+    return Guess(ANY, {"columns": samples.numbered_names(width)}, _NO_HEADER)
+
+
+def _is_edge_list(columns: Sequence[Sequence[str]]) -> bool:
+    """Whether two columns share many names, which are neither a few answers nor measurements."""
+    subject, _, object = likeliest_places(columns) if len(columns) > 2 else (0, None, 1)
+    names = {*columns[subject], *columns[object]} - {""}
+    are_measured = _are_numbers(columns[subject]) and (len(columns) > len(PARTS) or not all(map(str.isdecimal, names)))
+    return len(names) > 10 and not are_measured and samples.overlap(columns[subject], columns[object]) > 0.2
+
+
+def _are_numbers(column: Sequence[str]) -> bool:
+    cells = samples.filled(list(column))[:20]
+    return sum(map(is_number, cells)) > len(cells) / 2
