@@ -38,9 +38,9 @@ def produce(kafka, topic, values):
 
 
 @contextmanager
-def daemon(kafka, topic, format="baskets"):
+def daemon(kafka, topic, format="baskets", *options):
     with TemporaryDirectory() as folder:
-        arguments = "--kafka", kafka.address, "--topic", topic, "--format", format
+        arguments = "--kafka", kafka.address, "--topic", topic, "--format", format, *options
         server = Server(Path(folder), "run", "m.db", *arguments)
         try:
             yield server.wait(lambda: server.log("started"))

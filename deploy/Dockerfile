@@ -4,7 +4,7 @@ FROM python:3.13-slim-bookworm
 ENV XDG_CACHE_HOME=/opt/cache
 COPY pyproject.toml README.md /src/
 COPY rulestream /src/rulestream
-RUN pip install --no-cache-dir "/src[dask,parquet]" \
+RUN pip install --no-cache-dir "/src[aws,dask,parquet,protobuf]" \
     && rm -r /src \
     && rulestream wordnet \
     && chmod -R a+rX /opt/cache \

@@ -31,6 +31,10 @@ class AmbiguousFileError(UsageError):
         return f"{self.problem}; the likeliest reading is {options}"
 
 
+class UnavailableError(RulestreamError):
+    """A service cannot be used now. A daemon waits for it."""
+
+
 def with_flags(message: str) -> str:
     """Quoted text is the user's own, and stays as it is."""
 

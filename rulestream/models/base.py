@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rulestream.rules.relational.parsing import Parsed
     from rulestream.storage.background import BackgroundJob
     from rulestream.storage.outbox import OutboxMessage
+    from rulestream.stream.chunks import Chunk
 
 Value = TypeVar("Value")
 
@@ -124,6 +125,10 @@ class KindWriter(ABC):
     def late(self) -> int:
         """How many records were already older than the window when they came, in the model's life."""
         return 0
+
+    def resolved(self, chunk: "Chunk") -> "Chunk":
+        """The chunk with plain records in place of any whose meaning depends on what the model holds."""
+        return chunk
 
     def refusals(self, batch: Any) -> dict[int, str]:
         """Why the model cannot take some of these records, by their indices. It changes nothing."""

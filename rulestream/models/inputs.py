@@ -86,7 +86,7 @@ class RecordList(Input):
         if decoded.problems:
             place, reason = min(decoded.problems.items())
             raise UsageError(f"record {place}: {reason}")
-        yield Chunk(decoded.batch, {}, skipped=len(decoded.skipped))
+        yield Chunk(decoded.batch, {}, skipped=len(decoded.skipped), unapplied=decoded.unapplied)
 
 
 def as_input(data: Any) -> Input:

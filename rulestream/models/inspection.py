@@ -28,6 +28,7 @@ def status(store: Store) -> dict[str, Any]:
         "tuned": None,
         **published,
         "pending": store.records - published["records"],
+        "unapplied": store.get("totals").get("unapplied", 0),
         "window": settings.get("window", "all"),
         **{name: value for name in ("shard", "combined") if (value := store.get(name))},
         "settings": dict(settings),

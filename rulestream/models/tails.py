@@ -33,7 +33,7 @@ def commit(writer: Writer, chunk: Chunk) -> Chunk:
 
 
 def _commit_tail(writer: Writer, chunk: Chunk, end: UnterminatedTail) -> Chunk:
-    chunk = chunk.without(writer.model.refusals(chunk.batch)) if len(chunk.batch) else chunk
+    chunk = writer.admitted(chunk)
     [position] = chunk.positions.values()
     first, records = bisect_left(chunk.places, end.place), None
     if end.cuts_name and first < len(chunk.batch) and writer.model.removes(chunk.batch[first]):

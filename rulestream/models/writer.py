@@ -4,6 +4,7 @@ import gc
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from time import time
 from typing import Any, Self
@@ -113,9 +114,11 @@ class Writer:
         with self.transaction():
             if chunk.dialect:
                 self.dialect = self.store.dialect = chunk.dialect
-            chunk = chunk.without(self.model.refusals(chunk.batch)) if len(chunk.batch) else chunk
+            chunk = self.admitted(chunk)
             records = self.model.add(chunk.batch) if len(chunk.batch) else 0
             self.totals.update(records=records, rejected=len(chunk.rejects), skipped=chunk.skipped)
+            if chunk.unapplied:
+                self.totals["unapplied"] += chunk.unapplied
             if chunk.rejects:
                 self.totals.update(f"rejected {reject.cause}" for reject in chunk.rejects)
                 rejects.add(self.store, self.model, chunk, self.totals["records"], self.totals["rejected"])
@@ -125,6 +128,13 @@ class Writer:
             self.store.set_positions(chunk.positions)
             self.positions |= chunk.positions
         return chunk
+
+    def admitted(self, chunk: Chunk) -> Chunk:
+        """The chunk with the records that the model will learn, inside the transaction that commits them."""
+        if chunk.is_admitted or not len(chunk.batch):
+            return chunk
+        chunk = self.model.resolved(chunk)
+        return replace(chunk.without(self.model.refusals(chunk.batch)), is_admitted=True)
 
     def publish(self, wait: bool = True) -> dict[str, Any]:
         """Bring what readers see up to date, and return the model's status."""

@@ -8,6 +8,7 @@ Part = Literal[
     "startup",
     "kafka",
     "partitions",
+    "registry",
     "lag",
     "rejects",
     "late",

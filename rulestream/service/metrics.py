@@ -76,6 +76,7 @@ class Metrics:
         yield _counter("records", "Records learned, over the model's life.", totals.get("records", 0))
         yield _family(CounterMetricFamily, "rejected", "Records rejected, over the model's life.", rejected, "reason")
         yield _counter("skipped", "Null values, and rows that failed --where.", totals.get("skipped", 0))
+        yield _counter("unapplied", "Updates and deletes that could not be applied.", totals.get("unapplied", 0))
         yield _counter("late_records", "Records older than the window when they came.", totals.get("late", 0))
         pending = max(0, totals.get("records", 0) - status["records"])
         yield _gauge("pending_records", "Records that the published rules have yet to see.", pending)

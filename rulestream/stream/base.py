@@ -6,15 +6,20 @@ batch for one shape of record. A `Sink` takes the results.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 from rulestream.errors import UsageError
+from rulestream.stream.changes import NOT_APPLIED, ChangeEvent, change_event
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.paths import Paths
 from rulestream.stream.records import Batch, Decoded, Message, check_size
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.names import compound_name
 from rulestream.stream.values.times import NO_TIME, TimeReader, check_event_time
 
 if TYPE_CHECKING:
@@ -69,8 +74,20 @@ class Decoder(ABC):
         value = self.parse(data)
         return (list_validator if list_validator and isinstance(value, list) else validator).validate_python(value)
 
+    def prepare(self, values: Iterable[bytes | None]) -> None:
+        """Fetch what it takes to parse these. After an `UnavailableError` they are offered again."""
+
+    def is_bare(self, values: Sequence[bytes]) -> bool:
+        """Whether it is plain, without parsing them, that none of these has an envelope or stands for a null."""
+        return False
+
     def key_text(self, key: bytes) -> str:
-        """A message's key as the name of its record."""
+        """A message's key as the name of its record. A key that is a record goes by its values."""
+        if key.startswith((b"{", b"\0")):
+            with suppress(ValueError):
+                parts = value.values() if isinstance(value := self.parse(key), dict) else [value]
+                if name := compound_name("" if part is None else str(part) for part in parts):
+                    return name
         return key.decode(errors="backslashreplace")
 
 
@@ -83,12 +100,23 @@ class _Parsed(Decoder):
     def parse(self, data: Any) -> Any:
         return self._decoder.parse(data) if isinstance(data, bytes) else data
 
+    def decode(self, data: Any, validator: Any, list_validator: Any = None) -> Any:
+        if isinstance(data, bytes) and self._decoder.is_bare([data]):
+            return self._decoder.decode(data, validator, list_validator)
+        return super().decode(data, validator, list_validator)
+
     def key_text(self, key: bytes) -> str:
         return self._decoder.key_text(key)
+
+    def is_bare(self, values: Sequence[bytes]) -> bool:
+        return self._decoder.is_bare(values)
 
 
 class Format(ABC, Generic[Batch]):
     """One shape of record. It turns messages, or the rows of a delimited file, into a batch, which has a `len`."""
+
+    has_keys: ClassVar[bool] = False
+    """Whether a message's key can name a record, which a later message may then replace or retract."""
 
     def __init__(self, settings: InputSettings) -> None:
         self.settings = settings
@@ -134,29 +162,61 @@ class Format(ABC, Generic[Batch]):
         return Paths(self.settings.named_fields)
 
     def read(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Batch]:
-        """The batch of these messages, in which the settings may name nested fields."""
-        if not self.paths:
+        """The batch of these messages, which may have envelopes, and in which the settings may name nested fields."""
+        values = list(filter(None, map(attrgetter("value"), messages)))
+        has_tombstones = self.has_keys and len(values) < len(messages)
+        if not (self.paths or has_tombstones) and decoder.is_bare(values):
             return self.from_messages(messages, decoder)
-        parts, owners, problems = list[Message](), list[int](), {}
+        decoder, parts, owners, problems, unapplied = _Parsed(decoder), list[Message](), list[int](), {}, 0
         for index, message in enumerate(messages):
             try:
                 found = self._parts(message, decoder)
             except ValueError as error:
                 problems[index] = str(error)
-            else:
-                parts += found
-                owners += [index] * len(found)
-        return self.from_messages(parts, _Parsed(decoder)).of_wholes(owners, problems)
+                continue
+            unapplied += found is None
+            parts += (found := found or [Message(None)])  # which counts as skipped
+            owners += [index] * len(found)
+        if unapplied:
+            self.notes.add(NOT_APPLIED)
+        return replace(self.from_messages(parts, decoder).of_wholes(owners, problems), unapplied=unapplied)
 
-    def _parts(self, message: Message, decoder: Decoder) -> list[Message]:
-        """A message for each record in this one, or a null if it has none."""
+    def _parts(self, message: Message, decoder: Decoder) -> list[Message] | None:
+        """A message for each record in this one. None stands for a change that cannot be applied."""
         if message.value is None:
-            return [message]
+            return self.tombstone(message, decoder)
         check_size(message.value)
-        if not isinstance(record := decoder.parse(message.value), dict | list):
+        if not self.paths and decoder.is_bare([message.value]):
             return [message]
-        records = [self.paths.with_lists(record)] if self.takes_lists else self.paths.rows(record)
-        return [Message(record, message.key, message.timestamp) for record in records] or [Message(None)]
+        record = decoder.parse(message.value)
+        if event := change_event(record, self.paths.roots):
+            before, after = (
+                [part for row in rows for part in self._records(row)] for rows in (event.before, event.after)
+            )
+            event = event._replace(before=before, after=after, time=event.time or message.timestamp)
+            return None if event.operation == "truncate" else self.changed(event, message, decoder)
+        if record is None and message.key:  # as Kafka Connect writes a deleted row
+            return self.tombstone(Message(None, message.key, message.timestamp, message.topic), decoder)
+        if not isinstance(record, dict | list):
+            return [message]
+        if "payload" in self.paths.roots and type(record) is dict:  # a path may start at Kafka Connect's envelope
+            record = {"payload": record} | record
+        return [Message(part, message.key, message.timestamp) for part in self._records(record)]
+
+    def _records(self, record: Any) -> list[Any]:
+        if not self.paths:
+            return [record]
+        return [self.paths.with_lists(record)] if self.takes_lists else self.paths.rows(record)
+
+    def changed(self, event: ChangeEvent, message: Message, decoder: Decoder) -> list[Message] | None:
+        """The messages that do what a change event does, or None if the format cannot."""
+        if event.operation != "insert":
+            return None
+        return [Message(record, message.key, event.time) for record in event.after]
+
+    def tombstone(self, message: Message, decoder: Decoder) -> list[Message] | None:
+        """The messages that do what one without a value does."""
+        return [message]
 
     @abstractmethod
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Batch]:

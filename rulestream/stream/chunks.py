@@ -71,6 +71,10 @@ class Chunk:
     tail: UnterminatedTail | None = None
     withdrawn: dict[str, Any] | None = None
     """The position of a tail that has turned out to be half written, and that this chunk replaces."""
+    is_admitted: bool = False
+    """Whether the model has already seen which of the records it can learn."""
+    unapplied: int = 0
+    """How many of the skipped messages were updates or deletes that the format cannot apply."""
 
     @classmethod
     def of_messages(cls, messages: Sequence[Any], decoded: Decoded[Any], name_of: Callable[[Any], str]) -> Self:
@@ -78,13 +82,14 @@ class Chunk:
         origin, rejected = Partitions(name_of), [messages[index] for index in decoded.problems]
         rejects = list(map(origin.reject, rejected, decoded.problems.values()))
         skipped, places = len(decoded.skipped), decoded.per_record(messages)
-        return cls(decoded.batch, {}, rejects, skipped, rejected_messages=rejected, origin=origin, places=places)
+        chunk = cls(decoded.batch, {}, rejects, skipped, rejected_messages=rejected, origin=origin, places=places)
+        return replace(chunk, unapplied=decoded.unapplied)
 
     def without(self, refusals: Mapping[int, str]) -> Self:
         """The chunk with these records, given by their indices in the batch, turned into rejects for these reasons."""
         if not refusals:
             return self
-        places = self._all_places
+        places = self.all_places
         chunk = self.only([index for index in range(len(self.batch)) if index not in refusals])
         rejects = self.rejects + [self.origin.reject(places[index], why) for index, why in refusals.items()]
         chunk.rejects = sorted(rejects)
@@ -96,8 +101,8 @@ class Chunk:
     def only(self, kept: Sequence[int]) -> Self:
         """The chunk with just these of its records."""
         batch = [self.batch[index] for index in kept] if isinstance(self.batch, list) else self.batch.only(kept)
-        return replace(self, batch=batch, places=list(map(self._all_places.__getitem__, kept)))
+        return replace(self, batch=batch, places=list(map(self.all_places.__getitem__, kept)))
 
     @property
-    def _all_places(self) -> Sequence[Any]:
+    def all_places(self) -> Sequence[Any]:
         return self.places if len(self.places) else range(len(self.batch))

@@ -60,6 +60,16 @@ Statement: TypeAlias = tuple[Fact, int, bool]
 """A fact of a shared graph, its time, and whether this retracts it."""
 
 
+class RowChange(NamedTuple):
+    """A change to a row of a database. The model turns it into statements, since it knows what the row stated."""
+
+    row: str | None
+    """The row's topic and key, if it has one."""
+    before: list[Fact]
+    """What it stated, as far as the message tells."""
+    after: list[Statement]
+
+
 def graph_of(documents: Sequence[Sequence[Fact]], ignore_case: bool = False) -> Graph:
     """The documents' graph. A repeated fact keeps its highest confidence, and an entity the type that sorts last."""
     columns = list(zip(*chain.from_iterable(documents), strict=True)) or [()] * 6

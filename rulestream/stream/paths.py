@@ -5,7 +5,7 @@ as it does any other field, and a field that really has dots in its name is stil
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import orjson
@@ -41,7 +41,8 @@ def root_of(name: str) -> str:
 class Paths:
     """The paths among the names of some fields. Those through lists are read in step, so they must share them."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.roots = set(map(root_of, names))
         legs = {name: list(map(_steps, _EACH.split(name))) for name in names if is_path(name)}
         deepest = max(legs, key=lambda name: len(legs[name]), default="")
         self._lists = legs[deepest][:-1] if legs else []
@@ -122,7 +123,7 @@ def _at(value: Any, steps: Sequence[str | int]) -> Any:
 
 def _search(value: Any, steps: Sequence[str | int]) -> Any:
     """The slow way, for a null, an index, and a name that has dots or is in another letter case."""
-    value, step = _parsed(value), steps[0]
+    value, step = embedded_json(value), steps[0]
     if value is None:
         return None
     if type(value) is list and type(step) is int:
@@ -137,11 +138,11 @@ def _search(value: Any, steps: Sequence[str | int]) -> Any:
 
 def _elements(value: Any) -> list[Any]:
     """Converters from XML write a list of one as that element alone."""
-    value = _parsed(value)
+    value = embedded_json(value)
     return value if type(value) is list else [] if value is None else [value]
 
 
-def _parsed(value: Any) -> Any:
+def embedded_json(value: Any) -> Any:
     """A database's JSON column often arrives as text."""
     if type(value) is str and value.lstrip().startswith(("{", "[")):
         try:

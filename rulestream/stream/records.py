@@ -27,6 +27,7 @@ class Message(NamedTuple):
     value: bytes | None
     key: bytes | None = None
     timestamp: int | None = None
+    topic: str = ""
 
 
 class Reject(NamedTuple):
@@ -50,6 +51,8 @@ class Decoded(Generic[Batch]):
     skipped: Sequence[int] = ()
     starts: Sequence[int] | None = None
     """The index of each record's first row, where rows are joined, or are left out without being counted."""
+    unapplied: int = 0
+    """How many of those passed over were updates or deletes that the format cannot apply."""
 
     def per_record(self, raws: Sequence[Raw]) -> Sequence[Raw]:
         """Given a value for each row or message that was decoded, pick the one for each record of the batch."""

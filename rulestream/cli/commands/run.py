@@ -28,13 +28,17 @@ from rulestream.service.outputs import Outputs, OutputTopics
 from rulestream.service.rule_watch import ChangesTopic, RuleWatch
 from rulestream.storage.background import describe
 from rulestream.storage.store import NoModelError, Store
+from rulestream.stream.base import Decoder
+from rulestream.stream.decoders.framed import FramedDecoder
+from rulestream.stream.decoders.json import JSON
+from rulestream.stream.decoders.registry import RegistryOptions
 from rulestream.stream.kafka.connection import Connection
 from rulestream.stream.kafka.replay import replay
 from rulestream.stream.kafka.sink import KafkaSink
 from rulestream.stream.kafka.source import KafkaSource, Subscription
 
 STANDBY_SECONDS = 0.1
-NO_OUTPUTS = OutputTopics()
+NO_OUTPUTS, NO_REGISTRY = OutputTopics(), RegistryOptions()
 
 log = logging.getLogger("rulestream")
 
@@ -45,6 +49,7 @@ def run(
     *,
     connection: Annotated[Connection, Parameter(name="*", group=Group("Kafka", sort_key=1))],
     subscription: Annotated[Subscription, Parameter(name="*", group=Group("Reading", sort_key=2))],
+    schemas: Annotated[RegistryOptions, Parameter(name="*", group=Group("Schemas", sort_key=2))] = NO_REGISTRY,
     output_topics: Annotated[OutputTopics, Parameter(name="*", group=Group("Writing", sort_key=3))] = NO_OUTPUTS,
     http: ServerFlags = LOOPBACK,
     flags: SettingFlags = NO_SETTINGS,
@@ -55,7 +60,7 @@ def run(
 ) -> int:
     stopping, health, settings = until_signalled(), Health(), Settings(**vars(flags))
     log_to_stderr(log_format)
-    metrics = Metrics(model, health)
+    metrics, decoder = Metrics(model, health), _decoder(schemas, connection)
     with ExitStack() as stack:
         serve = cache(lambda: stack.enter_context(serving(model, http, health, metrics.registry)))
 
@@ -85,7 +90,8 @@ def run(
         format.restore_dialect(writer.dialect)
         url = serve()
         subscription = replace(subscription, group=subscription.group or f"rulestream-{model.stem}")
-        source = stack.enter_context(closing(KafkaSource(connection, subscription, format, writer.positions)))
+        source = KafkaSource(connection, subscription, format, writer.positions, decoder)
+        stack.callback(source.close)
         sinks = {name: stack.enter_context(closing(KafkaSink(connection, topic))) for name, topic in topics.items()}
         writer.start(merged, settings.attachments(merged.kind) | shard)
 
@@ -103,6 +109,13 @@ def run(
             return 1
     log.info("stopped", extra={"records": writer.totals["records"]})
     return 0
+
+
+def _decoder(schemas: RegistryOptions, connection: Connection) -> Decoder:
+    if not (schema_registry := schemas.registry(connection.ssl_ca_file)):
+        return JSON
+    schema_registry.check()
+    return FramedDecoder(schema_registry)
 
 
 def _take_over(model: Path, stand_by: Callable[[], None], stopping: Event) -> Writer | None:

@@ -13,6 +13,7 @@ from rulestream.models.facts.settings import ATTACHMENTS
 from rulestream.models.facts.spelling import case_remark
 from rulestream.models.facts.verdicts import Mismatch, mismatch
 from rulestream.models.facts.writer import FactWriter, wordnet_notes
+from rulestream.models.graph import table_rows
 from rulestream.models.graph.fitting import GraphFitter
 from rulestream.models.graph.learner import GraphLearner
 from rulestream.models.graph.quota import refusals
@@ -25,6 +26,7 @@ from rulestream.rules.relational.graph.edges import HUB
 from rulestream.rules.relational.parsing import Parsed, parse
 from rulestream.storage.blobs import pack
 from rulestream.storage.store import Store
+from rulestream.stream.chunks import Chunk
 from rulestream.stream.facts import CONFIRMED, REFUTED, Statement, Verdict
 from rulestream.stream.windows import Clock
 
@@ -42,6 +44,7 @@ class GraphWriter(FactWriter[GraphFitter]):
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)
         store.create("CREATE TABLE IF NOT EXISTS triples (number INTEGER PRIMARY KEY, batch BLOB NOT NULL)")
+        store.create(table_rows.SCHEMA)
         attached = {name: store.get(name) for name in ATTACHMENTS}
         self.learner = learner = GraphLearner(**vars(settings.typed(GraphSettings)) | attached)
         learner.lexicon.words = store.get("words", {})
@@ -61,6 +64,12 @@ class GraphWriter(FactWriter[GraphFitter]):
     @property
     def late(self) -> int:
         return self.learner.records.late
+
+    def resolved(self, chunk: Chunk) -> Chunk:
+        return self._table_rows().resolved(chunk)
+
+    def _table_rows(self) -> table_rows.TableRows:
+        return table_rows.TableRows(self._store, self.learner.records, bool(self.learner.settings.ignore_case))
 
     def refusals(self, batch: list[Statement]) -> dict[int, str]:
         return refusals(self.learner.records, batch)
@@ -90,6 +99,7 @@ class GraphWriter(FactWriter[GraphFitter]):
     def publish(self, wait: bool) -> dict[str, Any]:
         if self._log_bytes > (0 if wait else _LOG_SHARE * self._snapshot_bytes):
             self._checkpoint()
+        self._table_rows().expire()
         self._store.renew_publication()
         return super().publish(wait)
 

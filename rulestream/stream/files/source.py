@@ -211,7 +211,8 @@ class FileSource(Source):
         seen = sorted({*starts, *problems}) if problems else []
         gaps = [place for place, line in enumerate(seen) if line in problems]
         skipped, places = len(decoded.skipped), decoded.per_record(starts)
-        return Chunk(decoded.batch, {}, rejects, skipped, gaps, self.format.dialect, origin=origin, places=places)
+        chunk = Chunk(decoded.batch, {}, rejects, skipped, gaps, self.format.dialect, origin=origin, places=places)
+        return replace(chunk, unapplied=decoded.unapplied)
 
     def _decode(self, lines: list[str], before: int, more: bool) -> _Block:
         return self._decode_json(lines) if self.file.is_json else self._decode_rows(lines, before, more)

@@ -1,6 +1,7 @@
 """The `documents` format: documents, verdicts and retractions, from JSON or from a row for each fact."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, GroupedFormat
+from rulestream.stream.changes import ChangeEvent
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.files.file import File
 from rulestream.stream.formats.extractors import content_id, standard_document
@@ -27,7 +29,7 @@ from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow, unprotected
 from rulestream.stream.settings import InputSettings
-from rulestream.stream.values.names import clean
+from rulestream.stream.values.names import clean, compound_name
 
 _ID_FIELDS = ("id", "document", "title")
 _CONTENT_ID = "\0id"
@@ -35,7 +37,7 @@ _CONTENT_ID = "\0id"
 
 
 class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
-    replaces = True
+    replaces = has_keys = True
 
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
@@ -79,6 +81,21 @@ class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
 
         return decode_each(messages, decode)
 
+    def changed(self, event: ChangeEvent, message: Message, decoder: Decoder) -> list[Message] | None:
+        def id_of(row: dict[str, Any]) -> str:
+            """The key is the row's. Where a column holds the id, the key could be that of another document."""
+            has_column = self.settings.key or not row.keys().isdisjoint(_ID_FIELDS)
+            return self._id(row, "" if has_column else clean(decoder.key_text(message.key or b"")))
+
+        gone = set[str]()
+        if event.operation == "delete":
+            gone = set(map(id_of, event.before or [{}]))
+        else:
+            with suppress(ValueError):  # the old values may be withheld
+                gone = set(map(id_of, event.before)) - set(map(id_of, event.after))
+        retractions = [Message(None, id.encode()) for id in gone]
+        return retractions + [Message(row, message.key, event.time) for row in event.after]
+
     def from_value(self, value: object) -> Change | None:
         """The change for a value such as a JSON message parses to."""
         try:
@@ -118,7 +135,7 @@ class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
         parts = [fields.get(name) for name in names]
         if not all(type(part) in (str, int, type(None)) for part in parts):
             raise ValueError(f"its {' and '.join(names)} should be text or a whole number")
-        id = _joined("" if part is None else str(part) for part in parts) or key
+        id = compound_name("" if part is None else str(part) for part in parts) or key
         id = id or ("" if self.settings.key else fields.get(_CONTENT_ID, ""))
         if not id and self.needs_ids:
             raise ValueError(f"its {' or '.join(names) or 'id'} is missing or empty")
@@ -137,7 +154,7 @@ class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
 
         def decode(row: TextRow) -> Change | None:
             row = header.fit(row)
-            if not (id := _joined(row[place] for place in keys)):
+            if not (id := compound_name(row[place] for place in keys)):
                 raise ValueError("its document is empty")
             check_lengths(id)
             if columns.has_verdicts:
@@ -184,11 +201,3 @@ class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
             for index, document in enumerate(batch)
             if isinstance(document, Document) and len(document.facts) > MAX_FACTS
         }
-
-
-def _joined(parts: Iterable[str]) -> str:
-    """A compound key as one id, or nothing if a part is empty."""
-    names = [clean(part) for part in parts]
-    if len(names) > 1:
-        names = [name.replace("%", "%25").replace("/", "%2F") for name in names]
-    return "/".join(names) if all(names) else ""

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder
-from rulestream.stream.facts import CONFIRMED, REFUTED, Fact, Statement, with_confidence
+from rulestream.stream.changes import ChangeEvent
+from rulestream.stream.facts import CONFIRMED, REFUTED, Fact, RowChange, Statement, with_confidence
 from rulestream.stream.files.file import File
 from rulestream.stream.formats.extractors import holds_facts, standard_document, standard_fact
 from rulestream.stream.formats.fact_checks import refuse_answer, truth_of
@@ -25,6 +26,8 @@ from rulestream.stream.values.times import NO_TIME
 
 
 class TripleFormat(FactFormat[list[Statement]]):
+    has_keys = True
+
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         if settings.key or settings.item or any(map(str.strip, settings.where or ())):
@@ -47,7 +50,9 @@ class TripleFormat(FactFormat[list[Statement]]):
                     pass
             return self._facts_in(decoder.parse(data))
 
-        def decode(message: Message) -> list[Statement] | None:
+        def decode(message: Message) -> list[Any] | None:
+            if isinstance(message.value, RowChange):
+                return [message.value]
             if message.value is not None:
                 found = [self._statement(fields, message.timestamp) for fields in facts_in(message.value)]
                 return list(filter(None, found)) or None
@@ -62,6 +67,25 @@ class TripleFormat(FactFormat[list[Statement]]):
         places = zip(decoded.per_record(range(len(messages))), decoded.batch, strict=True)
         starts = None if len(statements) == len(decoded.batch) else [place for place, some in places for _ in some]
         return Decoded(statements, decoded.problems, decoded.skipped, starts)
+
+    def changed(self, event: ChangeEvent, message: Message, decoder: Decoder) -> list[Message] | None:
+        if not self.is_learned:
+            return super().changed(event, message, decoder)
+        if not (event.operation == "insert" or message.key or event.has_old_values):
+            return None
+        before = self.from_messages([Message(row | {"retracted": True}) for row in event.before], decoder).batch
+        rows = [Message(row, None, event.time) for row in event.after if not self._has_blank(row)]
+        if (after := self.from_messages(rows, decoder)).problems:
+            raise ValueError(next(iter(after.problems.values())))
+        return _row_change(message, decoder, before, after.batch)
+
+    def tombstone(self, message: Message, decoder: Decoder) -> list[Message]:
+        return _row_change(message, decoder, self.from_messages([message], decoder).batch, []) if message.key else []
+
+    def _has_blank(self, row: dict[str, Any]) -> bool:
+        """A row with a null, such as an employee with no manager, states no fact."""
+        fields = standard_fact(row, self.names)
+        return any(fields[part] in (None, "") for part in PARTS if part in fields)
 
     def _facts_in(self, value: Any) -> list[Any]:
         """The fields of one fact under other names, or of each fact in an extractor's document."""
@@ -113,6 +137,12 @@ class TripleFormat(FactFormat[list[Statement]]):
 
     def ends_with_name(self, header: Header) -> bool:
         return len(header.names) - 1 in map(header.find, self.layout.own_names(*PARTS))
+
+
+def _row_change(message: Message, decoder: Decoder, before: list[Statement], after: list[Statement]) -> list[Message]:
+    row = f"{message.topic}/{decoder.key_text(message.key)}" if message.key else None
+    change: Any = RowChange(row, [fact for fact, _, _ in before], [stated for stated in after if not stated[2]])
+    return [Message(change)]
 
 
 def _judged(fact: Fact, truth: bool | None) -> Statement | None:

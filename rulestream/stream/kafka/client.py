@@ -111,7 +111,15 @@ class _PatientConnection(KafkaConnection):
             super()._request_timed_out(future, sent_at, timeout_at)
 
 
+def _known_to(client: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Each of the library's clients refuses the settings of the others."""
+    return {name: value for name, value in options.items() if name in client.DEFAULT_CONFIG}
+
+
 class Admin(KafkaAdminClient):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**_known_to(self, options))
+
     def describe_topics(self, topics: list[str]) -> Any:
         """The library asks one broker, and fails with it."""
         try:
@@ -140,8 +148,8 @@ class Producer:
     """After one refusal, the library's producer fails whatever it is given, so a new one takes its place."""
 
     def __init__(self, **options: Any) -> None:
-        self._options = options
-        self._producer: Any = KafkaProducer(**options)
+        self._options = _known_to(KafkaProducer, options)
+        self._producer: Any = KafkaProducer(**self._options)
 
     def deliver(self, topic: str, messages: Iterable[tuple[bytes, bytes | None, list[tuple[str, bytes]]]]) -> None:
         producer = self._producer = self._producer or KafkaProducer(**self._options)
@@ -184,16 +192,16 @@ class Consumer(KafkaConsumer):
     """Reads committed messages from the places that it is given, and from no others."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(
-            **options,
-            enable_auto_commit=False,
-            auto_offset_reset="none",
-            isolation_level="read_committed",
-            fetch_max_wait_ms=100,
-            fetch_max_bytes=FETCH_BYTES,
-            receive_message_max_bytes=2**30,
-            metrics_enabled=False,
-        )
+        ours = {
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "isolation_level": "read_committed",
+            "fetch_max_wait_ms": 100,
+            "fetch_max_bytes": FETCH_BYTES,
+            "receive_message_max_bytes": 2**30,
+            "metrics_enabled": False,
+        }
+        super().__init__(**ours | _known_to(self, options))
         self._fetcher = _Fetcher(self._client, self._subscription, **self.config)
         self._failure: KafkaError | None = None
 

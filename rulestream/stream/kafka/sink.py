@@ -9,7 +9,8 @@ from rulestream.stream.base import Sink
 from rulestream.stream.kafka.client import Admin, Producer, topic_exists
 from rulestream.stream.kafka.connection import Connection
 
-DELIVERY_SECONDS = 20
+RETRY_SECONDS = 10
+"""A delivery may take so much longer than one request."""
 
 
 class KafkaSink(Sink):
@@ -17,15 +18,16 @@ class KafkaSink(Sink):
 
     def __init__(self, connection: Connection, topic: str) -> None:
         self._connection, self._topic = connection, topic
+        self._wait_ms = connection.options["request_timeout_ms"] + RETRY_SECONDS * 1000
+        ours = {
+            "linger_ms": 20,
+            "delivery_timeout_ms": self._wait_ms,
+            "max_block_ms": self._wait_ms,
+            "metrics_enabled": False,
+        }
         with connection.explained():
             self._check_topic()
-            self._producer = Producer(
-                **connection.options,
-                linger_ms=20,
-                delivery_timeout_ms=DELIVERY_SECONDS * 1000,
-                max_block_ms=DELIVERY_SECONDS * 1000,
-                metrics_enabled=False,
-            )
+            self._producer = Producer(**ours | connection.options)
         self._failed = False
 
     def send(self, messages: Iterable[tuple[bytes, bytes | None, Mapping[str, str]]]) -> None:
@@ -40,7 +42,7 @@ class KafkaSink(Sink):
             try:
                 self._producer.deliver(self._topic, encoded)
             except KafkaTimeoutError:
-                raise RulestreamError(f"Kafka took nothing for {self._topic!r} in {DELIVERY_SECONDS} s") from None
+                raise RulestreamError(f"Kafka took nothing for {self._topic!r} in {self._wait_ms // 1000} s") from None
             self._failed = False
 
     def close(self) -> None:

@@ -6,13 +6,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
 from math import inf
-from time import monotonic
+from operator import attrgetter
+from time import monotonic, sleep
 from typing import Any, Literal
 
 from kafka import OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaError, NoError, RetriableError
 
-from rulestream.errors import RulestreamError, UsageError
+from rulestream.errors import RulestreamError, UnavailableError, UsageError
 from rulestream.stream.base import Decoder, Format, Source
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.decoders.json import JSON
@@ -30,6 +31,7 @@ CHUNK_BYTES = 16_000_000
 """A chunk ends with the message that takes it past this size."""
 FIRST_CHUNK_BYTES, SLOW_SECONDS = 500_000, 10
 """Chunks grow from this size, and again after a slow one, so that costly records are committed a few at a time."""
+REGISTRY_RETRY_SECONDS = 2
 SILENT_SECONDS = 20
 """A partition's lag is unknown once its leader has left us waiting for so long."""
 
@@ -73,6 +75,8 @@ class KafkaSource(Source):
         self._chunk_bytes = FIRST_CHUNK_BYTES
         self._first_ends: dict[TopicPartition, int] = {}
         self._group_problem: str | None = None
+        self._registry_trouble: str | None = None
+        self._registry_due = 0.0
         self._connected = True
         """Whether the cluster answered when it was last asked."""
         with connection.explained(), ExitStack() as clients:
@@ -91,13 +95,14 @@ class KafkaSource(Source):
 
     @property
     def troubles(self) -> dict[str, str | None]:
+        registry = {} if self._decoder is JSON else {"registry": self._registry_trouble}
         if not self._connected:
-            return {"kafka": "no broker answers", "partitions": None}
+            return {"kafka": self._connection.token_failure or "no broker answers", "partitions": None} | registry
         leaderless = {partition for partition, leader in self._assignment.leaders.items() if leader < 0}
         silent = {partition for partition in self._assignment.leaders if not self._answers(partition)} - leaderless
         reasons = {"no leader for {}": leaderless, "the lag of {} is unknown: the leader does not answer": silent}
         said = "; ".join(reason.format(_listed(partitions)) for reason, partitions in reasons.items() if partitions)
-        return {"kafka": None, "partitions": said or None}
+        return {"kafka": None, "partitions": said or None} | registry
 
     def poll(self) -> Chunk | None:
         """What arrives within a moment, or None if no position has changed.
@@ -156,7 +161,12 @@ class KafkaSource(Source):
         self._first_ends = {partition: offsets[partition] + lag[partition] for partition in lag} | self._first_ends
         in_backlog = (offsets[at] < self._first_ends.get(at, inf) for at in offsets if self._answers(at))
         self.replaying = len(offsets) > 1 and any(in_backlog)
+        if monotonic() < self._registry_due:
+            sleep(CHUNK_SECONDS)
+            return None
         fetched = self._read()
+        if not self._has_schemas(fetched):
+            return None
         before = dict(self._assignment.positions)
         messages = list(chain.from_iterable(self._assignment.advance(fetched)))
         self._assignment.recover(fetched.out_of_range, same_topics=self._connected and not self._missed)
@@ -167,6 +177,23 @@ class KafkaSource(Source):
         self._assignment.positions, failure = check_readable(before, self._assignment.positions, messages, chunk)
         self._assignment.stop = failure or self._assignment.stop
         return None if failure else chunk
+
+    def _has_schemas(self, fetched: Fetched) -> bool:
+        """Whether the decoder is ready for these messages. If not, they are read again after a pause."""
+        messages = list(chain.from_iterable(fetched.messages.values()))
+        keys = map(attrgetter("key"), messages if self.format.has_keys else ())
+        try:
+            self._decoder.prepare(chain(map(attrgetter("value"), messages), keys))
+        except UnavailableError as error:
+            self._registry_trouble, self._registry_due = str(error), monotonic() + REGISTRY_RETRY_SECONDS
+            self._assignment.resume_unreachable(everything=True)
+            self._chunk_bytes = FIRST_CHUNK_BYTES
+            return False
+        # The messages that are read again start before those that were due.
+        due = self._assignment.offsets()
+        if any(part[-1].offset >= due[at] for at, part in fetched.messages.items()):
+            self._registry_trouble = None
+        return True
 
     def _decode(self, messages: list[Any]) -> Chunk:
         return Chunk.of_messages(messages, self.format.read(messages, self._decoder), name_of)

@@ -18,7 +18,7 @@ MOST_INITIAL_REJECTS = 100
 
 _ENCODINGS = {
     rb"\xff\xfe|\xfe\xff|[\[{]\x00|\x00[\[{]": "UTF-16",
-    rb"\x00\x00": "a schema registry's Avro, Protobuf or JSON",
+    rb"\x00\x00": "a schema registry's Avro, Protobuf or JSON, which needs --schema-registry",
     rb"Obj\x01|\xc3\x01": "Avro",
     rb"\x1f\x8b": "gzip",
     rb"\s*<": "XML",
@@ -64,6 +64,7 @@ def _reason_to_stop(topic: str, chunk: Chunk) -> str:
     pairs: list[tuple[Any, Any]] = list(zip(chunk.rejects, chunk.rejected_messages, strict=True))
     reject, message = next(pair for pair in pairs if pair[1].topic == topic)
     encoding = next((name for start, name in _ENCODINGS.items() if re.match(start, message.value or b"")), None)
+    encoding = encoding if "valid JSON" in reject.reason else None
     return (
         f"nothing can be learned from the topic {topic!r}: its first {MOST_INITIAL_REJECTS} messages or more are all "
         f"rejected, such as offset {reject.position} of {reject.source}: {reject.reason[:200]}"

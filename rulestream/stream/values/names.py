@@ -26,6 +26,14 @@ def clean(name: str, ignore_case: bool = False) -> str:
     return name.lower() if ignore_case else name
 
 
+def compound_name(parts: Iterable[str]) -> str:
+    """A compound key as one id, or nothing if a part is empty."""
+    names = [clean(part) for part in parts]
+    if len(names) > 1:
+        names = [name.replace("%", "%25").replace("/", "%2F") for name in names]
+    return "/".join(names) if all(names) else ""
+
+
 @lru_cache(maxsize=4096)
 def column_name(name: str, ignore_case: bool = True) -> str:
     """A column's name has no equals sign, since an item `column=value` ends it at the first."""
