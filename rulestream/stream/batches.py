@@ -34,7 +34,7 @@ class Baskets:
     whole: bool = False
     """With `keys`, whether these are all the rows of a table, in which those of one basket may lie anywhere."""
     item_times: Ints | None = None
-    """Where baskets were gathered from events, when each of the `items` came."""
+    """Where baskets were gathered from events, when each of the `items` came, in microseconds."""
 
     @classmethod
     def of(
@@ -77,7 +77,7 @@ class Baskets:
         """Items whose own times were not kept follow their basket's opening, in order."""
         if self.item_times is not None:
             return self.item_times
-        return spans(self.times if self.opened is None else self.opened, np.diff(self.offsets))
+        return spans(to_microseconds(self.times if self.opened is None else self.opened), np.diff(self.offsets))
 
     def encoded_in(self, names: Vocabulary) -> Ints:
         """The items, numbered by another vocabulary."""
@@ -135,6 +135,15 @@ class Baskets:
         items, offsets = arrays["items"].astype(np.int32), offsets_of(arrays["sizes"])
         keys, opened, item_times = arrays["keys"], arrays["opened"], arrays.get("item_times")  # not in format 1
         return cls(arrays["names"], items, offsets, times, numbers, keys, opened, item_times=item_times)
+
+
+def to_microseconds(times: Any) -> Any:
+    """From milliseconds, for one time or an array. What stands for no time stays as it is."""
+    return times * np.where(times > NO_TIME // 2, 1000, 1)
+
+
+def to_milliseconds(times: Any) -> Any:
+    return times // np.where(times > NO_TIME // 2, 1000, 1)
 
 
 def table_batch(columns: Mapping[str, Sequence[object] | Floats], times: Sequence[int] | Ints) -> Baskets:

@@ -45,7 +45,7 @@ class Session:
     """When each item first came. A long table's baskets have no order, and are spared the room."""
 
     def timed_items(self) -> Iterator[tuple[str, int]]:
-        return zip(self.items, self.item_times or count(self.opened), strict=False)
+        return zip(self.items, self.item_times or count(), strict=False)
 
 
 class Sessions:

@@ -126,6 +126,24 @@ def test_combined_shards_equal_one_model(tmp_path, settings):
     assert combined.recommend(["warning", "overheat", "outage"])[0]["item"] == "reboot"
 
 
+@pytest.mark.parametrize("spelling", ["2026-03-04T10:00:00.00000{}", "177260000000000{}", "177260000000000{}000"])
+def test_events_within_one_millisecond_keep_their_order(tmp_path, spelling):
+    story = [(3, "crash"), (1, "load"), (2, "retry"), (2, "log")]
+    rows = [f"{key},{event},{spelling.format(time)}\n" for key in range(9) for time, event in story]
+    (tmp_path / "log.csv").write_text("".join(["key,event,event_timestamp\n", *rows]))
+    model = rulestream.open(tmp_path / "m.db")
+    model.learn(tmp_path / "log.csv", format="sequences")
+    model.learn(min_count=9)
+    pairs = {tuple(row["items"]) for row in model.itemsets(min_size=2, max_size=2)}
+    assert pairs == {("load", "retry"), ("load", "log"), ("load", "crash"), ("retry", "crash"), ("log", "crash")}
+
+
+def test_a_time_of_day_beside_a_date_is_not_taken_for_seconds(tmp_path):
+    (tmp_path / "log.csv").write_text("Date,Time,key,event\n081109,203615,a,read\n081110,010203,a,write\n")
+    with pytest.raises(RulestreamError, match="date and time"):
+        rulestream.open(tmp_path / "m.db").learn(tmp_path / "log.csv", format="sequences")
+
+
 def test_class_rules_for_events_do_not_learn_from_what_followed(tmp_path, shared):
     model = rulestream.open(tmp_path / "m.db")
     model.learn(shared / "inputs" / "reboots.csv", format="events", target="outage")

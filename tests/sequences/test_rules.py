@@ -118,7 +118,7 @@ def test_the_next_event_does_not_depend_on_the_rows_of_one_time():
     assert answers[0] == answers[1]
     after_login, after_scan, after_copy = answers[0]
     assert [row["score"] for row in after_login[:2]] == pytest.approx([0.5, 0.5], abs=0.02)
-    assert after_login[0]["because"] == "login → copy (next 30 of 30 times)"
+    assert after_login[0]["because"] == "at the start, login → copy (next 30 of 30 times)"
     assert after_scan[0]["item"] == after_copy[0]["item"] == "logout"
 
 

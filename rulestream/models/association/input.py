@@ -9,7 +9,7 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Ints, offsets_of
-from rulestream.stream.batches import Baskets, table_batch
+from rulestream.stream.batches import Baskets, table_batch, to_milliseconds
 from rulestream.stream.rows import column_values
 from rulestream.stream.values.names import Vocabulary, clean, column_name
 from rulestream.stream.values.times import NO_TIME, TimeReader, check_event_time
@@ -84,7 +84,8 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> tup
             raise UsageError(f"the table has no column {name!r}; it has {', '.join(map(str, frame.columns)):.300}")
         return columns.pop(column_name(name))
 
-    stamps = _read_times(column_values(take(times)) if isinstance(times, str) else times, len(frame))
+    fine = _read_microseconds(column_values(take(times)) if isinstance(times, str) else times, len(frame))
+    stamps = to_milliseconds(fine)
     keys = [column_values(take(name)) for name in key]
     if item and keys:
         if any(None in values for values in keys):
@@ -92,7 +93,14 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> tup
         names, texts = Vocabulary(), [map(str, values) for values in keys]
         items, whose = names.encode(column_values(take(item))), list(map("\x1f".join, zip(*texts, strict=True)))
         return "long", Baskets(
-            names.names, items, np.arange(len(items) + 1), stamps, keys=whose, opened=stamps, whole=True
+            names.names,
+            items,
+            np.arange(len(items) + 1),
+            stamps,
+            keys=whose,
+            opened=stamps,
+            whole=True,
+            item_times=fine,
         )
     with_lists = [name for name, column in columns.items() if _holds(column, list, tuple, set, np.ndarray)]
     if item or with_lists:
@@ -136,6 +144,10 @@ def _cell(value: object) -> object:
 
 
 def _read_times(times: Iterable[object] | None, records: int) -> Ints:
+    return np.asarray(to_milliseconds(_read_microseconds(times, records)))
+
+
+def _read_microseconds(times: Iterable[object] | None, records: int) -> Ints:
     if times is None:
         return np.full(records, NO_TIME)
     if isinstance(times, str) or not isinstance(times, Iterable):
@@ -146,4 +158,4 @@ def _read_times(times: Iterable[object] | None, records: int) -> Ints:
     if len(values) != records:
         raise UsageError(f"there are {records:,} records but {len(values):,} times")
     read.detect_order(value for value in values if isinstance(value, str))
-    return np.fromiter(map(read, values), np.int64, records)
+    return np.fromiter(map(read.microseconds, values), np.int64, records)

@@ -17,7 +17,7 @@ from rulestream.models.sequence.window import Events, SequenceWindow, as_sequenc
 from rulestream.rules.arrays import offsets_of
 from rulestream.rules.sequential.alerts import AlertFinder
 from rulestream.rules.sequential.outcomes import FOREVER
-from rulestream.rules.sequential.sequences import UNTIMED
+from rulestream.rules.sequential.sequences import SECOND, UNTIMED
 from rulestream.stream.values.times import NO_TIME, format_time
 
 MOST_RULES = 1000
@@ -38,7 +38,7 @@ def alert_rules(examples: OutcomeExamples, settings: SequenceSettings, sequences
     episodes, outcome = examples.sequences, examples.outcome
     waits = outcome.waits(episodes)[(episodes.times > UNTIMED) & (episodes.events != outcome.code)]
     waits = waits[waits < FOREVER]
-    if settings.within_ms or not len(waits) or np.count_nonzero(episodes.events == outcome.code) <= sequences:
+    if settings.within_us or not len(waits) or np.count_nonzero(episodes.events == outcome.code) <= sequences:
         return _likely(examples, settings)
 
     def f1(rules: list[Row]) -> float:
@@ -46,17 +46,17 @@ def alert_rules(examples: OutcomeExamples, settings: SequenceSettings, sequences
         precision, recall = score["precision"] or 0, score["recall"] or 0
         return 2 * precision * recall / (precision + recall or 1)
 
-    horizons = dict.fromkeys(ceil(float(f"{wait:.2g}")) for wait in np.quantile(waits, HORIZONS))
+    horizons = dict.fromkeys(ceil(float(f"{wait / 1000:.2g}")) for wait in np.quantile(waits, HORIZONS))
     return max((_likely(examples, replace(settings, within=f"{horizon}ms")) for horizon in horizons), key=f1)
 
 
 def _likely(examples: OutcomeExamples, settings: SequenceSettings) -> list[Row]:
     rules = rule_table(examples.patterns(settings), {"sort": "probability"}).head(MOST_RULES)
     if (least := settings.alert_probability) is None:  # an alert that is little better than no news is no alert
-        usual = _base_rate(examples, settings.within_ms) or 0
+        usual = _base_rate(examples, settings.within_us) or 0
         least = max(LIKELY, min(LEAST_LIFT * usual, (1 + usual) / 2))
     likely = (rule for rule in rules if rule["probability"] >= least)
-    within = settings.within_ms and settings.within_ms / 1000
+    within = settings.within_us and settings.within_us / SECOND
     return [{name: rule[name] for name in FIELDS} | {"within": within} for rule in likely]
 
 
@@ -69,7 +69,7 @@ def _base_rate(examples: OutcomeExamples, within: int | None) -> float | None:
 
 
 def _reach(rules: Sequence[Row]) -> int | None:
-    return round(1000 * rules[0]["within"]) if rules and rules[0]["within"] else None
+    return round(SECOND * rules[0]["within"]) if rules and rules[0]["within"] else None
 
 
 def finder_of(rules: Sequence[Row], codes: Mapping[Any, int], within: int | None) -> AlertFinder:
@@ -106,7 +106,7 @@ def raised(
     ):
         key = runs[owner].key
         last[key] = max(time, last.get(key, time))
-        when = format_time(time) if time > UNTIMED else None
+        when = format_time(time // 1000) if time > UNTIMED else None
         alerts.append((key, {"key": key.replace("\x1f", ", "), "time": when, **rules[rule]}))
     return alerts
 
@@ -130,7 +130,7 @@ def replay(rules: Sequence[Row], later: OutcomeExamples, baseline: OutcomeExampl
         "precision": int(right.sum()) / judged if judged else None,
         "base_rate": _base_rate(baseline, within),
         "recall": len(np.unique(found.episodes[right])) / outcomes if outcomes else None,
-        "lead_time": float(np.median(leads) - outcome.lag) / 1000 if len(leads) else None,
+        "lead_time": float(np.median(leads) - outcome.lag) / SECOND if len(leads) else None,
     }
     table, raising = ListTable([row], noun="score"), Counter(found.rules.tolist())
     table.durations = ("lead_time",)

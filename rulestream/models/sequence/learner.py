@@ -28,7 +28,7 @@ from rulestream.rules.sequential.patterns import Patterns
 from rulestream.rules.sequential.trie import PatternTrie
 from rulestream.rules.sequential.walking import COUNT
 from rulestream.storage.store import Store
-from rulestream.stream.batches import MOST_ITEMS, Baskets
+from rulestream.stream.batches import MOST_ITEMS, Baskets, to_milliseconds
 from rulestream.stream.values.times import NO_TIME, parse_span
 from rulestream.stream.windows import Window, is_recent
 
@@ -64,7 +64,7 @@ class SequenceLearner:
         self._columns: dict[str, Any] = {}
         """Those of the last table, which hold for later ones."""
         self.target, self.next_serial, self._is_part = target, 0, False
-        self.window = SequenceWindow(Window.parse(window), parse_span(gap) if gap else None, ignore_case)
+        self.window = SequenceWindow(Window.parse(window), 1000 * parse_span(gap) if gap else None, ignore_case)
         self.analysis = self.new_analysis()
         self._contents: WindowSnapshot | None = None
         self._described: Patterns | None = None
@@ -95,7 +95,7 @@ class SequenceLearner:
     def refusals(self, batch: Baskets) -> dict[int, str]:
         """The records that lack the times that the settings need, each with the reason."""
         keyed = np.zeros(len(batch), np.bool_) if batch.keys is None else np.array(list(map(bool, batch.keys)), bool)
-        if self.settings.within_ms:
+        if self.settings.within_us:
             rows, setting = np.flatnonzero(~keyed | (batch.times == NO_TIME)), "within"
         else:
             rows, setting = np.flatnonzero(keyed & (batch.times == NO_TIME) & bool(self.window.gap)), "gap"
@@ -144,7 +144,7 @@ class SequenceLearner:
     def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:
         """Learners of the window before and from a time, its last span such as `7d`, or its last so many sequences."""
         contents = self.contents
-        recent = is_recent(contents.times, max(len(contents) // 2, 1) if since is None else since)
+        recent = is_recent(to_milliseconds(contents.times), max(len(contents) // 2, 1) if since is None else since)
         return self.copy_with(contents.take(np.flatnonzero(~recent))), self.copy_with(
             contents.take(np.flatnonzero(recent))
         )
@@ -174,7 +174,7 @@ class SequenceLearner:
         return self._described
 
     def new_analysis(self) -> Analysis:
-        return Analysis(self.settings.limits, self.settings.within_ms)
+        return Analysis(self.settings.limits, self.settings.within_us)
 
     def patterns_of(self, contents: WindowSnapshot, analysis: Analysis) -> Patterns:
         """This and the next two read only the settings, so they may run on any thread."""
@@ -216,7 +216,7 @@ class SequenceLearner:
         codes = {name: code for code, name in enumerate(names)}
         events = np.array([codes.get(name, len(codes)) for pattern in patterns for name in pattern], np.int64)
         trie, nodes = PatternTrie.of(
-            events, offsets_of(np.array(list(map(len, patterns)), np.int64)), self.settings.within_ms
+            events, offsets_of(np.array(list(map(len, patterns)), np.int64)), self.settings.within_us
         )
         trie.count(sequences, 1)
         return trie.column(COUNT)[nodes]

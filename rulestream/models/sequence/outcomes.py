@@ -29,7 +29,7 @@ class OutcomeExamples(NamedTuple):
     """Until when the sequences were followed."""
 
     def patterns(self, settings: SequenceSettings) -> Patterns:
-        return outcome_rules(self.sequences, self.names, self.outcome, self.now, settings.limits, settings.within_ms)
+        return outcome_rules(self.sequences, self.names, self.outcome, self.now, settings.limits, settings.within_us)
 
 
 def outcome_named(text: str, names: list[str], recurs: bool) -> tuple[Outcome, list[str]]:

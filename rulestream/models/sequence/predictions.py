@@ -48,12 +48,12 @@ class Predictor:
         contexts = self.model.contexts_of(Sequences(events, np.arange(size), np.array([0, size])))
         probabilities, length, total, seen = self.model.predict(int(contexts[-1]) if size else 0)
         left = [name or "" for name in found[max(size - length, 0) :]]
+        context = f"{'at the start, ' if length > size else ''}{', '.join(left) or 'any event'}"
         rows = [
             {
                 "item": self.names[code - 1],
                 "score": float(probabilities[code]),
-                "because": f"{', '.join(left) or 'any event'} → {self.names[code - 1]} "
-                f"(next {int(seen[code]):,} of {plural(total, 'time')})",
+                "because": f"{context} → {self.names[code - 1]} (next {int(seen[code]):,} of {plural(total, 'time')})",
                 "if": left,
             }
             for code in (1 + np.argsort(-probabilities[1:], kind="stable"))[:limit].tolist()

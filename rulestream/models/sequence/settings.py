@@ -39,9 +39,9 @@ class SequenceSettings:
         return AssociationSettings(**{name: getattr(self, name) for name in names}).limits
 
     @property
-    def within_ms(self) -> int | None:
-        """`within`, in milliseconds."""
-        return None if self.within in (None, "none") else parse_span(str(self.within))
+    def within_us(self) -> int | None:
+        """`within`, in microseconds."""
+        return None if self.within in (None, "none") else 1000 * parse_span(str(self.within))
 
     @property
     def watched(self) -> str | None:

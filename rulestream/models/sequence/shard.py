@@ -14,6 +14,7 @@ from rulestream.models.sequence.writer import new_learner, restore, results_of
 from rulestream.models.shards import OnShards, ShardSummary
 from rulestream.models.writer import Writer
 from rulestream.storage.store import Store
+from rulestream.stream.batches import to_microseconds
 from rulestream.stream.windows import Clock
 
 
@@ -26,6 +27,6 @@ class SequenceShard:
     def combine(writer: Writer, summaries: Sequence[ShardSummary], on_shards: OnShards) -> dict[str, Any]:
         learner, cutoff = new_learner(writer.settings), Clock.merge(on_shards(attrgetter("clock"))).cutoff
         contents = learner.gathered(on_shards(attrgetter("records")))
-        contents = contents.take(np.flatnonzero(contents.times >= cutoff))
+        contents = contents.take(np.flatnonzero(contents.times >= to_microseconds(cutoff)))
         status = results_of(learner, contents, learner.new_analysis()).save(writer.store)
         return status | {"published": writer.store.get("status")["published"]}

@@ -74,6 +74,7 @@ class SequenceRuleTable(RuleTable):
             yield f"No rules: nothing that precedes {self._outcome!r} reaches {threshold_in_force(patterns)}."
         elif self._outcome:
             yield f"No rules. {not_found(self._outcome, patterns.singles, patterns.min_count)}"
+            yield "An outcome counts once in a sequence. `gap` cuts long ones, and `watch` counts each time it comes."
         else:
             yield f"No rules: no event follows another at {threshold_in_force(patterns)}."
 

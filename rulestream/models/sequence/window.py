@@ -1,4 +1,7 @@
-"""The sequences in a window. Events are taken one at a time, so batches and restarts make no difference."""
+"""The sequences in a window. Events are taken one at a time, so batches and restarts make no difference.
+
+Times are in microseconds here, since a machine logs several events in a millisecond. The clock counts milliseconds.
+"""
 
 from array import array
 from bisect import bisect_right
@@ -14,7 +17,7 @@ import numpy as np
 from rulestream.rules.arrays import Bools, Ints, offsets_of, spans, with_room
 from rulestream.rules.sequential.log import SequenceLog, Snapshot
 from rulestream.rules.sequential.sequences import UNTIMED, Sequences
-from rulestream.stream.batches import MOST_ITEMS, SAME_TIME, Baskets
+from rulestream.stream.batches import MOST_ITEMS, SAME_TIME, Baskets, to_microseconds, to_milliseconds
 from rulestream.stream.values.names import Vocabulary
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock, Window
@@ -141,8 +144,10 @@ class SequenceWindow:
             times[firsts],
             np.where(np.array(list(map(not_, keys)), np.bool_), contents.times[owners[firsts]], NO_TIME),
         )
-        batch = Baskets([*contents.names, SAME_TIME], items, offsets, times).with_used_names()
-        return replace(batch, keys=keys, opened=times) if any(keys) else batch, serials[firsts]
+        batch = Baskets([*contents.names, SAME_TIME], items, offsets, to_milliseconds(times)).with_used_names()
+        if any(keys):
+            batch = replace(batch, keys=keys, opened=batch.times, item_times=np.repeat(times, np.diff(offsets)))
+        return batch, serials[firsts]
 
     def events_of(self, run: KeyedSequence) -> Events:
         if run.events:
@@ -157,7 +162,8 @@ class SequenceWindow:
         self._write_growing()
         log = self._log
         if self.window.span:
-            self._drop_rows(np.flatnonzero(log.alive[: log.size] & (self._row_times[: log.size] < self.clock.cutoff)))
+            is_old = self._row_times[: log.size] < to_microseconds(self.clock.cutoff)
+            self._drop_rows(np.flatnonzero(log.alive[: log.size] & is_old))
         elif self.window.records:
             self._trim(self.window.records)
         if log.events > self._compact_at:
@@ -172,7 +178,8 @@ class SequenceWindow:
         self.records, self.late = self.records + int(np.count_nonzero(sequences.sizes)), self.late + int(late.sum())
         rows = np.flatnonzero(~late & (sequences.sizes > 0))
         sequences = sequences.take(rows)
-        self._append(sequences, np.repeat(serials[rows], sequences.sizes), batch.times[rows], [None] * len(rows))
+        times = to_microseconds(batch.times[rows])
+        self._append(sequences, np.repeat(serials[rows], sequences.sizes), times, [None] * len(rows))
         self.size += len(rows)
         if expire and self.window.records:
             self._trim(self.window.records)
@@ -182,7 +189,9 @@ class SequenceWindow:
         cutoffs = self.clock.advance(batch.times) if expire else np.full(len(batch), NO_TIME)
         codes = np.append(batch.encoded_in(self.names), -1)[batch.offsets[:-1]]
         codes[np.diff(batch.offsets) == 0] = -1
-        columns = codes, batch.times, batch.opened == NO_TIME, serials, cutoffs
+        are_unstated, stated = batch.opened == NO_TIME, np.append(batch.times_of_items(), 0)[batch.offsets[:-1]]
+        times = np.where(are_unstated, to_microseconds(batch.times), stated)
+        columns = codes, times, are_unstated, serials, to_microseconds(cutoffs)
         room, gap = self.window.records if expire and self.window.records else inf, self.gap or inf
         for key, code, time, unstated, serial, cutoff in zip(batch.keys, *(c.tolist() for c in columns), strict=True):
             if code < 0:

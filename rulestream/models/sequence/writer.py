@@ -102,6 +102,8 @@ class SequenceWriter(MiningWriter[Results]):
         if (rules := self._status.get("alert_rules")) is not None:
             hint = "" if rules else "; `within` says how soon it must follow, and `alert_probability` how likely"
             notes.append(f"Found {plural(rules, 'rule')} to raise alerts for {learner.settings.watched!r}{hint}.")
+            for rule in (self._alert_rules or ())[: alerts.NAMED_RULES]:
+                notes.append(f"After {', '.join(rule['if'])}, its probability is {rule['probability']:.2f}.")
         return notes
 
     def warnings(self) -> list[str]:

@@ -72,9 +72,7 @@ def outcome_rules(
         share = np.minimum(expected[own.left] / np.maximum(expected[shorter.left], 1e-9), 1)
         beyond = tail_bound(hits, occasions[own.both], hits * share, hits * share * (1 - share))
         p_values[own.both] = np.maximum(p_values[own.both], beyond)
-    patterns = _with_delays(patterns, nodes, Delays(trie, banded=False), snapshot)
-    assert patterns.delays is not None
-    return replace(patterns, delays=np.round(patterns.delays - outcome.lag / 1000, 4))
+    return _with_delays(patterns, nodes, Delays(trie, banded=False), snapshot)
 
 
 def _with_delays(patterns: Patterns, nodes: Ints, delays: Delays, snapshot: Snapshot) -> Patterns:

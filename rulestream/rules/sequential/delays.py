@@ -30,7 +30,7 @@ def in_chunks(trie: PatternTrie, nodes: Ints, sequences: Sequences) -> Iterator[
 
 
 class Delays:
-    """A key is a node in its high bits and a delay in its low ones, so that one sorted array holds every band."""
+    """A key is a node in its high bits and milliseconds in its low ones, so that one sorted array holds every band."""
 
     def __init__(self, trie: PatternTrie, banded: bool) -> None:
         self._trie, self._banded = trie, banded
@@ -74,9 +74,8 @@ class Delays:
         if times.max(initial=UNTIMED) > UNTIMED:
             for found in map(Occurrences.firsts, in_chunks(self._trie, nodes, sequences)):
                 since = times[found.steps]
-                keys = found.nodes.astype(np.int64) << self._shift | np.minimum(
-                    times[found.ends] - since, self._longest
-                )
+                milliseconds = np.minimum((times[found.ends] - since + 500) // 1000, self._longest)
+                keys = found.nodes.astype(np.int64) << self._shift | milliseconds
                 yield keys[since > UNTIMED]
 
     def _count(self, sequences: Sequences, sign: int) -> None:

@@ -38,7 +38,7 @@ class Outcome:
 
     @property
     def lag(self) -> int:
-        """An absence stands so many milliseconds after the last event, only to be in order."""
+        """An absence stands so many microseconds after the last event, only to be in order."""
         return int(self.is_absence)
 
     def episodes(self, sequences: Sequences) -> tuple[Sequences, Ints]:
@@ -70,7 +70,7 @@ class Outcome:
         return Sequences(events, times, offsets_of(episodes.sizes + lacking)).keep(events != self.event)
 
     def waits(self, examples: Sequences) -> Ints:
-        """For each position, the milliseconds until the outcome, or `FOREVER`."""
+        """For each position, the microseconds until the outcome, or `FOREVER`."""
         lasts = np.repeat(examples.offsets[1:] - 1, examples.sizes)
         return np.where(examples.events[lasts] == self.code, examples.times[lasts] - examples.times, FOREVER)
 

@@ -19,7 +19,7 @@ class Patterns(Itemsets):
     """
 
     within: int | None = None
-    """The limit on steps, in milliseconds."""
+    """The limit on steps, in microseconds."""
     delays: Floats | None = None
     """The median seconds that the last step takes."""
     p_values: Floats | None = None

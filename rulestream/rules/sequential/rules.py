@@ -55,8 +55,9 @@ class SequentialRules(Rules):
         """Whether order may explain each rule's last step, or its left side may foretell the outcome."""
         patterns = self.itemsets
         assert patterns.p_values is not None
-        if patterns.outcome:
-            return patterns.p_values[self.both] <= PLAUSIBLE
+        if patterns.outcome:  # what makes it rarer than it is overall is no warning, whatever it tells at its stage
+            is_likelier = self.table.lift_at_least(1) | bool(patterns.within)
+            return np.asarray((patterns.p_values[self.both] <= PLAUSIBLE) & is_likelier)
         # An ending follows everything, even what makes it rarer. Lift tells that, unless it is bound to be below 1.
         has_no_lift = (self.table.right >= NEARLY_ALWAYS * patterns.records) | bool(patterns.within)
         ordered = patterns.p_values[patterns.last_steps(self.both)] <= PLAUSIBLE

@@ -6,12 +6,13 @@ import numpy as np
 
 from rulestream.rules.arrays import Bools, Ints, offsets_of, spans
 
+SECOND = 1_000_000
 UNTIMED = -(2**61)
 """A time below this is only a place in an order, so no delay is measured from it."""
 
 
 class Sequences(NamedTuple):
-    """Sequence `s` has the positions `offsets[s]:offsets[s + 1]`, in order of time. Times are in milliseconds."""
+    """Sequence `s` has the positions `offsets[s]:offsets[s + 1]`, in order of time. Times are in microseconds."""
 
     events: Any
     times: Any

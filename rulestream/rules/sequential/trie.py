@@ -56,7 +56,7 @@ class TrieFullError(Exception):
 
 
 class PatternTrie:
-    """Each step of a pattern is at most `within` milliseconds after the last, if that is given."""
+    """Each step of a pattern is at most `within` microseconds after the last, if that is given."""
 
     def __init__(self, within: int | None, size: int = 1) -> None:
         self.within, self.size, self.cells_used = within, size, 0

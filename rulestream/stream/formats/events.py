@@ -7,7 +7,7 @@ from functools import cache
 
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, GroupedFormat
-from rulestream.stream.batches import Baskets
+from rulestream.stream.batches import Baskets, to_milliseconds
 from rulestream.stream.formats.columns import ColumnFormat, cell_text
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
@@ -17,6 +17,7 @@ from rulestream.stream.values.names import clean, column_name
 from rulestream.stream.values.times import NO_TIME
 
 Event = tuple[str, str, int]
+"""A key, an item, and a time in microseconds."""
 
 _QUANTITY = re.compile(r"quantity|\bqty\b|^units$", re.IGNORECASE)
 _NEGATIVE = re.compile(r"\s*-[.,0]*[1-9]")
@@ -38,12 +39,12 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
                 return None
             key = self._key(*(cell_text(fields.get(column), column) for column in self.key_columns))
             item = cell_text(fields.get(self._item_column), self._item_column)
-            return self._event(key, item, self.event_time(fields.get(self.time_column or ""), message.timestamp))
+            return self._event(key, item, self._microseconds(fields.get(self.time_column or ""), message.timestamp))
 
         return _batched(decode_each(messages, decode))
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
-        passing, key_of, time_of = self.row_filter(rows, header), cache(self._key), cache(self.event_time)
+        passing, key_of, time_of = self.row_filter(rows, header), cache(self._key), cache(self._microseconds)
         keys, item = [header[column] for column in self.key_columns], header[self._item_column]
         time = header[self.time_column] if self.time_column else None
 
@@ -59,6 +60,11 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
 
     def join(self, batches: Sequence[Baskets]) -> Baskets:
         return replace(Baskets.join(batches), whole=True)
+
+    def _microseconds(self, stated: object, timestamp: int | None = None) -> int:
+        if (time := self.event_time(stated, timestamp)) == NO_TIME:
+            return time
+        return max(1000 * time, self.read_time.microseconds(stated))
 
     def _key(self, *parts: str) -> str:
         names = [clean(part) for part in parts]
@@ -91,5 +97,6 @@ class EventFormat(LongFormat):
 
 def _batched(decoded: Decoded[list[Event]]) -> Decoded[Baskets]:
     events = Baskets.of([(item,) for _, item, _ in decoded.batch], (time for _, _, time in decoded.batch))
-    keyed = replace(events, keys=[key for key, _, _ in decoded.batch], opened=events.times)
+    keys, times = [key for key, _, _ in decoded.batch], to_milliseconds(events.times)
+    keyed = replace(events, keys=keys, times=times, opened=times, item_times=events.times)
     return Decoded(keyed, decoded.problems, decoded.skipped)

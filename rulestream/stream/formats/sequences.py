@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import JsonValue, TypeAdapter
 
+from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder
-from rulestream.stream.batches import MOST_ITEMS, SAME_TIME, Baskets
+from rulestream.stream.batches import MOST_ITEMS, SAME_TIME, Baskets, to_milliseconds
 from rulestream.stream.formats.columns import OBJECT, RowCondition, cell_text
 from rulestream.stream.formats.events import LongFormat
 from rulestream.stream.formats.titles import skip_titles
@@ -18,19 +19,23 @@ from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
-from rulestream.stream.values.times import NO_TIME
+from rulestream.stream.values.names import column_name
+from rulestream.stream.values.times import DAY, NO_TIME, TimeReader
 
 if TYPE_CHECKING:
     from rulestream.stream.files.file import File
 
 SequenceRecord = tuple[str, list[str], int, int]
-"""A key, which is empty for a whole sequence; the events; the record's time; and the time that it stated."""
+"""A key, which is empty for a whole sequence; the events; the record's time; and in microseconds, any time that
+it stated."""
 
 _LIST = TypeAdapter(list[JsonValue]).validator
 _LIKE_A_TIME = re.compile(r"time|date|^ts$|_at$", re.IGNORECASE)
 _XES_COLUMNS = "case:concept:name", "concept:name", "time:timestamp"
 """The key, the event and the time in the standard of process mining."""
 _LIFECYCLE = "lifecycle:transition"
+_HEADER_ROWS = 20
+_YEAR = 365 * DAY
 _TABLE_ROWS = 5
 """It takes so many rows of one width, under cells that never come again, to tell a table from sequences."""
 
@@ -56,7 +61,7 @@ class SequenceFormat(LongFormat):
         if not (given.key or given.item or given.time):
             key, self._item_column, self._usual_time = _XES_COLUMNS if is_xes(rows) else ("key", "event", "time")
             self.key_columns = [key]
-        headers = map(Header, rows[:20])
+        headers = map(Header, rows[:_HEADER_ROWS])
         header = next((header for header in headers if header.find(self._item_column) is not None), None)
         named = header and header.find(self.key_columns[0]) is not None
         self._has_header = bool(given.key or given.item or given.where or named or _is_table(rows))
@@ -68,10 +73,31 @@ class SequenceFormat(LongFormat):
         if not given.where:
             self._skip_started(rows)
         if not given.time:
-            self.time_column = None if header and header.find(self._usual_time) is None else self._usual_time
-            for name in header.names if header and named and not self.time_column else ():
-                if _LIKE_A_TIME.search(name):
-                    self.notes.add(f"The rows were taken in their order; `time={name}` reads their times.")
+            self.time_column = self._find_time(header, rows[_HEADER_ROWS:] or rows[-1:]) if header else self._usual_time
+
+    def _find_time(self, header: Header, rows: Sequence[TextRow]) -> str | None:
+        """The column of the usual name, or else the only one that is named like a time and holds dates."""
+        alike = [name for name in header.names if _LIKE_A_TIME.search(name)]
+
+        def years(name: str) -> set[bool]:
+            """Whether each time is past 1970. Empty if some cannot be read."""
+            cells = (row[header[name]] for row in rows if header[name] < len(row))
+            times = decode_each(filter(str.strip, cells), TimeReader(self.settings.dates))
+            return set() if times.problems else {time > _YEAR for time in times.batch}
+
+        if header.find(self._usual_time) is not None:
+            if header.find("date") is not None and years(self._usual_time) == {False}:
+                raise UsageError(
+                    "the columns date and time seem to hold one time between them; join them, name a column with "
+                    "`time`, or keep the rows' order with `time=none`"
+                )
+            return self._usual_time
+        if len(dated := [name for name in alike if years(name) == {True}]) == 1:
+            self.notes.add(f"The times are those of the column {dated[0]}; `time` names another.")
+            return column_name(dated[0])
+        if alike:
+            self.notes.add(f"The rows were taken in their order; a new model with `time={alike[0]}` reads their times.")
+        return None
 
     def event_time(self, stated: object, timestamp: int | None = None) -> int:
         try:
@@ -108,7 +134,7 @@ class SequenceFormat(LongFormat):
                 return "", _events(events), time, NO_TIME
             key = self._key(*[cell_text(fields.get(column), column) for column in self.key_columns])
             _, event, _ = self._event(key, cell_text(fields.get(self._item_column), self._item_column), time)
-            return key, [event], time, NO_TIME if stated in (None, "") else time
+            return key, [event], time, self.read_time.microseconds(stated)
 
         return _batched(decode_each(messages, decode))
 
@@ -164,5 +190,7 @@ def _batched(decoded: Decoded[list[SequenceRecord]]) -> Decoded[Baskets]:
     keys, events, times, stated = zip(*decoded.batch, strict=True) if decoded.batch else ((), (), (), ())
     batch = Baskets.of(events, times)
     if any(keys):
-        batch = replace(batch, keys=list(keys), opened=np.array(stated, np.int64))
+        fine = np.array(stated, np.int64)
+        batch = replace(batch, keys=list(keys), opened=to_milliseconds(fine))
+        batch = replace(batch, item_times=np.repeat(fine, np.diff(batch.offsets)))
     return Decoded(batch, decoded.problems, decoded.skipped)

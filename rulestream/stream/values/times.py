@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from itertools import chain
-from numbers import Real
-from typing import Any, Literal
+from numbers import Integral, Real
+from typing import Literal
 
 from rulestream.errors import UsageError
 from rulestream.stream.values.zones import split_zone
@@ -96,6 +96,11 @@ class TimeReader:
             raise UsageError(_ambiguity(ambiguous))
 
     def __call__(self, value: object) -> int:
+        """The time in milliseconds, as windows count it."""
+        return NO_TIME if value is None or (time := self.microseconds(value)) == NO_TIME else time // 1000
+
+    def microseconds(self, value: object) -> int:
+        """The time as finely as it takes to put a machine's events in order."""
         if type(value) is int and 0 <= value < 1e19:  # the checks below take longer than the reading
             return self._from_number(value)
         if isinstance(value, str):
@@ -109,28 +114,28 @@ class TimeReader:
                 in_utc = value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
             except (OverflowError, ValueError):
                 raise ValueError(f"the date {value.date()} is out of range in its zone") from None
-            return (in_utc - _EPOCH) // timedelta(milliseconds=1)
+            return (in_utc - _EPOCH) // timedelta(microseconds=1)
         if isinstance(value, bool) or not isinstance(value, Real) or value < -1e10 or not value < 1e19:
             raise ValueError(_no_count(value))
-        return self._from_number(value)
+        return self._from_number(int(value) if isinstance(value, Integral) else float(value))
 
-    def _from_number(self, value: Any) -> int:
+    def _from_number(self, value: float) -> int:
         if 1e9 <= value < 2e10 or 1e12 <= value < 1e13:  # the usual case, which can be nothing else
-            return round(float(value) * (1000 if value < 2e10 else 1))
+            return round(value * (1_000_000 if value < 2e10 else 1000))
         if self.order == "excel" and 0 < value < 200_000:
-            return round((float(value) - _EXCEL_EPOCH) * DAY / 1000) * 1000
+            return round((float(value) - _EXCEL_EPOCH) * DAY / 1000) * 1_000_000
         if value >= 1e7 and value == int(value) and not self._counts_seconds:
             digits = str(int(value))
             if _COMPACT_DATE.fullmatch(digits):
                 if not (compact := _compact_date(digits)):
                     raise ValueError(f"{digits} is not a date; if it counts seconds, say so with `dates=seconds`")
-                return self(compact)
+                return self.microseconds(compact)
             # A clock that started at zero shows itself before it reaches the numbers that look like dates.
             self._counts_seconds = value < 1.9e7 and not _compact_date(digits)
         if value < 2e13:
-            return round(float(value) * (1000 if value <= 2e10 else 1))
-        for time in (int(value) // 1000, int(value) // 1_000_000):
-            if time in _FINE_MILLISECONDS:
+            return round(value * (1_000_000 if value <= 2e10 else 1000))
+        for time in (int(value), int(value) // 1000):
+            if time // 1000 in _FINE_MILLISECONDS:
                 return time
         raise ValueError(_no_count(value))
 
