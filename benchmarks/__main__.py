@@ -4,7 +4,7 @@ from importlib import import_module
 from benchmarks.timing import DATA
 
 NAMES = ["refresh", "mining", "steps", "ingestion", "commands", "facts", "tuning", "links", "daemon", "shards"]
-NAMES += ["sequences", "alerts", "encodings", "api"]
+NAMES += ["recommendations", "sequences", "alerts", "encodings", "api"]
 ON_REQUEST = ["joint_tuning", "soak", "sweep", "gpu"]
 
 if unknown := set(sys.argv[1:]) - {*NAMES, *ON_REQUEST}:

@@ -184,7 +184,8 @@ class ListsItemsets(Protocol):
 
 @runtime_checkable
 class Recommends(Protocol):
-    def recommend(self, items: Sequence[str], limit: int | None) -> Table: ...
+    def recommender(self) -> Callable[[Sequence[str], int | None], Table]:
+        """What answers a basket with so many items at most. It no longer needs the store."""
 
 
 @runtime_checkable

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rulestream.errors import RulestreamError, UsageError
-from rulestream.models import base, inspection, registry
+from rulestream.models import base, batches, inspection, registry
 from rulestream.models.arguments import as_basket, as_limit
-from rulestream.models.results import ListTable, Table, Text
+from rulestream.models.results import Table, Text
 from rulestream.models.settings import Settings
-from rulestream.storage.store import Store
+from rulestream.storage.store import Store, version_at_rest
 
 if TYPE_CHECKING:
     from rulestream.models.inputs import Input
@@ -33,6 +33,7 @@ class Model:
         self.path = Path(path)
         self._publication: Any = None
         self._cache: dict[str, Any] = {}
+        self._loaded: tuple[object, Any] = None, None
 
     def __repr__(self) -> str:
         return f"rulestream.open({str(self.path)!r})"
@@ -45,7 +46,7 @@ class Model:
             return inspection.status(store)
 
     def rejects(self) -> Table:
-        return _joined(self.reject_pages())
+        return batches.joined(self.reject_pages())
 
     def reject_pages(self) -> Iterator[Table]:
         """The rejects, a page at a time."""
@@ -61,9 +62,17 @@ class Model:
             return reader.itemsets(**options)
 
     def recommend(self, basket: Iterable[object], limit: int | None = 10) -> Table:
-        """Items that go with these, best first, each with its rule."""
-        with self._reading(base.Recommends, "recommend") as reader:
-            return reader.recommend(as_basket(basket), as_limit(limit))
+        """Items that go with these, best first, each with its reason."""
+        return self._recommender()(as_basket(basket), as_limit(limit))
+
+    def recommend_batch(self, baskets: Iterable[Any], limit: int | None = 10) -> Table:
+        """The items for each of many baskets, whose number from 0 is in the column `query`."""
+        return batches.joined(self.recommend_each(baskets, limit))
+
+    def recommend_each(self, baskets: Iterable[Any], limit: int | None = 10) -> Iterator[Table]:
+        """The same rows, a basket at a time as they are read."""
+        recommend, most = self._recommender(), as_limit(limit)
+        return batches.recommendations(lambda basket: recommend(basket, most), baskets)
 
     def changes(
         self, *, since: str | int | datetime | None = None, against: FilePath | None = None, **options: Any
@@ -82,7 +91,7 @@ class Model:
 
     def predict(self, records: Any) -> Table:
         """Each record's class, with the deciding rule."""
-        return _joined(self.predict_batches(records))
+        return batches.joined(self.predict_batches(records))
 
     def predict_batches(self, records: Any) -> Iterator[Table]:
         """The predictions, a batch at a time as the records are read."""
@@ -208,6 +217,14 @@ class Model:
         with executor_at(scheduler) as executor:
             return combine(self.path, list(map(Path, paths)), executor)
 
+    def _recommender(self) -> Callable[[Sequence[str], int | None], Table]:
+        """Opening the file takes several times as long as an answer, so one that has not changed stays closed."""
+        version, (loaded, recommender) = version_at_rest(self.path), self._loaded
+        if version is None or version != loaded:
+            with self._reading(base.Recommends, "recommend") as reader:
+                self._loaded = version, (recommender := reader.recommender())
+        return recommender  # type: ignore[no-any-return]
+
     def _snapshot(self) -> AbstractContextManager[Store]:
         return Store(self.path)
 
@@ -239,9 +256,3 @@ def _input(records: Any, reader: Any) -> "Input":
     found = as_input(records)
     found.before_reading = reader.store.release
     return found
-
-
-def _joined(tables: Iterable[Table]) -> Table:
-    first, *_ = parts = list(tables)
-    whole = ListTable((row for part in parts for row in part.head(None)), first.columns, first.noun)
-    return whole.noting(*(note for part in parts for note in part.notes))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import time
 from typing import Any, Self
 from uuid import uuid4
 
@@ -18,6 +19,8 @@ from rulestream.storage.migrations import FORMAT_VERSION, KindStep, migrate
 APPLICATION_ID = 0x52554C45  # "RULE"
 PART_BYTES = 64_000_000
 """SQLite holds no value over a gigabyte, so what is published is stored in parts."""
+FINE_CLOCK_SECONDS, COARSE_CLOCK_SECONDS = 0.05, 2
+"""More than the steps of a file's time, where it has fractions of a second and where it has none."""
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -203,6 +206,17 @@ class Store:
 
     def withdraw(self, name: str) -> None:
         self.sql.execute(f"DELETE FROM published WHERE {_PARTS}", [name])
+
+
+def version_at_rest(path: Path) -> tuple[int, int, int] | None:
+    """What any later commit will change. None if the file is open, or too new for its time to tell two writes apart."""
+    try:
+        file = path.stat()
+    except OSError:
+        return None
+    is_settled = time() - file.st_ctime > (FINE_CLOCK_SECONDS if file.st_ctime % 1 else COARSE_CLOCK_SECONDS)
+    is_open = Path(f"{path.resolve()}-wal").exists()
+    return (file.st_ino, file.st_mtime_ns, file.st_ctime_ns) if is_settled and not is_open else None
 
 
 def need_folder(path: Path) -> None:

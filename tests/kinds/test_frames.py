@@ -21,7 +21,7 @@ def test_the_columns_of_a_long_table_are_named_once():
     assert learner.rules() != learner.rules(then="tea")
     assert learner.evaluate(TILL) == learner.evaluate([["tea", "jam"]] * 30)
     assert learner.evaluate(TILL)[0]["hit_rate"] == 1
-    assert learner.recommend("tea", limit=0)["item"] == ["jam"]
+    assert learner.recommend("tea", limit=0)["item"] == ["jam", "rum"]
     with pytest.raises(RulestreamError, match="cannot share a learner"):
         AssociationLearner().update([["tea"]]).update(TILL)
 

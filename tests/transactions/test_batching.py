@@ -61,7 +61,7 @@ def counts(path):
 
 def everything(path):
     with Store(path) as store:
-        status, baskets = inspection.status(store), association_writer.restore(store).baskets.as_lists()
+        status, baskets = inspection.status(store), association_writer.restore(store).baskets.plain().as_lists()
     figures = {name: status[name] for name in ("records", "rejected", "window_records", "late", "cuts")}
     return figures, counts(path), list(map(sorted, baskets))
 

@@ -141,22 +141,23 @@ def test_groups_are_counted_without_their_trivial_rules():
 def test_a_recommendation_comes_with_its_best_rule():
     learner = AssociationLearner().update(repeat("abxg", 90, "abg", 10, "ag", 50, "ayg", 100, "acg", 5, "g", 745))
     assert [(row["item"], row["if"], row["confidence"]) for row in learner.recommend(["A", "b", "unknown"])] == [
+        ("g", [], 1),
         ("x", ["b"], 0.9),
         ("y", ["a"], 100 / 255),
         ("c", ["a"], 5 / 255),
     ]
-    assert learner.recommend("b")[1]["because"] == "b → x (90 of 100 baskets, lift 10.00)"
+    assert learner.recommend(["b", "g"])[1]["because"] == "b → x (90 of 100 baskets, lift 10.00)"
 
 
 def test_a_rare_item_is_recommended_from_by_its_group():
     learner = AssociationLearner(hierarchy=HIERARCHY).update(repeat(["ham", "ale"], 20, ["meat"], 1, [], 50))
-    assert [(row["item"], row["if"]) for row in learner.recommend(["meat"])] == [("ale", ["food (floor)"])]
+    assert [(row["item"], row["if"]) for row in learner.recommend(["meat"])] == [("ale", ["food (floor)"]), ("ham", [])]
 
 
 def test_evaluation_compares_rules_with_popularity():
     learner = AssociationLearner().update(repeat("ab", 10, "cd", 10, "p", 100))
-    scores = {row["method"]: row["hit_rate"] for row in learner.evaluate(repeat("ab", 3, "xy", 1, "a", 9), top=1)}
-    assert scores == {"rules": 0.75, "rules, then most popular": 0.75, "most popular": 0}
+    scores = learner.evaluate(repeat("ab", 3, "xy", 1, "a", 9), top=1)
+    assert (scores["method"], scores["hit_rate"], scores["coverage"][1]) == (["rules", "most popular"], [0.75, 0], 0.2)
 
 
 def test_changes_are_told_from_noise():

@@ -1,12 +1,14 @@
 """The commands for models of baskets."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from rulestream.cli.batches import json_lines
 from rulestream.cli.options import TABLE, Count, Listing, ModelPath, Proportion
-from rulestream.cli.output import show
+from rulestream.cli.output import show, show_parts
 from rulestream.cli.rule_options import DEFAULT_RULES, RuleOptions
 from rulestream.errors import UsageError
 from rulestream.models.model import Model
@@ -33,11 +35,21 @@ def recommend(
     model: ModelPath,
     /,
     *items: Annotated[str, Parameter(help="The items in the basket, or the events so far.")],
+    batch: Annotated[
+        str | None,
+        Parameter(help='A file with a basket a line, such as ["tea", "jam"]. Each gets 10 items, or --limit.'),
+    ] = None,
     listing: Listing = TABLE,
 ) -> None:
-    if not items:
+    if items and batch:
+        raise UsageError("give the items of one basket or --batch, not both")
+    if batch:
+        limit = 10 if listing.limit is None else listing.limit
+        show_parts(Model(model).recommend_each(json_lines(batch), limit), replace(listing, limit=0))
+    elif items:
+        show(Model(model).recommend(items, listing.most), listing)
+    else:
         raise UsageError("name the items in the basket, as in: rulestream recommend MODEL bread butter")
-    show(Model(model).recommend(items, listing.most), listing)
 
 
 def changes(

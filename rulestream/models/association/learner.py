@@ -12,16 +12,18 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from rulestream.errors import UsageError
+from rulestream.models import batches
 from rulestream.models.arguments import as_basket, as_limit, as_type, from_parameters, parse_options
 from rulestream.models.association import basket_rows
 from rulestream.models.association.changes import compare
 from rulestream.models.association.input import as_baskets, check_event_times, refuse_rows
 from rulestream.models.association.recommendations import Recommendations
+from rulestream.models.association.refitting import refreshed
 from rulestream.models.association.settings import AssociationSettings
-from rulestream.models.association.state import Progress
+from rulestream.models.association.state import Fit, Progress
 from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, RuleQuery, RuleTable
 from rulestream.models.association.window import BasketWindow
-from rulestream.models.results import ListTable
+from rulestream.models.results import ListTable, Table
 from rulestream.models.saving import non_defaults, save
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.absences import with_expected
@@ -73,11 +75,13 @@ class AssociationLearner:
         self._hierarchy_rows = hierarchy
         self._input: dict[str, Any] = {"format": "baskets", "window": None if window == "all" else window, "gap": gap}
         """The settings that a saved model needs to read more records like those so far."""
+        self.is_table = False
         self.records = self.late = self.next_serial = 0
         self._gap = gap_of(gap)
         self._sessions, self._cuts_are_current = Sessions(self._gap, self.baskets.window.span), True
         self._itemsets: Itemsets | None = None
         self._recommender: Recommendations | None = None
+        self._fit: Fit | None = None
 
     def update(
         self,
@@ -97,7 +101,7 @@ class AssociationLearner:
         vocabulary = None if self.baskets.hierarchy else self.baskets.names
         columns = self._columns(data, key=[key] if isinstance(key, str) else list(key), item=item, time=time)
         format, batch = as_baskets(data, vocabulary, names=names, **columns)
-        if len(batch) and self.records and (format == "table") != (self._input["format"] == "table"):
+        if len(batch) and self.records and (format == "table") != self.is_table:
             raise UsageError("table rows and baskets cannot share a learner; for a row an item, give `key` and `item`")
         needs_times = self.baskets.window.span or (batch.keys is not None and self._gap != NO_GAP)
         if needs_times and (batch.times == NO_TIME).any():
@@ -109,6 +113,7 @@ class AssociationLearner:
         self.update_cuts()
         if len(batch):
             self._input["format"] = "events" if format == "long" and self._gap != NO_GAP else format
+            self.is_table = format == "table"
         if format != "baskets":
             self._input |= {name: value for name, value in columns.items() if name != "time" or isinstance(value, str)}
         return self
@@ -147,9 +152,9 @@ class AssociationLearner:
         self._itemsets, self._recommender, self._cuts_are_current = None, None, False
         return batch
 
-    def restore(self, batches: Iterable[tuple[Baskets, Ints]]) -> None:
+    def restore(self, stored: Iterable[tuple[Baskets, Ints]]) -> None:
         """Take back baskets that `add` returned, with their serials, in the same order."""
-        for batch, serials in batches:
+        for batch, serials in stored:
             replaced = [] if batch.keys is None else self._sessions.hold(batch, serials)
             self.baskets.add(batch, serials, replaced, expire=False)
         self._forget(self.baskets.add(Baskets.of([]), np.arange(0)))
@@ -257,12 +262,22 @@ class AssociationLearner:
         return RuleTable.of(itemsets, query)
 
     def recommend(self, basket: Iterable[object], limit: int | None = 10) -> ListTable:
-        """Items that go with these, best first, each with its score and its rule."""
+        """Items that go with these, best first, each with its score and its reason."""
         return self.recommender(as_basket(basket), as_limit(limit))
+
+    def recommend_batch(self, baskets: Iterable[Any], limit: int | None = 10) -> Table:
+        """The items for each of many baskets, whose number from 0 is in the column `query`."""
+        return batches.joined(batches.recommendations(lambda basket: self.recommend(basket, limit), baskets))
 
     @property
     def recommender(self) -> Recommendations:
-        self._recommender = self._recommender or Recommendations(self.counts, self.baskets.hierarchy)
+        """The weights are fitted when they are first needed."""
+        if not self._cuts_are_current:
+            self.update_cuts()
+        if self._recommender is None:
+            window = self.baskets
+            self._fit = refreshed(self._fit, window, self.next_serial)
+            self._recommender = Recommendations(self._fit.rules, window.hierarchy, lambda: self.counts, self.is_table)
         return self._recommender
 
     def evaluate(self, later: Any, top: int = 10) -> ListTable:
@@ -270,7 +285,7 @@ class AssociationLearner:
         batch = later if isinstance(later, Baskets) else as_baskets(later, None, **self._columns(later))[1]
         if batch.keys is not None:
             batch = gather(batch, self._gap)
-        return self.recommender.evaluate(self.copy_with(batch).baskets.as_lists(), as_limit(top, "top") or 10)
+        return self.recommender.evaluate(self.copy_with(batch).baskets.plain().as_lists(), as_limit(top, "top") or 10)
 
     def changes(self, earlier: Self, **options: Any) -> ListTable:
         """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier baskets."""
@@ -293,6 +308,7 @@ class AssociationLearner:
         ours.guess_cuts(batch.numbers, other.baskets.ranges)
         other.restore([(batch, np.arange(len(batch)))])
         other.records = other.next_serial = len(batch)
+        other.is_table = self.is_table
         return other
 
     def _top(self, count: int, options: dict[str, Any]) -> RuleTable:

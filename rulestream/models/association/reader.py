@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from functools import partial
 from io import BytesIO
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
@@ -20,6 +21,7 @@ from rulestream.models.settings import Settings
 from rulestream.report.parts import Figures
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.filtering import RuleFilter
+from rulestream.rules.association.recommending import WeightedRules
 from rulestream.stream.base import Format
 from rulestream.stream.batches import Baskets
 from rulestream.stream.sessions import gap_of, gather
@@ -45,12 +47,15 @@ class AssociationReader(KindReader):
     def itemsets(self, **options: Any) -> ItemsetTable:
         return ItemsetTable(state.itemsets(self.store), parse_options(ItemsetFilter, options, "itemsets"))
 
-    def recommend(self, items: Sequence[str], limit: int | None) -> ListTable:
-        def recommender() -> Recommendations:
-            table, ignore_case = self.store.get("hierarchy"), bool(Settings.stored(self.store).get("ignore_case"))
-            return Recommendations(state.itemsets(self.store), Hierarchy(table, ignore_case) if table else None)
+    def recommender(self) -> Recommendations:
+        return self.cached("recommender", self._recommender)
 
-        return self.cached("recommender", recommender)(items, limit)
+    def _recommender(self) -> Recommendations:
+        settings, table = Settings.stored(self.store), self.store.get("hierarchy")
+        hierarchy = Hierarchy(table, bool(settings.get("ignore_case"))) if table else None
+        itemsets, fit = partial(state.itemsets, self.store), state.Fit.stored(self.store)
+        rules = fit.rules if fit else WeightedRules.of_itemsets(itemsets())
+        return Recommendations(rules, hierarchy, itemsets, settings["format"] == "table")
 
     def changes(self, since: Any, earlier: Self | None, **options: Any) -> ListTable:
         now = self.learner()
@@ -80,6 +85,7 @@ class AssociationReader(KindReader):
 
     def verify(self) -> None:
         state.itemsets(self.store)
+        state.Fit.stored(self.store)
         if not self.store.get("combined"):
             basket_rows.verify(self.store)
 

@@ -1,54 +1,66 @@
-"""Recommendations by name, and how often they would have been right."""
+"""Recommendations by name, each with its reason, and how often they would have been right."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from rulestream.errors import RulestreamError
-from rulestream.models.association.tables import threshold_in_force
-from rulestream.models.results import ListTable
-from rulestream.rules.arrays import Floats
+from rulestream.models.results import ListTable, Row
+from rulestream.rules.arrays import Index, Ints
 from rulestream.rules.association.itemsets import Itemsets
-from rulestream.rules.association.naming import find_items, not_found
-from rulestream.rules.association.recommending import Recommender
-from rulestream.rules.association.rules import Rules
+from rulestream.rules.association.naming import column_of
+from rulestream.rules.association.recommending import Ranking, Recommender, WeightedRules
+from rulestream.rules.suggestions import did_you_mean, nearest
 from rulestream.stream.values.hierarchy import Hierarchy
+from rulestream.stream.values.names import clean
 
 MOST_TRIALS = 20_000
+RARE = 5
+"""With a hierarchy, an item in fewer baskets brings its groups to the basket."""
+NAMED_REASONS = 3
+
+
+class Answer(ListTable):
+    """Seeking a name like an unknown one takes far longer than the answer, so it waits until the notes are read."""
+
+    unknown: Sequence[str] = ()
+    known: Collection[str] = ()
+
+    @cached_property
+    def notes(self) -> Sequence[str]:  # type: ignore[override]
+        alike = (did_you_mean(nearest(typed, list(self.known))) for typed in self.unknown)
+        return [f"No rule is known for {typed!r}{hint}" for typed, hint in zip(self.unknown, alike, strict=True)]
 
 
 class Recommendations:
-    """With a hierarchy, an item brings its groups to the basket, and only items are recommended."""
+    """Only items are recommended, never a hierarchy's groups; and in a table, no second value for a column."""
 
-    def __init__(self, itemsets: Itemsets, hierarchy: Hierarchy | None) -> None:
-        self._recommend, self._hierarchy, self.itemsets = Recommender(itemsets), hierarchy, itemsets
-        self.known = {*itemsets.singles, *(hierarchy.items if hierarchy else ())}
-        self._is_item = np.ones(len(self.itemsets.counts), np.bool_)
-        self._is_item[self._singles(hierarchy.groups if hierarchy else ())] = False
+    def __init__(
+        self, rules: WeightedRules, hierarchy: Hierarchy | None, itemsets: Callable[[], Itemsets], is_table: bool
+    ) -> None:
+        groups = hierarchy.groups if hierarchy else set()
+        self._rules = rules = rules.with_pairs(itemsets(), groups) if groups else rules
+        self._hierarchy, self._is_table = hierarchy, is_table
+        self._known = rules.numbers.keys() | hierarchy.items if hierarchy else rules.numbers
+        offered = np.ones(len(rules.names), np.bool_)
+        offered[[rules.numbers[group] for group in groups & rules.numbers.keys()]] = False
+        self._recommend = Recommender(rules, offered)
 
     def __call__(self, basket: Sequence[str], count: int | None) -> ListTable:
-        """Items for a basket, best first, each with its rule."""
-        found = {typed: find_items(typed, self.known, patterns=False) for typed in basket}
-        rules, scores = self._ranked([name for names in found.values() for name in names])
-        rules, names_of = rules[:count], self.itemsets.names_of
-        figures = scores, rules.table.both, rules.table.left, rules.measure("lift")
+        """Items for a basket, best first, each with the rules that speak most for it."""
+        found = {typed: [typed] if typed in self._known else self._alike(typed) for typed in basket}
+        ranking = self._ranked([name for names in found.values() for name in names], count or len(self._rules.names))
+        firsts = np.searchsorted(ranking.places, np.arange(len(ranking.items) + 1)).tolist()
         rows = [
-            {
-                "item": item,
-                "score": score,
-                "because": f"{', '.join(left)} → {item} ({both:,} of {holders:,} baskets, lift {lift:.2f})",
-                "if": left,
-                "confidence": both / holders,
-                "lift": lift,
-            }
-            for (item,), left, score, both, holders, lift in zip(
-                names_of(rules.right), names_of(rules.left), *(column.tolist() for column in figures), strict=False
+            self._row(item, score, ranking.left[first:end][:NAMED_REASONS].tolist(), ranking.both[first:end])
+            for item, score, first, end in zip(
+                ranking.items.tolist(), ranking.scores.tolist(), firsts, firsts[1:], strict=False
             )
         ]
-        notes = [not_found(typed, self.known, self.itemsets.min_count) for typed in found if not found[typed]]
-        if not rows:
-            notes.append(f"No rule with a lift above 1 leads from these items at {threshold_in_force(self.itemsets)}.")
-        return ListTable(rows, ["item", "score", "because"], "item").noting(*notes)
+        answer = Answer(rows, ["item", "score", "because"], "item")
+        answer.unknown, answer.known = [typed for typed, names in found.items() if not names], self._known
+        return answer if rows else answer.noting("The model knows no item that is not in this basket.")
 
     def evaluate(self, baskets: Sequence[Sequence[str]], count: int = 10) -> ListTable:
         """Hide one item of each basket, and see whether it is among the first `count` recommended from the rest."""
@@ -56,33 +68,77 @@ class Recommendations:
         if not trials:
             raise RulestreamError("there is no basket of two or more items to score on")
         trials, random = trials[:: -(-len(trials) // MOST_TRIALS)], np.random.default_rng(0)
-        singles, counts = self.itemsets.singles, self.itemsets.counts
-        items = (singles[name] for name in sorted(singles) if self._is_item[singles[name]])
-        popular = sorted(items, key=lambda single: -counts[single])
-        ranks: dict[str, list[float]] = {"rules": [], "rules, then most popular": [], "most popular": []}
-        for basket in trials:
-            hidden = singles.get(basket.pop(random.integers(len(basket))), -1)
-            held, by_rules = set(self._singles(basket)), self._ranked(basket)[0].right[:count].tolist()
-            by_popularity = [single for single in popular[: count + len(held)] if single not in held]
-            lists = by_rules, list(dict.fromkeys(by_rules + by_popularity)), by_popularity
-            for found, offered in zip(ranks.values(), lists, strict=True):
-                found.append(offered.index(hidden) + 1 if hidden in offered[:count] else np.inf)
+        hidden = [self._rules.numbers.get(basket.pop(random.integers(len(basket))), -1) for basket in trials]
+        methods: dict[str, Callable[[Sequence[str]], Ints]] = {
+            "rules": lambda basket: self._ranked(basket, count).items,
+            "most popular": lambda basket: self._recommend.most_popular(count, self._barred(self._items(basket))),
+        }
         return ListTable(
-            {
-                "method": method,
-                "baskets": len(trials),
-                "top": count,
-                "hit_rate": float(np.isfinite(found).mean()),
-                "mrr": float(np.reciprocal(found, dtype=np.float64).mean()),
-            }
-            for method, found in ranks.items()
+            {"method": method, "baskets": len(trials), "top": count}
+            | self._scores([recommend(basket).tolist() for basket in trials], hidden)
+            for method, recommend in methods.items()
         )
 
-    def _ranked(self, basket: Sequence[str]) -> tuple[Rules, Floats]:
-        groups = [group for name in basket for group in self._hierarchy.above(name)] if self._hierarchy else []
-        rules, scores = self._recommend(self._singles([*basket, *groups]))
-        wanted = self._is_item[rules.right]
-        return rules[wanted], scores[wanted]
+    def _scores(self, answers: list[list[int]], hidden: list[int]) -> Row:
+        ranks = [items.index(item) + 1 for items, item in zip(answers, hidden, strict=True) if item in items]
+        return {
+            "hit_rate": len(ranks) / len(answers),
+            "mrr": sum(1 / rank for rank in ranks) / len(answers),
+            "coverage": len(set().union(*answers)) / max(self._recommend.catalogue, 1),
+        }
 
-    def _singles(self, names: Iterable[str]) -> list[int]:
-        return [self.itemsets.singles[name] for name in names if name in self.itemsets.singles]
+    def _row(self, item: int, score: float, left: list[int], both: Ints) -> Row:
+        names, counts, records = self._rules.names, self._rules.counts, self._rules.records
+        name, share, given = names[item], int(counts[item]) / records, [names[other] for other in left]
+        if given:
+            together, holders = int(both[0]), int(counts[left[0]])
+            confidence = together / holders
+            because = f"{given[0]} → {name} ({together:,} of {holders:,} baskets, lift {confidence / share:.2f})"
+            because += f"; also from {', '.join(given[1:])}" if given[1:] else ""
+        else:
+            confidence, because = share, f"by popularity (in {counts[item]:,} of {records:,} baskets)"
+        return {
+            "item": name,
+            "score": score,
+            "because": because,
+            "if": given[:1],
+            "confidence": confidence,
+            "lift": confidence / share,
+            "also": given[1:],
+        }
+
+    def _ranked(self, basket: Sequence[str], count: int) -> Ranking:
+        items = self._items(basket)
+        return self._recommend(items, count, self._barred(items))
+
+    def _items(self, basket: Sequence[str]) -> Ints:
+        numbers, counts = self._rules.numbers, self._rules.counts
+        if self._hierarchy:
+            rare = [name for name in basket if name not in numbers or counts[numbers[name]] < RARE]
+            basket = [*basket, *(group for name in rare for group in self._hierarchy.above(name))]
+        return np.array(sorted({numbers[name] for name in basket if name in numbers}), np.int64)
+
+    def _barred(self, items: Ints) -> Ints:
+        if not self._is_table:
+            return items
+        columns, by_column = self._columns
+        return by_column.join(columns[items])[1]
+
+    @cached_property
+    def _columns(self) -> tuple[Ints, Index]:
+        """Each item's column as a number, and the items of each."""
+        numbers: dict[str, int] = {}
+        columns = np.array([numbers.setdefault(column_of(n) or n, len(numbers)) for n in self._rules.names], np.int64)
+        return columns, Index(columns, len(numbers))
+
+    def _alike(self, typed: str) -> list[str]:
+        """The item of this name once it is cleaned, or else those that have it in another letter case."""
+        name = clean(typed)
+        return [name] if name in self._known else self._by_lower_case.get(name.lower(), [])
+
+    @cached_property
+    def _by_lower_case(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self._known:
+            names.setdefault(name.lower(), []).append(name)
+        return names

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.models.association.settings import AssociationSettings
-from rulestream.models.association.state import publication
+from rulestream.models.association.state import Fit, publication
 from rulestream.models.association.window import BasketWindow
 from rulestream.models.association.writer import restore
 from rulestream.models.shards import OnShards, ShardSummary
@@ -19,6 +19,7 @@ from rulestream.rules.association.giants import add_giants, giant_size, larger_t
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.merging import local_thresholds, merge
+from rulestream.rules.association.weighting import affordable, fit
 from rulestream.storage.store import Store
 from rulestream.stream.batches import Baskets
 from rulestream.stream.values.names import Vocabulary
@@ -64,7 +65,13 @@ class BasketShard:
 
         arrays, status = publication(_itemsets(ask, scope, writer.settings.typed(AssociationSettings).limits), cuts)
         writer.store.publish("itemsets", arrays)
+        baskets = _affordable(Baskets.join(ask(scope, BasketShard.for_weights)))
+        Fit(fit(baskets.items, baskets.offsets, baskets.names)).publish(writer.store)
         return status | {"published": writer.store.get("status")["published"]}
+
+    def for_weights(self, scope: Scope) -> Baskets:
+        """The weights of recommendations do not add up over shards, so they are fitted to the baskets themselves."""
+        return _affordable(self._window(scope).plain()).with_used_names()
 
     def sizes(self, scope: Scope) -> Ints:
         """How many baskets have each number of items."""
@@ -93,6 +100,11 @@ class BasketShard:
         if scope.most_items is not None:
             window.log.remove(larger_than(window.log, scope.most_items))
         return window
+
+
+def _affordable(baskets: Baskets) -> Baskets:
+    order = np.argsort(baskets.times, kind="stable")
+    return baskets[order[affordable(np.diff(baskets.offsets)[order])]]
 
 
 def _shared_cuts(shards: list[ShardCuts], sizes: list[int]) -> dict[str, Cuts]:

@@ -1,9 +1,10 @@
 """What an association model stores beside its baskets: its progress, and the counts that readers derive rules from."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.recommending import WeightedRules
 from rulestream.storage.store import Store
 from rulestream.stream.values.ranges import Cuts
 from rulestream.stream.values.times import NO_TIME
@@ -35,6 +36,29 @@ class Progress:
         if fields.pop("unfitted", None) is not None:  # format 1, whose cut points stand until a check
             fields |= {"held_from": fields["cutoff"], "checked": fields["next_serial"]}
         return cls(**fields)
+
+
+class Fit(NamedTuple):
+    """The weighted rules behind recommendations, and the window's next serial and its size when they were fitted."""
+
+    rules: WeightedRules
+    serial: int = 0
+    size: int = 0
+
+    @classmethod
+    def stored(cls, store: Store) -> "Fit | None":
+        """A model of format 1 has none until it next learns."""
+        if (arrays := store.published("weights")) is None:
+            return None
+        moment = arrays.pop("moment")
+        return cls(WeightedRules(**arrays), *moment)
+
+    def publish(self, store: Store) -> None:
+        store.publish("weights", self.rules.to_arrays() | {"moment": [self.serial, self.size]})
+
+    def behind(self, serial: int, size: int) -> int:
+        """How many baskets have come, grown or, beyond those, gone since."""
+        return serial - self.serial + max(self.size - size, 0)
 
 
 def publication(itemsets: Itemsets, cuts: dict[str, Cuts]) -> Publication:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 import numpy as np
 
 from rulestream.models.association.cell_log import CellLog
-from rulestream.rules.arrays import Ints, offsets_of, spans
+from rulestream.rules.arrays import Ints, offsets_of, spans, with_room
 from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.rules.association.giants import frequent_itemsets
 from rulestream.rules.association.itemsets import Itemsets
@@ -145,11 +145,20 @@ class BasketWindow:
         times = self.log.column(TIME)[baskets] if len(baskets) else baskets
         return Baskets(self.names.names, items, offsets, times, numbers).with_used_names()
 
-    def as_lists(self) -> list[list[str]]:
-        """Each basket's items and ranges, without its groups."""
-        live, groups = self.log.oldest(len(self)), self.hierarchy.groups if self.hierarchy else set()
-        baskets = Baskets(self.names.names, *self.log.take(live), times=live).as_lists()
-        return [[name for name in basket if name not in groups] for basket in baskets]
+    def plain(self, baskets: Ints | None = None) -> Baskets:
+        """The items and ranges of these baskets, or of all, without their groups."""
+        baskets = self.log.oldest(len(self)) if baskets is None else baskets
+        items, offsets = self.log.take(baskets)
+        if self._groups:
+            kept = ~np.isin(items, list(self._groups))
+            items, offsets = items[kept], offsets_of(kept.view(np.int8))[offsets]
+        return Baskets(self.names.names, items, offsets, self.log.column(TIME)[baskets] if len(baskets) else baskets)
+
+    def item_counts(self) -> Ints:
+        """For each name that is not a group's, how many baskets hold it."""
+        counts = with_room(self.log.item_counts, len(self.names.names)).copy()
+        counts[list(self._groups)] = 0
+        return counts
 
     def itemsets(self) -> Itemsets:
         return self.informative(frequent_itemsets(self.counter, self.names.names))

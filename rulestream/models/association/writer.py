@@ -11,9 +11,11 @@ from rulestream.errors import UsageError
 from rulestream.models.association import basket_rows
 from rulestream.models.association.learner import AssociationLearner
 from rulestream.models.association.mining_writer import MiningWriter, case_notes
-from rulestream.models.association.state import Progress, Publication, publication
+from rulestream.models.association.refitting import Refitting
+from rulestream.models.association.state import Fit, Progress, Publication, publication
 from rulestream.models.association.tables import NEARLY_ALL
 from rulestream.models.inspection import need_records
+from rulestream.models.results import plural
 from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.itemsets import Itemsets
@@ -25,8 +27,10 @@ from rulestream.stream.values.ranges import parse_cuts
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
 
+Mined = tuple[Publication, Fit | None]
 
-class AssociationWriter(MiningWriter[Publication]):
+
+class AssociationWriter(MiningWriter[Mined]):
     def __init__(self, store: Store, settings: Settings) -> None:
         store.create(basket_rows.SCHEMA)
         before, progress = Settings.stored(store), Progress.stored(store)
@@ -35,7 +39,16 @@ class AssociationWriter(MiningWriter[Publication]):
         if settings.get("window") != before.get("window"):  # a wider one brings nothing back
             progress = replace(progress, held_from=progress.cutoff, cutoff=NO_TIME)
         self.learner = _restore(store, settings, progress)
+        self._refitting = Refitting(store, self.learner.baskets, Fit.stored(store) if settings == before else None)
         super().__init__(store, settings)
+
+    @property
+    def stale(self) -> bool:
+        return super().stale or self._mining.may_start(self._refitting.is_due(self.learner.next_serial))
+
+    def publish(self, wait: bool) -> dict[str, Any]:
+        self._changed |= self._mining.may_start(self._refitting.is_due(self.learner.next_serial))
+        return super().publish(wait)
 
     @property
     def clock(self) -> Clock:
@@ -63,6 +76,7 @@ class AssociationWriter(MiningWriter[Publication]):
         basket_rows.append(self._store, batch, serial + np.arange(len(batch)))
         self._save_progress()
         self._note_change()
+        self._refitting.has_learned = True
         return self.learner.records - records
 
     def notes(self) -> list[str]:
@@ -80,6 +94,11 @@ class AssociationWriter(MiningWriter[Publication]):
             )
         if self.learner.late:
             notes.append(f"So far {self.learner.late:,} records were already older than the window when they came.")
+        if behind := self._refitting.behind(self.learner.next_serial):
+            notes.append(
+                f"Recommendations do not weigh the last {plural(behind, 'record')} yet, which change little; "
+                "`rulestream learn MODEL` with no file fits them again."
+            )
         notes += case_notes(window.names.names)
         if len(window) and window.hierarchy and window.hierarchy.items.isdisjoint(window.names.names):
             notes.append("No item in the window is in the first column of the hierarchy.")
@@ -93,16 +112,18 @@ class AssociationWriter(MiningWriter[Publication]):
         ]
         return notes
 
-    def _miner(self, at_once: bool) -> Callable[[], Publication]:
+    def _miner(self, at_once: bool) -> Callable[[], Mined]:
         if self._mining.failure:  # which may have left the replica half updated
             self.learner.baskets.drop_replica()
         mine: Callable[[], Itemsets]
         mine = (lambda: self.learner.counts) if at_once else self.learner.baskets.itemsets_later()
         cuts = dict(self.learner.baskets.ranges.cuts)
-        return lambda: publication(mine(), cuts)
+        weigh = self._refitting.job(self.learner.next_serial, at_once)
+        return lambda: (publication(mine(), cuts), weigh())
 
-    def _store_results(self, mined: Publication) -> dict[str, Any]:
-        arrays, status = mined
+    def _store_results(self, mined: Mined) -> dict[str, Any]:
+        (arrays, status), fit = mined
+        self._refitting.publish(fit)
         self._store.publish("itemsets", arrays)
         return status
 
@@ -113,7 +134,8 @@ class AssociationWriter(MiningWriter[Publication]):
 
     def _erase(self) -> None:
         """Update the cut points, and erase what has left the window from the rows that it shares with live baskets."""
-        self._changed |= self.learner.update_cuts()
+        if self.learner.update_cuts():
+            self._changed = self._refitting.is_void = True
         self._save_progress()
         basket_rows.keep_only(self._store, self.learner.held())
         self._forget_text_columns()
@@ -139,7 +161,7 @@ def _restore(store: Store, settings: Settings, progress: Progress) -> Associatio
         cuts=dict.fromkeys(store.dialect.get("text", ())) | parse_cuts(settings.get("cuts", [])),
         hierarchy=store.get("hierarchy"),
     )
-    window = learner.baskets
+    window, learner.is_table = learner.baskets, settings["format"] == "table"
     window.ranges.cuts = {column: points for column, points in progress.cuts.items() if points} | window.ranges.fixed
     window.checked, window.check_due = progress.checked, progress.check_due
     if span := window.window.span:

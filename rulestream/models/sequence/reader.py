@@ -1,6 +1,6 @@
 """What a sequences model answers. Most of it comes from the published results, without the sequences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Self
 
@@ -31,8 +31,8 @@ class SequenceReader(KindReader):
     def itemsets(self, **options: Any) -> ItemsetTable:
         return ItemsetTable(state.patterns(self.store), parse_options(ItemsetFilter, options, "itemsets"))
 
-    def recommend(self, items: Sequence[str], limit: int | None) -> ListTable:
-        return self.cached("predictor", lambda: state.predictor(self.store)).recommend(items, limit)
+    def recommender(self) -> Callable[[Sequence[str], int | None], ListTable]:
+        return self.cached("predictor", lambda: state.predictor(self.store)).recommend
 
     def changes(self, since: Any, earlier: Self | None, **options: Any) -> ListTable:
         before, now = (earlier.learner(), self.learner()) if earlier else self.learner().split(since)

@@ -64,6 +64,13 @@ def recommend(model: Model, item: list[str], limit: int) -> Reply:
     return _rows(model.recommend(item, limit))
 
 
+def recommend_batch(model: Model, body: bytes, limit: int) -> Reply:
+    baskets = _records(body)
+    if len(baskets) * limit > MOST_ROWS:
+        raise TooLargeError(f"it asks for {len(baskets) * limit:,} rows, and an answer may have {MOST_ROWS:,}")
+    return _rows(model.recommend_batch(baskets, limit))
+
+
 def _table(method: Callable[..., Table], model: Model, body: bytes | None = None, **options: Any) -> Reply:
     """The rows that a method of the model gives, for the records in the body if there is one."""
     records = [] if body is None else [_records(body)]

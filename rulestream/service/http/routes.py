@@ -46,6 +46,10 @@ class RecommendParameters(LimitParameter):
     item: list[str] = Field(description="An item in the basket. Repeat it for several.")
 
 
+class BatchParameters(LimitParameter):
+    limit: int = Field(10, ge=1, le=MOST_ROWS, description="The items for each basket.")
+
+
 class InferenceParameters(LimitParameter):
     min_probability: Share | None = Field(None, description="Leave out facts that are less probable. Default: 0.1.")
     explain: bool = Field(False, description="Add each fact's proof.")
@@ -95,8 +99,14 @@ def router(model: Path, workers: Workers) -> APIRouter:
 
     @api.get("/api/recommend")
     async def recommend(request: Request, basket: Annotated[RecommendParameters, Query()]) -> Response:
-        """Items for a basket, each with its rule."""
+        """Items for a basket, each with its reason."""
         return await answer(request, replies.recommend, **basket.model_dump())
+
+    @api.post("/api/recommend", openapi_extra=_BODY)
+    async def recommend_batch(request: Request, parameters: Annotated[BatchParameters, Query()]) -> Response:
+        """Items for each basket in the body. A row's `query` is the number of its basket, from 0."""
+        async with body_of(request, buffers) as body:
+            return await answer(request, replies.recommend_batch, body=body, limit=parameters.limit)
 
     @api.post("/api/predict", openapi_extra=_BODY)
     async def predict(request: Request) -> Response:
