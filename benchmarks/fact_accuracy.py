@@ -96,7 +96,14 @@ def generated():
         parts = iter(outside[name](Random(SEED)))
         return lambda *_: next(parts)
 
-    for name, parts in {"family": 100, "places": 40, "company": 60, "library": 60, "league": 60}.items():
+    for name, parts in {
+        "family": 100,
+        "places": 40,
+        "company": 60,
+        "library": 60,
+        "league": 60,
+        "biography": 300,
+    }.items():
 
         def extracted(hidden, wrong=0.0, name=name, parts=parts):
             return worlds.extracted(getattr(worlds, name, None) or one_of(name), parts, hidden, wrong, SEED)
@@ -118,10 +125,32 @@ def known_worlds():
             skill = worlds.skill({answer[1:4]: answer.probability for answer in answers}, truth, stated)
             figures.append(skill if hidden else 100 * skill)
         truth, stated = extracted(0.1, 0.05)
-        checked, true = learned(as_documents(stated)).check(), {fact for part in truth for fact in part}
-        wrong = np.array([answer[1:4] not in true for answer in checked])
-        figures.append(average_precision(1 - np.array([a.probability for a in checked]), wrong, wrong.sum()))
+        figures.append(errors_found(as_documents(stated), as_documents(truth)))
         row(name, *(f"{figure:.2f}" for figure in figures))
+
+
+def errors_found(documents, truth):
+    """The average precision of `check` for the facts that the true versions lack."""
+    true = {(str(one["id"]), *(fact[name] for name in FIELDS)) for one in truth for fact in one["facts"]}
+    checked = learned(documents).check()
+    wrong = np.array([answer[:4] not in true for answer in checked])
+    return average_precision(1 - np.array(checked["probability"]), wrong, wrong.sum())
+
+
+def planted_errors():
+    """Some facts of the stream take another object, from their own document or from any fact of their predicate."""
+    random, of_predicate = Random(SEED), defaultdict(list)
+    for fact in (fact for one in load("stream") for fact in one["facts"]):
+        of_predicate[fact["predicate"]].append(fact)
+
+    def altered(fact, own):
+        other = random.choice(random.choice([own, of_predicate[fact["predicate"]]]))
+        is_wrong = random.random() < 0.03 and other["object"] != fact["subject"]
+        return fact | {name: other[name] for name in ("object", "object_type") if is_wrong}
+
+    documents = [one | {"facts": [altered(fact, one["facts"]) for fact in one["facts"]]} for one in load("stream")]
+    header("Errors planted in", "Average precision of `check`")
+    row("`stream`", f"{errors_found(documents, load('stream')):.2f}")
 
 
 def with_similarity_prior(rules, plain=priors.implicit_weight):
@@ -195,7 +224,7 @@ def uses_of_wordnet():
 
 
 def main():
-    for table in (known_worlds, defaults, uses_of_wordnet, schemes):
+    for table in (known_worlds, planted_errors, defaults, uses_of_wordnet, schemes):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             table()
             print()

@@ -54,6 +54,25 @@ def league(random, name):
     return facts
 
 
+def biography(random, name):
+    """Like text: most entities are mentioned once, and few facts follow from others."""
+    facts, people = set(), [f"{name}person{n}" for n in range(2)]
+    if random.random() < 0.6:
+        facts |= {(one, "spouse", other) for one, other in permutations(people)}
+    for person in people:
+        town, country, school = (f"{person}{sort}" for sort in ("town", "country", "school"))
+        facts |= {(person, "born_on", f"{person}day"), (person, "born_in", town), (town, "located_in", country)}
+        facts |= {(person, "occupation", f"{person}job{n}") for n in range(random.randint(1, 2))}
+        facts |= {(person, "won", f"{person}prize{n}") for n in range(random.randint(0, 2))}
+        facts.add((person, "citizen_of", country if random.random() < 0.85 else f"{person}abroad"))
+        if random.random() < 0.4:
+            facts.add((person, "died_in", town if random.random() < 0.5 else f"{person}elsewhere"))
+        if random.random() < 0.5:
+            facts |= {(person, "studied_at", school), (school, "alumnus", person)}
+            facts |= {(person, "taught_at", school)} if random.random() < 0.3 else set()
+    return facts
+
+
 def extracted(world, parts, hidden, wrong=0.0, seed=0):
     """The true facts and the stated ones of each part. A wrong fact has the object of another of its predicate."""
     random, truth, stated = Random(seed), [], []

@@ -15,7 +15,10 @@ from rulestream.rules.arrays import Bools, Floats, Index, Ints
 
 _SHARES = np.geomspace(1e-4, 0.8, 400)
 """The missing shares that are considered, each as likely as the next beforehand."""
-_MODERATE_SHARES = (_SHARES > 0.03) & (_SHARES < 0.3)
+_LEAST_OWN_SHARE = 0.03
+_OWN_SHARES = (_SHARES > _LEAST_OWN_SHARE) / _SHARES
+"""How likely each is beforehand as the share of one predicate alone: a few gaps are likelier than many."""
+_TINY = 1e-300
 _DOUBT = 0.05
 _STANDARD_ERRORS = 3
 _MARGIN = 0.25
@@ -33,8 +36,6 @@ class CompletenessPrior(NamedTuple):
     """Only predicates whose ceilings are clearly above this bear on the common share."""
     is_low_a_sign: bool = True
     """Whether a low ceiling is in itself a sign that facts are missing, and not only that the rules are weak."""
-    moderate: float = 0.7
-    """The chance that a share of a predicate's own is among `_MODERATE_SHARES`, and not just any."""
 
 
 OF_TEXT = CompletenessPrior()
@@ -54,21 +55,42 @@ def missing_shares(
     ceilings = np.array([_ceiling(score[rows[one]], stated[rows[one]], weight[rows[one]]) for one in seen.tolist()])
     hits, misses = ceilings.reshape(-1, 2).T[:, :, None]
 
-    # The likelihood of each missing share, if the surest facts are all true, or if any part of them is.
-    if_sure = np.exp(xlogy(hits, 1 - _SHARES) + xlogy(misses, _SHARES) - betaln(hits + 1, misses + 1))
-    if_unsure = betainc(hits + 1, misses + 1, 1 - _SHARES) / (1 - _SHARES if prior.is_low_a_sign else 1)
-    likelihood = prior.sure * if_sure + (1 - prior.sure) * if_unsure + 1e-300
-    apart = prior.apart * likelihood.mean(axis=1, keepdims=True)
-    either = (1 - prior.apart) * likelihood + apart
-    is_high = betainc(hits + 1, misses + 1, prior.lowest_ceiling) < _DOUBT
-    common = softmax(np.log(either).sum(axis=0, where=is_high))
+    if_sure, if_unsure = if_all_true(hits, misses, _SHARES), if_part_true(hits, misses, _SHARES)
+    scale = 1 if prior.is_low_a_sign else 1 - _SHARES
 
-    is_apart = (apart / either) @ common
-    of_own = likelihood * (1 - prior.moderate + prior.moderate * _MODERATE_SHARES / _MODERATE_SHARES.mean())
-    own = of_own @ _SHARES / of_own.sum(axis=1)
+    def common_and_own(if_unsure: Floats) -> tuple[Floats, Floats]:
+        """For each predicate and share, the likelihood that this is its share: as the common one, and as its own."""
+        likelihood = prior.sure * if_sure + (1 - prior.sure) * if_unsure * scale
+        return (1 - prior.apart) * likelihood, prior.apart * likelihood * _OWN_SHARES / _OWN_SHARES.sum()
+
+    as_common, as_own = common_and_own(if_unsure)
+    is_high = betainc(hits + 1, misses + 1, prior.lowest_ceiling) < _DOUBT
+    common = softmax(np.log(as_common + as_own.sum(axis=1, keepdims=True)).sum(axis=0, where=is_high))
+
+    # This prior would draw the common share towards the highest ceiling, so it only decides on gaps beyond that.
+    as_common, as_own = common_and_own(_if_small_part_true(hits, misses, _SHARES))
+    apart = as_own.sum(axis=1, keepdims=True)
+    expected = (as_common * _SHARES + as_own @ _SHARES[:, None]) / (as_common + apart)
     shares = np.full(predicates, common @ _SHARES)
-    shares[seen] = (1 - apart / either) @ (common * _SHARES) + is_apart * own
+    shares[seen] = expected @ common
     return shares
+
+
+def if_all_true(hits: Floats, misses: Floats, missing: Floats) -> Floats:
+    """The likelihood of so many stated and unstated facts under a missing share, if all of them are true."""
+    return np.asarray(np.exp(xlogy(hits, 1 - missing) + xlogy(misses, missing) - betaln(hits + 1, misses + 1)))
+
+
+def if_part_true(hits: Floats, misses: Floats, missing: Floats) -> Floats:
+    """The same if only a part of them is true, and any part is as likely as another."""
+    return np.asarray(betainc(hits + 1, misses + 1, 1 - missing) / (1 - missing) + _TINY)
+
+
+def _if_small_part_true(hits: Floats, misses: Floats, missing: Floats) -> Floats:
+    """The same for a part with the density of Beta(1, 2): what nearly always holds has gaps sooner than exceptions."""
+    mean_part = (hits + 1) / (hits + misses + 2) / (1 - missing)
+    half = if_part_true(hits, misses, missing) - mean_part * if_part_true(hits + 1, misses, missing)
+    return np.asarray(2 * half.clip(_TINY))
 
 
 def _ceiling(score: Floats, stated: Bools, weight: Floats) -> tuple[float, float]:

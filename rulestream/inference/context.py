@@ -1,7 +1,8 @@
 """How the rest of a document bears on a rule's weight: constraints that the head would break, and its surroundings.
 
-Both give a factor f on the rule's hazard, so that a weight w becomes 1 - (1 - w)^f. They look at stated facts alone,
-so the groundings stay the independent choices of a Bayesian logic program.
+Both give a factor f on the rule's hazard, so that a weight w becomes 1 - (1 - w)^f. In a garbled document the weights
+are also scaled, so that those of one head add up to no more than the document's reliability. All of these look at
+stated facts alone, so the groundings stay the independent choices of a Bayesian logic program.
 """
 
 from dataclasses import dataclass, field, replace
@@ -11,15 +12,17 @@ from typing import Any, Self
 import numpy as np
 
 from rulestream.inference.features import Effects, blocks
+from rulestream.inference.garbling import Garbling
 from rulestream.ontology.constraints import ConstraintChecker, Constraints
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.relational.facts import Graph
 
 SURE = 0.99
 """A rule of this weight has no known exception. Only constraints weigh against it."""
-_NOTICEABLE = 0.8
-_NEWS, _REPEATED, _LITTLE_EVIDENCE = 1.0, 0.1, 0.05
-"""These were chosen on generated worlds and on splits of the review files."""
+_NOTICEABLE_PENALTY = 0.8
+_REPEATED_EVIDENCE, _LITTLE_EVIDENCE = 0.1, 0.05
+"""What a chain counts for where stated facts already give its head, and the sum of weights from which they do. Both
+were chosen on generated worlds and on splits of the review files."""
 
 
 @dataclass(frozen=True)
@@ -30,24 +33,33 @@ class Context:
     effects: Effects = field(default_factory=Effects)
     discounts_chains: bool = False
     """Whether the weights were fitted, so that `chain_discounts` apply."""
+    seldom_many_to_many: tuple[str, ...] = ()
+    """The predicates by which a garbled document is told."""
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:
         constraints, effects = Constraints.restore(stored["constraints"]), Effects.restore(*stored["effects"])
-        return cls(constraints, np.array(stored["penalties"], float), effects, bool(stored["discounts_chains"]))
+        penalties, predicates = np.array(stored["penalties"], float), tuple(stored["seldom_many_to_many"])
+        return cls(constraints, penalties, effects, bool(stored["discounts_chains"]), predicates)
 
     def stored(self) -> dict[str, Any]:
-        weighed = {"constraints": self.constraints.stored(), "penalties": self.penalties.tolist()}
-        return weighed | {"effects": self.effects.stored(), "discounts_chains": self.discounts_chains}
+        return {
+            "constraints": self.constraints.stored(),
+            "penalties": self.penalties.tolist(),
+            "effects": self.effects.stored(),
+            "discounts_chains": self.discounts_chains,
+            "seldom_many_to_many": list(self.seldom_many_to_many),
+        }
 
     @property
     def is_empty(self) -> bool:
-        return not (len(self.constraints) or len(self.effects.keys) or self.discounts_chains)
+        """Whether it leaves every weight as it is."""
+        return not ((self.penalties < 1).any() or len(self.effects.keys) or self.discounts_chains)
 
     @property
     def weighing(self) -> Constraints:
         """The constraints that make a difference."""
-        return Constraints(tuple(compress(self.constraints, self.penalties <= _NOTICEABLE)))
+        return Constraints(tuple(compress(self.constraints, self.penalties <= _NOTICEABLE_PENALTY)))
 
     def declaring(self, declared: Constraints) -> Self:
         penalty = dict(zip(self.constraints, self.penalties.tolist(), strict=True))
@@ -61,7 +73,12 @@ class Context:
             return weight
         unless_sure = surroundings_factor(self.effects.of_surroundings(facts))[head]
         factor = self._penalties_of(facts)[head] * np.where(weight >= SURE, 1, unless_sure)
-        return np.where(factor == 1, weight, 1 - (1 - weight) ** factor)
+        weight = np.where(factor == 1, weight, 1 - (1 - weight) ** factor)
+        reliability = self.garbling(facts).reliability[facts.document[facts.subject]]
+        return weight * np.where(reliability < 1, reliability / np.bincount(head, weight, len(facts)).clip(1), 1)[head]
+
+    def garbling(self, facts: Graph) -> Garbling:
+        return Garbling.of(facts, self.seldom_many_to_many)
 
     def _penalties_of(self, facts: Graph) -> Floats:
         checker, penalty = ConstraintChecker(self.constraints, facts), np.ones(len(facts))
@@ -77,7 +94,7 @@ def chain_discounts(head: Ints, weight: Floats, is_chained: Bools) -> Floats:
     Where stated facts already give the head, that fact mostly repeats their evidence. Elsewhere it is news.
     """
     direct = np.bincount(head, weight * ~is_chained)[head]
-    discount = _REPEATED + (_NEWS - _REPEATED) * np.exp(-direct / _LITTLE_EVIDENCE)
+    discount = _REPEATED_EVIDENCE + (1 - _REPEATED_EVIDENCE) * np.exp(-direct / _LITTLE_EVIDENCE)
     return np.where(is_chained & (weight < SURE), discount, 1)
 
 

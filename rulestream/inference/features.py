@@ -47,6 +47,10 @@ class Features(NamedTuple):
     def joined(cls, *parts: "Features") -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def followed_by(self, other: "Features", candidates: int) -> "Features":
+        """With the features of further candidates, which are numbered after its own so many."""
+        return Features.joined(self, other._replace(candidate=other.candidate + candidates))
+
 
 def general_number(keys: Ints) -> Ints:
     """For each key, a number that its feature has for every predicate, or NONE if it names a predicate or a type."""

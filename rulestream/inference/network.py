@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from rulestream.inference.context import Context, chain_discounts
+from rulestream.inference.context import SURE, Context, chain_discounts
 from rulestream.inference.program import Program
 from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.relational.facts import Graph
+from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import ranks, run_starts
 from rulestream.rules.relational.matching import MOST_GROUNDINGS
 from rulestream.rules.relational.rules import HornRules
@@ -16,6 +16,7 @@ from rulestream.rules.relational.rules import HornRules
 # A document with more inferred facts than this passes only the likely ones on to the next round.
 MAX_UNPRUNED_FACTS = 60
 MIN_PREMISE_PROBABILITY = 0.1
+_PREMISES_PER_STATED_FACT = 3
 
 
 def noisy_or(group: Ints, chances: Floats, groups: int) -> Floats:
@@ -69,6 +70,13 @@ class Network:
     @cached_property
     def first_of_choice(self) -> Ints:
         return np.flatnonzero(run_starts(self.choice))
+
+    @property
+    def sure_groundings(self) -> Ints:
+        """A grounding for each unstated fact that a rule with no known exception gives from its path alone."""
+        is_sure = (self.rules.weight >= SURE) & (np.hstack([self.rules.roles, self.rules.links]) == NONE).all(axis=1)
+        sure = np.flatnonzero(is_sure[self.rule] & (self.first_round[self.head] > 0))
+        return sure[run_starts(self.head[sure])]
 
     @property
     def untruncated(self) -> Bools:
@@ -140,5 +148,5 @@ def _worth_feeding(network: Network) -> Bools:
     document, inferred = network.facts.document[network.facts.subject], network.first_round > 0
     probability = np.where(inferred, network.approximate(), 0)
     few = np.bincount(document, inferred)[document] <= MAX_UNPRUNED_FACTS
-    limit = MAX_UNPRUNED_FACTS + 3 * np.bincount(document, ~inferred)[document]
+    limit = MAX_UNPRUNED_FACTS + _PREMISES_PER_STATED_FACT * np.bincount(document, ~inferred)[document]
     return np.asarray(few | ((probability >= MIN_PREMISE_PROBABILITY) & (ranks(document, probability) < limit)))

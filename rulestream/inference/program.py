@@ -8,6 +8,7 @@ from rulestream.errors import UsageError
 from rulestream.inference.context import Context
 from rulestream.inference.features import Effects
 from rulestream.inference.scores import Bin
+from rulestream.ontology.constraints import Constraints
 from rulestream.rules.relational.matching import Matcher
 from rulestream.rules.relational.rules import Cardinality, HornRules
 
@@ -44,6 +45,11 @@ class Program:
 
     def __post_init__(self) -> None:
         check_depth(self.depth)
+
+    def with_background(self, imported: Context, declared: Constraints) -> Self:
+        """With the context that came with the imported rules, which ProbLog's semantics has no place for."""
+        imported = Context() if self.each_grounding else imported
+        return replace(self, context=self.context.declaring(declared), imported_context=imported.declaring(declared))
 
     def chaining(self) -> Self:
         return replace(self, depth=MAX_DEPTH, learned_depth=self.depth)

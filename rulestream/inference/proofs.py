@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from rulestream.inference.garbling import Garbling
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import Network
 from rulestream.inference.premises import NearMiss, PremiseFinder
-from rulestream.ontology.constraints import ConstraintChecker, Constraints, Violations
+from rulestream.ontology.constraints import Constraint, ConstraintChecker, Constraints, Violations
 from rulestream.rules.arrays import Bools, Index
 from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.paths import Edges
@@ -22,6 +23,7 @@ MOST_REASONS = 3
 NEGLIGIBLE = 0.005
 """A reason is left out if it has less than this share of the strength of the strongest."""
 STRONG = 0.5
+_NOT_MANY_TO_MANY = "several subjects seldom share several objects"
 
 Reason: TypeAlias = dict[str, Any]
 """A `rule`, its `weight`, and the `facts` of its body, of which an inferred one has its own `because`.
@@ -47,10 +49,19 @@ def objections(constraints: Constraints, stated: Graph, violations: Violations) 
     for candidate, number, fact in sorted(rows, key=lambda row: constraints[row[1]].exception_rate):
         if fact not in found[candidate] and len(found[candidate]) < MOST_REASONS:
             broken, facts = constraints[number], [] if fact == NONE else [named_fact(stated, fact)]
-            reason = {"rule": broken.text, "weight": 1 - broken.exception_rate, "facts": facts, "weaker_rules": 0}
-            evidence = {"cases": broken.cases, "exceptions": broken.exceptions, "declared": broken.declared}
-            found[candidate][fact] = reason | {"against": broken.name} | evidence
+            found[candidate][fact] = _breaking(broken, facts)
     return {candidate: list(by_fact.values()) for candidate, by_fact in found.items()}
+
+
+def _breaking(broken: Constraint, facts: list[dict[str, Any]]) -> Reason:
+    reason = objection(broken.name, broken.text, broken.cases, broken.exceptions)
+    return reason | {"weight": 1 - broken.exception_rate, "facts": facts, "declared": broken.declared}
+
+
+def objection(kind: str, text: str, cases: int, exceptions: int) -> Reason:
+    """A reason against a fact: a pattern that it breaks, as so many of these cases do."""
+    reason = {"rule": text, "weight": 1 - exceptions / max(cases, 1), "facts": [], "weaker_rules": 0}
+    return reason | {"against": kind, "cases": cases, "exceptions": exceptions, "declared": False}
 
 
 def missing_premise(rules: HornRules, stated: Graph, near_miss: NearMiss) -> Reason:
@@ -88,15 +99,40 @@ class Prover:
         return reasons + self._objections(fact)
 
     def for_and_against(self, fact: int) -> list[Reason]:
-        """As `because`, and the premise that a stronger rule lacks, if the fact has no strong reason."""
+        """As `because`, with a sure inference that conflicts, and for a weak fact a premise that a rule lacks."""
+        reasons = self.because(fact)
+        if conflict := self._sure_conflicts.get(fact):
+            grounding, constraint = conflict
+            # The inference is shown as it would be without this fact, whose conflict with it lowers its weight.
+            proof = {name: value for name, value in self._reason(grounding).items() if name != "weight_in_context"}
+            inferred = named_fact(self._network.facts, self._network.head.item(grounding))
+            inferred |= {"probability": proof["weight"], "stated": False, "because": [proof]}
+            reasons.append(_breaking(self._constraints[constraint], [inferred]))
         strength = self._network.rules.weight[self._network.rule[self._groundings[fact]]].max(initial=0)
-        return self.because(fact) + (list(islice(self._near_misses(fact, strength), 1)) if strength < STRONG else [])
+        return reasons + (list(islice(self._near_misses(fact, strength), 1)) if strength < STRONG else [])
+
+    @cached_property
+    def _sure_conflicts(self) -> dict[int, tuple[int, int]]:
+        """For some stated facts: a grounding of a sure rule whose head conflicts with it, and the constraint."""
+        sure = self._network.sure_groundings
+        heads = self._network.facts.where(self._network.head[sure])
+        head, constraint, fact = self._checker.violations(heads.subject, heads.predicate, heads.object)
+        return dict(zip(fact.tolist(), zip(sure[head].tolist(), constraint.tolist(), strict=True), strict=True))
 
     def _objections(self, fact: int) -> list[Reason]:
         facts = self._network.facts
         head = facts.where(np.array([fact]))
         violations = self._checker.violations(head.subject, head.predicate, head.object)
-        return objections(self._constraints, facts, violations).get(0, [])
+        reasons, document = objections(self._constraints, facts, violations).get(0, []), facts.document[head.subject[0]]
+        if (garbling := self._garbling).reliability[document] < 1:
+            counts = garbling.facts.item(document), garbling.many_to_many.item(document)
+            reasons.append(objection("garbled document", _NOT_MANY_TO_MANY, *counts))
+        return reasons
+
+    @cached_property
+    def _garbling(self) -> Garbling:
+        learned, imported = self._network.contexts
+        return (learned if learned.seldom_many_to_many else imported).garbling(self._network.facts)
 
     @cached_property
     def _constraints(self) -> Constraints:

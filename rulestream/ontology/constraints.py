@@ -8,7 +8,7 @@ import numpy as np
 
 from rulestream.rules.arrays import Floats, Index, Ints
 from rulestream.rules.relational.facts import NONE, Graph, Schema
-from rulestream.rules.relational.keys import distinct, greatest
+from rulestream.rules.relational.keys import distinct, greatest, signature
 from rulestream.rules.relational.rules import Step, steps_of
 
 LEAST_CASES = 20
@@ -153,6 +153,10 @@ class Constraints:
         return Constraints(tuple(by_meaning.values()))
 
     @property
+    def declared(self) -> "Constraints":
+        return Constraints(tuple(constraint for constraint in self.items if constraint.declared))
+
+    @property
     def exception_rates(self) -> Floats:
         return np.array([constraint.exception_rate for constraint in self.items], float)
 
@@ -194,11 +198,17 @@ class ConstraintChecker:
         keys = self._key(source, step, target)
         order = np.argsort(keys)
         self._keys, self._fact = np.append(keys[order], [np.iinfo(np.int64).max] * 2), np.append(fact[order], NONE)
+        self._signature = np.zeros(len(graph.type), np.int64)
+        np.bitwise_or.at(self._signature, source, signature(step))
+        self._needed = signature(np.where(self._table.kind == TYPE, NONE, self._table.other))
 
     def violations(self, subject: Ints, predicate: Ints, object: Ints) -> Violations:
         """The candidates are numbered as the graph's facts are."""
         edge, row = self._rows.join(np.append(2 * predicate, 2 * predicate + 1))
-        source, target = np.append(subject, object)[edge], np.append(object, subject)[edge]
+        sources = np.append(subject, object)
+        likely = np.flatnonzero(self._needed[row] & (~self._signature[sources])[edge] == 0)  # cheaper than the search
+        edge, row = edge[likely], row[likely]
+        source, target = sources[edge], np.append(object, subject)[edge]
         step, kind, other, constraint = (column[row] for column in self._table)
         # A conflicting fact has a key from `low` up to `high`.
         low = self._key(source, other, np.where(kind == DISJOINT, target, 0))

@@ -1,7 +1,7 @@
 """Documents and verdicts as they travel to a learner, and documents as a graph."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
@@ -31,6 +31,12 @@ class Document(NamedTuple):
     facts: list[Fact]
     reviewed: bool = False
     time: int = NO_TIME
+    aliases: Mapping[str, str] = {}
+    """Once its `sameAs` facts are applied, the name that each merged entity goes by."""
+
+    def renamed(self, fact: Fact) -> Fact:
+        """Another fact about its entities, under the names that they go by."""
+        return self.aliases.get(fact[0], fact[0]), fact[1], self.aliases.get(fact[2], fact[2]), *fact[3:]
 
 
 class Retraction(NamedTuple):

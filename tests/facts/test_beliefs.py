@@ -5,7 +5,9 @@ import json
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from math import prod
+from random import Random
 
 import numpy as np
 import pytest
@@ -14,13 +16,15 @@ from problog.program import PrologString
 
 import rulestream
 from rulestream import FactLearner
+from rulestream.inference.documents.corroboration import Corroboration
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import ground
 from rulestream.inference.scores import average_precision
+from rulestream.models.facts.reviewing import worth_a_verdict
 from rulestream.rules.relational.facts import NONE
 from rulestream.stream.facts import graph_of
 from tests import worlds
-from tests.facts.oracle import document, fact, learned, probabilities
+from tests.facts.oracle import document, fact, learned, probabilities, random_documents
 
 
 def as_documents(parts):
@@ -46,6 +50,11 @@ def test_probabilities_beat_silence_and_claim_no_more_than_is_true(name, least, 
     likely = [(probability, one in true) for one, probability in found.items() if probability >= 0.5]
     claimed, observed = np.mean(likely, axis=0)
     assert observed - 0.2 < claimed < observed + 0.08
+
+
+def test_text_that_lacks_few_plain_facts_is_not_taken_to_lack_many_others():
+    truth, stated = worlds.extracted(worlds.biography, 300, hidden=0.03, seed=7)
+    assert worlds.skill(inferred(learned(as_documents(stated))), truth, stated) > 0.3
 
 
 @pytest.mark.parametrize("name", ["company", "library", "league"])
@@ -185,39 +194,86 @@ def test_true_verdicts_alone_teach_no_weights():
     assert confirmed.rules()["weight"].tolist() == learner.rules()["weight"].tolist()
 
 
-def test_a_garbled_page_does_not_crowd_the_answers(shared):
+def test_a_garbled_page_is_doubted_and_does_not_crowd_the_answers(shared):
     with gzip.open(shared / "data/extracted/kbp.jsonl.gz") as file:
-        learner = learned(map(json.loads, file))
-    assert sum(answer.document == "d182" for answer in learner.query(limit=40)) < 20
+        learner = learned(map(json.loads, file), conjunctions=0)
+    assert "d182" not in learner.query(limit=40)["document"]
     assert max(row["weight"] for row in learner.rules() if row["documents"] == 1) < 0.01
+    doubted = Counter(answer.document for answer in learner.check() if answer.probability < 0.5)
+    assert doubted.pop("d182") == 208
+    assert doubted.total() < 10
+    offered = worth_a_verdict([*learner.query(), *learner.check()])[:20]
+    assert 0 < sum(answer.document == "d182" for answer in offered) < len(offered) / 2
+    for [answer] in (ask(document="d182", limit=1, explain=True) for ask in (learner.query, learner.check)):
+        assert "garbled document" in [reason.get("against") for reason in answer.because]
 
 
-def test_an_edited_context_is_refused_with_its_line(cli):
+def test_a_garbled_document_teaches_nothing_but_a_large_family_is_not_one():
+    def page(id, *predicates):
+        return document(id, *(f"s{a} {name} o{b}" for name in predicates for a, b in product(range(4), repeat=2)))
+
+    clean = as_documents(world("library", 0.05)[2]) + [page(f"family{n}", "aunt_of", "sees") for n in range(9)]
+    plain, garbled = (learned(clean + more, conjunctions=0) for more in ([], [page("x", "published_by", "written_in")]))
+    weights = [{row["rule"]: row["weight"] for row in one.rules() if row["weight"]} for one in (plain, garbled)]
+    assert weights[1] == pytest.approx(weights[0], abs=0.02)
+    assert max(garbled.check(document="x")["probability"]) <= 1 / 4
+    assert min(garbled.check(document="family0")["probability"]) > 0.9
+
+
+def test_an_edited_context_is_refused_with_its_line(tmp_path):
     context = {"constraints": [], "penalties": [0.5], "effects": [[], [], [], []], "discounts_chains": True}
+    context["seldom_many_to_many"] = []
     for text in (json.dumps(context), "[1]", "{"):
-        file = cli.write("rules.pl", f"0.5::p(X, Y) :- q(X, Y).\n% context: {text}\n")
-        assert "line 2" in cli("import", "m.db", file, status=3).err.lower()
+        summary = rulestream.open(tmp_path / "m.db").import_rules(f"0.5::p(X, Y) :- q(X, Y).\n% context: {text}\n")
+        assert summary.rejected == 1
+        assert "line 2" in " ".join(summary.notes).lower()
 
 
 def test_a_predicate_with_gaps_of_its_own_is_claimed_more_the_fewer_they_are():
-    def claimed(stated_tenths):
-        whole = ["ann born_in rome", "rome located_in italy", "italy contains rome", "ann citizen_of italy"]
-        learner = learned((document(n, *whole[: 3 + (n % 10 < stated_tenths)]) for n in range(500)), conjunctions=0)
-        return learner.query(document="9", predicate="citizen_of", min_probability=0)[0].probability
+    """These documents are also what a complete world gives, in which so many are no citizens."""
 
-    assert claimed(9) > claimed(8) > 0.1 > claimed(2)
+    def claimed(gaps):
+        whole = ["ann born_in rome", "rome located_in italy", "italy contains rome", "ann citizen_of italy"]
+        learner = learned((document(n, *whole[: 3 + (n % 100 >= gaps)]) for n in range(500)), conjunctions=0)
+        return learner.query(document="0", predicate="citizen_of", min_probability=0)[0].probability
+
+    assert claimed(5) > 0.8 > claimed(10) > 0.5 > claimed(20) > 0.1 > claimed(50)
 
 
 def trips(*last):
-    whole = ["trip picked_up_in zone", "zone located_in city", "trip starts_in city", "trip paid_by card"]
-    return [*(document(n, *(text for k, text in enumerate(whole) if (n + k) % 10)) for n in range(400)), *last]
+    """Zone n lies in city n % 3. A tenth of the facts are left out."""
+    random = Random(0)
+    for number in range(600):
+        zone, payment = random.randrange(12), random.choice(["card", "cash"])
+        whole = [f"t{number} picked_up_in zone{zone}", f"zone{zone} located_in city{zone % 3}"]
+        whole += [f"t{number} starts_in city{zone % 3}", f"t{number} paid_by {payment}"]
+        yield document(number, *(text for text in whole if random.random() > 0.1))
+    yield from last
 
 
-def test_a_lone_error_that_replaces_a_fact_in_a_clean_stream_comes_first():
-    wrong = document("wrong", "trip picked_up_in zone", "zone located_in city", "trip starts_in elsewhere")
-    checked = learned(trips(wrong), conjunctions=0).check(limit=1)
-    assert checked[0][:4] == ("wrong", "trip", "starts_in", "elsewhere")
-    assert checked[0].probability < 0.99
+def test_errors_that_replace_a_fact_in_a_clean_stream_are_improbable_and_say_why():
+    errors = {
+        ("a starts_in city1", "functional"): ["a picked_up_in zone0", "zone0 located_in city0"],
+        ("zone0 located_in city2", "other documents"): ["b picked_up_in zone0", "b paid_by card"],
+        ("c paid_by city1", "other documents"): ["c picked_up_in zone0", "c starts_in city0"],
+    }
+    learner = learned(trips(*(document(text, text, *rest) for (text, _), rest in errors.items())), conjunctions=0)
+    *doubted, next_one = learner.check(limit=len(errors) + 1, explain=True)
+    against = {(" ".join(answer[1:4]), why.get("against")) for answer in doubted for why in answer.because}
+    assert against >= errors.keys()
+    assert max(answer.probability for answer in doubted) < 0.4 < 0.7 < next_one.probability
+    assert learner.check(document="c paid_by city1", limit=1)[0][:5] in [answer[:5] for answer in doubted]
+
+
+def test_corroboration_counts_the_other_documents():
+    documents = [[(*one.values(),) for one in page["facts"]] for page in random_documents(0, 30)]
+    graph, ids = graph_of([[(*one, None) for one in facts] for facts in documents]), range(len(documents))
+    found = np.transpose(Corroboration(graph, ids).of(graph, ids)).tolist()
+    for own, s, p, o, counts in zip(graph.document[graph.subject], *graph.names(), found, strict=True):
+        others = [facts for number, facts in enumerate(documents) if number != own]
+        held = ([{one[:3], one[:2], (None, *one[1:3]), one[0], one[2]} for one in facts] for facts in others)
+        patterns = Counter(pattern for each in held for pattern in set().union(*each))
+        assert counts == [patterns[pattern] for pattern in ((s, p, o), (s, p), (None, p, o), s, o)]
 
 
 def test_facts_that_break_a_declared_constraint_are_not_both_believed():

@@ -38,7 +38,7 @@ def test_the_extraction_error_comes_first_with_what_speaks_against_it(learned, c
     assert (rows[0]["subject"], rows[0]["predicate"], rows[0]["object"]) == ERROR
     assert [row["probability"] for row in rows] == sorted(row["probability"] for row in rows)
     assert "functional" in [reason.get("against") for reason in rows[0]["because"]]
-    assert json.loads(replies.reply(replies.check, learned.model.path, {"limit": 3}).body) == rows[:3]
+    assert json.loads(replies.reply(replies.check, learned.model, {"limit": 3}).body) == rows[:3]
     assert "against: mother(child 20, mother 20)" in run(capsys, "check", learned.model.path, "--limit", 1)
     assert "└─" in run(capsys, "check", learned.model.path, "--subject", "child 20", "--explain")
     assert "because" not in run(capsys, "check", learned.model.path, "--no-explain")
@@ -49,10 +49,11 @@ def test_given_triples_are_judged_in_their_order(learned, capsys):
     path = learned.write("claims.tsv", "".join("\t".join(triple) + "\n" for triple in triples))
     answers = learned.model.check(path)
     assert [answer[1:4] for answer in answers] == triples
-    assert answers[0].probability > 0.1 > 0.01 > answers[1].probability >= answers[2].probability == 0
+    assert answers[0].probability > (0.1 if learned.is_graph else 0.8)
+    assert 0.01 > answers[1].probability >= answers[2].probability == 0
     assert "no entity 'nobody'" in " ".join(answers.notes)
     body = json.dumps([fact("|".join(triple)) for triple in triples]).encode()
-    served = json.loads(replies.reply(replies.check, learned.model.path, {"body": body}).body)
+    served = json.loads(replies.reply(replies.check, learned.model, {"body": body}).body)
     assert served == list(
         map(json.loads, run(capsys, "check", learned.model.path, path, "--output", "jsonl").splitlines())
     )

@@ -4,13 +4,22 @@ import json
 
 import pytest
 
+import rulestream
 from rulestream.samples.facts import TODAY, news
 from tests.facts.oracle import document, fact, learned, random_documents
 
 
+@pytest.fixture(scope="module")
+def news_model(tmp_path_factory):
+    model = rulestream.open(tmp_path_factory.mktemp("news") / "m.db")
+    model.learn([*news(), TODAY])
+    return model
+
+
 @pytest.fixture
-def model(cli):
-    cli("learn", "m.db", cli.write("news.jsonl", [*news(), TODAY]))
+def model(cli, news_model):
+    news_model.backup(cli.folder / "m.db")
+    cli.write("news.jsonl", [*news(), TODAY])
     return "m.db"
 
 
@@ -61,14 +70,15 @@ def test_rows_docred_and_json_give_the_same_rules(cli):
     labels = [{"h": 0, "r": "capital", "t": 1}, {"h": 1, "r": "country", "t": 0}]
     named = [dict(zip(("subject", "predicate", "object"), triple, strict=True)) for triple in facts]
     files = {
-        "a.jsonl": ([document(n, *named) for n in range(3)], []),
-        "b.csv": ("\r\n".join(["Export", "Story;Subject;Predicate;Object;Confidence", *rows]), ["--key", "story"]),
-        "c.tsv": ("document\tsubject\tpredicate\tobject\n" + "\n".join(r[:-4].replace(";", "\t") for r in rows), []),
-        "d.json": (json.dumps([{"title": f"t{n}", "vertexSet": vertices, "labels": labels} for n in range(3)]), []),
+        "a.jsonl": ([document(n, *named) for n in range(3)], {}),
+        "b.csv": ("\r\n".join(["Export", "Story;Subject;Predicate;Object;Confidence", *rows]), {"key": "story"}),
+        "c.tsv": ("document\tsubject\tpredicate\tobject\n" + "\n".join(r[:-4].replace(";", "\t") for r in rows), {}),
+        "d.json": (json.dumps([{"title": f"t{n}", "vertexSet": vertices, "labels": labels} for n in range(3)]), {}),
     }
     for name, (content, options) in files.items():
-        cli("learn", f"{name}.db", cli.write(name, content), *options)
-        rules = {rule["rule"]: rule["count"] for rule in cli.json("rules", f"{name}.db", "--all")}
+        model = rulestream.open(cli.folder / f"{name}.db")
+        model.learn(cli.folder / cli.write(name, content), **options)
+        rules = {rule["rule"]: rule["count"] for rule in model.rules(all=True)}
         assert rules == {"capital(X, Y) :- country(Y, X)": 3, "country(X, Y) :- capital(Y, X)": 3}
     assert {f["probability"] >= 0.9 for f in cli.json("query", "b.csv.db", "--stated")} == {True}
 
@@ -115,15 +125,16 @@ def test_without_wordnet_it_learns_and_only_its_schemes_are_refused(cli):
 
 
 def test_the_model_keeps_its_labels(cli, wordnet):
-    cli.write("d.jsonl", [document(n, "a P22 b", "b P40 a") for n in range(3)])
-    cli("learn", "m.db", "d.jsonl", "--labels", cli.write("labels.csv", "P22,father\nP40,child\n"))
-    (cli.folder / "labels.csv").unlink()
-    cli("learn", "m.db", "--weights", "wup-max")
-    assert min(rule["weight"] for rule in cli.json("rules", "m.db")) > 0.8
+    model = rulestream.open(cli.folder / "m.db")
+    labels = cli.folder / cli.write("labels.csv", "P22,father\nP40,child\n")
+    model.learn([document(n, "a P22 b", "b P40 a") for n in range(3)], labels=str(labels))
+    labels.unlink()
+    model.learn(weights="wup-max")
+    assert min(model.rules()["weight"]) > 0.8
 
 
 def test_reading_commands_load_no_heavy_library(cli, model):
-    for command in (["rules"], ["query"], ["infer", "news.jsonl"], ["export", "--to", "problog"]):
+    for command in (["rules"], ["query"], ["check"], ["infer", "news.jsonl"], ["export", "--to", "problog"]):
         imports = cli(command[0], model, *command[1:], env={"PYTHONPROFILEIMPORTTIME": "1"}).err
         loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
         assert "numpy" in loaded

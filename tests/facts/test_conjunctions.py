@@ -34,7 +34,7 @@ def test_a_conjunction_tells_apart_what_no_path_can():
     both = "ann founded acme", "ann works_at acme"
     assert leading(without, *both).probability == leading(without, *both, "ann owns yacht").probability
     answer = leading(with_search, *both, "ann owns yacht")
-    assert answer.probability > 2.5 * leading(with_search, *both).probability
+    assert answer.probability > 3 * leading(with_search, *both).probability
     assert answer.because[0]["rule"] == PLANTED
     assert [premise["predicate"] for premise in answer.because[0]["facts"]] == ["founded", "works_at", "owns"]
 

@@ -190,6 +190,9 @@ def test_same_as_merges_entities_until_it_is_refuted(kind):
     facts = [fact("ada|born_in|Town"), fact("Town|owl:sameAs|town ada"), fact("town ada|in|land ada")]
     kind.learn(PEOPLE | {"ada": facts})
     assert list(kind.found(subject="ada")) == [ADA]
+    assert kind.found(subject="Town", stated=True) == kind.found(subject="town ada", stated=True) != {}
+    by_alias, by_name = kind.model.check([("ada", "born_in", "Town"), ("ada", "born_in", "town ada")])
+    assert (by_alias.stated, by_alias.probability) == (True, by_name.probability)
     kind.judge("ada", "Town|owl:sameAs|town ada", False)
     assert not kind.found(subject="ada")
 

@@ -4,30 +4,51 @@ import pytest
 from problog import get_evaluatable
 from problog.program import PrologString
 
+from rulestream import Model
 from rulestream.rules.relational.parsing import parse
 from rulestream.rules.relational.syntax import rule_text
+from tests import worlds
 from tests.facts.oracle import document, random_documents
 
 AWKWARD = ['it\'s, "so"', "Born In(X). % no", "=1+1\\", "stated:a <= b", "esc\x1b[31m\nape"]
 
 
 @pytest.mark.parametrize("syntax", ["problog", "anyburl"])
-def test_rules_exported_then_imported_give_the_same_inferences(cli, syntax):
+def test_rules_exported_then_imported_give_the_same_inferences(tmp_path, syntax):
     documents = list(random_documents(0, 150, predicates="01234"))
     for fact in (fact for one in documents for fact in one["facts"]):
         fact["predicate"] = AWKWARD[int(fact["predicate"])]
         fact |= {end: "O'Type, Inc." for end in ("subject_type", "object_type") if fact[end] == "T"}
-    weights = "fitted" if syntax == "problog" else "confidence"  # AnyBURL's syntax has no place for a context
-    cli("learn", "m.db", cli.write("all.jsonl", documents), "--depth", 2, "--weights", weights)
-    exported = cli("export", "m.db", "--to", syntax).out
+    model, copy = Model(tmp_path / "m.db"), Model(tmp_path / "copy.db")
+    model.learn(documents, depth=2)
+    exported = model.export(syntax)
     assert "\x1b" not in exported
-    cli("import", "copy.db", cli.write("rules.txt", exported), *["--depth", 2] * (syntax == "anyburl"))
-    cli.write("new.jsonl", documents[:10])
-    original = cli.json("infer", "m.db", "new.jsonl", "--min-probability", 0.02)
+    assert not copy.import_rules(exported, **{"depth": 2} if syntax == "anyburl" else {}).rejected
+    original = model.infer(documents[:10], min_probability=0.02)
     assert len(original) > 20
-    assert cli.json("infer", "copy.db", "new.jsonl", "--min-probability", 0.02) == original
+    assert copy.infer(documents[:10], min_probability=0.02) == original
     if syntax == "problog":
         assert get_evaluatable("sdd").create_from(PrologString(f"{exported}0.5::ok. query(ok).")).evaluate()
+
+
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_with_each_grounding_a_fitted_model_gives_problogs_marginals(tmp_path, is_imported):
+    _, stated = worlds.extracted(worlds.league, 40, hidden=0.2)
+    model, settings = Model(tmp_path / "m.db"), {"each_grounding": True, "depth": 100}
+    documents = [document(number, *map(" ".join, part)) for number, part in enumerate(stated)]
+    model.learn(documents, top_per_head=3, **{} if is_imported else settings)
+    exported = model.export("problog")
+    if is_imported:
+        (model := Model(tmp_path / "copy.db")).import_rules(exported, **settings)
+    facts = [("al", "plays_for", "reds"), ("blues", "fields", "al"), ("al", "likes", "bo")]
+    answers = model.infer([document("new", *map(" ".join, facts))], min_probability=0, stated=True)
+    lines = [exported, *(f"{p}({s}, {o})." for s, p, o in facts), *(f"query({p}(_, _))." for _, p, _ in facts)]
+    expected = get_evaluatable("sdd").create_from(PrologString("\n".join(lines))).evaluate()
+    found = {f"{a.predicate}({a.subject},{a.object})": a.probability for a in answers}
+    assert found["plays_for(al,blues)"] > 0.5, "no constraint weighs against it"
+    assert {str(atom): found.get(str(atom), 0) for atom in expected} == pytest.approx(
+        {str(atom): chance for atom, chance in expected.items()}
+    )
 
 
 @pytest.mark.parametrize(

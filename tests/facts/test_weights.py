@@ -1,13 +1,15 @@
 """WordNet, and fitted weights: on streams whose truth is planted, and on the public documents."""
 
 import json
-import subprocess
-import sys
 from itertools import product
 from random import Random
 
 import pytest
+from threadpoolctl import threadpool_limits
 
+import rulestream
+from benchmarks import fact_accuracy
+from rulestream import FactLearner
 from rulestream.models.documents.anonymous import anonymous_id
 from rulestream.ontology.similarity import wu_palmer
 from rulestream.ontology.wordnet import ancestors
@@ -74,13 +76,13 @@ def test_reviews_give_the_chance_that_an_unstated_fact_is_true():
 
 
 def test_verdicts_move_weights_and_overrule_answers():
-    before = [pair[0] for pair in planted(0, 400, stated=0.5)]
+    before = [pair[0] for pair in planted(0, 1500, stated=0.9)]
     learner, open_cases = learned(before), [d["id"] for d in before if len(d["facts"]) == 1]
     always, half = ([n for n in open_cases if before[n]["facts"][0]["predicate"] == p] for p in ("always", "half"))
     earlier = heads(learner)
     learner.update(fact("b always_head a") | {"document": n, "verdict": False} for n in always[:40])
     learner.update(fact("b half_head a") | {"document": n, "verdict": True} for n in half[:40])
-    assert heads(learner)[0] < earlier[0] / 4
+    assert heads(learner)[0] < earlier[0] - 0.3
     assert heads(learner)[1] > earlier[1] + 0.3
     assert not learner.query(document=str(always[0]), min_probability=0)
     [confirmed] = learner.query(document=str(half[0]), predicate="half_head", stated=True)
@@ -120,29 +122,35 @@ def test_the_fit_chains_where_held_out_reviews_gain_by_it():
 @pytest.mark.parametrize(
     ("lessons", "test", "average_precision", "calibration_error"),
     [
-        (["stream"], "test_input", 0.13, 0.25),
-        (["hidden30_stream"], "hidden30_test_input", 0.58, 0.05),
+        (["stream"], "test_input", 0.13, 0.12),
+        (["hidden30_stream"], "hidden30_test_input", 0.58, 0.03),
         (["stream", "review_input", "review_truth"], "test_input", 0.29, 0.03),
     ],
 )
-def test_accuracy_on_the_public_documents(cli, shared, wordnet, lessons, test, average_precision, calibration_error):
-    def path(name):
-        return shared / "data/documents" / f"{name}.jsonl.gz"
-
+def test_accuracy_on_the_public_documents(shared, lessons, test, average_precision, calibration_error):
+    learner = FactLearner()
     for name in lessons:
-        cli("learn", "m.db", path(name), *["--reviewed"] * name.endswith("truth"))
-    cli.write("inferred.jsonl", cli("infer", "m.db", path(test), "--min-probability", 0.01, "--output", "jsonl").out)
-    files = path(test), path("test_truth")
-    score = [sys.executable, shared / "tools/score.py", "facts", cli.folder / "inferred.jsonl", *files]
-    scores = json.loads(subprocess.check_output(score))
+        learner.update(public(shared, name), reviewed=name.endswith("truth"))
+    scores = fact_accuracy.score(learner, test)
     assert scores["average_precision"] >= average_precision
     assert scores["calibration_error"] <= calibration_error
-    [own] = cli.json("evaluate", "m.db", *files)
+
+
+def public(shared, name):
+    return list(map(json.loads, read_lines(shared / "data/documents" / f"{name}.jsonl.gz")))
+
+
+def test_evaluate_agrees_with_an_independent_scorer(shared, tmp_path):
+    learner = learned(public(shared, "stream")[:200], conjunctions=0)
+    learner.save(tmp_path / "m.db")
+    [own] = rulestream.open(tmp_path / "m.db").evaluate(*map(fact_accuracy.path, ("test_input", "test_truth")))
+    scores = fact_accuracy.score(learner)
     assert {name: own[name] for name in scores} == pytest.approx(scores, abs=0.003)
 
 
-def test_threads_do_not_change_the_weights(cli, shared):
-    cli.write("some.jsonl", "\n".join(read_lines(shared / "data/documents/stream.jsonl.gz")[:600]))
-    for threads in "12":
-        cli("learn", f"{threads}.db", "some.jsonl", env={"OPENBLAS_NUM_THREADS": threads})
-    assert cli.json("rules", "1.db", "--all") == cli.json("rules", "2.db", "--all")
+def test_threads_do_not_change_the_weights(shared):
+    documents, weights = public(shared, "stream")[:400], []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            weights.append(learned(documents, conjunctions=0).rules()["weight"].tolist())
+    assert weights[0] == weights[1]

@@ -131,6 +131,8 @@ def test_facts_with_their_proofs_and_calibration(cli, visit):
     head, body = (cells(tab, "rules", side).first.inner_text() for side in ("Then", "If"))
     assert f"{head} :- {body}" == rule["rule"]
     expect(tab.locator("summary").first).to_have_text(fact["subject"] + fact["predicate"] + fact["object"])
+    listed = {row["constraint"] for row in cli.json("rules", "m.db", "--constraints")}
+    assert cells(tab, "constraints", "Constraint").first.inner_text() in listed
     tab.locator("summary").first.click()
     expect(tab.locator(".proof").first).to_contain_text(fact["because"][0]["rule"], use_inner_text=True)
     assert_harmless(tab)

@@ -19,7 +19,9 @@ MOST_CASES = 60_000
 """Past about so many, the false ones are sampled, the least plausible most thinly."""
 _LEAST_SAMPLED = 0.02
 _MOST_FALSE = 0.05
-_LARGE, _MOST_INFLUENCE = 0.9, 2
+"""A rule with a greater share of false cases is not sure."""
+_LARGE_QUANTILE, _MOST_INFLUENCE = 0.9, 2
+"""A document counts for at most so many times the cases of one at this quantile of size."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Cases:
         kept = np.flatnonzero((plausibility > 0) & (np.random.default_rng(0).random(len(share)) < sampled))
         facts = network.facts.where(kept)
         violations = violations_of(program.context.constraints, network.facts, facts)
+        surrounded &= not program.each_grounding
         features = Surroundings(network.facts).features(facts if surrounded else facts.where(kept[:0]))
         return cls(facts.predicate, true[kept], share[kept] / sampled[kept], activation[kept], violations, features)
 
@@ -55,14 +58,13 @@ class Cases:
         return np.asarray((share * ~self.true) @ self.activation > _MOST_FALSE * (share @ self.activation))
 
     def joined(self, other: "Cases") -> "Cases":
-        moved = other.features._replace(candidate=other.features.candidate + len(self.true))
         return Cases(
             np.append(self.predicate, other.predicate),
             np.append(self.true, other.true),
             np.append(self.share, other.share),
             sparse.vstack([self.activation, other.activation], format="csr"),
             sparse.vstack([self.violations, other.violations], format="csr"),
-            Features.joined(self.features, moved),
+            self.features.followed_by(other.features, len(self.true)),
         )
 
 
@@ -70,7 +72,7 @@ def _document_shares(facts: Graph, counted: Bools) -> Floats:
     """For each fact, a share that lets no document count for much more than the large ones usually do."""
     document = facts.document[facts.subject]
     sizes = np.bincount(document, counted)
-    limit = _MOST_INFLUENCE * np.quantile(sizes[sizes > 0], _LARGE) if counted.any() else 1
+    limit = _MOST_INFLUENCE * np.quantile(sizes[sizes > 0], _LARGE_QUANTILE) if counted.any() else 1
     return np.asarray(limit / np.maximum(sizes, limit))[document]
 
 

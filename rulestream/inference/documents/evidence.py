@@ -13,10 +13,10 @@ from rulestream.rules.arrays import Bools, Floats
 from rulestream.rules.relational.facts import Graph
 from rulestream.rules.relational.matching import FIT_GROUNDINGS
 
-_MOST_COMPLETED = 500
+_MOST_COMPLETED, _COMPLETED_SHARE = 500, 0.2
+"""How many reviewed versions give cases of their own, and what each of those cases counts for."""
 _VERDICTS_PER_REVIEW, _HALF_STRENGTH_REVIEWS = 10, 5
 _MOST_TRUE_PER_FALSE = 10
-_COMPLETED_SHARE = 0.2
 
 
 @dataclass(frozen=True)

@@ -14,19 +14,21 @@ from rulestream.inference.documents.errors import with_error_model
 from rulestream.inference.documents.evidence import Evidence
 from rulestream.inference.documents.noisy_or import MAX_UNSURE, fit, greatest_weight
 from rulestream.inference.documents.omissions import Omissions, documents_behind
+from rulestream.inference.garbling import seldom_many_to_many
 from rulestream.inference.network import Network
 from rulestream.inference.program import Program
 from rulestream.inference.scores import binned
 from rulestream.ontology.constraints import Constraints
 from rulestream.rules.arrays import Floats
 from rulestream.rules.relational.facts import Graph
+from rulestream.rules.relational.matching import counted_in
+from rulestream.rules.relational.rules import HornRules
 
 MIN_CONFIDENCE = 0.003
 MIN_WEIGHT = 0.002
 SURE_WEIGHT = 0.999
-TIMIDITY = 0.4
-"""A stream cannot show what goes without saying, so without reviews a rule gets this share of `implicit_weight`."""
 NEARLY_SURE = 0.2
+"""A weight within this of 1 is drawn towards 1, after a fit to reviews."""
 DEEPEST = 3
 DEPTH_GAIN, PROMISING_GAIN = 1.005, 1.04
 """A round costs time and exactness. It must raise held-out average precision by the first factor to be kept, and by
@@ -46,19 +48,26 @@ class Sample(NamedTuple):
 
 def fitted(start: Program, sample: Sample, reviews: Evidence, depth: int | None) -> Program:
     """`start` has rules weighted by smoothed confidence. Without a `depth`, held-out evidence chooses it."""
-    plausible = (start.rules.weight >= MIN_CONFIDENCE) & ~start.rules.redundant
+    context = Context(discounts_chains=True, seldom_many_to_many=seldom_many_to_many(sample.stream))
+    is_garbled = context.garbling(sample.stream).reliability < 1
+    rules = _without_counts_of(sample.stream.within(is_garbled), start.rules)
+    sample = sample._replace(stream=sample.stream.within(~is_garbled))
+    plausible = (rules.weight >= MIN_CONFIDENCE) & ~rules.redundant
     constraints = Constraints.learn(sample.stream)
-    context = Context(constraints, constraints.exception_rates, discounts_chains=True)
-    counted = replace(start, rules=start.rules[plausible], depth=1, context=context)
+    context = replace(context, constraints=constraints, penalties=constraints.exception_rates)
+    counted = replace(start, rules=rules[plausible], depth=1, context=context)
     network, reviewed = leave_one_out(counted, sample.stream), leave_one_out(counted, sample.reviewed)
     weight, documents = np.zeros(len(plausible)), np.zeros(len(plausible), np.int32)
     documents[plausible], effective = documents_behind([network, reviewed], sample.share)
     counted = replace(counted, rules=replace(counted.rules, documents=effective))
 
     omissions = Omissions.of(counted, network)
+    if start.each_grounding:  # ProbLog's semantics, in which nothing else bears on a weight
+        counted = replace(counted, context=Context())
     program = _from_stream(counted, network, omissions)
     if omissions.are_habitual:
-        share = TIMIDITY + (1 - TIMIDITY) * reviews.strength
+        share = priors.implicit_share(omissions.usual_share, len(rules.schema.predicates))
+        share += (1 - share) * reviews.strength
         program = _with_implicit(program, share * priors.implicit_weight(counted.rules))
     if not depth and reviews.complete.sum() < ENOUGH_REVIEWS:
         # Facts hidden at random say nothing of a habit.
@@ -67,8 +76,18 @@ def fitted(start: Program, sample: Sample, reviews: Evidence, depth: int | None)
     program = _pruned(
         _from_reviews(program, reviews, depth) if reviews.strength else replace(program, depth=depth or 1)
     )
+    if start.each_grounding:
+        program = replace(program, context=Context(constraints, np.ones(len(constraints))))
     weight[plausible] = program.rules.weight
     return with_error_model(replace(program, rules=replace(start.rules, weight=weight, documents=documents)), network)
+
+
+def _without_counts_of(garbled: Graph, rules: HornRules) -> HornRules:
+    """The rules, weighted by smoothed confidence, as if these documents had not come."""
+    if not len(garbled):
+        return rules
+    own = counted_in(garbled, rules)
+    return rules.with_counts((rules.count - own.count).clip(0), (rules.body_count - own.body_count).clip(0))
 
 
 def _from_stream(counted: Program, network: Network, omissions: Omissions) -> Program:
@@ -121,10 +140,11 @@ def _sharpened(program: Program) -> Program:
 
 
 def _deepened(program: Program, held_out: Evidence, refitted: Callable[[Program], Program] | None = None) -> Program:
+    """Weights are fitted again for the second round, which is the first with chains, and then serve any depth."""
     score = held_out.score(_pruned(program))
     for depth in range(2, DEEPEST + 1):
         deeper = replace(program, depth=depth)
-        deeper = refitted(deeper) if refitted else deeper
+        deeper = refitted(deeper) if refitted and program.depth == 1 else deeper
         deeper_score = held_out.score(_pruned(deeper))
         if deeper_score <= PROMISING_GAIN * score:
             return deeper if deeper_score > DEPTH_GAIN * score else program

@@ -23,6 +23,8 @@ LEAK = 1e-4
 """The odds of a fact that no rule gives."""
 MAX_UNSURE = 0.98
 _ONE_DOCUMENT_ODDS = 0.005
+_CURVATURE_PER_CASE = 0.1
+_LEAST_PENALTY = 1e-6
 # The precisions of effects were chosen on generated worlds and on a split of the review files.
 _SHARED_PRECISION, _GENERAL_PRECISION, _PARTICULAR_PRECISION, _PENALTY_PRECISION = 1.0, 10.0, 4.0, 0.5
 
@@ -111,7 +113,7 @@ def fit(program: Program, start: Context, cases: Cases, prior: Prior, stated_odd
         )
         return cases.share @ value, np.concatenate(gradients)
 
-    penalty_prior = prior_of_penalties(logit(start.penalties.clip(1e-6, 1 - 1e-6)))
+    penalty_prior = prior_of_penalties(logit(start.penalties.clip(_LEAST_PENALTY, 1 - _LEAST_PENALTY)))
     prior = prior.joined(prior_of_effects(keys, start.effects.at(keys))).joined(penalty_prior)
     evidence = np.concatenate([true @ matrix for matrix in (cases.activation, features, cases.violations)])
     rule_odds, effects, penalty_odds = np.split(most_probable(prior, evidence, loss), ends)
@@ -142,7 +144,7 @@ class _Hazards:
 def most_probable(prior: Prior, evidence: Floats, loss: Callable[[Floats], tuple[float, Floats]]) -> Floats:
     """The values that best suit both the prior and a negative log-likelihood, which comes with its gradient."""
     # Effects are scaled by their rough curvature, or the common features would slow the search for the rare.
-    scale = 1 / np.sqrt(prior.precision + 0.1 * (evidence @ prior.features**2))
+    scale = 1 / np.sqrt(prior.precision + _CURVATURE_PER_CASE * (evidence @ prior.features**2))
     features, precision = prior.features @ sparse.diags_array(scale), prior.precision * scale**2
 
     def penalised(effects: Floats) -> tuple[float, Floats]:

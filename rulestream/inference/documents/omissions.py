@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import betainc, betaln, xlogy
 
-from rulestream.inference.completeness import missing_shares
+from rulestream.inference.completeness import if_all_true, if_part_true, missing_shares
 from rulestream.inference.documents.cases import activations, violations_of
 from rulestream.inference.network import Network
 from rulestream.inference.program import Program
@@ -20,6 +19,7 @@ _STANDARD_ERRORS = 2
 _LEAST_SURE_DOCUMENTS, _LEAST_SURE_CHANCE = 8, 0.8
 _MOST_MISSES = 60
 """A missing share is only known so well, so a rule is compared with it on no more cases than give this many misses."""
+_EM_ROUNDS, _RULES_PER_SURE_ONE = 20, 10
 _MOSTLY = 0.9
 _MOST_PREDICTABLE = 0.5
 _LEAST_MENTIONED_ONCE = 0.35
@@ -30,6 +30,8 @@ _LEAST_HABITUAL_SHARE = 0.01
 class Omissions:
     stated_odds: Floats
     """For each predicate, the odds that a true fact is stated."""
+    usual_share: float
+    """The share of its true facts that a typical predicate lacks."""
     is_sure: Bools
     """For each rule, whether its head is missing no more often than any true fact is."""
     are_habitual: bool
@@ -54,17 +56,19 @@ class Omissions:
             np.ones(len(candidates)),
         )
         missing = missing_shares(*columns, len(rules.schema.predicates))
-        is_sure = _chance_of_being_sure(rules, missing[rules.head]) >= _LEAST_SURE_CHANCE
+        # Gaps that one predicate alone has may as well be exceptions, so they make no rule sure.
+        usual = np.median(missing).item()
+        is_sure = _chance_of_being_sure(rules, missing.clip(max=usual)[rules.head]) >= _LEAST_SURE_CHANCE
         is_sure &= rules.documents >= _LEAST_SURE_DOCUMENTS
 
         predictable = _surely_true(score[candidates], is_stated[candidates], missing[facts.predicate[candidates]])
         degree = np.bincount(np.append(facts.subject[is_stated], facts.object[is_stated]))
         are_habitual = (
-            np.median(missing) > _LEAST_HABITUAL_SHARE
+            usual > _LEAST_HABITUAL_SHARE
             and predictable < _MOST_PREDICTABLE * is_stated.sum()
             and np.count_nonzero(degree == 1) > _LEAST_MENTIONED_ONCE * np.count_nonzero(degree)
         )
-        return cls((1 - missing) / missing, is_sure, bool(are_habitual))
+        return cls((1 - missing) / missing, usual, is_sure, bool(are_habitual))
 
 
 def _surely_true(score: Floats, is_stated: Bools, missing: Floats) -> int:
@@ -116,10 +120,9 @@ def _chance_of_being_sure(rules: HornRules, missing: Floats) -> Floats:
     count, body_count = independent_counts(rules)
     scale = np.minimum(1, _MOST_MISSES / (body_count * missing))
     hits, misses = scale * count, scale * (body_count - count)
-    if_sure = np.exp(xlogy(hits, 1 - missing) + xlogy(misses, missing) - betaln(hits + 1, misses + 1))
-    if_unsure = betainc(hits + 1, misses + 1, 1 - missing) / (1 - missing) + 1e-300
+    if_sure, if_unsure = if_all_true(hits, misses, missing), if_part_true(hits, misses, missing)
     chance = np.zeros(len(rules))
-    for _ in range(20):
-        proportion = (chance.sum() + 1) / (len(rules) + 10)
+    for _ in range(_EM_ROUNDS):
+        proportion = (chance.sum() + 1) / (len(rules) + _RULES_PER_SURE_ONE)
         chance = proportion * if_sure / (proportion * if_sure + (1 - proportion) * if_unsure)
     return chance

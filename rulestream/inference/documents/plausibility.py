@@ -1,64 +1,91 @@
-"""How likely each stated fact is, as judged by the others of its document."""
+"""How likely each stated fact is, as judged by the others of its document and by other documents."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from rulestream.inference.context import SURE
+from rulestream.inference.documents.corroboration import OtherDocuments
 from rulestream.inference.features import MEASURE, Effects, Features, Surroundings, blocks
 from rulestream.inference.network import Network
 from rulestream.inference.program import Program
 from rulestream.ontology.constraints import ConstraintChecker, Constraints
 from rulestream.rules.arrays import Floats, Ints
-from rulestream.rules.relational.facts import Graph
+from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import distinct, maximum_of
 from rulestream.rules.relational.rules import SMOOTHING
 
 MIN_CONFIDENCE = 0.02
 _LEAST_SUPPORT = 0.01
+_MOST_LOG_ODDS = 20
+_NEAR_CERTAIN = 0.008
+"""The rate of exceptions below which a constraint begins to be strict."""
 
 
 def supported(program: Program) -> Program:
     """The program by which stated facts are judged.
 
-    A fitted weight is small wherever little is missing, so beside a model of errors a rule has its confidence.
+    A fitted weight is small wherever little is missing, so beside a model of errors a rule has its confidence, unless
+    it is sure or imported.
     """
     rules = program.rules
     if program.errors:
         confidence = rules.count / (rules.body_count + SMOOTHING)
-        rules = replace(
-            rules, weight=np.where(rules.imported, rules.weight, confidence * (confidence >= MIN_CONFIDENCE))
-        )
-    return replace(program, rules=rules, depth=1, context=replace(program.context, effects=Effects()))
+        is_kept = rules.imported | (rules.weight >= SURE)
+        rules = replace(rules, weight=np.where(is_kept, rules.weight, confidence * (confidence >= MIN_CONFIDENCE)))
+    context = replace(program.context, penalties=program.context.constraints.exception_rates, effects=Effects())
+    return replace(program, rules=rules, depth=1, context=context)
 
 
-def chances_of_being_right(program: Program, network: Network, stated: Graph) -> Floats:
+def chances_of_being_right(
+    program: Program, network: Network, stated: Graph, elsewhere: Callable[[Graph], OtherDocuments]
+) -> Floats:
     """For each stated fact, from the network that `supported` grounds on them all.
 
     Without a model of errors, it is the chance that the rules give the fact from the others.
     """
-    is_known, errors = stated.known_to(network.facts.schema), program.errors
-    total, known = np.zeros(len(stated)), np.flatnonzero(is_known)
+    known, errors = np.flatnonzero(stated.known_to(network.facts.schema)), program.errors
     if errors is None:
-        total[known] = network.derived(network.facts.confidence)[: len(known)]
-        return total
-    plausibility = Plausibility(program, network)
+        return np.bincount(known, network.derived(network.facts.confidence)[: len(known)], len(stated)).astype(float)
+    plausibility, total = Plausibility(program, network, elsewhere), np.zeros(len(stated))
     for some in blocks(len(known)):
         total[known[some]] = errors.effects.total(plausibility.features(some), len(some))
-    odds = np.exp(total - errors.log_odds)
-    # Of two facts that break a declared constraint together, one at most is right.
-    declared = Constraints(tuple(constraint for constraint in program.context.constraints if constraint.declared))
-    broken = ConstraintChecker(declared, stated).violations(stated.subject, stated.predicate, stated.object)
-    rival_odds = maximum_of(broken.candidate, np.append(odds, np.inf)[broken.fact], len(odds))
-    return np.asarray(odds / (1 + odds + rival_odds))
+    odds = np.exp((total - errors.log_odds).clip(max=_MOST_LOG_ODDS))
+    chance = odds / (1 + odds)
+    chance[known] = _under_constraints(chance[known], network, program.context.constraints)
+    return np.asarray(chance * program.context.garbling(stated).reliability[stated.document[stated.subject]])
+
+
+def _under_constraints(chance: Floats, network: Network, constraints: Constraints) -> Floats:
+    """Each stated fact's chance, given that facts which break a strict constraint together are not all right.
+
+    They may break it by what a sure rule gives from them. The model of errors cannot learn this from a constraint that
+    is hardly ever broken, so a constraint counts as the stricter the fewer its exceptions are.
+    """
+    sure, stated = network.sure_groundings, np.arange(len(chance))
+    premises = np.full((len(network.body), len(stated)), NONE)
+    premises[0] = stated
+    premises = np.hstack([premises, network.body[:, sure]])
+    claims = network.facts.where(np.append(stated, network.head[sure]))
+    checker = ConstraintChecker(constraints, network.facts)
+    claim, constraint, rival = checker.violations(claims.subject, claims.predicate, claims.object)
+
+    members = np.vstack([premises[:, claim], rival])
+    each = np.append(chance, 1)[members]
+    together = each.prod(axis=0)
+    strictness = (1 - (constraints.exception_rates / _NEAR_CERTAIN) ** 2).clip(0)[constraint]
+    loss = strictness * (each - (each - together) / (1 - together))
+    return chance - maximum_of(members[members != NONE], loss[members != NONE], len(chance))
 
 
 class Plausibility:
-    """The features of candidates: their surroundings, the constraints that they break, and what rules say of them."""
+    """The features of candidates: their surroundings, and what constraints, rules and other documents say of them."""
 
-    def __init__(self, program: Program, network: Network) -> None:
-        self._facts, self._checker = network.facts, ConstraintChecker(program.context.constraints, network.facts)
-        self._surroundings = Surroundings(network.facts)
+    def __init__(self, program: Program, network: Network, elsewhere: Callable[[Graph], OtherDocuments]) -> None:
         facts, rules, size = network.facts, network.rules, len(network.facts)
+        self._facts, self._checker = facts, ConstraintChecker(program.context.constraints, facts)
+        self._surroundings, self._elsewhere = Surroundings(facts), elsewhere
         head, rule = network.head[network.first_of_choice], network.rule[network.first_of_choice]
         is_stated = facts.confidence > 0
         # A stated fact is among the examples of its own rules.
@@ -69,14 +96,18 @@ class Plausibility:
         support = np.log1p(hazard / _LEAST_SUPPORT)
         self._measures = [best, -np.log1p(-best), support, np.log1p(hazard), np.log1p(proofs)]
         for end in (facts.subject, facts.object):
+            # A fact's rivals share its predicate and one end. The rules may speak for stated ones, or for others.
             _, slot = distinct(end, facts.predicate)
-            own = np.log1p(hazard) * is_stated
-            rivals = np.bincount(slot, is_stated)[slot] - is_stated
-            self._measures.append((np.bincount(slot, own)[slot] - own) / np.maximum(rivals, 1))
+            rivals, of_stated, of_unstated = (
+                (np.bincount(slot, own)[slot] - own).clip(0)
+                for own in (is_stated, np.log1p(hazard) * is_stated, best**2 * ~is_stated)
+            )
+            self._measures += [of_stated / np.maximum(rivals, 1), of_unstated.clip(max=1)]
 
     def features(self, candidates: Ints) -> Features:
         facts = self._facts.where(candidates)
         violations = self._checker.violations(facts.subject, facts.predicate, facts.object)
         broken = np.bincount(violations.candidate, minlength=len(facts))
         measures = [np.log1p(broken), *(measure[candidates] for measure in self._measures)]
+        measures += self._elsewhere(facts).measures()
         return Features.joined(self._surroundings.features(facts), Features.of_table(facts, MEASURE, measures))

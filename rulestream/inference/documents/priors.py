@@ -28,9 +28,23 @@ _IMPLICIT_EFFECTS = {
     "two steps backwards": -1.5,
     "there and back": -0.8,
 }
+_FULL_MISSING_SHARE, _HALF_VOCABULARY = 0.25, 10
+"""The missing share from which a stream is as gappy as that one, and the predicates that make it half as varied."""
 _FORM_PRECISION = 3.0
 _STREAM_PRECISION, _REVIEW_PRECISION = 1.0, 1.5
-_MAX_CENTRE = 0.9
+_MAX_STREAM_CENTRE = 0.9
+_REVIEW_CENTRES = 1e-4, 0.999
+_FAMILY_PRECISIONS = {
+    "head": 3,
+    "path": 3,
+    "shape": 2,
+    "head and shape": 2,
+    "head and last step": 4,
+    "head and path": 1,
+    "converses": 1,
+    "rule": 1,
+}
+"""Of the effect that the rules of each such family share. They were chosen on a split of the review files."""
 
 
 def _forms(rules: HornRules) -> dict[str, Floats]:
@@ -66,15 +80,21 @@ def implicit_weight(rules: HornRules) -> Floats:
     )
 
 
+def implicit_share(missing_share: float, predicates: int) -> float:
+    """How much of `implicit_weight` to claim without reviews: more, the more a stream is like open-domain text."""
+    return min(missing_share / _FULL_MISSING_SHARE, 1) * predicates / (predicates + _HALF_VOCABULARY)
+
+
 def of_stream(rules: HornRules, stated_odds: Floats) -> Prior:
     """Before a stream is seen: a rule is worth what it would be alone."""
     confidence = _confidence(rules)
-    return _around(rules, (confidence / (1 - confidence) / stated_odds).clip(max=_MAX_CENTRE), _STREAM_PRECISION)
+    alone = confidence / (1 - confidence) / stated_odds
+    return _around(rules, alone.clip(max=_MAX_STREAM_CENTRE), _STREAM_PRECISION)
 
 
 def of_reviews(rules: HornRules, weight: Floats) -> Prior:
     """Before reviews are seen: a rule is worth what the stream alone suggests."""
-    return _around(rules, weight.clip(1e-4, 0.999), _REVIEW_PRECISION)
+    return _around(rules, weight.clip(*_REVIEW_CENTRES), _REVIEW_PRECISION)
 
 
 def _around(rules: HornRules, weight: Floats, precision: float) -> Prior:
@@ -82,19 +102,18 @@ def _around(rules: HornRules, weight: Floats, precision: float) -> Prior:
     head, first, last = rules.head, *rules.steps.T
     shape = [*(_relative(step, head) for step in (first, last)), first // 2 == last // 2]
     converses = [np.where(last == NONE, side, NONE) for side in (*np.sort([head, first // 2], axis=0), first % 2)]
-    # Each family's own precision was chosen on a split of the review files.
-    families: list[tuple[list[Ints], float]] = [
-        ([head], 3),
-        ([first, last], 3),
-        (shape, 2),
-        ([head, *shape], 2),
-        ([head, last], 4),
-        ([head, first, last], 1),
-        (converses, 1),
-        ([np.arange(len(rules))], 1),
-    ]
-    forms = np.column_stack(list(_forms(rules).values()))
-    return Prior.of(logit(weight), forms, _FORM_PRECISION, [(columns, own * precision) for columns, own in families])
+    columns = {
+        "head": [head],
+        "path": [first, last],
+        "shape": shape,
+        "head and shape": [head, *shape],
+        "head and last step": [head, last],
+        "head and path": [head, first, last],
+        "converses": converses,
+        "rule": [np.arange(len(rules))],
+    }
+    families = [(columns[name], own * precision) for name, own in _FAMILY_PRECISIONS.items()]
+    return Prior.of(logit(weight), np.column_stack(list(_forms(rules).values())), _FORM_PRECISION, families)
 
 
 def _relative(step: Ints, head: Ints) -> Ints:

@@ -6,6 +6,9 @@ from rulestream.inference.network import Network
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.relational.keys import distinct
 
+_GROWTH, _MOST_VARIANCE = 5.0, 0.25
+"""How fast a family's variance in a document grows with its facts, up to that of one fact of probability 0.5."""
+
 
 def _variances(network: Network) -> tuple[Ints, Ints, Floats]:
     """A document, a family of rules (a head and a path), and the variance of the facts that it gives there.
@@ -20,7 +23,7 @@ def _variances(network: Network) -> tuple[Ints, Ints, Floats]:
     variance = share * (probability * (1 - probability) * (network.first_round > 0))[head]
     document = facts.document[facts.subject[head]]
     example, group = distinct(document, family[rule])
-    return document[example], family[rule][example], np.minimum(5.0 * np.bincount(group, variance), 0.25)
+    return document[example], family[rule][example], np.minimum(_GROWTH * np.bincount(group, variance), _MOST_VARIANCE)
 
 
 def most_informative(wanted: Network, reviewed: Network, count: int) -> list[tuple[int, float]]:

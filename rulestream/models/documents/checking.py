@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice, product
+from functools import cached_property, partial
+from itertools import chain, islice
 from operator import attrgetter
 from typing import TypeAlias
 
 import numpy as np
 
+from rulestream.inference.documents.corroboration import Corroboration, OtherDocuments
 from rulestream.inference.documents.plausibility import chances_of_being_right, supported
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import ground
@@ -19,12 +20,16 @@ from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.rules.arrays import Floats
 from rulestream.rules.relational.facts import Graph
-from rulestream.stream.facts import Document, Fact, on_entities_of
+from rulestream.stream.facts import Document, Fact, graph_of, on_entities_of
 
 MOST_DOCUMENTS = 100
 """A given fact is judged in no more of the documents that mention both of its entities."""
+DOUBTFUL = 0.9
+"""Below this, an explanation says what other documents have against a stated fact."""
 
 Triple: TypeAlias = tuple[str, str, str]
+Key: TypeAlias = tuple[str, str, str, str]
+"""A document's id and a triple."""
 Claims: TypeAlias = Mapping[str, list[Triple]]
 """Facts to judge, by the id of their document."""
 
@@ -39,8 +44,8 @@ class Checker:
     def check(self, facts: Iterable[Fact] | None, question: Question) -> Answers:
         """Each of these facts in turn or, for None, the stated ones that fit the pattern, the least probable first.
 
-        A stated fact is judged by the others of its document. A given fact is judged in the documents that mention
-        both of its entities, and the likeliest answer stands; with no such document it gets 0. No threshold applies.
+        A stated fact is judged by all the others. A given fact is judged in the documents that mention both
+        of its entities, and the likeliest answer stands; with no such document it gets 0. No threshold applies.
         """
         answers = self._least_likely(question) if facts is None else self._each_of(facts, question)
         if question.explain:  # proofs are dear, so only the answers that are kept get them
@@ -58,7 +63,7 @@ class Checker:
         documents = self.stored.documents(question.document, filter(None, (question.subject, question.object)))
         for batch in self._leaving_one_out(documents):
             probability = self._of_stated(batch)
-            wanted = np.flatnonzero(self.reasoner.fitting(batch.stated, question))
+            wanted = np.flatnonzero(self.reasoner.fitting(batch.stated, question, batch.documents))
             worst = wanted[np.argsort(probability[wanted], kind="stable")[: question.limit]]
             rows = zip(_keys(batch.stated.where(worst), batch.ids), probability[worst].tolist(), strict=True)
             answers.extend(Answer(*key, chance, exact=True, stated=True) for key, chance in rows)
@@ -91,19 +96,22 @@ class Checker:
             places = {key: place for place, key in enumerate(_keys(stated, batch.ids))}
             in_network = np.cumsum(stated.known_to(batch.network.rules.schema)) - 1
             prover = Prover(batch.network, Marginals(batch.network)) if explain else None
-            for id, triple in chain.from_iterable(product([one], claims[one]) for one in batch.ids):
-                if (place := places.get((id, *triple))) is None:
-                    unstated[id].append(triple)
+            ids = batch.ids
+            for key, claim in _claims_in(batch, claims):
+                if (place := places.get(key)) is None:
+                    unstated[key[0]].append(claim)
                     continue
-                is_known = triple[1] in batch.network.rules.schema.predicates
+                is_known = claim[1] in batch.network.rules.schema.predicates
                 because = prover.for_and_against(in_network.item(place)) if prover and is_known else []
-                yield Answer(id, *triple, probability.item(place), True, True, because if explain else None)
+                if explain and probability[place] < DOUBTFUL and self.reasoner.program.errors:
+                    because += islice(self._elsewhere(stated.where(np.array([place])), ids).objections(*key[1:]), 1)
+                yield Answer(key[0], *claim, probability.item(place), True, True, because if explain else None)
         program = self.reasoner.program
         for batch in self.reasoner.batches(self._documents(unstated), self.stored, partial(ground, program)):
             yield from self._inferred(batch, unstated, explain)
 
     def _inferred(self, batch: GroundedBatch, claims: Claims, explain: bool) -> Iterator[Answer]:
-        given = [[(*triple, None, None, None) for triple in claims[id]] for id in batch.ids]
+        given = [[one.renamed((*claim, None, None, None)) for claim in claims[one.id]] for one in batch.documents]
         network = batch.network
         claimed = on_entities_of(batch.stated, given, self.reasoner.ignore_case).renumbered_for(network.facts.schema)
         facts, places = network.facts.including(claimed.subject, claimed.predicate, claimed.object)
@@ -112,9 +120,11 @@ class Checker:
         marginals.make_exact(places)
         probability = np.where(batch.is_denied(facts), 0, marginals.probability.round(12))
         prover = Prover(network, marginals) if explain else None
-        for key, place in zip(_keys(claimed, batch.ids), places.tolist(), strict=True):
-            because = prover.for_and_against(place) if prover else None
-            yield Answer(*key, probability.item(place), marginals.exact.item(place), False, because)
+        place_of = dict(zip(_keys(claimed, batch.ids), places.tolist(), strict=True))
+        for key, claim in _claims_in(batch, claims):
+            if (place := place_of.get(key)) is not None:
+                because = prover.for_and_against(place) if prover else None
+                yield Answer(key[0], *claim, probability.item(place), marginals.exact.item(place), False, because)
 
     def _documents(self, ids: Iterable[str]) -> Iterator[Document]:
         return chain.from_iterable(map(self.stored.documents, ids))
@@ -125,11 +135,28 @@ class Checker:
 
     def _of_stated(self, batch: GroundedBatch) -> Floats:
         """For each stated fact, the chance that it is right. A verdict settles that."""
-        probability = chances_of_being_right(self.reasoner.program, batch.network, batch.stated)
+        elsewhere = partial(self._elsewhere, ids=batch.ids)
+        probability = chances_of_being_right(self.reasoner.program, batch.network, batch.stated, elsewhere)
         probability[batch.is_confirmed(batch.stated)] = 1
         probability[batch.is_denied(batch.stated)] = 0
         return probability.round(12)
 
+    def _elsewhere(self, facts: Graph, ids: list[str]) -> OtherDocuments:
+        return self._corroboration.of(facts, ids)
 
-def _keys(facts: Graph, ids: list[str]) -> Iterator[tuple[str, str, str, str]]:
+    @cached_property
+    def _corroboration(self) -> Corroboration:
+        sample = self.stored.fitting_sample()
+        graph = graph_of([document.facts for document in sample], self.reasoner.ignore_case)
+        return Corroboration(graph, [document.id for document in sample])
+
+
+def _claims_in(batch: GroundedBatch, claims: Claims) -> Iterator[tuple[Key, Triple]]:
+    """Each claim, after its key under the names that its document uses."""
+    for document in batch.documents:
+        for claim in claims[document.id]:
+            yield (document.id, *document.renamed((*claim, None, None, None))[:3]), claim
+
+
+def _keys(facts: Graph, ids: list[str]) -> Iterator[Key]:
     return zip(map(ids.__getitem__, facts.document[facts.subject].tolist()), *facts.names(), strict=True)

@@ -23,6 +23,7 @@ from rulestream.ontology.similarity import Lexicon
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.relational.counts import RuleCounts
 from rulestream.rules.relational.facts import Graph
+from rulestream.rules.relational.matching import counted_in
 from rulestream.rules.relational.rules import HornRules
 from rulestream.stream.facts import (
     Document,
@@ -32,14 +33,12 @@ from rulestream.stream.facts import (
     graph_of,
     on_entities_of,
     reviews_within_budget,
-    within_budget,
 )
 
 if TYPE_CHECKING:
     from rulestream.rules.classification.devices import Device
     from rulestream.rules.classification.tuning import Cell, Resources
 
-SAMPLE_DOCUMENTS = 2000
 MOST_REVIEWS = 2000
 MOST_RULES = 100_000
 
@@ -71,7 +70,7 @@ class DocumentFitter:
         imported: HornRules,
         stored: StoredDocuments,
     ) -> Self:
-        sample = within_budget(stored.sample(SAMPLE_DOCUMENTS)) or within_budget(stored.sample(SAMPLE_DOCUMENTS, True))
+        sample = stored.fitting_sample()
         if settings.weights != "fitted":
             return cls(settings, counts, lexicon, imported, sample, [], [])
         names = NameResolver(counts.schema, settings.ignore_case)
@@ -90,12 +89,8 @@ class DocumentFitter:
         if not settings.depth and self.background.chains(self.imported, given):
             program = program.chaining()
         declared = self.background.ontology.constraints([*schema.predicates, *given.schema.predicates], schema.types)
-        return replace(
-            program,
-            rules=program.rules | with_similarity(given, settings, self.lexicon),
-            context=program.context.declaring(declared),
-            imported_context=self.imported_context.declaring(declared),
-        )
+        program = replace(program, rules=program.rules | with_similarity(given, settings, self.lexicon))
+        return program.with_background(self.imported_context, declared)
 
     def grid(self, resources: "Resources") -> list["Cell"]:
         """The choices of m, beam and length for the search for conjunctions, best first."""
@@ -131,14 +126,12 @@ class DocumentFitter:
         rules = replace(rules, imported=np.ones(len(rules), bool))
         if not (len(rules) and self.sample):
             return rules
-        from rulestream.rules.relational.conjunctions import counted_in  # loads numba
-
         counted = counted_in(self.sample_graph, rules)
         is_sampled = np.full(len(rules), len(self.sample) < self.documents)
         return replace(counted, weight=rules.weight, sampled=is_sampled).with_counts_from(learned)
 
     def _conjunctions(self) -> HornRules:
-        from rulestream.rules.relational.conjunctions import Pairs, counted_in  # loads numba
+        from rulestream.rules.relational.conjunctions import Pairs  # loads numba
 
         found = Pairs(self.sample_graph).search(self.search, self.settings.conjunctions)
         documents = [document.facts for document in self.sample] + [after for *_, after in self.judged if after]

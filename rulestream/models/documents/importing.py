@@ -1,4 +1,4 @@
-"""Reading a program that `export` wrote: its rules, and the comment that holds their context."""
+"""Reading a program that `export` wrote: its rules, and the line that holds their context."""
 
 from typing import Annotated
 
@@ -15,6 +15,7 @@ class _StoredContext(BaseModel, allow_inf_nan=False):
     penalties: list[Annotated[float, Field(ge=0, le=1)]]
     effects: tuple[list[str], list[str], list[Annotated[int, Field(ge=0, lt=2**62)]], list[float]]
     discounts_chains: bool
+    seldom_many_to_many: list[str]
 
 
 def parse_program(text: str) -> Parsed:
@@ -23,8 +24,8 @@ def parse_program(text: str) -> Parsed:
         try:
             parse_context(parsed.context)
         except ValueError:
-            line = text.count("\n", 0, text.index(f"% context: {parsed.context}")) + 1
-            parsed.context, parsed.problems[line] = None, "the context is not as `rulestream export` writes it"
+            parsed.context = None
+            parsed.problems[parsed.context_line] = "the context is not as `rulestream export` writes it"
     return parsed
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from itertools import accumulate, chain, takewhile
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -117,34 +117,38 @@ class _StoredReasoner:
     names: Names
     reasoner: Reasoner
 
+    def __post_init__(self) -> None:
+        self._stored = StoredDocuments(self.store.sql, self.names)
+        self._checker = Checker(self.reasoner, self._stored)
+
     def query(self, question: Question) -> Answers:
         need_records(self.store, "a query")
-        return self.reasoner.query(StoredDocuments(self.store.sql, self.names), self.names.asked(question))
+        return self.reasoner.query(self._stored, self.names.asked(question))
 
     def infer(self, documents: Iterable[Document], question: Question) -> Answers:
         return self.reasoner.infer(documents, self.names.asked(question))
 
     def check(self, facts: Iterable[Fact] | None, question: Question) -> Answers:
         need_records(self.store, "a check")
-        return Checker(self.reasoner, StoredDocuments(self.store.sql, self.names)).check(
-            facts, self.names.asked(question)
-        )
+        return self._checker.check(facts, self.names.asked(question))
 
     def sample(self, question: Question, size: int) -> Answers:
         need_records(self.store, "a review")
-        stored = StoredDocuments(self.store.sql, self.names)
-        return self.reasoner.infer(stored.sample(size), question, stored)
+        return self.reasoner.infer(self._stored.sample(size), question, self._stored)
 
     def misspelt(self, question: Question) -> Iterator[str]:
-        stored, ignore_case = StoredDocuments(self.store.sql, self.names), self.reasoner.ignore_case
+        stored, ignore_case = self._stored, self.reasoner.ignore_case
         question = self.names.asked(question)
         predicates = {*self.reasoner.program.rules.schema.predicates, *state.stated(self.store)}
 
         def spellings(name: str) -> Iterator[str]:
             """How the documents write a name that matches this one in any letter case."""
-            facts = (fact for document in stored.documents(None, [name]) for fact in document.facts if fact[5] != 0)
-            ends, folded = (end for fact in facts for end in (fact[0], fact[2])), clean(name, ignore_case=True)
-            return (clean(end, ignore_case) for end in ends if clean(end, ignore_case=True) == folded)
+            folded = clean(name, ignore_case=True)
+            for document in stored.documents(None, [name]):
+                ends = (end for fact in document.facts if fact[5] != 0 for end in (fact[0], fact[2]))
+                for end in chain(ends, document.aliases):
+                    if clean(end, ignore_case=True) == folded:
+                        yield clean(end, ignore_case)
 
         if question.predicate is not None and clean(question.predicate, ignore_case) not in predicates:
             yield unknown("predicate", question.predicate, nearest(question.predicate, predicates))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import starmap
-from operator import attrgetter
+from operator import attrgetter, eq
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +24,15 @@ _PATHS_PER_BATCH = 1_000_000
 
 
 class GroundedBatch(NamedTuple):
-    ids: list[str]
+    documents: list[Document]
     stated: Graph
     network: Network
     verdicts: dict[bool, Graph]
     """The facts that were called true and false, if there are any."""
+
+    @property
+    def ids(self) -> list[str]:
+        return [document.id for document in self.documents]
 
     def is_confirmed(self, facts: Graph) -> Bools:
         return self._is_called(True, facts)
@@ -70,7 +74,8 @@ class Reasoner:
     def infer_each(self, documents: Iterable[Document], most: int) -> Iterator[tuple[str, Answers]]:
         """Each document's id and its likeliest answers. No more are held than one batch has."""
         question = Question()
-        for ids, _, network, _ in self.batches(documents, None, partial(ground, self.program)):
+        for batch in self.batches(documents, None, partial(ground, self.program)):
+            ids, network = batch.ids, batch.network
             marginals, wanted = Marginals(network), np.flatnonzero(network.first_round > 0)
             probability = _exact_probabilities(marginals, wanted, question)
             wanted = wanted[probability[wanted] >= question.least]
@@ -92,13 +97,13 @@ class Reasoner:
                 if network.truncated.any() and len(batch) > 1:  # no answer may depend on another document
                     waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
                 else:
-                    yield GroundedBatch([document.id for document in batch], graph, network, verdicts)
+                    yield GroundedBatch(batch, graph, network, verdicts)
                 del network
 
     def _with_verdicts(self, batch: list[Document], stored: StoredDocuments | None) -> tuple[Graph, dict[bool, Graph]]:
-        said: dict[tuple[str, bool], list[Fact]] = {}
-        for verdict in stored.verdicts(document.id for document in batch) if stored else ():
-            said.setdefault((verdict.id, verdict.truth), []).append(verdict.fact)
+        said, by_id = dict[tuple[str, bool], list[Fact]](), {document.id: document for document in batch}
+        for verdict in stored.verdicts(by_id) if stored else ():
+            said.setdefault((verdict.id, verdict.truth), []).append(by_id[verdict.id].renamed(verdict.fact))
         for document in batch:
             if denied_facts := denials(document.facts):
                 said.setdefault((document.id, False), []).extend(denied_facts)
@@ -124,7 +129,7 @@ class Reasoner:
         network, ids = batch.network, batch.ids
         facts, marginals, is_stated = network.facts, Marginals(network), network.first_round == 0
 
-        fits = self.fitting(facts, question) & ~batch.is_denied(facts)
+        fits = self.fitting(facts, question, batch.documents) & ~batch.is_denied(facts)
         wanted = np.flatnonzero(fits & (~is_stated | question.stated))
         rounded = _exact_probabilities(marginals, wanted, question)
         probability = rounded[wanted]
@@ -137,15 +142,17 @@ class Reasoner:
             best = best[rounded[best] > answers[-1].probability]
         answers.extend(_answers(network, marginals, rounded, best, ids, question.explain))
 
-    def fitting(self, facts: Graph, question: Question) -> Bools:
+    def fitting(self, facts: Graph, question: Question, documents: list[Document]) -> Bools:
+        """Which facts of these documents fit the pattern. An entity answers to each name that `sameAs` gives it."""
         fits = np.ones(len(facts), bool)
-        for wanted, names, column in (
-            (question.subject, facts.name, facts.subject),
-            (question.predicate, facts.schema.predicates, facts.predicate),
-            (question.object, facts.name, facts.object),
-        ):
+        if question.predicate is not None:
+            fits &= self._named(facts.schema.predicates, question.predicate)[facts.predicate]
+        for wanted, end in ((question.subject, facts.subject), (question.object, facts.object)):
             if wanted is not None:
-                fits &= self._named(names, wanted)[column]
+                wanted = clean(wanted, self.ignore_case)
+                names = [document.aliases.get(wanted, wanted) for document in documents]
+                of_entity = map(names.__getitem__, facts.document.tolist())
+                fits &= np.fromiter(map(eq, facts.name, of_entity), bool, len(facts.name))[end]
         return fits
 
     def _named(self, names: Sequence[str], wanted: str) -> Bools:

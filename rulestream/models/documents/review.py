@@ -18,6 +18,8 @@ from rulestream.rules.relational.matching import FIT_GROUNDINGS
 from rulestream.stream.facts import Document, graph_of, within_budget
 
 CANDIDATES = 5000
+CALIBRATED = 5000
+"""Calibration is scored on so many of the most probable facts."""
 
 
 def worth_reviewing(reasoner: Reasoner, stored: StoredDocuments, count: int | None) -> list[dict[str, Any]]:
@@ -38,7 +40,7 @@ def worth_reviewing(reasoner: Reasoner, stored: StoredDocuments, count: int | No
 
 
 def scores(reasoner: Reasoner, before: Sequence[Document], after: Sequence[Document]) -> dict[str, Any]:
-    """Scores over the documents that are in both versions. Calibration is of the 5,000 most probable facts."""
+    """Scores over the documents that are in both versions."""
     ids = {document.id for document in before} & {document.id for document in after}
     before, after = ([document for document in version if document.id in ids] for version in (before, after))
     missing = set(_named(after, reasoner.ignore_case)) - set(_named(before, reasoner.ignore_case))
@@ -52,7 +54,7 @@ def scores(reasoner: Reasoner, before: Sequence[Document], after: Sequence[Docum
         "average_precision": average_precision(probability, true, len(missing)),
         "precision_at_1000": true[:1000].mean().item() if answers else None,
         "recall": int(true.sum()) / max(len(missing), 1),
-        "calibration_error": calibration_error(probability[:5000], true[:5000]),
+        "calibration_error": calibration_error(probability[:CALIBRATED], true[:CALIBRATED]),
     }
 
 

@@ -12,9 +12,9 @@ import orjson
 
 from rulestream.inference.context import Context
 from rulestream.models.documents.counting import CountingResult
-from rulestream.models.documents.fitting import MOST_REVIEWS, SAMPLE_DOCUMENTS
+from rulestream.models.documents.fitting import MOST_REVIEWS
 from rulestream.models.documents.state import context
-from rulestream.models.documents.store import StoredDocuments
+from rulestream.models.documents.store import SAMPLE_DOCUMENTS, StoredDocuments
 from rulestream.models.documents.writer import DocumentWriter
 from rulestream.models.facts import state
 from rulestream.models.facts.names import Names
@@ -45,7 +45,7 @@ class DocumentShard:
         settings = Settings.stored(store).input
         stored = StoredDocuments(store.sql, Names.of(store.get("aliases"), bool(settings.ignore_case)))
         every = (document for reviewed in (False, True) for document in stored.sample(2**62, reviewed))
-        self._documents = [(id, orjson.dumps(facts), reviewed, time) for id, facts, reviewed, time in every]
+        self._documents = [(one.id, orjson.dumps(one.facts), one.reviewed, one.time) for one in every]
         """In the order in which a sample takes them, with their facts as JSON, which is far smaller."""
         reviews = list(stored.judged(MOST_REVIEWS))
         self._judged: list[Change] = [Document(id, before) for id, before, _ in reviews]

@@ -7,7 +7,6 @@ from rulestream.inference.context import Context
 from rulestream.inference.features import Effects
 from rulestream.inference.program import ErrorModel, Program
 from rulestream.models.facts import state
-from rulestream.ontology.constraints import Constraints
 from rulestream.storage.store import Store
 
 
@@ -26,10 +25,6 @@ def context(store: Store, name: Literal["context", "imported_context"]) -> Conte
 
 def program(store: Store) -> Program:
     learned, errors = context(store, "context"), store.get("errors")
-    declared = Constraints(tuple(constraint for constraint in learned.constraints if constraint.declared))
-    return replace(
-        state.program(store),
-        context=learned,
-        imported_context=context(store, "imported_context").declaring(declared),
-        errors=errors and ErrorModel(Effects.restore(*errors[0]), errors[1]),
-    )
+    errors = errors and ErrorModel(Effects.restore(*errors[0]), errors[1])
+    program = replace(state.program(store), context=learned, errors=errors)
+    return program.with_background(context(store, "imported_context"), learned.constraints.declared)

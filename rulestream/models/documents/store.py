@@ -15,7 +15,7 @@ import orjson
 from rulestream.models.documents.anonymous import ANONYMOUS, anonymised, anonymous_id, sample_key
 from rulestream.models.facts.names import Names
 from rulestream.storage.checksums import DamagedError, pack_json, unpack_json, with_checksum
-from rulestream.stream.facts import Document, Fact, ReviewedDocument, Verdict
+from rulestream.stream.facts import Document, Fact, ReviewedDocument, Verdict, within_budget
 from rulestream.stream.values.names import clean
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window
@@ -39,6 +39,7 @@ CREATE INDEX IF NOT EXISTS awaited_by_number ON awaited (number)
 """
 _COLUMNS = "id, lot, time, reviewed, facts"
 _MENTIONS_ANY = "number IN (SELECT document FROM mentions WHERE entity IN (SELECT value FROM json_each(?)))"
+SAMPLE_DOCUMENTS = 2000
 _LONG_BYTES = 100_000
 _NO_LIMIT = 2**62
 
@@ -58,6 +59,10 @@ class StoredDocuments:
         """Very long documents come last, so that they take no other's place."""
         clause = f"WHERE reviewed = ? AND (length(facts) > {_LONG_BYTES}) = ? ORDER BY lot, id"
         return islice(chain.from_iterable(self._documents(clause, reviewed, long) for long in (False, True)), size)
+
+    def fitting_sample(self) -> list[Document]:
+        """The documents that weights are fitted to: unreviewed ones, if there are any."""
+        return within_budget(self.sample(SAMPLE_DOCUMENTS)) or within_budget(self.sample(SAMPLE_DOCUMENTS, True))
 
     def judged(self, size: int) -> Iterator[ReviewedDocument]:
         """Each document that has a review or a verdict. Those that have left the window are anonymised."""

@@ -101,24 +101,20 @@ class Names:
         return self.entity(fact[0]), self.predicate(fact[1]), self.entity(fact[2])
 
     def document(self, document: Document, refuted: Collection[tuple[str, str, str]] = ()) -> Document:
-        facts = self.facts(document.facts, refuted)
-        return document if facts is document.facts else document._replace(facts=facts)
-
-    def facts(self, facts: list[Fact], refuted: Collection[tuple[str, str, str]] = ()) -> list[Fact]:
-        """A document's facts under these names, with refuted ones denied. A `sameAs` holds within its document."""
-        spellings = set(map(itemgetter(1), facts))
+        """The document under these names, with refuted facts denied. A `sameAs` holds within its document."""
+        spellings = set(map(itemgetter(1), document.facts))
         has_same_as = any(map(is_same_as, spellings))
         is_renamed = (self.joins or self._variants) and any(self.predicate(name) != name for name in spellings)
         if not (self.aliases or refuted or has_same_as or is_renamed):
-            return facts
-        facts = [(*self.triple(fact), fact[3], fact[4], fact[5]) for fact in facts]
+            return document
+        facts: list[Fact] = [(*self.triple(fact), fact[3], fact[4], fact[5]) for fact in document.facts]
         facts = [with_confidence(fact, DENIED) if fact[:3] in refuted else fact for fact in facts]
         if not has_same_as:
-            return facts
+            return document._replace(facts=facts)
         links = (fact for fact in facts if is_same_as(fact[1]) and (fact[5] is None or fact[5] >= LEAST_SAME_AS))
         within = Names(self.ignore_case, self.merging([(fact[0], fact[2]) for fact in links]))
-        others = [fact for fact in facts if not is_same_as(fact[1])]
-        return within.facts(others, set(map(within.triple, refuted)))
+        others = document._replace(facts=[fact for fact in facts if not is_same_as(fact[1])], aliases=within.aliases)
+        return within.document(others, set(map(within.triple, refuted)))
 
     def merging(self, pairs: Collection[tuple[str, str]]) -> dict[str, str]:
         """The further aliases that `sameAs` facts give. A name that the user chose is kept."""

@@ -29,7 +29,7 @@ from rulestream.report.parts import Figures
 from rulestream.rules.arrays import Bools
 from rulestream.rules.measures import at_least
 from rulestream.rules.relational.rules import HornRules
-from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
+from rulestream.rules.relational.syntax import anyburl_lines, context_line, problog_lines
 from rulestream.rules.suggestions import nearest
 from rulestream.stream.base import Format
 from rulestream.stream.facts import Document, Fact, Retraction, Verdict
@@ -273,23 +273,27 @@ class FactReader(KindReader):
         rules = [used.rule(row) for row in np.argsort(-used.weight, kind="stable")]
         lines = problog_lines(rules, program.depth, program.cardinality) if to == "problog" else anyburl_lines(rules)
         context = program.imported_context if used.imported.all() else program.context
-        if to == "problog" and not context.is_empty:
-            lines = chain(lines, [f"% context: {json.dumps(context.stored())}"])
+        if not context.is_empty:
+            lines = chain(lines, [context_line(json.dumps(context.stored()), to)])
         notes = [] if len(program.rules) else [self._why_no_rules()]
         if to == "anyburl" and program.depth > 1:
             notes.append(f"AnyBURL's syntax has no place for the depth; import these with `depth={program.depth}`.")
         if to == "anyburl" and program.cardinality:
             notes.append("AnyBURL's syntax has no place for the factors of `room`; `to=problog` keeps them.")
         if not context.is_empty:
-            kept = "ProbLog ignores them, but `import` reads them" if to == "problog" else "`to=problog` keeps them"
-            notes.append(f"The model's probabilities also rest on constraints and context; {kept}.")
+            notes.append(
+                "The model's probabilities also rest on constraints and context, which only `rulestream import` reads. "
+                "With `each_grounding` they rest on the rules alone, as in ProbLog."
+            )
         return Text("".join(f"{line}\n" for line in lines), notes)
 
     def figures(self, **options: Any) -> Figures:
         if options:
             raise UsageError("the options that choose rules apply to association rules, not to a facts model")
         unit = "Documents" if self.record == "document" else "Records"
-        return report.figures(self.store, unit, self.labels, lambda question: self.reasoner().query(question))
+        return report.figures(
+            self.store, unit, self.labels, self.constraints(), lambda question: self.reasoner().query(question)
+        )
 
     def _format(self, name: str) -> Format[Any]:
         """For records that are not to be learned, and so need neither times nor ids."""

@@ -1,6 +1,6 @@
 // The page of a facts model.
 
-const { rules, inferred, calibration } = data;
+const { rules, constraints, inferred, calibration } = data;
 const atom = ({ subject, predicate, object }) => [
   named(subject, "item"), named(predicate, "item outcome"), named(object, "item"),
 ];
@@ -13,6 +13,7 @@ heading("First-order rules, and the facts that they infer but nobody stated.", {
   "Minimum count": whole(data.min_count),
 });
 showRules();
+showConstraints();
 showInferred();
 showCalibration();
 
@@ -38,6 +39,27 @@ function showRules() {
     ],
   });
   sayLeftOut(parent, rules.rule.length, rules.total, "rule", "strongest", command("rules", "--all --limit 0"));
+}
+
+function showConstraints() {
+  if (!constraints.total) return;
+  const parent = section("constraints", "Constraints",
+    "What the facts never do, or hardly ever. A fact that would break one is less probable.");
+  const text = (row) => constraints.constraint[row];
+  const kind = (row) => constraints.kind[row] + (constraints.declared[row] ? ", declared" : "");
+  new Table(parent, {
+    size: constraints.constraint.length,
+    noun: "constraint",
+    sortedBy: "Cases",
+    columns: [
+      { label: "Constraint", text, cell: (row) => named(text(row), "clause") },
+      { label: "Kind", text: kind, cell: (row) => named(kind(row), "soft") },
+      numbers("Cases", constraints.cases, whole, { hint: "How many entities or pairs could have broken it" }),
+      numbers("Exceptions", constraints.exceptions, whole, { hint: "How many did" }),
+    ],
+  });
+  sayLeftOut(parent, constraints.constraint.length, constraints.total, "constraint", "first",
+    command("rules", "--constraints --limit 0"));
 }
 
 function showInferred() {

@@ -1,7 +1,7 @@
 """Choosing the facts that are most worth a person's verdict, and giving their reasons in one line."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from rulestream.inference.proofs import Reason
 from rulestream.models.facts.questions import Answer
@@ -13,11 +13,12 @@ LEAST_PROBABILITY = 0.02
 
 
 def worth_a_verdict(answers: Iterable[Answer]) -> list[Answer]:
-    """First those that the model most likely has wrong. Each further fact of a predicate counts for less."""
-    taken, scored = Counter[tuple[str, bool]](), []
+    """First those that the model most likely has wrong. Each further one of a predicate or document counts for less."""
+    taken, scored = Counter[Hashable](), []
     for answer in sorted(filter(_doubt, answers), key=_doubt, reverse=True):
-        taken[group := (answer.predicate, answer.stated)] += 1
-        scored.append((_doubt(answer) / taken[group] ** 0.5, answer))
+        groups = [(answer.predicate, answer.stated), *filter(None, [answer.document])]
+        taken.update(groups)
+        scored.append((_doubt(answer) / max(taken[group] for group in groups) ** 0.5, answer))
     return [answer for _, answer in sorted(scored, key=lambda pair: -pair[0])]
 
 

@@ -1,7 +1,6 @@
 """First-order rules by beam search: a row is a pair of entities, and conditions are its paths, types and roles."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -17,10 +16,9 @@ from rulestream.rules.classification.search import Parameters, cover, fits_of
 from rulestream.rules.classification.tuning import Cell, Resources, tune
 from rulestream.rules.relational.facts import NONE, Graph
 from rulestream.rules.relational.keys import distinct, greatest, run_starts
-from rulestream.rules.relational.matching import FIT_GROUNDINGS, Matcher
 from rulestream.rules.relational.paths import links_in
 from rulestream.rules.relational.roles import Roles
-from rulestream.rules.relational.rules import SMOOTHING, HornRules, Rule, role_of, steps_of
+from rulestream.rules.relational.rules import HornRules, Rule, role_of, steps_of
 
 PATH, ROLE, SUBJECT_TYPE, OBJECT_TYPE = range(4)
 MIN_HITS = 5
@@ -105,15 +103,3 @@ class Pairs:
             return None
         along = types.get(SUBJECT_TYPE), *[None] * (len(paths[0]) - 1), types.get(OBJECT_TYPE)
         return Rule(schema.predicates[head], paths[0], along, roles, links=tuple(paths[1:]))
-
-
-def counted_in(graph: Graph, rules: HornRules) -> HornRules:
-    """The rules with their counts in this graph, weighted by smoothed confidence."""
-    facts = graph.renumbered_for(rules.schema)
-    rule, subject, object, _, truncated = Matcher(rules).match(facts, most=FIT_GROUNDINGS)
-    once, _ = distinct(rule, subject, object)
-    once = once[~truncated[facts.document[subject[once]]]]
-    _, place = facts.including(subject[once], rules.head[rule[once]], object[once])
-    body_count = np.bincount(rule[once], minlength=len(rules))
-    count = np.bincount(rule[once][place < len(facts)], minlength=len(rules))
-    return replace(rules, count=count, body_count=body_count, weight=count / (body_count + SMOOTHING))

@@ -89,7 +89,7 @@ class Graph:
         return np.asarray(other.including(self.subject, self.predicate, self.object)[1] < len(other))
 
     def known_to(self, schema: Schema) -> Bools:
-        """The facts that `under` keeps."""
+        """The facts that `renumbered_for` keeps."""
         return np.asarray(self.schema.numbers_in(schema)[0][self.predicate] != NONE)
 
     def renumbered_for(self, schema: Schema) -> Self:

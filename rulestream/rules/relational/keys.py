@@ -43,6 +43,11 @@ def find(ordered: Ints, wanted: Ints) -> Ints:
     return np.where(ordered[place] == wanted, place, -1)
 
 
+def signature(numbers: Ints) -> Ints:
+    """A bit for each number, which others share, and none for -1. Sets of these rule out matches cheaply."""
+    return np.left_shift(numbers >= 0, numbers % 62, dtype=np.int64)
+
+
 def greatest(values: Ints, least: int, most: int) -> Ints:
     """The places, in order, of at most so many of the values that reach `least`."""
     enough = np.flatnonzero(values >= least)

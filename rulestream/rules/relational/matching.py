@@ -6,7 +6,7 @@ import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Index, Ints
 from rulestream.rules.relational.facts import NONE, Graph
-from rulestream.rules.relational.keys import distinct, find, maximum_of
+from rulestream.rules.relational.keys import distinct, find, maximum_of, signature
 from rulestream.rules.relational.paths import Edges, links_hold
 from rulestream.rules.relational.roles import Roles
 from rulestream.rules.relational.rules import HornRules
@@ -16,6 +16,8 @@ MOST_GROUNDINGS = 1_000_000
 """For each length of rule. Past either, documents are left out; one by itself leaves out its weakest."""
 FIT_GROUNDINGS = 3_000_000
 """A fit grounds its whole sample at once, and does without the documents that are past the limit."""
+_HEAVY_SHARE = 0.05
+"""A document that takes more of a limit than this is the first to be left out."""
 
 
 class Matches(NamedTuple):
@@ -48,6 +50,7 @@ class Matcher:
         self._rules_of = Index(body, len(example))
         self._types, steps, length = rules.types[example], rules.steps[example], rules.length[example]
         self._strength = maximum_of(body, rules.weight, len(example))
+        self._signature = np.bitwise_or.reduce(signature(rules.roles), axis=1)
         self._radix = 2 * len(rules.schema.predicates)
         self._levels = []
         prefix: Ints = np.zeros(len(example), np.int64)
@@ -94,11 +97,13 @@ class Matcher:
                 if (wanted != NONE).any():
                     fits &= (wanted[body] == NONE) | (wanted[body] == graph.type[entity][path])
             path, body = path[fits], body[fits]
-            match, rule = join(self._rules_of, body, paths.entities[0][path], self._strength[body], 2 * most)
-            path = path[match]
-            for role in self.rules.roles.T:
-                fits = roles.hold(role[rule], paths.entities[0][path], paths.entities[-1][path])
-                path, rule = path[fits], rule[fits]
+            start, end = paths.entities[0][path], paths.entities[-1][path]
+            match, rule = join(self._rules_of, body, start, self._strength[body], 2 * most)
+            # Signatures rule out most of the rules with roles, far more cheaply than a search.
+            likely = np.flatnonzero(self._signature[rule] & (~roles.signatures(start, end))[match] == 0)
+            match, rule = match[likely], rule[likely]
+            fits = roles.hold(self.rules.roles[rule], start[match], end[match])
+            path, rule = path[match[fits]], rule[fits]
             if len(path) > most:
                 kept = within(most, np.ones(len(path), np.int8), paths.entities[0][path], self.rules.weight[rule])
                 path, rule = path[kept], rule[kept]
@@ -112,10 +117,22 @@ class Matcher:
         return Matches(rule[linked], subject[linked], object[linked], body[:, linked], truncated)
 
 
+def counted_in(graph: Graph, rules: HornRules) -> HornRules:
+    """The rules with their counts in this graph, weighted by smoothed confidence."""
+    facts = graph.renumbered_for(rules.schema)
+    rule, subject, object, _, truncated = Matcher(rules).match(facts, most=FIT_GROUNDINGS)
+    once, _ = distinct(rule, subject, object)
+    once = once[~truncated[facts.document[subject[once]]]]
+    _, place = facts.including(subject[once], rules.head[rule[once]], object[once])
+    body_count = np.bincount(rule[once], minlength=len(rules))
+    count = np.bincount(rule[once][place < len(facts)], minlength=len(rules))
+    return rules.with_counts(count, body_count)
+
+
 def _within(document: Ints, load: Ints, priority: Floats, most: int) -> Bools:
     """The rows that fit: those of the first documents, with heavy ones last, or else the best of one document."""
     totals = np.bincount(document, load)
-    order = np.argsort(totals > most / 20, kind="stable")
+    order = np.argsort(totals > _HEAVY_SHARE * most, kind="stable")
     order = order[totals[order] > 0]
     if totals[order[0]] <= most:
         return np.asarray(np.isin(document, order[np.cumsum(totals[order]) <= most]) | (load == 0))

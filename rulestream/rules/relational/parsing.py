@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from rulestream.rules.relational.rules import LEVELS, MAX_STEPS, Cardinality, Constants, Role, Rule, Step
 from rulestream.rules.relational.syntax import (
+    ANYBURL_CONTEXT,
     ANYBURL_STATED,
     ANYBURL_TYPE,
     ANYBURL_VARIABLE,
@@ -28,7 +29,7 @@ _ARGUMENT = re.compile(rf"{_QUOTED}|[^,\s][^,]*")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\(.)|'(')")
 _DEPTH = re.compile(r"^% depth: (\d+)\s*$", re.MULTILINE)
 _ROOM = re.compile(r"^% room: (.*)", re.MULTILINE)
-_CONTEXT = re.compile(r"^% context: (.*)", re.MULTILINE)
+_CONTEXT = re.compile(rf"^% context: (.*)|^{re.escape(ANYBURL_CONTEXT)}([^(\n]*)", re.MULTILINE)
 _ANYBURL = re.compile(r"\s*(\d+)\s+(\d+)\s+(\S+)\s+(\S.*?) <=(.*)")
 _ANYBURL_ATOM = re.compile(r"\s*(\S+)\(([^(),]+),([^(),]+)\),?(?:\s+|$)")
 
@@ -42,6 +43,7 @@ class Parsed:
     cardinality: Cardinality = field(default_factory=dict)
     context: str | None = None
     """JSON for what else bears on the weights in documents."""
+    context_line: int = 0
     may_chain: bool = True
     """AnyBURL's rules are for one round, and a file with a depth is for so many."""
 
@@ -51,7 +53,8 @@ def parse(text: str, shared: bool = False) -> Parsed:
     depth, lines = _DEPTH.search(text), text.split("\n")
     parsed = Parsed(depth=int(depth[1]) if depth else None)
     if not shared and (context := _CONTEXT.search(text)):
-        parsed.context = context[1]
+        parsed.context = context[1] or unquote(context[2] or "")
+        parsed.context_line = text.count("\n", 0, context.start()) + 1
     is_anyburl = any(map(_ANYBURL.match, lines[:100]))
     parsed.may_chain = not (is_anyburl or depth)
     for line, clause in enumerate(lines, 1) if is_anyburl else _clauses(text):
@@ -121,7 +124,9 @@ def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(escape[1], 16)) if escape[1] else {"n": "\n", "t": "\t"}.get(escape[2], escape[2] or escape[3])
 
 
-def _from_anyburl(line: str) -> Rule:
+def _from_anyburl(line: str) -> Rule | None:
+    if line.startswith(ANYBURL_CONTEXT):
+        return None
     if not (match := _ANYBURL.fullmatch(line)):
         raise ValueError("it is not two counts, a confidence and a rule")
 

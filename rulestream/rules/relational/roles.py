@@ -7,15 +7,11 @@ import numpy as np
 
 from rulestream.rules.arrays import Bools, Index, Ints
 from rulestream.rules.relational.facts import NONE, Graph
-from rulestream.rules.relational.keys import distinct, find
+from rulestream.rules.relational.keys import distinct, find, signature
 from rulestream.rules.relational.paths import Edges
 
 AS_SUBJECT, AS_OBJECT = 0, 3
 """Added to 4p, the roles p(X, _) and p(_, Y)."""
-
-
-def _bit(step: Ints) -> Ints:
-    return np.left_shift(1, step % 63, dtype=np.int64)
 
 
 class Roles:
@@ -26,7 +22,7 @@ class Roles:
         self._entity, self._step = edges.source[example], edges.step[example]
         self._only_target = np.where(np.bincount(group) == 1, edges.target[example], NONE)
         self._signature = np.zeros(self._entities, np.int64)
-        np.bitwise_or.at(self._signature, self._entity, _bit(self._step))
+        np.bitwise_or.at(self._signature, self._entity, signature(2 * self._step))
 
     def of_pairs(self, start: Ints, end: Ints) -> tuple[Ints, Ints]:
         """Every pair's roles: the pair's place, and the role."""
@@ -43,12 +39,15 @@ class Roles:
         leaving, arriving = (np.bincount(self._entity[self._step % 2 == way], None, self._entities) for way in (0, 1))
         return np.asarray(leaving[start] + arriving[end])
 
-    def hold(self, role: Ints, start: Ints, end: Ints) -> Bools:
-        holds: Bools = role == NONE
-        asked = np.flatnonzero(~holds)
-        role, start, end = role[asked], start[asked], end[asked]
+    def signatures(self, start: Ints, end: Ints) -> Ints:
+        """For each pair, the bits of all the roles that it may have."""
+        return np.asarray(self._signature[start] | (self._signature[end] << 1))
+
+    def hold(self, roles: Ints, start: Ints, end: Ints) -> Bools:
+        """Whether each pair has all of a row of roles, which is padded with NONE."""
+        pair, place = np.nonzero(roles != NONE)
+        role, start, end = roles[pair, place], start[pair], end[pair]
         entity, other = np.where(role % 2, (end, start), (start, end))
-        likely = np.flatnonzero(self._signature[entity] & _bit(role // 2))  # far cheaper than the search
-        row = find(self._entity * self._steps + self._step, entity[likely] * self._steps + role[likely] // 2)
-        holds[asked[likely]] = (row >= 0) & (np.append(self._only_target, NONE)[row] != other[likely])
-        return holds
+        row = find(self._entity * self._steps + self._step, entity * self._steps + role // 2)
+        fails = (row < 0) | (np.append(self._only_target, NONE)[row] == other)
+        return np.asarray(np.bincount(pair[fails], minlength=len(roles)) == 0)

@@ -131,9 +131,7 @@ class HornRules:
     def __or__(self, other: "HornRules") -> "HornRules":
         """The rules of both. Where a rule is in both, the other's weight and counts stand."""
         both, same = self._matched(other)
-        last = np.zeros(same.max(initial=-1) + 1, np.int64)
-        np.maximum.at(last, same, np.arange(len(both)))
-        return both[last]
+        return both[_last_of_each(same)]
 
     def __add__(self, other: "HornRules") -> "HornRules":
         """These rules, and then the others."""
@@ -145,12 +143,14 @@ class HornRules:
         _, same = self._matched(other)
         return np.isin(same[: len(self)], same[len(self) :])
 
+    def with_counts(self, count: Ints, body_count: Ints) -> Self:
+        """The rules with other counts, weighted by smoothed confidence."""
+        return replace(self, count=count, body_count=body_count, weight=count / (body_count + SMOOTHING))
+
     def with_counts_from(self, other: "HornRules") -> Self:
         """Each rule that is also among the others takes its counts from there."""
         both, same = self._matched(other)
-        last = np.zeros(same.max(initial=-1) + 1, np.int64)
-        np.maximum.at(last, same, np.arange(len(both)))
-        found = both[last[same[: len(self)]]]
+        found = both[_last_of_each(same)[same[: len(self)]]]
         return replace(
             self, count=found.count, body_count=found.body_count, sampled=found.sampled, documents=found.documents
         )
@@ -234,6 +234,12 @@ def best_supported(head: Ints, count: Ints, stated: Ints, most: int) -> Ints | s
     if len(head) <= most:
         return slice(None)
     return np.sort(np.argsort((ranks(head, count) + 1) / np.sqrt(stated[head]), kind="stable")[:most])
+
+
+def _last_of_each(group: Ints) -> Ints:
+    last = np.zeros(group.max(initial=-1) + 1, np.int64)
+    np.maximum.at(last, group, np.arange(len(group)))
+    return last
 
 
 def _padded(rows: list[list[int]], least_width: int) -> Ints:

@@ -12,6 +12,7 @@ from rulestream.rules.relational.rules import Cardinality, Rule, Step
 
 ANYBURL_TYPE = "rdf:type"
 ANYBURL_STATED = "stated:"
+ANYBURL_CONTEXT = "0\t0\t0.0\trulestream:context(X,Y) <= "
 ANYBURL_VARIABLE = r"[A-Z]|[VWZ]\d+"
 PROBLOG_STATED = "stated(Fact) :- clause(Fact, Body), Body = true."
 
@@ -90,6 +91,11 @@ def anyburl_lines(rules: Sequence[Rule]) -> Iterator[str]:
     for rule in rules:
         head, *body = map(text, _atoms(rule, _variables(rule, "ABCDEFGHIJKLMNOPQRSTUV"), "W"))
         yield f"{rule.counts[1]}\t{rule.counts[0]}\t{rule.weight!r}\t{head} <= {', '.join(body)}"
+
+
+def context_line(context: str, syntax: str) -> str:
+    """JSON that other tools pass over. AnyBURL has no comments, so there it is the body of a rule that never holds."""
+    return f"{ANYBURL_CONTEXT}{quote(context, safe='')}(X,Y)" if syntax == "anyburl" else f"% context: {context}"
 
 
 def _variables(rule: Rule, letters: str) -> list[str]:
