@@ -5,7 +5,8 @@ as it does any other field, and a field that really has dots in its name is stil
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -27,10 +28,6 @@ _MISSING: Any = object()
 
 def is_path(name: str) -> bool:
     return bool(_PATH.search(name))
-
-
-def has_list(name: str) -> bool:
-    return bool(_EACH.search(name))
 
 
 def root_of(name: str) -> str:
@@ -59,39 +56,43 @@ class Paths:
 
     def rows(self, record: Any) -> list[Any]:
         """The record once for each element of its list, as a flat export of the same data would have it."""
-        found = list(self._walk(record, 0))
-        if not any(found):
-            return [record] if found else []
-        rest = self._other_fields(record)
-        if len(found) * len(rest) > MOST_CELLS:
-            raise ValueError(f"its lists make {len(found) * len(rest):,} cells, and a record may have {MOST_CELLS:,}")
-        return [rest | fields for fields in found]
+        fields, (columns, count) = self._single_fields(record), self._columns(record)
+        if not (fields or columns):
+            return [record]
+        own = record if type(record) is dict else {}
+        if self._lists:  # a list or an object that every row carried would be checked again in each
+            own = {name: value for name, value in own.items() if type(value) not in (list, dict)}
+        if count * len(fields := own | fields) > MOST_CELLS:
+            raise ValueError(f"its lists make {count * len(fields):,} cells, and a record may have {MOST_CELLS:,}")
+        rows = [fields.copy() for _ in range(count)]
+        for name, values in columns.items():
+            for row, value in zip(rows, values, strict=True):
+                row[name] = None if value is _MISSING else value
+        return rows
 
     def with_lists(self, record: Any) -> Any:
         """The record, with a list of values for each path through a list. A null or a missing value is a blank."""
-        found = list(self._walk(record, 0))
-        fields = _values(record, self._ends[0])
-        for name in (name for ends in self._ends[1:] for name in ends):
-            if not found or any(name in row for row in found):
-                fields[name] = ["" if (value := row.get(name)) is None else value for row in found]
+        fields = self._single_fields(record)
+        for name, values in self._columns(record)[0].items():
+            fields[name] = ["" if value is None or value is _MISSING else value for value in values]
         return (record if type(record) is dict else {}) | fields if fields else record
 
-    def _walk(self, value: Any, depth: int) -> Iterator[Fields]:
-        fields = _values(value, self._ends[depth])
-        if depth == len(self._lists) or (elements := _at(value, self._lists[depth])) is _MISSING:
-            yield fields
-            return
-        for element in _elements(elements):
-            for inner in self._walk(element, depth + 1):
-                yield fields | inner
+    def _single_fields(self, record: Any) -> Fields:
+        return {name: found for name, steps in self._ends[0].items() if (found := _at(record, steps)) is not _MISSING}
 
-    def _other_fields(self, record: Any) -> Fields:
-        """A list or an object that every row carried would be checked again in each."""
-        if type(record) is not dict:
-            return {}
-        if not self._lists:
-            return record
-        return {name: value for name, value in record.items() if type(value) not in (list, dict)}
+    def _columns(self, record: Any) -> tuple[dict[str, list[Any]], int]:
+        """The number of innermost elements, and each path's value for each. A path that no element has is left out."""
+        columns, elements = dict[str, list[Any]](), [record]
+        for steps, ends in zip(self._lists, self._ends[1:], strict=True):
+            lists = [_elements(_at(element, steps)) for element in elements]
+            for name, values in columns.items():
+                columns[name] = [value for value, inner in zip(values, lists, strict=True) for _ in inner]
+            elements = lists[0] if len(lists) == 1 else list(chain.from_iterable(lists))
+            for name, end in ends.items():
+                values = _at_each(elements, end)
+                if not values or values[0] is not _MISSING or values.count(_MISSING) < len(values):
+                    columns[name] = values
+        return columns, len(elements)
 
 
 def flattened(record: Fields) -> Fields:
@@ -109,8 +110,13 @@ def _steps(text: str) -> Steps:
     return tuple(int(index) if index else name for index, name in _STEP.findall(text))
 
 
-def _values(value: Any, ends: dict[str, Steps]) -> Fields:
-    return {name: found for name, steps in ends.items() if (found := _at(value, steps)) is not _MISSING}
+def _at_each(values: list[Any], steps: Steps) -> list[Any]:
+    if len(steps) == 1 and type(step := steps[0]) is str:
+        try:
+            return [value[step] for value in values]
+        except (KeyError, TypeError):
+            pass
+    return [_at(value, steps) for value in values]
 
 
 def _at(value: Any, steps: Sequence[str | int]) -> Any:
