@@ -14,7 +14,10 @@ from rulestream.storage.store import Store
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.facts import Retraction
+from rulestream.stream.files.file import File
+from rulestream.stream.formats.detection import detect
 from rulestream.stream.records import Message
+from rulestream.stream.settings import InputSettings
 from rulestream.stream.windows import Window
 
 START = 1_767_225_600_000
@@ -129,6 +132,12 @@ def test_baskets_learn_inserts_and_never_an_update_or_a_delete(flattened):
         messages = [Message(json.dumps(row | {"__op": op}).encode(), None, START) for op in "rcud"]
     decoded = read([*messages, Message(None, b"1")], format="baskets")
     assert (decoded.batch.times.tolist(), decoded.skipped, decoded.unapplied) == ([START] * 2, [2, 3, 4], 2)
+
+
+def test_the_row_in_a_files_envelopes_shows_its_format(cli):
+    payload = json.loads(event("c", None, fact("a", "b")).value)
+    file = File(str(cli.folder / cli.write("dump.jsonl", [{"schema": None, "payload": payload}, payload])))
+    assert detect(file, InputSettings(), None) == "triples"
 
 
 def test_records_that_only_resemble_an_envelope_are_read_as_they_are():

@@ -4,6 +4,8 @@ import json
 import random
 
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import rulestream
@@ -94,4 +96,15 @@ def test_files_and_data_take_paths_and_need_no_format(cli):
     for name, data in {"file": file, "list": list(orders()), "frame": pd.DataFrame(orders())}.items():
         for key in (None, [ID]):
             found = itemsets(f"{name}{bool(key)}", data, item=SKU, key=key)
+            assert [(row["items"], row["count"]) for row in found] == expected
+
+
+@pytest.mark.parametrize("key", [(), ID])
+def test_the_learners_take_paths_in_records_and_in_any_frame(key):
+    table = pa.Table.from_pylist(list(orders()))
+    baskets = [[line["sku"] for line in record["order"]["lines"]] for record in orders()]
+    for learner in (rulestream.AssociationLearner, rulestream.SequenceLearner):
+        expected = [(row["items"], row["count"]) for row in learner(min_count=3).update(baskets).itemsets()]
+        for data in (list(orders()), table, table.to_pandas(), pl.from_arrow(table)):
+            found = learner(min_count=3).update(data, key=key, item=SKU).itemsets()
             assert [(row["items"], row["count"]) for row in found] == expected

@@ -106,5 +106,7 @@ def as_input(data: Any) -> Input:
 
 
 def _plain(value: Any) -> Any:
-    """What orjson cannot write by itself: sets, and the times of data frames."""
+    """What orjson cannot write by itself: sets, and the times and lists of data frames."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
     return sorted(value, key=str) if isinstance(value, set | frozenset) else str(value)

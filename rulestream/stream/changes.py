@@ -51,6 +51,14 @@ def change_event(record: Any, wanted: Collection[str]) -> ChangeEvent | None:
     return ChangeEvent(operation, next(rows), next(rows), _has_values(before), time if type(time) is int else None)
 
 
+def unwrapped(value: Any) -> Any:
+    """The row or record inside any envelope, which is what shows the format of a file."""
+    if type(value) is dict and value.keys() == {"schema", "payload"} and type(value["payload"]) in (dict, list):
+        value = value["payload"]
+    event = change_event(value, ())
+    return next(iter(event.after or event.before), None) if event else value
+
+
 def _has_values(row: Any) -> bool:
     """In place of a value that is withheld, Debezium writes a null, a blank or a zero."""
     return type(row) is dict and sum(map(bool, row.values())) > 1

@@ -1,6 +1,7 @@
 """Whatever a Python user has, as a batch of baskets: lists, a data frame or a sparse matrix."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from rulestream.errors import UsageError
+from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Ints, offsets_of
 from rulestream.stream.batches import Baskets, table_batch, to_milliseconds
+from rulestream.stream.paths import is_path
 from rulestream.stream.rows import column_values
 from rulestream.stream.values.names import Vocabulary, clean, column_name
 from rulestream.stream.values.times import NO_TIME, TimeReader, check_event_time
@@ -26,6 +29,8 @@ def as_baskets(
     item: Column = None,
 ) -> tuple[str, Baskets]:
     """The data's format and batch. `time` is a column's name, or a value a record. Lists go into `vocabulary`."""
+    if item and _has_paths(data, [*key, item, time]):
+        return _from_nested(data, time, key, item)
     if not isinstance(data, list | tuple):
         if hasattr(data, "tocsr") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
             return "baskets", _from_matrix(data, names, time, vocabulary)
@@ -58,6 +63,22 @@ def _from_lists(data: Sequence[Any], times: Ints | None, vocabulary: Vocabulary 
     if odd := set(map(type, data)) & {str, bytes, dict, int, float, type(None)}:
         raise UsageError(f"a basket is a list of items, not a {odd.pop().__name__}; pass a list of such lists")
     return Baskets.of(data, times, vocabulary)
+
+
+def _has_paths(data: Any, names: Sequence[object]) -> bool:
+    columns = {column_name(str(name)) for name in getattr(data, "column_names", getattr(data, "columns", ()))}
+    return any(isinstance(name, str) and is_path(name) and column_name(name) not in columns for name in names)
+
+
+def _from_nested(data: Any, time: Any, key: Sequence[str], item: str) -> tuple[str, Baskets]:
+    """Nested records are read as messages are."""
+    from rulestream.models.inputs import as_input  # loads pydantic
+
+    if not isinstance(time, str | None):
+        raise UsageError("with a path to the items, `time` takes the name or the path of a field")
+    format = Settings(format="long" if key else "baskets", key=list(key) or None, item=item, time=time).new_format()
+    [chunk] = as_input(data).chunks(lambda _: format)
+    return ("long", replace(chunk.batch, whole=True)) if key else ("baskets", chunk.batch)
 
 
 def _from_matrix(data: Any, names: Sequence[object] | None, times: Any, vocabulary: Vocabulary | None) -> Baskets:

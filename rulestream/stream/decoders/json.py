@@ -24,7 +24,8 @@ class JsonDecoder(Decoder):
 
     def is_bare(self, values: Sequence[bytes]) -> bool:
         text = b"".join(values)
-        return not (b'"payload"' in text or b'"op"' in text or b'"__' in text or b"null" in values)
+        has_envelope = b"{" in text and (b'"payload"' in text or b'"op"' in text or b'"__' in text)
+        return not (has_envelope or b"null" in values)
 
 
 JSON = JsonDecoder()

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rulestream.errors import AmbiguousFileError, RulestreamError
+from rulestream.stream.changes import unwrapped
 from rulestream.stream.files.file import File
 from rulestream.stream.formats.basket_layouts import basket_layout
 from rulestream.stream.formats.extractors import holds_facts, names_its_text
@@ -77,7 +78,7 @@ def _guess(file: File, given: InputSettings) -> Guess:
 
 
 def _guess_records(values: Sequence[Any]) -> Guess:
-    if not (records := [value for value in values if isinstance(value, list | tuple | Mapping)]):
+    if not (records := [value for value in map(unwrapped, values) if isinstance(value, list | tuple | Mapping)]):
         return Guess(())
     shape, _ = Counter(map(_shape, records)).most_common(1)[0]
     if all(not isinstance(record, Mapping) and len(record) == len(PARTS) for record in records):
