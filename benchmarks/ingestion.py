@@ -19,7 +19,7 @@ def file_to_rules(path):
     model = path.with_suffix(".db")
     model.unlink(missing_ok=True)
     process(COMMAND, "learn", model, path, "--max-length", 0)
-    return process(COMMAND, "rules", model, "--all", "--output", "jsonl")
+    return process(COMMAND, "rules", model, "--all", "--min-confidence", 0.4, "--output", "jsonl")
 
 
 def main():

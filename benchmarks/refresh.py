@@ -15,34 +15,44 @@ CASES = [
 ]
 
 
-def refresh(learner, baskets):
-    return learner.update(baskets).rules(all=True)
+def every_rule(learner):
+    return learner.rules(all=True, min_confidence=0.4).to_pandas()
+
+
+def first_page(learner):
+    return list(learner.rules().head())
 
 
 def warm_up():
     """Load the kernels."""
     learner, baskets = AssociationLearner(window=5000), load("retail")
     for batch in (baskets[:5000], baskets[5000:5010]):
-        refresh(learner, batch)
+        every_rule(learner.update(batch))
+        first_page(learner)
 
 
-def slide(baskets, window, threshold):
-    """One pass over the stream: the mean time of a step, the most memory in counters, and the learner."""
+def slide(baskets, window, threshold, read):
+    """One pass over the stream: the mean time to update and read, the most memory in counters, and the learner."""
     learner, steps, memory = AssociationLearner(**threshold, max_length=0, window=window), [], 0
-    refresh(learner, baskets[:window])
+    read(learner.update(baskets[:window]))
     for first in range(window, len(baskets) - STEP + 1, STEP):
-        steps.append(timed(refresh, learner, baskets[first : first + STEP])[0])
+        steps.append(timed(lambda batch: read(learner.update(batch)), baskets[first : first + STEP])[0])
         memory = max(memory, learner.baskets.counter.nbytes)
     return mean(steps), memory, learner
 
 
 def main():
     warm_up()
-    header("Stream", "pyfim", "rulestream", "Ratio", "First page", "Counters")
+    header("Stream", "pyfim", "Every rule", "Ratio", "First page", "Ratio", "Counters")
     for name, source, window, threshold in CASES:
         baskets = load(*source)
-        ours, memory, learner = min((slide(baskets, window, threshold) for _ in range(3)), key=itemgetter(0))
-        page, rules = timed(lambda learner=learner: list(learner.rules().head()))[0], learner.rules(all=True)
-        theirs, found = pyfim(baskets[learner.records - window : learner.records], rules.min_count, rules=True)
-        assert abs(found - len(rules)) <= found / 100, "pyfim loses a few rules that lie exactly on the threshold"
-        row(name, ms(theirs), ms(ours), times(theirs / ours), ms(page), f"{memory / 1e6:.0f} MB")
+        (every, memory, learner), (page, *_) = (
+            min((slide(baskets, window, threshold, read) for _ in range(3)), key=itemgetter(0))
+            for read in (every_rule, first_page)
+        )
+        last = baskets[learner.records - window : learner.records]
+        theirs, found = pyfim(last, learner.counts.min_count, rules=True)
+        assert abs(found - len(every_rule(learner))) <= found / 100, "pyfim loses a few rules right on the threshold"
+        row(
+            name, ms(theirs), ms(every), times(theirs / every), ms(page), times(theirs / page), f"{memory / 1e6:.0f} MB"
+        )

@@ -3,7 +3,7 @@
 from itertools import cycle, islice
 from statistics import mean
 
-from benchmarks.refresh import refresh, warm_up
+from benchmarks.refresh import warm_up
 from benchmarks.timing import header, load, pyfim, row, timed, times
 from rulestream import AssociationLearner
 
@@ -17,6 +17,10 @@ CASES = [
 ]
 ITEMSETS_ONLY = "mushroom"  # pyfim takes minutes and gigabytes over its 31 million rules
 SHARES = [0, 0.001, 0.01, 0.03, 0.1, 0.3, 1]
+
+
+def refresh(learner, baskets):
+    return learner.update(baskets).rules(all=True, min_confidence=0.4)
 
 
 def main():

@@ -21,7 +21,7 @@ from tests.daemon import Server
 COMMANDS = """
 learn invoices.db invoices.csv --key InvoiceNo --item StockCode --where Quantity>0 --min-support 0.005
 rules invoices.db
-rules invoices.db --all --output csv
+rules invoices.db --all --min-confidence 0.4 --output csv
 rules invoices.db --negative
 rules invoices.db --top 100 --sort leverage
 itemsets invoices.db --closed

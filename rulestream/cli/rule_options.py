@@ -13,13 +13,15 @@ from rulestream.rules.association.filtering import Flaw
 @dataclass(frozen=True, kw_only=True)
 class RuleOptions:
     all: bool = False
-    """Every rule that meets the thresholds: misleading, redundant and insignificant ones too."""
+    """Every rule that meets the thresholds: with none hidden or folded."""
+    open: list[str] | None = None
+    """List the rules under the rows that hold this item, column or pattern. Repeat it to ask for several together."""
     if_: Annotated[list[str] | None, Parameter(name="--if")] = None
     """An item, column or pattern that must be on the left. Repeat it to ask for several together."""
     then: list[str] | None = None
     """An item, column or pattern that must be on the right. Repeat it to allow several."""
     min_confidence: float | None = None
-    """The least confidence. Default for association rules: 0.4."""
+    """The least confidence. Default: none, or 0.4 for sequences."""
     min_count: int | None = None
     """The fewest records with both sides."""
     min_lift: float | None = None
@@ -37,7 +39,7 @@ class RuleOptions:
     max_then: int | None = None
     """The most items on the right; 0 is no limit. Default: 1."""
     keep: list[Flaw] | None = None
-    """Show one kind of rule that is hidden by default."""
+    """A plain list, which folds nothing and ignores basket size, with this kind of hidden rule too."""
     significance: float | None = None
     """The chance allowed that any rule shown is an accident. Default: 0.05."""
     group: list[str] | None = None

@@ -6,19 +6,26 @@ from functools import cached_property
 from html import escape
 from itertools import islice
 from math import inf
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from rulestream.errors import UsageError
+from rulestream.report import parts
+from rulestream.report.parts import Figures
 from rulestream.rules.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import pandas
 
+    from rulestream.report.document import Plot
+
 Row = dict[str, Any]
 
 CHUNK_ROWS = 20_000
 PAGE_ROWS = 20
+PLOTTED = ("probability", "score", "hit_rate", "weight", "confidence", "count")
 
 
 def json_ready(row: Mapping[str, Any]) -> Row:
@@ -63,6 +70,8 @@ class Table(ABC):
     """The columns that a terminal shows, if not all."""
     durations: Sequence[str] = ()
     """The columns that hold seconds, which a terminal shows in a unit that suits each."""
+    plotted: Sequence[str] = ()
+    """The columns that `plot` draws as bars, if not the first of `PLOTTED` that it has."""
     noun = "row"
     notes: Sequence[str] = ()
     """What was left out, or why nothing was found."""
@@ -90,10 +99,31 @@ class Table(ABC):
         """A table that has these rows of ours, and perhaps others. One of millions finds them without a search."""
         return self
 
+    def folded(self, rows: Sequence[Row]) -> list[Row]:
+        """Those of these rows, and perhaps others, that stand under one of ours, each with that one as `under`."""
+        return []
+
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas
 
         return pandas.DataFrame(list(self.head(None)), columns=None if len(self) else self.columns)
+
+    def plot(self, *columns: str) -> "Plot":
+        """Charts for a notebook: those of the report, or else the first rows as bars of some columns of numbers."""
+        from rulestream.report.document import plot
+
+        return plot(plural(len(self), self.noun), self._bars(columns) if columns else self._figures())
+
+    def _figures(self) -> Figures:
+        return self._bars(self.plotted or [name for name in PLOTTED if name in self.columns][:1])
+
+    def _bars(self, columns: Sequence[str]) -> Figures:
+        rows = list(self.head())
+        numeric = [name for name in self.columns if all(isinstance(row.get(name), Real | None) for row in rows)]
+        if not set(columns := columns or numeric[-1:]) <= set(numeric) or not columns:
+            raise UsageError(f"a plot needs a column of numbers; this table has {', '.join(numeric) or 'none'}")
+        labels = [_label(row, [name for name in self.columns if name not in numeric] or self.columns) for row in rows]
+        return Figures({"labels": labels, "bars": parts.columns(rows, columns)}, [parts.ASSETS / "bars.js"])
 
     def __repr__(self) -> str:
         return "\n".join([f"<{plural(len(self), self.noun)}>", *map(str, self.head(5))])
@@ -182,6 +212,13 @@ class ArrayTable(Table):
         if 0 < count < len(self):
             rows = np.flatnonzero(badness <= np.partition(badness, count - 1)[count - 1])
         return np.asarray(rows[np.lexsort([*reversed(self._tie_breakers(rows)), badness[rows]])[:count]])
+
+
+def _label(row: Row, columns: Sequence[str]) -> str:
+    """What names a row: its rule, its fact, or else the first of these columns."""
+    if "if" in row and "item" not in row:
+        return " → ".join(_cell(row[side]) for side in ("if", "then") if row[side])
+    return atom(row) if "subject" in row else _cell(shown(row, "rule" if "rule" in row else columns[0]))
 
 
 def _cell(value: Any) -> str:

@@ -2,9 +2,11 @@
 
 from base64 import b64encode
 from collections.abc import Mapping
+from dataclasses import dataclass
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
+from os import PathLike
 from pathlib import Path
 from string import Template
 from time import time
@@ -12,16 +14,38 @@ from typing import Any
 
 import orjson
 
-from rulestream.report.parts import Figures
+from rulestream.report.parts import ASSETS, Figures
 from rulestream.stream.values.times import format_time
 
-ASSETS = Path(__file__).with_name("assets")
+PLOT_HEIGHT = 620
+
+
+@dataclass(frozen=True, repr=False)
+class Plot:
+    """A page of charts, which shows itself in a notebook. Like the report, it needs no network."""
+
+    html: str
+
+    def save(self, path: str | PathLike[str]) -> None:
+        Path(path).write_text(self.html, "utf-8")
+
+    def _repr_html_(self) -> str:
+        style = f"width: 100%; height: {PLOT_HEIGHT}px; border: 0"
+        return f'<iframe sandbox="allow-scripts allow-downloads" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+
+
+def plot(title: str, figures: Figures) -> Plot:
+    return Plot(_document({"model": title}, figures))
 
 
 def page(name: str, status: Mapping[str, Any], figures: Figures) -> str:
     # Only these fields: the others, such as the paths of the sources, are not for whoever is sent the page.
     about = {field: status[field] for field in ("window_records", "window", "min_count", "rejected", "pending")}
     about |= {"model": name.encode(errors="replace").decode(), "written": format_time(round(time()) * 1000)}
+    return _document(about, figures)
+
+
+def _document(about: dict[str, Any], figures: Figures) -> str:
     data = orjson.dumps(about | figures.content, option=orjson.OPT_SERIALIZE_NUMPY).decode()
     plotly = files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8")
     scripts = [*(ASSETS / script for script in ("layout.js", "table.js", "charts.js")), *figures.scripts]

@@ -8,6 +8,8 @@ from rulestream.errors import RulestreamError
 
 Content = dict[str, Any]
 
+ASSETS = Path(__file__).with_name("assets")
+
 MOST_RULES = 200_000
 """The rows of one table. Past this, the page keeps the best and says how many it left out."""
 

@@ -79,11 +79,17 @@ class RuleWatch:
         known, strengths = set(strengths), dict(strengths) if is_in_step else {}
         if not is_in_step:  # as after a restore, when the topic has heard what the lost run said
             known |= {key.decode() for key in waiting} | topic.standing(sender)
+        watched = _watched(table, known)
+        gone = [orjson.loads(key) for key in known - watched.keys()]
+        # A rule that still holds, but whose bundle now has another row, has faded only from the view.
+        under = {key: {"under": row["under"]} for key, row in _keyed(table.folded(gone) if gone else [])}
         messages = [
             OutboxMessage(
-                key.encode(), orjson.dumps({"change": change, **json_ready(row), "records": records}), {"model": sender}
+                key.encode(),
+                orjson.dumps({"change": change, **json_ready(row), **under.get(key, {}), "records": records}),
+                {"model": sender},
             )
-            for key, change, row in _changes(strengths, known, _watched(table, known))
+            for key, change, row in _changes(strengths, known, watched)
         ]
         self._announced = Announced(strengths, topic.name, sender)
         if messages or not is_in_step:

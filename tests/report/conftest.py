@@ -18,11 +18,11 @@ def browser():
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Opens a model's report from disk. The test fails if the page logs an error or asks for anything."""
+    """Opens a model's report or some HTML. The test fails if the page logs an error or asks for anything."""
     context, faults = browser.new_context(offline=True), []
 
-    def visit(model="m.db", width=1280):
-        (path := tmp_path / "visited.html").write_text(Model(tmp_path / model).report(), "utf-8")
+    def visit(model="m.db", width=1280, html=None):
+        (path := tmp_path / "visited.html").write_text(html or Model(tmp_path / model).report(), "utf-8")
         tab = context.new_page()
         tab.set_viewport_size({"width": width, "height": 900})
         tab.on("pageerror", faults.append)

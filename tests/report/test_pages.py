@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from rulestream import AssociationLearner
 from rulestream.models.classification.classifier import precision_recall
 from rulestream.report import parts
 from rulestream.samples.facts import news
@@ -32,22 +33,29 @@ def assert_harmless(tab):
 
 
 def test_association_rules_filter_sort_and_drive_the_charts(cli, visit):
-    steady = [["tea", "milk"]] * 4 + [["tea"], ["gin", "lime"], ["gin", "lime"], ["lime"], ["rum"], ["rum"]]
+    steady = [["tea", "milk"]] * 4 + [["tea"], ["steak", "lime"], ["steak", "lime"], ["lime"], ["rum"], ["rum"]]
     cli("learn", "m.db", cli.write("b.jsonl", steady * 30 + [*steady[:-2], ["rum", "cola"], ["rum", "cola"]] * 30))
     rules, tab = cli.json("rules", "m.db"), visit()
     expect(cells(tab, "rules", "If")).to_have_text([rule["if"][0] for rule in rules])
     expect(cells(tab, "rules", "Confidence")).to_have_text([f"{rule['confidence']:.1%}" for rule in rules])
     assert sorted(plotted(tab, "scatter", "y")) == pytest.approx(sorted(rule["confidence"] for rule in rules))
-    expect(cells(tab, "changes", "Change")).to_have_text(["emerged"] * 2)
+    expect(cells(tab, "changes", "Then")).to_have_text([row["then"][0] for row in cli.json("changes", "m.db")])
+    expect(cells(tab, "changes", "Change")).to_have_text(["emerged"])
+    tab.locator("#rules td button").first.click()
+    opened = cli.json("rules", "m.db", "--open", rules[0]["if"][0])
+    expect(cells(tab, "rules", "If")).to_have_text([rule["if"][0] for rule in opened + rules[1:]])
+    tab.locator("#rules td button").first.click()
 
     tab.click("#rules th >> text=Lift")
     expect(cells(tab, "rules", "Lift")).to_have_text([f"{x:.2f}" for x in sorted(r["lift"] for r in rules)[::-1]])
-    tab.get_by_label("Confidence ≥").fill("80")
-    expect(cells(tab, "rules", "If")).to_have_count(sum(rule["confidence"] >= 0.8 for rule in rules))
-    tab.locator("#graph .annotation", has_text="milk").click()
-    expect(tab.locator("#scatter .point")).to_have_count(2)
+    tab.locator("#graph .annotation", has_text=re.compile("^tea$")).click()
+    expect(cells(tab, "rules", "If")).to_have_text(["milk"])  # and not "steak"
+    expect(tab.locator("#scatter .point")).to_have_count(1)
+    tab.click("#rules .chosen")
     tab.select_option("#rules select", "Then")
-    expect(cells(tab, "rules", "If")).to_have_text(["tea"])
+    tab.fill("#rules [type=search]", "milk")
+    expect(cells(tab, "rules", "If")).to_have_text(cli.json("rules", "m.db", "--then", "milk")[0]["if"])
+    tab.get_by_label("Confidence ≥").fill("90")
     tab.fill("#rules [type=search]", "-milk -TEA -lime")
     expect(cells(tab, "rules", "Then")).to_have_text(["rum"])
     tab.fill("#rules [type=search]", "nothing")
@@ -59,14 +67,14 @@ def test_hostile_items_stay_text_on_a_phone(cli, visit):
     cli("learn", name, cli.write("b.jsonl", [[item, f"\x1b[31m{n}\u202e"] for n, item in enumerate(HOSTILE)] * 40))
     tab = visit(name, width=390)
     expect(tab.locator("h1")).to_have_text(name)
-    assert set(cells(tab, "rules", "If").all_inner_texts()) >= {*HOSTILE, r"\u001b[31m0\u202e"}
+    assert set(tab.locator("#rules .item").all_inner_texts()) >= {*HOSTILE, r"\u001b[31m0\u202e"}
     expect(tab.locator("#graph .annotation")).to_have_count(10)
     assert set(tab.locator("#graph .annotation").all_text_contents()) >= set(HOSTILE[1:])
     hover = """(chart, pointNumber) => {
         Plotly.Fx.hover(chart, [{curveNumber: 0, pointNumber}], "xy");
         return new Promise(done => setTimeout(() => done(chart.querySelector(".hovertext").textContent), 100));
     }"""
-    labels = "".join(tab.locator("#scatter .chart").evaluate(hover, point) for point in range(10))
+    labels = "".join(tab.locator("#scatter .chart").evaluate(hover, point) for point in range(5))
     assert all(item in labels for item in HOSTILE)
     assert_harmless(tab)
 
@@ -76,9 +84,10 @@ def test_a_hundred_thousand_rules_and_what_is_left_out(cli, visit, monkeypatch):
     cli("learn", "m.db", cli.write("b.jsonl", groups * 5), "--max-length", 2, "--min-count", 5)
     monkeypatch.setattr(parts, "MOST_RULES", 100_000)
     tab = visit()
-    expect(tab.locator("#rules output")).to_contain_text("12 of 100,000 rules")
+    expect(tab.locator("#rules output")).to_contain_text("12 of 1,000 rules")
     expect(tab.locator("#rules .left-out")).to_contain_text("best of 110,000 rules, and leaves out 10,000")
     tab.fill("#rules [type=search]", "g123-")
+    tab.click("#rules td button")
     expect(tab.locator("#rules output")).to_contain_text("12 of 110 rules")
     tab.click("#rules >> text=Next")
     expect(tab.locator("#rules output")).to_contain_text("24 of 110 rules")
@@ -87,10 +96,23 @@ def test_a_hundred_thousand_rules_and_what_is_left_out(cli, visit, monkeypatch):
 def test_a_model_without_rules_says_why(cli, visit):
     cli("learn", "m.db", cli.write("b.dat", "a b\n"))
     tab = visit()
-    expect(tab.locator("#rules")).to_contain_text("no two items are together in 5 records")
+    expect(tab.locator("#rules")).to_contain_text("no two items together reach the minimum count of 5")
     expect(tab.locator("#changes")).to_contain_text("There is nothing to compare")
     cli("learn", "m.db", "--target", "c")
     expect(visit().locator("#rules")).to_contain_text("no record has c")
+
+
+def test_results_plot_themselves_in_a_notebook(visit):
+    old, new = AssociationLearner().update([HOSTILE[:2], ["tea"]] * 40 + [HOSTILE[:2], ["rum"]] * 40).split()
+
+    def notebook(table):
+        return visit(html=table.plot()._repr_html_()).frame_locator("iframe")
+
+    expect(notebook(new.rules()).locator("#graph .annotation")).to_have_count(2)
+    expect(notebook(new.itemsets(max_size=1)).locator(".ytick").last).to_have_text("rum")
+    bars = notebook(new.changes(old)).locator(".chart")
+    expect(bars.locator(".ytick")).to_have_text(["rum", "tea"])
+    assert bars.evaluate("chart => chart.data.map(({x}) => x)") == [[0, 0.5], [0.5, 0]]
 
 
 def test_class_rules_with_their_curve_and_grid(cli, visit):

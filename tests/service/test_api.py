@@ -44,6 +44,9 @@ def test_a_transactions_model_answers_as_the_commands_do(cli, served):
     narrowed = get("/api/rules", all=True, sort="conviction", limit=3, min_lift=2, **{"if": item})
     expected = cli.json("rules", "shop.db", "--all", "--sort", "conviction", "--min-lift", 2, "--if", item)
     assert (narrowed.json, narrowed.headers["X-Total-Count"]) == (expected[:3], str(len(expected)))
+    assert get("/api/rules", open=item).json == cli.json("rules", "shop.db", "--open", item) != []
+    assert get("/api/itemsets", sort="lift").json == cli.json("itemsets", "shop.db", "--sort", "lift", "--limit", 100)
+    assert get("/api/changes", since=500).headers["X-Total-Count"] == "0"
     assert get("/api/recommend", item=[item]).json == cli.json("recommend", "shop.db", item) != []
 
 

@@ -75,9 +75,9 @@ def test_sending_resumes_once_the_topic_is_mended(broker, start):
 def test_rule_changes_keep_a_copy_of_the_rules_current_across_restarts(cli, broker, start):
     topic, changes, sent = broker.create_topic(), broker.create_topic(), 0
     phases = [
-        ({("a", "b"): 100, ("c",): 100}, {("a", "b"): "emerged", ("b", "a"): "emerged"}),
-        ({("a", "b"): 70, ("a",): 30, ("c",): 100}, {("a", "b"): "shifted", ("b", "a"): "emerged"}),
-        ({("c",): 200}, {("a", "b"): "faded", ("b", "a"): "faded"}),
+        ({("a", "b"): 100, ("c",): 100}, {("a", "b"): "emerged"}),
+        ({("a", "b"): 70, ("a",): 10, ("b",): 20, ("c",): 100}, {("a", "b"): "shifted"}),
+        ({("c",): 200}, {("a", "b"): "faded"}),
     ]
     for baskets, expected in phases:
         broker.produce(topic, [json.dumps(items).encode() for items, count in baskets.items() for _ in range(count)])
@@ -101,7 +101,7 @@ def test_after_a_lost_model_is_restored_the_changes_topic_is_true_again(cli, bro
     run_until(200, *announcing * backup_has_announced)
     cli("backup", "m.db", "copy.db")
     broker.produce(topic, [b'["x", "%b"]' % (b"y" * 20_000), b'["c"]'] * 100)  # so long a key is sent as a digest
-    assert run_until(400, *announcing) == {"xy", "yx"}
+    assert run_until(400, *announcing) == {"xy"}
     broker.produce(topic, [b'["p", "q"]', b'["c"]'] * 100)
     run_until(600, *announcing, model="other.db")
 
@@ -109,7 +109,7 @@ def test_after_a_lost_model_is_restored_the_changes_topic_is_true_again(cli, bro
     cli("restore", "copy.db", "m.db")
     cli("seek", "m.db", "--topic", topic, "--partition", 0, "--offset", 600)
     broker.produce(topic, [b'["a", "b"]'])
-    assert run_until(201, *announcing) == {"ab", "ba", "pq", "qp"}
+    assert run_until(201, *announcing) == {"ab", "pq"}
 
 
 def test_an_announced_rule_keeps_no_name_in_the_model_and_still_fades(cli, broker, start):
@@ -127,7 +127,7 @@ def test_an_announced_rule_keeps_no_name_in_the_model_and_still_fades(cli, broke
     assert b"Bobby" not in run(b"Carol", 600, ())
     assert b"Bobby" not in run(b"Carol", 800, changes)
     run(b"Carol", 1000, another)
-    assert standing(changes) == standing(another) == {"Carol", "tea"}
+    assert standing(changes) == standing(another) == {"Carol"}
 
 
 def test_each_document_gets_its_inferred_facts_and_a_retraction_a_null(cli, broker, start):
@@ -184,18 +184,21 @@ def test_a_rule_that_only_falls_in_rank_has_not_faded(tmp_path, monkeypatch):
         writer.publish()
         watch.poll()
         messages = watch.announcements.pop().messages
-        return {"".join(r["if"] + r["then"]): r["change"] for r in (json.loads(m.value) for m in messages)}
+        return {
+            "".join(r["if"] + r["then"]): r.get("under", r["change"]) for r in (json.loads(m.value) for m in messages)
+        }
 
-    monkeypatch.setattr(rule_watch, "MOST_WATCHED", 2)
+    monkeypatch.setattr(rule_watch, "MOST_WATCHED", 1)
     with Writer(tmp_path / "m.db") as writer:
         writer.start(Settings(format="baskets", window="600"))
         watch = rule_watch.RuleWatch(tmp_path / "m.db", rule_watch.ChangesTopic("changes", "m", replay=list))
         with writer.transaction():
             Outbox(writer.store).create()
-        assert changes(["ab"] * 50 + ["z"] * 150) == {"ab": "emerged", "ba": "emerged"}
-        assert changes(["cd"] * 200 + ["ef"] * 80) == {"cd": "emerged", "dc": "emerged"}
-        assert changes(["a"] * 50) == {"ab": "shifted"}
-        assert changes(["z"] * 120) == {"ab": "faded", "ba": "faded"}
+        assert changes(["ab"] * 50 + ["z"] * 150) == {"ab": "emerged"}
+        assert changes(["cd"] * 200 + ["ef"] * 80) == {"cd": "emerged"}
+        assert changes(["a"] * 20 + ["b"] * 30) == {"ab": "shifted"}
+        assert changes(["c"] * 5) == {"cd": "d → c", "dc": "emerged"}  # it still holds, under another row
+        assert changes(["z"] * 115) == {"ab": "faded"}
 
 
 def test_only_one_connection_ever_writes_the_model(cli, broker, start):

@@ -25,14 +25,14 @@ def test_the_listings_have_their_fields_in_each_output(cli, shop):
     assert listed(cli.json("itemsets", shop)) == count_itemsets(baskets(), 5, 3)
     rules = cli.json("rules", shop, "--measures", "conviction,improvement")
     measures = ["count", "support", "confidence", "lift", "leverage", "importance", "conviction", "improvement"]
-    assert list(rules[0]) == ["if", "then", *measures]
+    assert list(rules[0]) == ["if", "then", *measures, "similar", "also"]
     assert (("tomato sauce",), ("pasta",)) in sides(rules[:4])
     assert [rule["leverage"] for rule in rules] == sorted((rule["leverage"] for rule in rules), reverse=True)
     assert len(list(csv.DictReader(io.StringIO(cli("rules", shop, "--output", "csv").out)))) == len(rules)
     everything, table = cli.json("rules", shop, "--all"), cli("rules", shop)
     assert len(table.out.splitlines()) == 1 + len(rules)
     assert len(cli("rules", shop, "--all").out.splitlines()) == 1 + 20 < len(everything)
-    assert f"Hid {len(everything) - len(rules)} rules" in table.err
+    assert f"Hid {len(everything) - len(rules) - sum(rule['similar'] for rule in rules):,} rules" in table.err
     status = cli.json("status", shop)[0]
     assert status.items() >= {"kind": "transactions", "records": 2000, "window_records": 2000}.items()
     assert status.items() >= {"rejected": 0, "min_count": 5, "tuned": None}.items()
@@ -70,7 +70,7 @@ def test_names_stay_text(cli):
     table = cli("itemsets", "m.db", "--max-size", 1).out
     assert "\x1b" not in table
     assert all(name in table for name in spelt)
-    pmml = ElementTree.fromstring(cli("export", "m.db", "--to", "pmml").out)
+    pmml = ElementTree.fromstring(cli("export", "m.db", "--to", "pmml", "--open", "*").out)
     assert {item.get("value") for item in pmml.findall(".//{*}Item")} == {"=1+1", *spelt}
 
 

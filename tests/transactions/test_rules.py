@@ -61,7 +61,7 @@ def test_significance_and_leverage():
 def test_thresholds_are_met_exactly():
     assert set(listed(learn(repeat("ab", 7, "", 93), min_support=0.07).itemsets())) == {("a",), ("b",), ("a", "b")}
     assert (("a",), ("b",)) in sides(learn(repeat("ab", 2, "a", 3, "c", 44)).rules(all=True, min_confidence=0.4))
-    assert len(learn(repeat("ab", 11, "a", 9, "b", 39, "", 41)).rules(all=True, min_lift=1.1)) == 1
+    assert len(learn(repeat("ab", 11, "a", 9, "b", 39, "", 41)).rules(all=True, min_confidence=0.4, min_lift=1.1)) == 1
 
 
 def test_support_is_of_both_sides():
@@ -146,7 +146,7 @@ def flaw(baskets, left, right, negated, level):
 
 @pytest.mark.parametrize(("max_then", "negative"), [(1, False), (3, False), (1, True)])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_default_view_equals_its_definition(seed, max_then, negative):
+def test_the_plain_list_equals_its_definition(seed, max_then, negative):
     baskets = drifting_baskets(seed, 300, items=6, pace=0.015)
     learner, frequent = learn(baskets, min_count=12, max_length=4), count_itemsets(baskets, 12, 4)
     candidates = {(*split, False) for split in splits(frequent, max_then)}
@@ -169,15 +169,13 @@ def test_the_default_view_equals_its_definition(seed, max_then, negative):
     assert set(flaws.values()) == {None, "misleading", "redundant", "insignificant"}
     assert shown(all=True) == list(flaws)
     assert shown(keep=["insignificant"]) == [rule for rule, found in flaws.items() if found in (None, "insignificant")]
-    assert shown() == [rule for rule, found in flaws.items() if not found]
+    assert shown(keep=["explained"]) == [rule for rule, found in flaws.items() if not found]
 
 
 def test_items_that_never_meet_give_a_negative_rule():
     rules = learn(repeat("c", 50, "p", 50), min_count=5).rules(negative=True)
-    assert [(r["if"], r["then"], r["negated"], r["lift"]) for r in rules] == [
-        (["c"], ["p"], True, 2),
-        (["p"], ["c"], True, 2),
-    ]
+    assert [(r["if"], r["then"], r["negated"], r["lift"]) for r in rules] == [(["c"], ["p"], True, 2)]
+    assert rules[0]["similar"] == 1
 
 
 def test_closed_and_maximal_itemsets():
@@ -222,9 +220,10 @@ def test_an_option_keeps_exactly_the_rules_that_it_names(option, test):
 @pytest.mark.parametrize("sort", ["leverage", "count", "lift"])
 def test_the_top_rules_need_no_support(sort):
     baskets = drifting_baskets(3, 1000)
-    best = list(learn(baskets, min_count=5).rules(sort=sort).head(7))
-    assert len(best) == 7
-    assert list(learn(baskets, min_support=0.5).rules(sort=sort, top=7)) == best
+    for options in ({"keep": "explained", "sort": sort}, {"sort": sort}):
+        best = sides(learn(baskets, min_count=5).rules(**options).head(7))
+        assert len(best) == 7
+        assert sides(learn(baskets, min_support=0.5).rules(**options, top=7)) == best
 
 
 def test_the_order_of_rules_does_not_depend_on_the_order_of_baskets():

@@ -24,11 +24,14 @@ def itemsets(
     max_size: Annotated[Count | None, Parameter(help="The most items.")] = None,
     min_support: Annotated[Proportion | None, Parameter(help="The least share of the window.")] = None,
     max_support: Annotated[Proportion | None, Parameter(help="The greatest share of the window.")] = None,
+    sort: Annotated[
+        str | None, Parameter(help="The order: count, support, size, lift, leverage or all-confidence. Default: count.")
+    ] = None,
     listing: Listing = TABLE,
 ) -> None:
     sizes = {"min_size": min_size, "max_size": max_size}
     supports = {"min_support": min_support, "max_support": max_support}
-    show(Model(model).itemsets(closed=closed, maximal=maximal, **sizes, **supports), listing)
+    show(Model(model).itemsets(closed=closed, maximal=maximal, sort=sort, **sizes, **supports), listing)
 
 
 def recommend(

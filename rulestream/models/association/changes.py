@@ -1,83 +1,195 @@
-"""What changed between two sets of baskets: the rules that emerged, faded or shifted by more than chance explains."""
+"""The items and rules that emerged, faded or shifted between two sets of records, with a row for each cause."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.errors import RulestreamError
+from rulestream.errors import RulestreamError, UsageError
+from rulestream.models.association.bundle_table import ALSO_SHARE, MOST_ALSO, refuse_open
+from rulestream.models.association.causes import Causes
+from rulestream.models.association.differences import Differences, Period, Sides
 from rulestream.models.association.window import BasketWindow
-from rulestream.models.results import ListTable, plural
-from rulestream.rules.arrays import Floats, Ints
+from rulestream.models.results import ListTable, Row, plural
+from rulestream.rules.arrays import Ints
+from rulestream.rules.association.bundles import Bundles
+from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.rules.association.filtering import RuleFilter
+from rulestream.rules.association.giants import frequent_itemsets, log_of
 from rulestream.rules.association.itemsets import Itemsets
-from rulestream.rules.fisher import fisher_p
-
-Sides = tuple[tuple[str, ...], tuple[str, ...]]
+from rulestream.rules.association.naming import find_items
+from rulestream.rules.association.rules import Rules
 
 COLUMNS = ("change", "if", "then", "confidence_before", "confidence_now", "support_before", "support_now", "p_value")
 
+MOST_ITEMSETS = 500_000
+"""In each period. Half of a window has half its threshold, at which it may have many times its itemsets."""
+MOST_RULES = 200_000
+MOST_PAIRS = 5000
+"""Beside the rules in view, so many of a period's commonest pairs are compared, whatever explains them."""
+NOTABLE_GROWTH = 1.1
 
-class Period(NamedTuple):
-    itemsets: Itemsets
-    holders: Callable[[Sequence[Collection[str]]], Ints]
-    """How many of its records hold each of some itemsets, frequent or not."""
 
-    @property
-    def size(self) -> int:
-        return self.itemsets.records
+class Candidates(NamedTuple):
+    """The rules of one period that are to be compared."""
+
+    view: dict[Sides, int]
+    """Those in view, each with its bundle."""
+    wanted: dict[Sides, bool]
+    """All of them, each with whether it meets the user's thresholds."""
 
 
 def compare(before: BasketWindow, now: BasketWindow, wanted: RuleFilter) -> ListTable:
-    earlier, later = (Period(window.itemsets(), window.count) for window in (before, now))
-    return compare_periods(earlier, later, wanted, frozenset)
+    return compare_periods(_period(before), _period(now), wanted, ordered=False)
 
 
-def compare_periods(
-    before: Period, now: Period, wanted: RuleFilter, side_type: Callable[..., Collection[str]]
-) -> ListTable:
-    """A rule in view at either time is counted exactly at both, so merely crossing a threshold is no change."""
-    if not before.size or not now.size:
-        raise RulestreamError(f"there is nothing to compare: {before.size:,} records before and {now.size:,} since")
-    seen_before, seen_now = _in_view(before, wanted), _in_view(now, wanted)
-    rules = sorted(seen_before | seen_now)
-    sets: dict[Collection[str], int] = {}  # rules share most of their sides, which are counted once
-    places = np.array([sets.setdefault(side_type(side), len(sets)) for a, b in rules for side in (a + b, a)], np.int64)
-    counts = [period.holders(list(sets))[places].reshape(-1, 2).T for period in (before, now)]
-    (both_0, left_0), (both_1, left_1) = counts
-    level = wanted.significance / max(2 * len(rules), 1)
-    confidence_p, confidence_rose = _differs(both_0, left_0, both_1, left_1)
-    support_p, support_rose = _differs(both_0, np.full(len(rules), before.size), both_1, np.full(len(rules), now.size))
+def compare_periods(before: Period, now: Period, wanted: RuleFilter, ordered: bool) -> ListTable:
+    """What is frequent at either time is counted exactly at both, so merely crossing a threshold is no change."""
+    periods, sizes = (before, now), f"{plural(before.itemsets.records, 'earlier record')} and {now.itemsets.records:,}"
+    if not before.itemsets.records or not now.itemsets.records:
+        raise RulestreamError(f"there is nothing to compare: {sizes} since")
+    if wanted.negative:
+        raise UsageError("`negative` does not apply to changes")
+    refuse_open(wanted)
+    columns = (*COLUMNS, *(["under"] if wanted.open else ["similar", "also"] if wanted.folds else []))
+    table = ListTable([], columns, "change")
+    table.plotted = "support_before", "support_now"
+    notes = list[str]()
+    if len(before.itemsets) or len(now.itemsets):
+        choose = _from_bundles if wanted.folds and not ordered else _from_list
+        changes = Changes(periods, [choose(period.itemsets, wanted) for period in periods], wanted, ordered)
+        table += changes.rows()
+        notes += changes.notes()
+    verdict = "Compared" if table else "No item or rule differs by more than chance (`significance`) between"
+    return table.noting(f"{verdict} {sizes} since.", *notes)
 
-    changes: list[dict[str, Any]] = []
-    for row in np.flatnonzero(np.minimum(confidence_p, support_p) <= level).tolist():
-        tests = (confidence_p[row], confidence_rose[row]), (support_p[row], support_rose[row])
-        rises = [rose for p, rose in tests if p <= level]
-        if rules[row] not in seen_before and any(rises):
-            change = "emerged"
-        elif rules[row] not in seen_now and not all(rises):
-            change = "faded"
-        elif confidence_p[row] <= level:
-            change = "shifted"
+
+class Changes:
+    def __init__(
+        self, periods: Sequence[Period], candidates: Sequence[Candidates], wanted: RuleFilter, ordered: bool
+    ) -> None:
+        self._periods, self._candidates, self._wanted, self._ordered = periods, candidates, wanted, ordered
+        rules = candidates[0].wanted.keys() | candidates[1].wanted.keys()
+        self._found = found = Differences(periods, rules, wanted.significance, ordered)
+        self._kinds = self._classify(found.confidence.sign_at(found.level), found.support.sign_at(found.level))
+        self._folded, self._own = 0, set[int]()
+
+    def rows(self) -> list[Row]:
+        """The surest first."""
+        found, wanted, changed = self._found, self._wanted, np.array(list(self._kinds), np.int64)
+        if wanted.folds:
+            causes = Causes(found, changed, [some.view for some in self._candidates], self._ordered)
+            groups, self._own = causes.groups(), causes.own
         else:
-            continue
-        confidences = [float(both[row] / left[row]) if left[row] else None for both, left in counts]
-        supports = float(both_0[row] / before.size), float(both_1[row] / now.size)
-        values = change, *map(list, rules[row]), *confidences, *supports, float(min(confidence_p[row], support_p[row]))
-        changes.append(dict(zip(COLUMNS, values, strict=True)))
-    changes.sort(key=lambda row: (row["p_value"], -abs(row["support_now"] - row["support_before"])))
-    sizes = f"{plural(before.size, 'earlier record')} and {now.size:,} since"
-    note = f"Compared {sizes}." if changes else f"No rule differs by more than chance (`significance`) between {sizes}."
-    return ListTable(changes, COLUMNS, "change").noting(note)
+            groups = [[number] for number in self._kinds]
+        asked_for = self._asked_for()
+        groups = [kept for group in groups if (kept := [number for number in group if number in asked_for])]
+        for typed in wanted.open:
+            names = set(find_items(typed, found.items))
+            groups = [group for group in groups if not names.isdisjoint(self._names(group[:1]) + self._also(group))]
+        if wanted.open:
+            rows = [self._row(number) | {"under": self._spelt(group[0])} for group in groups for number in group]
+        elif wanted.folds:
+            rows = [self._row(group[0]) | {"similar": len(group) - 1, "also": self._also(group)} for group in groups]
+            self._folded = sum(map(len, groups)) - len(groups)
+        else:
+            rows = [self._row(number) for (number,) in groups]
+        return sorted(rows, key=lambda row: (row["p_value"], -abs(row["support_now"] - row["support_before"])))
+
+    def notes(self) -> Iterator[str]:
+        found = self._found
+        if self._folded:
+            folded = plural(self._folded, "change")
+            yield f"Folded {folded} under the row of the same cause; `open=ITEM` lists those of a row."
+        if max(found.growth, 1 / found.growth) >= NOTABLE_GROWTH and found.records.min() >= 100:
+            sizes = f"{found.sizes[0]:.1f} to {found.sizes[1]:.1f}"
+            yield f"The mean record went from {sizes} frequent items. What only follows from that is left out."
+        if limited := [period.itemsets.min_count for period in self._periods if period.itemsets.limited]:
+            yield f"To fit the itemsets, a period's minimum count was raised to {max(limited):,}."
+
+    def _classify(self, confidence: Ints, support: Ints) -> dict[int, str]:
+        kinds, found = {}, self._found
+        views = [some.view for some in self._candidates]
+        for number in np.flatnonzero(confidence | support).tolist():
+            left, right = rule = found.rules[number]
+            was, remains = (
+                rule in view if left else right[0] in period.itemsets.singles
+                for view, period in zip(views, self._periods, strict=True)
+            )
+            signs = confidence[number], support[number]
+            if remains and not was and 1 in signs:
+                kinds[number] = "emerged"
+            elif not remains and -1 in signs and (was or not found.both[1, number]):
+                kinds[number] = "faded"
+            elif confidence[number]:
+                kinds[number] = "shifted"
+        return kinds
+
+    def _asked_for(self) -> set[int]:
+        """An item is left out where the user's thresholds speak of rules, unless they only name items."""
+        found, wanted = self._found, self._wanted
+        typed = [*wanted.if_, *wanted.then]
+        items = {name for text in typed for name in find_items(text, found.items)} if typed else found.items
+        numbers = set() if wanted.bounds_rules else {found.items[name] for name in items}
+        rules = {number for number in self._kinds if any(c.wanted.get(found.rules[number]) for c in self._candidates)}
+        return numbers | rules
+
+    def _row(self, number: int) -> Row:
+        found = self._found
+        both, left, records = (counts[:, number].tolist() for counts in (found.both, found.left, found.records))
+        confidences = [hits / trials if trials else None for hits, trials in zip(both, left, strict=True)]
+        supports = both[0] / records[0], both[1] / records[1]
+        p_value = float(min(found.confidence.p_value[number], found.support.p_value[number]))
+        values: tuple[Any, ...] = self._kinds[number], *map(list, found.rules[number]), *confidences, *supports, p_value
+        return dict(zip(COLUMNS, values, strict=True))
+
+    def _names(self, numbers: Iterable[int]) -> list[str]:
+        return list(dict.fromkeys(name for n in numbers for side in self._found.rules[n] for name in side))
+
+    def _also(self, group: list[int]) -> list[str]:
+        """The other items that changed in the same way, or whose rules did, leaving out the rules of a changed item."""
+        found, (first, *others) = self._found, group
+        least = ALSO_SHARE * found.both[:, first].max()
+        near = [n for n in others if (n < len(found.items) or n in self._own) and found.both[:, n].max() >= least]
+        own = len(self._names([first]))
+        return self._names([first, *near])[own : own + MOST_ALSO]
+
+    def _spelt(self, number: int) -> str:
+        return " → ".join(", ".join(side) for side in self._found.rules[number] if side)
 
 
-def _in_view(period: Period, wanted: RuleFilter) -> set[Sides]:
-    rules, _ = wanted.select(period.itemsets)
+def _period(window: BasketWindow) -> Period:
+    limits = replace(window.limits, max_itemsets=min(window.limits.max_itemsets, MOST_ITEMSETS))
+    counter = ItemsetCounter(limits, log_of(*window.log.take(window.log.oldest(len(window)))))
+    itemsets = window.informative(frequent_itemsets(counter, window.names.names))
+    return Period(itemsets, window.count, int(np.count_nonzero(window.log.item_counts)))
+
+
+def _from_list(itemsets: Itemsets, wanted: RuleFilter) -> Candidates:
+    rules = _sides(_commonest(wanted.select(itemsets)[0], MOST_RULES))
+    return Candidates({rule: number for number, rule in enumerate(rules)}, dict.fromkeys(rules, True))
+
+
+def _from_bundles(itemsets: Itemsets, wanted: RuleFilter) -> Candidates:
+    bundles, pairs = Bundles.of(itemsets, wanted), np.flatnonzero(itemsets.sizes == 2)
+    pairs = np.repeat(pairs, 2)
+    ends = np.arange(len(pairs)) % 2
+    of_pairs = Rules.positive(itemsets, pairs, itemsets.member(pairs, ends), itemsets.without(pairs, ends))
+    in_view = bundles.rules[:MOST_RULES]
+    rules = Rules.join(itemsets, [in_view, _commonest(of_pairs, 2 * MOST_PAIRS)])
+    sides, passing = _sides(rules), np.zeros(len(rules), np.bool_)
+    passing[wanted.within_bounds(rules)[0]] = True
+    view = dict(zip(sides[: len(in_view)], bundles.numbers[:MOST_RULES].tolist(), strict=True))
+    return Candidates(view, dict(zip(sides, passing.tolist(), strict=True)))
+
+
+def _commonest(rules: Rules, most: int) -> Rules:
+    """At most so many. Rules with equal counts stay or go together, so their order makes no difference."""
+    counts = rules.table.both
+    return rules if len(rules) <= most else rules[counts > np.partition(counts, -most - 1)[-most - 1]]
+
+
+def _sides(rules: Rules) -> list[Sides]:
     names_of = rules.itemsets.names_of
-    return set(zip(map(tuple, names_of(rules.left)), map(tuple, names_of(rules.right)), strict=True))
-
-
-def _differs(hits_0: Ints, trials_0: Ints, hits_1: Ints, trials_1: Ints) -> tuple[Floats, Any]:
-    """The two-sided p-value of a change in a proportion, as twice the smaller tail, and whether it rose."""
-    a, b, c, d = (cell.astype(np.float64) for cell in (hits_1, trials_1 - hits_1, hits_0, trials_0 - hits_0))
-    return np.minimum(1, 2 * np.minimum(fisher_p(a, b, c, d), fisher_p(c, d, a, b))), a * d > b * c
+    return list(zip(map(tuple, names_of(rules.left)), map(tuple, names_of(rules.right)), strict=True))

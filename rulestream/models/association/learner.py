@@ -15,6 +15,7 @@ from rulestream.errors import UsageError
 from rulestream.models import batches
 from rulestream.models.arguments import as_basket, as_limit, as_type, from_parameters, parse_options
 from rulestream.models.association import basket_rows
+from rulestream.models.association.bundle_table import bundle_table, rule_table
 from rulestream.models.association.changes import compare
 from rulestream.models.association.input import as_baskets, check_event_times, refuse_rows
 from rulestream.models.association.recommendations import Recommendations
@@ -27,9 +28,11 @@ from rulestream.models.results import ListTable, Table
 from rulestream.models.saving import non_defaults, save
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.absences import with_expected
+from rulestream.rules.association.bundles import Bundles
 from rulestream.rules.association.filtering import RuleFilter
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
+from rulestream.rules.association.mining import has_more
 from rulestream.storage.store import Store
 from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.sessions import NO_GAP, Sessions, SessionUpdate, gap_of, gather
@@ -40,6 +43,8 @@ from rulestream.stream.windows import Window, is_recent
 
 LOWEST_COUNT = 5
 """How far down `top` looks when its measure sets no bound on support."""
+MOST_LONGER = 1_000_000
+"""Where an answer depends on itemsets past the default length, they are counted if there are no more than these."""
 
 
 class AssociationLearner:
@@ -80,6 +85,7 @@ class AssociationLearner:
         self._gap = gap_of(gap)
         self._sessions, self._cuts_are_current = Sessions(self._gap, self.baskets.window.span), True
         self._itemsets: Itemsets | None = None
+        self._bundles: Bundles | None = None
         self._recommender: Recommendations | None = None
         self._fit: Fit | None = None
 
@@ -247,19 +253,34 @@ class AssociationLearner:
             self._itemsets = self.baskets.itemsets()
         return self._itemsets
 
+    @property
+    def bundles(self) -> Bundles:
+        """The rules of the default view, as arrays."""
+        if self._bundles is None or self._bundles.rules.itemsets is not self.counts:
+            self._bundles = None  # which frees the earlier itemsets first
+            self._bundles = Bundles.of(self.counts)
+        return self._bundles
+
     def itemsets(self, **options: Any) -> ItemsetTable:
-        """The options are `closed`, `maximal`, `min_size`, `max_size`, `min_support` and `max_support`."""
-        return ItemsetTable(self.counts, parse_options(ItemsetFilter, options, "itemsets"))
+        """The options are `closed`, `maximal`, `min_size`, `max_size`, `min_support`, `max_support` and `sort`."""
+        wanted, limits = parse_options(ItemsetFilter, options, "itemsets"), self.baskets.limits
+        if limits.max_length == Limits.max_length and wanted.looks_past(self.counts, limits.max_length):
+            unlimited = replace(limits, max_length=0)
+            if not has_more(self.baskets.log, unlimited, self.counts.min_count, min(limits.max_itemsets, MOST_LONGER)):
+                return ItemsetTable(self.copy_with(self.baskets.contents(), unlimited).counts, wanted)
+        return ItemsetTable(self.counts, wanted, limits.max_length)
 
     def rules(self, **options: Any) -> RuleTable:
-        """The rules worth reading, or `all=True` for all. The options are those of `rulestream rules`."""
+        """A row for each bundle of items that go together, or with `all=True` every rule, as the command gives."""
         query = parse_options(RuleQuery, options, "association rules")
         if query.top is not None:
             return self._top(query.top, options | {"top": None})
+        if Bundles.serve(query):
+            return bundle_table(self.bundles, query)
         itemsets = self.counts
         if query.negative:
             itemsets = self.baskets.informative(with_expected(itemsets, self.baskets.log, self.baskets.limits))
-        return RuleTable.of(itemsets, query)
+        return rule_table(itemsets, query)
 
     def recommend(self, basket: Iterable[object], limit: int | None = 10) -> ListTable:
         """Items that go with these, best first, each with its score and its reason."""

@@ -12,15 +12,19 @@ import numpy as np
 from rulestream.errors import RulestreamError
 from rulestream.models.arguments import parse_options
 from rulestream.models.association import basket_rows, report, state
+from rulestream.models.association.bundle_table import bundle_table, rule_table
 from rulestream.models.association.pmml import write_pmml
 from rulestream.models.association.recommendations import Recommendations
+from rulestream.models.association.settings import AssociationSettings
 from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, RuleQuery, RuleTable
 from rulestream.models.base import KindReader
 from rulestream.models.results import ListTable, Table, Text, plural
 from rulestream.models.settings import Settings
 from rulestream.report.parts import Figures
 from rulestream.rules.arrays import Ints
+from rulestream.rules.association.bundles import Bundles
 from rulestream.rules.association.filtering import RuleFilter
+from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.recommending import WeightedRules
 from rulestream.stream.base import Format
 from rulestream.stream.batches import Baskets
@@ -37,15 +41,28 @@ WHAT = "a transactions model"
 
 class AssociationReader(KindReader):
     def rules(self, summary: bool = False, associations: bool = True, **options: Any) -> Table:
-        query = parse_options(RuleQuery, options, WHAT)
-        if query.negative or query.top is not None:  # these need counts that were not published
-            table = self.learner().rules(**vars(query))
-        else:
-            table = RuleTable.of(state.itemsets(self.store), query)
+        table = self.rule_table(parse_options(RuleQuery, options, WHAT))
         return table.summary() if summary else table
 
+    def rule_table(self, query: RuleQuery) -> RuleTable:
+        if query.negative or query.top is not None:  # these need counts that were not published
+            return self.learner().rules(**vars(query))
+        if Bundles.serve(query) and (bundles := self.cached("bundles", lambda: state.bundles(self.store))):
+            return bundle_table(bundles, query)
+        itemsets = state.itemsets(self.store)
+        if itemsets.by_size is not None or not query.folds:
+            return rule_table(itemsets, query)
+        if self.store.get("combined"):  # of format 1
+            return rule_table(itemsets, query).noting("Combine the shards again, to allow for basket size.")
+        return self.learner().rules(**vars(query))
+
     def itemsets(self, **options: Any) -> ItemsetTable:
-        return ItemsetTable(state.itemsets(self.store), parse_options(ItemsetFilter, options, "itemsets"))
+        itemsets, wanted = state.itemsets(self.store), parse_options(ItemsetFilter, options, "itemsets")
+        max_length = Settings.stored(self.store).typed(AssociationSettings).max_length
+        may_count_more = max_length == Limits.max_length and not self.store.get("combined")
+        if may_count_more and wanted.looks_past(itemsets, max_length):
+            return self.learner().itemsets(**options)
+        return ItemsetTable(itemsets, wanted, max_length)
 
     def recommender(self) -> Recommendations:
         return self.cached("recommender", self._recommender)
@@ -76,16 +93,18 @@ class AssociationReader(KindReader):
         if to != "pmml":
             raise RulestreamError(f"{self.store.path} is {WHAT}, which exports to pmml; {to} needs a facts model")
         query, pmml = parse_options(RuleQuery, options, WHAT), BytesIO()
-        table = RuleTable.of(state.itemsets(self.store), query)
+        table = self.rule_table(query)
         write_pmml(table, query.min_confidence, pmml)
         return Text(pmml.getvalue().decode(), table.notes)
 
     def figures(self, associations: bool = True, **options: Any) -> Figures:
-        return report.figures(state.itemsets(self.store), parse_options(RuleFilter, options, WHAT), self.learner)
+        wanted = vars(parse_options(RuleFilter, options, WHAT))
+        return report.figures(self.rule_table(RuleQuery(**wanted)), lambda: self.changes(None, None, **wanted))
 
     def verify(self) -> None:
         state.itemsets(self.store)
         state.Fit.stored(self.store)
+        state.bundles(self.store)
         if not self.store.get("combined"):
             basket_rows.verify(self.store)
 

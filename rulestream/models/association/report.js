@@ -1,29 +1,26 @@
-// The page of a transactions model. The charts show the rules that pass the table's filters.
+// The page of a transactions model. The charts show the rules that the table lists.
 
-const { rules, changes } = data;
-const leftOf = (row) => rules.sides[rules.if[row]], rightOf = (row) => rules.sides[rules.then[row]];
+const { changes } = data;
 
 heading("Association rules: records with the items on the left tend to have the item on the right.", {
   Records: whole(data.window_records),
   "Frequent items": whole(data.items),
-  "Rules worth reading": whole(rules.in_view),
-  "Changed rules": changes.problem ? null : whole(changes.total),
+  [rules.bundle ? "Bundles" : "Rules"]: whole(rules.rows),
+  Changes: changes.problem ? null : whole(changes.total),
   "Minimum count": whole(data.min_count),
 });
 showRules();
 showChanges();
 
 function showRules() {
-  const removals = Object.entries(rules.removed).map(([why, count]) => `${why} removed ${plural(count, "rule")}.`);
   const parent = section("rules", "Rules", [
     "Confidence is how often the rule holds, and lift how many times more often than chance. ",
-    visible([...removals, ...rules.remarks].join(" ")),
+    rules.bundle ? "A row stands for a bundle of items that go together, and opens to show the bundle's other rules. " : "",
+    visible(rules.notes.join(" ")),
   ]);
   const size = rules.count.length;
-  if (!size) {
-    const why = removals.length ? "none passed" : `no two items are together in ${plural(data.min_count, "record")}`;
-    return parent.append(empty(`There are no rules: ${why}.`));
-  }
+  if (!size) return parent.append(empty("There are no rules to show."));
+  const folding = rules.bundle && foldedRows(() => table.filter(table.first));
   const table = new Table(parent, {
     size,
     noun: "rule",
@@ -36,104 +33,64 @@ function showRules() {
       numbers("Confidence", rules.confidence, meter, { hint: "Of records with the left side", least: 100 }),
       numbers("Lift", rules.lift, decimal, { hint: "Confidence, over the share of the right side", least: 1 }),
       numbers("Leverage", rules.leverage, precise, { hint: "Support, less what chance would give" }),
+      ...(folding ? [folding.column] : []),
     ],
-    rowStyle: (row) => (row >= rules.in_view ? "flawed" : null),
+    ...folding?.hooks,
     onChange: (rows) => drawRules(rows),
   });
-  const drawRules = ruleCharts(table);
-  if (size > rules.in_view) offerFlawed(table);
-  sayLeftOut(parent, size, rules.in_view + rules.flawed, "rule", "best", command("rules", "--all --limit 0"));
+  const chosen = table.controls.appendChild(h("button", { class: "chosen", hidden: true, onclick: () => choose() }));
+  const choose = (label, test) => {
+    chosen.hidden = !label;
+    chosen.replaceChildren("Only ", named(label ?? ""), " ✕");
+    table.require("chosen", test);
+  };
+  const drawRules = ruleCharts({
+    hint: "Click an item or a dot to find it in the table.",
+    onItem: (name) => choose(name, (row) => leftOf(row).includes(name) || rightOf(row).includes(name)),
+    onRule: (rule) => choose(`${leftOf(rule).join(", ")} → ${rightOf(rule).join(", ")}`, (row) => row === rule),
+  });
+  sayLeftOut(parent, size, rules.total, "rule", "best", command("rules", "--limit 0"));
 }
 
-function offerFlawed(table) {
-  const box = h("input", { type: "checkbox", checked: !rules.in_view });
-  const update = () => table.require("worth reading", !box.checked && ((row) => row < rules.in_view));
-  box.addEventListener("change", update);
-  const title = "Misleading, redundant or insignificant rules. They are in italics.";
-  table.controls.append(h("label", { title }, box, `Also ${plural(table.size - rules.in_view, "weak rule")}`));
-  table.reorder(); // they come after the others
-  update();
-}
-
-function ruleCharts(table) {
-  const spread = section("scatter", "Support against confidence",
-    "Each dot is a rule that passes the filters above. Of rules that overlap, the highest lift is drawn.", "half");
-  const linked = section("graph", "Rule graph",
-    "The table's first rules. Items lead to a rule's dot, and its arrow to the outcome. Click an item to search.",
-    "half");
-  const scatter = chart(spread, "Support against confidence, coloured by lift", 460);
-  const graph = chart(linked, "The first rules as a graph", 460);
-  return async (rows) => {
-    const dots = thinned(rows), lifts = dots.map((row) => Math.log10(rules.lift[row]));
-    const colours = { colorscale: SCALE, cmin: Math.min(...lifts) - 0.01, cmax: Math.max(...lifts) + 0.01 };
-    drawScatter(scatter, dots, lifts, colours);
-    await drawGraph(graph, graphed(rows, graph.clientWidth < 420 ? 10 : 20), colours);
-    graph.removeAllListeners("plotly_clickannotation");
-    graph.on("plotly_clickannotation", ({ annotation: { name } }) => {
-      table.scope.value = "";
-      table.search(name.includes('"') ? name.replaceAll('"', " ") : `"${name}"`);
-    });
+// As in the command, the filters come first, and a bundle's row is the strongest of its rules that passes them.
+function foldedRows(refresh) {
+  const opened = new Set(), similar = new Int32Array(rules.count.length), isFolded = new Uint8Array(similar.length);
+  const arrange = (rows) => {
+    const bundles = Map.groupBy(rows, (row) => rules.bundle[row]), leads = new Set();
+    for (const members of bundles.values()) {
+      const lead = members.reduce((a, b) => (rules.strength[a] < rules.strength[b] ? a : b));
+      for (const row of members) isFolded[row] = row !== lead;
+      similar[lead] = members.length - 1;
+      leads.add(lead);
+    }
+    const under = (lead) => bundles.get(rules.bundle[lead]).filter((row) => row !== lead);
+    const shown = [...rows].filter((row) => leads.has(row));
+    return Uint32Array.from(shown.flatMap((lead) => (opened.has(rules.bundle[lead]) ? [lead, ...under(lead)] : [lead])));
+  };
+  const button = (row) => {
+    const bundle = rules.bundle[row], isOpen = opened.has(bundle), id = `open-${bundle}`;
+    const onclick = () => {
+      if (!opened.delete(bundle)) opened.add(bundle);
+      refresh();
+      document.getElementById(id)?.focus();
+    };
+    return h("button", { id, onclick, "aria-expanded": `${isOpen}` }, `${isOpen ? "▾" : "▸"} ${whole(similar[row])}`);
+  };
+  const cell = (row) => (!isFolded[row] && similar[row] ? button(row) : "");
+  return {
+    column: { label: "Similar", values: similar, cell, hint: "The other rules of the bundle" },
+    hooks: { arrange, rowStyle: (row) => (isFolded[row] ? "folded" : null) },
   };
 }
 
-// The rule with the highest lift in each cell of a grid, weakest first so that the strongest lie on top.
-function thinned(rows, cells = 48) {
-  const best = new Map();
-  const [x, y] = [(row) => Math.log(rules.count[row]), (row) => rules.confidence[row]].map((value) => {
-    let low = Infinity, high = -Infinity;
-    for (const row of rows) low = Math.min(low, value(row)), high = Math.max(high, value(row));
-    return (row) => Math.round((cells * (value(row) - low)) / (high - low || 1));
-  });
-  for (const row of rows) {
-    const cell = rows.length > 1500 ? x(row) * (cells + 1) + y(row) : row;
-    if (!(rules.lift[best.get(cell)] >= rules.lift[row])) best.set(cell, row);
-  }
-  return [...best.values()].sort((a, b) => rules.lift[a] - rules.lift[b]);
-}
-
-function drawScatter(element, rows, lifts, colours) {
-  const ticks = [0.1, 0.5, 0.9].map((share) => colours.cmin + share * (colours.cmax - colours.cmin));
-  const colorbar = colourBar("Lift", { tickvals: ticks, ticktext: ticks.map((tick) => precise(10 ** tick)) });
-  const x = rows.map((row) => rules.support[row]), wide = Math.max(...x) > 5 * Math.min(...x);
-  draw(element, [{
-    x, y: rows.map((row) => rules.confidence[row]), mode: "markers",
-    hoverinfo: "text", hovertext: rows.map(hover),
-    marker: { ...colours, color: lifts, size: rows.length > 300 ? 6 : 9, opacity: 0.85, colorbar },
-  }], {
-    xaxis: axis("Support", { type: wide ? "log" : "linear", tickformat: ".3~p", ...(wide && { dtick: "D2" }) }),
-    yaxis: axis("Confidence", { tickformat: ".3~p" }),
-  });
-}
-
-// A rule and its reverse would say the same twice, so each set of items is drawn once.
-function graphed(rows, most) {
-  const chosen = new Map();
-  for (const row of rows) {
-    const key = [...leftOf(row), ...rightOf(row)].sort().join("\n");
-    if (!chosen.has(key) && chosen.set(key, row).size === most) break;
-  }
-  const greatest = Math.max(...[...chosen.values()].map((row) => rules.count[row]));
-  return [...chosen.values()].map((row) => ({
-    left: leftOf(row), right: rightOf(row), hover: hover(row),
-    size: Math.sqrt(rules.count[row] / greatest), shade: Math.log10(rules.lift[row]),
-  }));
-}
-
-function hover(row) {
-  const side = (names) => names.map((name) => plain(name)).join("<br>+ ");
-  const figures = `${percent(rules.confidence[row])} confidence, lift ${decimal(rules.lift[row])}`;
-  const records = plural(rules.count[row], "record");
-  return `${side(leftOf(row))}<br>→ <b>${side(rightOf(row))}</b><br>${figures}<br>${records}`;
-}
-
 function showChanges() {
-  const { earlier, later, min_support: least } = changes;
-  const among = least ? `, for rules with a support of ${smallPercent(least)} in either` : "";
-  const compared = `The window's first ${plural(earlier, "record")} against its last ${whole(later)}${among}. `;
-  const parent = section("changes", "What changed",
-    changes.problem ? [] : [compared, command("changes", "--since 7d"), " compares other periods."]);
+  const other = command("changes", `--since ${Math.ceil(data.window_records / 10)}`);
+  const parent = section("changes", "What changed", changes.problem ? [] : [
+    "The window's first half against its second. ", visible(changes.notes.join(" ")), " ",
+    other, " compares its last tenth with the rest.",
+  ]);
   if (changes.problem) return parent.append(empty(sentence(changes.problem)));
-  if (!changes.total) return parent.append(empty("No rule differs by more than chance."));
+  if (!changes.total) return parent.append(empty("Nothing differs by more than chance."));
   const shift = (label, name, format) => {
     const before = changes[`${name}_before`], now = changes[`${name}_now`];
     return {
@@ -151,6 +108,7 @@ function showChanges() {
       itemLists("Then", (row) => changes.then[row], "outcome"),
       shift("Confidence", "confidence", percent),
       shift("Support", "support", smallPercent),
+      ...(changes.also ? [itemLists("Also", (row) => changes.also[row])] : []),
     ],
   });
   sayLeftOut(parent, changes.change.length, changes.total, "change", "surest", command("changes", "--limit 0"));

@@ -63,8 +63,8 @@ class BasketShard:
         def ask(scope: Scope, method: Callable[..., Any], *columns: Iterable[Any]) -> list[Any]:
             return on_shards(method, [scope] * len(summaries), *columns)
 
-        arrays, status = publication(_itemsets(ask, scope, writer.settings.typed(AssociationSettings).limits), cuts)
-        writer.store.publish("itemsets", arrays)
+        itemsets = _itemsets(ask, scope, writer.settings.typed(AssociationSettings).limits)
+        status = publication(itemsets, cuts).save(writer.store)
         baskets = _affordable(Baskets.join(ask(scope, BasketShard.for_weights)))
         Fit(fit(baskets.items, baskets.offsets, baskets.names)).publish(writer.store)
         return status | {"published": writer.store.get("status")["published"]}
@@ -92,13 +92,17 @@ class BasketShard:
     def count(self, scope: Scope, sets: list[list[str]]) -> Ints:
         return self._window(scope).count(sets)
 
+    def count_by_size(self, scope: Scope, names: list[str]) -> Ints:
+        window = self._window(scope)
+        return window.counter.by_size.of(window.names.encode(names))
+
     def _window(self, scope: Scope, **limits: Any) -> BasketWindow:
         self._empty.baskets.ranges.cuts = scope.cuts
         inside = np.flatnonzero(self.baskets.times >= scope.cutoff)
         baskets = self.baskets if len(inside) == len(self.baskets) else self.baskets[inside]
         window = self._empty.copy_with(baskets, replace(self._empty.baskets.limits, **limits)).baskets
         if scope.most_items is not None:
-            window.log.remove(larger_than(window.log, scope.most_items))
+            window.counter.update(inside[:0], larger_than(window.log, scope.most_items))
         return window
 
 
@@ -118,7 +122,9 @@ def _shared_cuts(shards: list[ShardCuts], sizes: list[int]) -> dict[str, Cuts]:
 def _merged(ask: OnShards, scope: Scope, limits: Limits, sizes: list[int]) -> Itemsets:
     threshold = limits.threshold(sum(sizes))
     candidates = map(Itemsets.from_arrays, ask(scope, BasketShard.candidates, local_thresholds(threshold, sizes)))
-    return merge(list(candidates), threshold, limits.max_itemsets, partial(ask, scope, BasketShard.count))
+    itemsets = merge(list(candidates), threshold, limits.max_itemsets, partial(ask, scope, BasketShard.count))
+    by_size = ask(scope, BasketShard.count_by_size, [list(itemsets.singles)] * len(sizes))
+    return replace(itemsets, by_size=np.sum(by_size, axis=0, dtype=np.int32))
 
 
 def _itemsets(ask: OnShards, scope: Scope, limits: Limits) -> Itemsets:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
+from rulestream.rules.association.bundles import Bundles
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.recommending import WeightedRules
 from rulestream.storage.store import Store
@@ -12,8 +13,17 @@ from rulestream.stream.values.times import NO_TIME
 MOST_LINKED = 500_000
 """Up to this many itemsets, their lattice is published too, which spares readers the loading of numba."""
 
-Publication = tuple[dict[str, Any], dict[str, Any]]
-"""The arrays for readers, and the fields for `status`."""
+
+class Publication(NamedTuple):
+    itemsets: dict[str, Any]
+    bundles: dict[str, Any]
+    status: dict[str, Any]
+
+    def save(self, store: Store) -> dict[str, Any]:
+        """Returns the fields for `status`."""
+        store.publish("itemsets", self.itemsets)
+        store.publish("bundles", self.bundles)
+        return self.status
 
 
 @dataclass(frozen=True)
@@ -62,7 +72,7 @@ class Fit(NamedTuple):
 
 
 def publication(itemsets: Itemsets, cuts: dict[str, Cuts]) -> Publication:
-    return itemsets.to_arrays(with_lattice=len(itemsets) <= MOST_LINKED), {
+    status = {
         "window_records": itemsets.records,
         "min_count": itemsets.min_count,
         "limited": itemsets.limited,
@@ -71,6 +81,14 @@ def publication(itemsets: Itemsets, cuts: dict[str, Cuts]) -> Publication:
         "itemsets": len(itemsets),
         "cuts": {column: points for column, points in cuts.items() if points},
     }
+    arrays = itemsets.to_arrays(with_lattice=len(itemsets) <= MOST_LINKED)
+    return Publication(arrays, Bundles.of(itemsets).to_arrays(), status)
+
+
+def bundles(store: Store) -> Bundles | None:
+    """A model of format 1 has none."""
+    published = store.published("bundles")
+    return None if published is None else Bundles.from_arrays(published)
 
 
 def itemsets(store: Store) -> Itemsets:

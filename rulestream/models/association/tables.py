@@ -6,20 +6,27 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.models.results import CHUNK_ROWS, ArrayTable, ListTable, Row, plural
+from rulestream.report import parts
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.association.filtering import FLAWS, RuleFilter
+from rulestream.rules.association.itemset_measures import ITEMSET_MEASURES
 from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.rules import Rules
 from rulestream.rules.measures import DEFAULT_MEASURES, LOWER_IS_BETTER, at_least, at_most, exact, measure_named
 
 NEARLY_ALL = 0.9
 """An item in this share of the records tells little, and is pointed out."""
+MOST_PLOTTED = 20_000
+RULE_CHARTS = [Path(__file__).with_name(name) for name in ("network.js", "charts.js")]
+_WORDING = {"explained": "explained by basket size"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +37,12 @@ class ItemsetFilter:
     max_size: int | None = None
     min_support: float | None = None
     max_support: float | None = None
+    sort: str = "count"
+
+    def looks_past(self, itemsets: Itemsets, max_length: int) -> bool:
+        """Whether the answer may depend on itemsets that are too long to have been counted."""
+        depends = self.closed or self.maximal or (self.min_size or 0) > max_length
+        return bool(depends and max_length and itemsets.sizes.max() == max_length)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +54,13 @@ class RuleQuery(RuleFilter):
 
 
 class ItemsetTable(ArrayTable):
-    columns, noun = ("items", "count", "support"), "itemset"
+    noun = "itemset"
 
-    def __init__(self, itemsets: Itemsets, wanted: ItemsetFilter = ItemsetFilter()) -> None:
+    def __init__(self, itemsets: Itemsets, wanted: ItemsetFilter = ItemsetFilter(), max_length: int = 0) -> None:
+        self.sort = wanted.sort.strip().lower().replace("-", "_")
+        if self.sort not in ITEMSET_MEASURES:
+            raise UsageError(f"itemsets sort by {', '.join(ITEMSET_MEASURES)}; not by {wanted.sort!r}")
+        self.columns = tuple(dict.fromkeys(["items", "count", "support", self.sort]))
         if wanted.closed and wanted.maximal:
             raise UsageError("give `closed` or `maximal`, not both")
         self.itemsets, self.min_count = itemsets, itemsets.min_count
@@ -64,6 +81,11 @@ class ItemsetTable(ArrayTable):
         elif not kept.any():
             self.noting(f"The bounds on size and support removed all {len(itemsets):,} itemsets.")
         self.noting(*_below_threshold(itemsets, wanted.min_support, None))
+        if wanted.looks_past(itemsets, max_length):
+            self.noting(
+                f"Nothing longer than {max_length} items was counted, so those of {max_length} may be part of larger "
+                "frequent ones. To count those too, learn with `max_length=0`, and if need be a higher `min_support`."
+            )
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self._kept))
@@ -73,16 +95,15 @@ class ItemsetTable(ArrayTable):
         return np.flatnonzero(self._kept)
 
     def _column(self, name: str, rows: Ints) -> Any:
-        if name == "items":
-            return self.itemsets.names_of(self._numbers[rows])
-        counts = self.itemsets.counts[self._numbers[rows]].astype(np.int64)
-        return {"count": counts, "support": counts / max(self.itemsets.records, 1)}[name]
+        numbers = self._numbers[rows]
+        return self.itemsets.names_of(numbers) if name == "items" else ITEMSET_MEASURES[name](self.itemsets, numbers)
 
-    def _scores(self) -> Ints:
-        return self.itemsets.counts[self._numbers]
+    def _scores(self) -> Any:
+        return ITEMSET_MEASURES[self.sort](self.itemsets, self._numbers)
 
     def _tie_breakers(self, rows: Ints) -> Sequence[Any]:
-        return self.itemsets.sizes[self._numbers[rows]], self.itemsets.ranks[self._numbers[rows]]
+        numbers, itemsets = self._numbers[rows], self.itemsets
+        return -itemsets.counts[numbers], itemsets.sizes[numbers], itemsets.ranks[numbers]
 
 
 class RuleTable(ArrayTable):
@@ -103,9 +124,14 @@ class RuleTable(ArrayTable):
 
     @classmethod
     def of(cls, itemsets: Itemsets, query: RuleQuery) -> "RuleTable":
-        table = cls(*query.select(itemsets), query)
-        below = _below_threshold(itemsets, query.min_support, query.min_count)
-        return table.noting(*table._unknown_items, *table._left_out(), *below)
+        return cls(*query.select(itemsets), query).with_notes(query)
+
+    def with_notes(self, query: RuleQuery) -> Self:
+        below = _below_threshold(self.rules.itemsets, query.min_support, query.min_count)
+        self.noting(*self._unknown_items, *self._left_out(), *below)
+        if not len(self) and (query.min_size or 0) > Limits.max_length:
+            self.noting(f"No rule is longer than the `max_length` of learn, which is {Limits.max_length} by default.")
+        return self
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -115,9 +141,7 @@ class RuleTable(ArrayTable):
 
     def top(self, count: int) -> "RuleTable":
         """The best rules, as a table of their own."""
-        best = copy(self)
-        vars(best).pop("_order", None)
-        best.rules = self.rules[self._best(count)]
+        best = self._only(self._best(count))
         if len(best):
             note = f"These are the best by {self.sort} of the rules with a count of {self.min_count:,} or more."
             best.notes = [*self._unknown_items, note]
@@ -133,7 +157,7 @@ class RuleTable(ArrayTable):
             return sum(int(codes[singles.get(name, 0)]) for name in names)
 
         sought = [total(rule["if"]) + 3 * total(rule["then"]) for rule in rows if "if" in rule]
-        return type(self)(rules[np.isin(sums[rules.left] + 3 * sums[rules.right], sought)], self.hidden)
+        return self._only(np.flatnonzero(np.isin(sums[rules.left] + 3 * sums[rules.right], sought)))
 
     def summary(self) -> ListTable:
         """For each right side: how common it is, how many rules lead to it, and how good they are."""
@@ -161,14 +185,28 @@ class RuleTable(ArrayTable):
         )
         return ListTable(rows, list(columns), "outcome").noting(*common, *self.notes)
 
+    def _figures(self) -> parts.Figures:
+        content = {"rules": columns_for_page(self.rules[self._best(MOST_PLOTTED)])}
+        return parts.Figures(content, [*RULE_CHARTS, Path(__file__).with_name("plot.js")])
+
+    def _only(self, rows: Ints) -> Self:
+        table = copy(self)
+        vars(table).pop("_order", None)
+        table.rules = self.rules[rows]
+        return table
+
+    def _before_bounds(self) -> str:
+        """The rules that the thresholds were applied to."""
+        return plural(len(self) + self.hidden.total(), "candidate rule")
+
     def _left_out(self) -> Iterator[str]:
         hidden = self.hidden
-        flawed = [f"{hidden[flaw]:,} {flaw}" for flaw in FLAWS if flaw in hidden]
+        flawed = [f"{hidden[flaw]:,} {_WORDING.get(flaw, flaw)}" for flaw in FLAWS if flaw in hidden]
         removals = [f"{reason} removed {count:,}" for reason, count in hidden.items() if reason not in FLAWS]
         if not len(self) and not hidden:
             yield f"No rules: no two items together reach {threshold_in_force(self.rules.itemsets)}."
         if removals:
-            yield f"Of {plural(len(self) + hidden.total(), 'candidate rule')}, {'; '.join(removals)}."
+            yield f"Of {self._before_bounds()}, {'; '.join(removals)}."
         if flawed:
             yield f"Hid {plural(sum(hidden[flaw] for flaw in FLAWS), 'rule')}: {', '.join(flawed)}. `all` shows them."
 
@@ -184,14 +222,26 @@ class RuleTable(ArrayTable):
         return rules.measure(name)
 
     def _scores(self) -> Floats:
-        parts = (self.rules[first : first + 50 * CHUNK_ROWS] for first in range(0, len(self) + 1, 50 * CHUNK_ROWS))
-        values = np.concatenate([part.measure(self.sort) for part in parts])
+        chunks = (self.rules[first : first + 50 * CHUNK_ROWS] for first in range(0, len(self) + 1, 50 * CHUNK_ROWS))
+        values = np.concatenate([chunk.measure(self.sort) for chunk in chunks])
         return -values if self.sort in LOWER_IS_BETTER else values
 
     def _tie_breakers(self, rows: Ints) -> Sequence[Any]:
         rules, itemsets = self.rules[rows], self.rules.itemsets
         ranks = itemsets.ranks[rules.left], itemsets.ranks[rules.right]
         return -rules.table.both, -rules.confidence, itemsets.sizes[rules.both], *ranks, rules.negated
+
+
+def columns_for_page(rules: Rules) -> parts.Content:
+    """What the charts need of these rules. Each side is spelt once."""
+    sides, places = np.unique(np.concatenate([rules.left, rules.right]), return_inverse=True)
+    return {
+        "sides": rules.itemsets.names_of(sides),
+        **dict(zip(("if", "then"), np.split(places, 2), strict=True)),
+        "negated": rules.negated,
+        "count": rules.table.both.astype(np.int64),
+        **{name: rules.measure(name).astype(np.float32) for name in ("support", "confidence", "lift", "leverage")},
+    }
 
 
 def threshold_in_force(itemsets: Itemsets) -> str:

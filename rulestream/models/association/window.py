@@ -1,6 +1,7 @@
 """The baskets in a window: their names, their expiry, and the items that hierarchies and ranges add to them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -175,7 +176,10 @@ class BasketWindow:
         self._replica = None
 
     def informative(self, itemsets: Itemsets) -> Itemsets:
-        return itemsets.keep(self.hierarchy.informative(itemsets)) if self.hierarchy else itemsets
+        if not self.hierarchy:
+            return itemsets
+        nested = [(name, group) for name in itemsets.singles for group in self.hierarchy.above(name)]
+        return replace(itemsets, nested=nested).keep(self.hierarchy.informative(itemsets))
 
     def count(self, sets: Sequence[Collection[str]]) -> Ints:
         """How many baskets hold each set of names."""

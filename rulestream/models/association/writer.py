@@ -122,10 +122,9 @@ class AssociationWriter(MiningWriter[Mined]):
         return lambda: (publication(mine(), cuts), weigh())
 
     def _store_results(self, mined: Mined) -> dict[str, Any]:
-        (arrays, status), fit = mined
+        results, fit = mined
         self._refitting.publish(fit)
-        self._store.publish("itemsets", arrays)
-        return status
+        return results.save(self._store)
 
     def _save_progress(self) -> None:
         progress = self.learner.progress

@@ -10,7 +10,8 @@ import numpy as np
 from rulestream.errors import UsageError
 from rulestream.models.arguments import as_basket, as_limit, as_type, from_parameters, parse_options
 from rulestream.models.association import basket_rows
-from rulestream.models.association.changes import Period, compare_periods
+from rulestream.models.association.changes import compare_periods
+from rulestream.models.association.differences import Period
 from rulestream.models.association.input import as_baskets, check_event_times, refuse_rows
 from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, RuleTable
 from rulestream.models.results import ListTable, Row
@@ -138,8 +139,9 @@ class SequenceLearner:
 
     def changes(self, earlier: Self, **options: Any) -> ListTable:
         """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier sequences."""
-        before, now = (Period(one.patterns, one._count) for one in (self.copy_with(earlier.contents), self))
-        return compare_periods(before, now, SequenceQuery.of(options, self.patterns), tuple)
+        learners = self.copy_with(earlier.contents), self
+        before, now = (Period(one.patterns, one._count, len(one.contents.names)) for one in learners)
+        return compare_periods(before, now, SequenceQuery.of(options, self.patterns), ordered=True)
 
     def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:
         """Learners of the window before and from a time, its last span such as `7d`, or its last so many sequences."""

@@ -22,6 +22,8 @@ WHAT = "a sequences model"
 class SequenceQuery(RuleQuery):
     """A rule is misleading if order does not explain its last step, or if it does not foretell the outcome."""
 
+    min_confidence: float = 0.4
+
     @classmethod
     def of(cls, options: dict[str, Any], patterns: Patterns) -> "SequenceQuery":
         """A sign of a rare outcome is worth reading at any confidence."""
@@ -33,7 +35,7 @@ class SequenceQuery(RuleQuery):
             raise UsageError("a sequential rule has one event on the right, so `max_then` does not apply")
         return query
 
-    def _candidates(self, itemsets: Itemsets) -> Iterator[Rules]:
+    def candidates(self, itemsets: Itemsets) -> Iterator[Rules]:
         assert isinstance(itemsets, Patterns)
         yield SequentialRules.of(itemsets)
 
@@ -81,6 +83,8 @@ class SequenceRuleTable(RuleTable):
 
 def rule_table(patterns: Patterns, options: dict[str, Any]) -> RuleTable:
     query = SequenceQuery.of(options, patterns)
+    if query.open:
+        raise UsageError("no sequential rule is folded under another, so `open` does not apply")
     table = SequenceRuleTable.of(patterns, query)
     if query.top is not None and query.top < 1:
         raise UsageError("`top` takes a number of rules, from 1")

@@ -2,10 +2,12 @@
 //
 // A column has a `label`, a `cell(row)`, and either `values` (numbers by row) or `text(row)`. It may have a `hint`.
 // A column with `least`, the scale of what the user types, gets a box for a lower bound.
+// `arrange` may thin or reorder the rows that pass the filters.
 
 class Table {
-  constructor(parent, { size, columns, noun, sortedBy, page = 12, rowStyle = () => null, onChange = () => {} }) {
-    Object.assign(this, { size, columns, noun, sortedBy, page, rowStyle, onChange, descending: true });
+  constructor(parent, { size, columns, noun, sortedBy, page = 12, ...hooks }) {
+    const { rowStyle = () => null, onChange = () => {}, arrange = (rows) => rows } = hooks;
+    Object.assign(this, { size, columns, noun, sortedBy, page, rowStyle, onChange, arrange, descending: true });
     this.tests = new Map();
     this.order = Uint32Array.from({ length: size }, (_, row) => row);
     this.texts = new Map();
@@ -83,13 +85,14 @@ class Table {
     this.filter();
   }
 
-  filter() {
+  filter(first = 0) {
     this.rows = this.order;
     for (const test of this.tests.values()) this.rows = this.rows.filter(test);
+    this.rows = this.arrange(this.rows);
     this.columns.forEach(({ label }, place) => {
       this.headers[place].ariaSort = label !== this.sortedBy ? null : this.descending ? "descending" : "ascending";
     });
-    this.turn(0);
+    this.turn(first);
     clearTimeout(this.waiting); // charts follow once the typing pauses
     this.waiting = setTimeout(() => this.onChange(this.rows), this.waiting ? 200 : 0);
   }

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from rulestream.rules.arrays import Ints
-from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.association.itemsets import EMPTY, Itemsets
 from rulestream.rules.association.limits import Limits
 from rulestream.rules.association.log import BasketLog
 from rulestream.rules.association.mining import mine_within
+from rulestream.rules.association.sizes import SizeCounts
 from rulestream.rules.association.trie import COUNT, NODES, THRESHOLD, UPKEEP, WATCHING, WORK, Trie, frequent_nodes
 from rulestream.rules.association.updating import Updater
 
@@ -24,6 +25,7 @@ class ItemsetCounter:
         self.limits, self.log = limits, log or BasketLog()
         self.mines = 0
         """How often it has mined in full."""
+        self.by_size = SizeCounts(self.log)
         self._updater: Updater | None = None
         self._moved = 0  # baskets added and removed since the last reading
         self._mining_cost = self._basket_cost = self._drift_cost = 0.0
@@ -40,6 +42,8 @@ class ItemsetCounter:
         updater = self._updater if self._worth_updating() else None
         floor = self._floor(self.log.live - len(removed))
         counted = updater is not None and updater.count(added, removed, floor)
+        self.by_size.count(added, 1)
+        self.by_size.count(removed, -1)
         self.log.remove(removed)
         if not (updater and counted and updater.promote()):
             if updater:  # the drift that made the estimate wrong is likely to go on for a while
@@ -63,7 +67,8 @@ class ItemsetCounter:
             parents, items, counts = frequent_nodes(trie, threshold)
         counts[0] = self.log.live
         trie.state[WORK] = self._moved = 0
-        return Itemsets(parents, items, counts, names, threshold, limited=threshold > asked)
+        by_size = self.by_size.of(items[parents == EMPTY][1:])
+        return Itemsets(parents, items, counts, names, threshold, limited=threshold > asked, by_size=by_size)
 
     @property
     def nbytes(self) -> int:

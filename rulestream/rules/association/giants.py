@@ -92,6 +92,7 @@ def add_giants(itemsets: Itemsets, giants: BasketLog, item_counts: Ints) -> Item
         items=np.concatenate([itemsets.items, new], dtype=np.int32),
         counts=np.concatenate([counts, item_counts[new]], dtype=counts.dtype),
         ordinary=np.concatenate([itemsets.counts, item_counts[new] - in_giants[new]], dtype=counts.dtype),
+        by_size=None if itemsets.by_size is None else np.pad(itemsets.by_size, [(0, len(new)), (0, 0)]),
     )
 
 

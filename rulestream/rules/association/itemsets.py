@@ -37,6 +37,10 @@ class Itemsets:
     """Whether the itemset limit raised `min_count` above the threshold asked for."""
     ordinary: Ints | None = None
     """Where giant baskets had no say in which itemsets are frequent, the counts without them."""
+    by_size: Ints | None = None
+    """A row for the empty itemset and each single, in order: its count in each stratum of size, without giants."""
+    nested: Sequence[Sequence[str]] = ()
+    """Each name with each of its groups in a hierarchy. No itemset holds both."""
 
     def __len__(self) -> int:
         return len(self.counts) - 1
@@ -126,15 +130,17 @@ class Itemsets:
         """Only these itemsets, which must include all their own subsets."""
         places = (np.cumsum(kept) - 1).astype(np.int32)
         parents, ordinary = places[self.parents[kept]], None if self.ordinary is None else self.ordinary[kept]
-        return replace(self, parents=parents, items=self.items[kept], counts=self.counts[kept], ordinary=ordinary)
+        by_size = None if self.by_size is None else self.by_size[kept[self.parents == EMPTY]]
+        items, counts = self.items[kept], self.counts[kept]
+        return replace(self, parents=parents, items=items, counts=counts, ordinary=ordinary, by_size=by_size)
 
     def to_arrays(self, with_lattice: bool) -> dict[str, Any]:
         """Plain values for storing, with only the names that are in use."""
         renumbered = np.zeros(self.items.max() + 1, np.int32)
         renumbered[self.items[list(self.singles.values())]] = np.arange(len(self.singles))
         arrays: dict[str, Any] = {"parents": self.parents, "items": renumbered[self.items], "counts": self.counts}
-        arrays |= {"ordinary": self.ordinary, "names": list(self.singles)}
-        arrays |= {"min_count": self.min_count, "limited": self.limited}
+        arrays |= {"ordinary": self.ordinary, "by_size": self.by_size, "names": list(self.singles)}
+        arrays |= {"min_count": self.min_count, "limited": self.limited, "nested": self.nested}
         return arrays | (self.lattice._asdict() if with_lattice else {})
 
     @classmethod

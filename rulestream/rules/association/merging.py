@@ -62,4 +62,5 @@ def _union(shards: Sequence[Itemsets]) -> tuple[Itemsets, list[Ints]]:
             place[rows] = first + np.searchsorted(level, key)
         keys.append(level)
     parents, items = (part.astype(np.int32) for part in np.divmod(np.concatenate(keys), max(len(names), 1)))
-    return Itemsets(parents, items, np.zeros(len(parents), np.int64), names, min_count=1), places
+    nested = sorted({tuple(pair) for shard in shards for pair in shard.nested})
+    return Itemsets(parents, items, np.zeros(len(parents), np.int64), names, min_count=1, nested=nested), places

@@ -49,6 +49,11 @@ class Rules:
         """The same rules, counted without any giant baskets that were set aside."""
         return replace(self, itemsets=self.itemsets.without_giants) if self.itemsets.giants else self
 
+    def spelt(self) -> list[str]:
+        """Each rule as text."""
+        sides = zip(*map(self.itemsets.names_of, (self.left, self.right)), self.negated.tolist(), strict=True)
+        return [f"{', '.join(left)} → {'not ' * negated}{', '.join(right)}" for left, right, negated in sides]
+
     def negation(self) -> "Rules":
         return Rules(self.itemsets, self.both, self.left, self.right, ~self.negated)
 

@@ -55,8 +55,8 @@ def status(model: Model) -> Reply:
     return Reply(orjson.dumps(model.status()))
 
 
-def rules(model: Model, limit: int, **filters: Any) -> Reply:
-    table = model.rules(**filters)
+def _listing(method: Callable[..., Table], model: Model, limit: int, **filters: Any) -> Reply:
+    table = method(model, **filters)
     return _rows(table, limit, {"X-Total-Count": str(len(table))})
 
 
@@ -77,6 +77,9 @@ def _table(method: Callable[..., Table], model: Model, body: bytes | None = None
     return _rows(method(model, *records, **options))
 
 
+rules = partial(_listing, Model.rules)
+itemsets = partial(_listing, Model.itemsets)
+changes = partial(_listing, Model.changes)
 predict = partial(_table, Model.predict)
 infer = partial(_table, Model.infer)
 query = partial(_table, Model.query)

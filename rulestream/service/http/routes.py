@@ -29,14 +29,32 @@ class LimitParameter(BaseModel):
     limit: int = Field(100, ge=1, le=MOST_ROWS)
 
 
-class RuleParameters(LimitParameter):
-    all: bool = Field(False, description="Also misleading, redundant and insignificant rules.")
+class FilterParameters(LimitParameter):
+    all: bool = Field(False, description="Every rule, with none hidden or folded.")
+    open: list[str] = Field([], description="List the rules under the rows that hold this item.")
     if_: list[str] = Field([], alias="if", description="What must be on the left.")
     then: list[str] = Field([], description="What may be on the right.")
     min_confidence: Share | None = None
     min_count: int | None = Field(None, ge=0, le=10**12)
     min_lift: float | None = None
     min_support: Share | None = None
+
+
+class ChangeParameters(FilterParameters):
+    since: str | None = Field(None, description="A time, a span such as 7d, or a number of records. Default: halfway.")
+
+
+class ItemsetParameters(LimitParameter):
+    closed: bool = Field(False, description="Only those that no larger itemset equals in count.")
+    maximal: bool = Field(False, description="Only those that no larger itemset contains.")
+    min_size: int | None = Field(None, ge=0, le=10**12)
+    max_size: int | None = Field(None, ge=0, le=10**12)
+    min_support: Share | None = None
+    max_support: Share | None = None
+    sort: str | None = Field(None, description="count, support, size, lift, leverage or all_confidence.")
+
+
+class RuleParameters(FilterParameters):
     sort: str | None = Field(None, description="A measure. Default: leverage, or weight.")
     associations: bool = Field(False, description="Association rules, even though the model has a target.")
     constraints: bool = Field(False, description="For facts: the constraints, in place of the rules.")
@@ -96,6 +114,17 @@ def router(model: Path, workers: Workers) -> APIRouter:
         """The best rules. The header X-Total-Count says how many pass the filters."""
         given = filters.model_dump(exclude_unset=True, exclude={"limit"})
         return await answer(request, replies.rules, limit=filters.limit, **given)
+
+    @api.get("/api/itemsets")
+    async def itemsets(request: Request, filters: Annotated[ItemsetParameters, Query()]) -> Response:
+        """The frequent itemsets or patterns, with X-Total-Count."""
+        return await answer(request, replies.itemsets, **filters.model_dump())
+
+    @api.get("/api/changes")
+    async def changes(request: Request, filters: Annotated[ChangeParameters, Query()]) -> Response:
+        """The items and rules that changed within the window, the surest first, with X-Total-Count."""
+        given = filters.model_dump(exclude_unset=True, exclude={"limit"})
+        return await answer(request, replies.changes, limit=filters.limit, **given)
 
     @api.get("/api/recommend")
     async def recommend(request: Request, basket: Annotated[RecommendParameters, Query()]) -> Response:

@@ -1,0 +1,2 @@
+document.body.className = "plot";
+ruleCharts()(rules.count.map((_, row) => row));
