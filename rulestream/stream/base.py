@@ -175,7 +175,8 @@ class Format(ABC, Generic[Batch]):
                 problems[index] = str(error)
                 continue
             unapplied += found is None
-            parts += (found := found or [Message(None)])  # which counts as skipped
+            found = found or [Message(None)]  # which counts as skipped
+            parts += found
             owners += [index] * len(found)
         if unapplied:
             self.notes.add(NOT_APPLIED)
@@ -190,9 +191,7 @@ class Format(ABC, Generic[Batch]):
             return [message]
         record = decoder.parse(message.value)
         if event := change_event(record, self.paths.roots):
-            before, after = (
-                [part for row in rows for part in self._records(row)] for rows in (event.before, event.after)
-            )
+            before, after = self._records(event.before), self._records(event.after)
             event = event._replace(before=before, after=after, time=event.time or message.timestamp)
             return None if event.operation == "truncate" else self.changed(event, message, decoder)
         if record is None and message.key:  # as Kafka Connect writes a deleted row
@@ -201,12 +200,15 @@ class Format(ABC, Generic[Batch]):
             return [message]
         if "payload" in self.paths.roots and type(record) is dict:  # a path may start at Kafka Connect's envelope
             record = {"payload": record} | record
-        return [Message(part, message.key, message.timestamp) for part in self._records(record)]
+        return [Message(part, message.key, message.timestamp) for part in self._records([record])]
 
-    def _records(self, record: Any) -> list[Any]:
+    def _records(self, nested: list[Any]) -> list[Any]:
+        """The flat records that the paths make of these."""
         if not self.paths:
-            return [record]
-        return [self.paths.with_lists(record)] if self.takes_lists else self.paths.rows(record)
+            return nested
+        if self.takes_lists:
+            return list(map(self.paths.with_lists, nested))
+        return [row for record in nested for row in self.paths.rows(record)]
 
     def changed(self, event: ChangeEvent, message: Message, decoder: Decoder) -> list[Message] | None:
         """The messages that do what a change event does, or None if the format cannot."""

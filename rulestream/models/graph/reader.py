@@ -10,7 +10,7 @@ from rulestream.inference.graph.program import GraphProgram
 from rulestream.inference.program import Program
 from rulestream.models.facts.joins import worth_joining
 from rulestream.models.facts.reader import FactReader
-from rulestream.models.graph import state
+from rulestream.models.graph import state, table_rows
 from rulestream.models.graph.records import as_graph
 from rulestream.models.graph.resolution import resolved
 from rulestream.models.graph.settings import check_one_round
@@ -83,3 +83,4 @@ class GraphReader(FactReader):
         self.program()
         state.beliefs(self.store)
         state.snapshot(self.store)
+        table_rows.verify(self.store)

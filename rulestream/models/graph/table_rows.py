@@ -109,5 +109,12 @@ class TableRows:
         return _digest("\x1f".join(clean(name, self._ignore_case) for name in fact[:3]))
 
 
+def verify(store: Store) -> None:
+    """A model has no such table until it next learns."""
+    if store.sql.execute("SELECT 1 FROM sqlite_schema WHERE name = 'table_rows'").fetchone():
+        for (fact,) in store.sql.execute("SELECT fact FROM table_rows"):
+            unpack_json(fact)
+
+
 def _digest(text: str) -> bytes:
     return blake2b(text.encode(), digest_size=16).digest()

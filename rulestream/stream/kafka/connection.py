@@ -71,9 +71,9 @@ class Connection:
     """The audience to ask it for, if it needs one."""
     oauth_token_file: Path | None = None
     """A file with a token that something else keeps fresh, in place of a token endpoint."""
-    oauth_extension: list[str] = field(default_factory=list)
+    oauth_extension: list[str] | None = None
     """NAME=VALUE to send to the brokers with the token, such as logicalCluster=lkc-1. Repeat it for several."""
-    kafka_option: list[str] = field(default_factory=list, repr=False)
+    kafka_option: list[str] | None = field(default=None, repr=False)
     """NAME=VALUE of any other setting of kafka-python's clients, such as client.rack=a. Repeat it for several."""
 
     @property
@@ -99,7 +99,7 @@ class Connection:
             raise UsageError("--kafka takes HOST:PORT, such as 127.0.0.1:9092, or several with commas between")
         if not self.protocol.endswith("ssl") and (self.ssl_ca_file or self.ssl_cert_file) and not self.oauth_token_url:
             raise UsageError(f"--security-protocol {self.protocol} uses no certificates; choose ssl or sasl_ssl")
-        given = client_options(self.kafka_option)
+        given = client_options(self.kafka_option or ())
         files = self.ssl_ca_file, self.ssl_cert_file, self.ssl_key_file
         usual = {
             "bootstrap_servers": servers,
@@ -121,7 +121,9 @@ class Connection:
         if self.mechanism in _WITH_TOKENS:
             if not is_sasl:
                 raise UsageError(f"{self.mechanism} needs a --security-protocol of sasl_ssl or sasl_plaintext")
-            provider = tokens.Tokens(self._token_source(password), pairs(self.oauth_extension, "--oauth-extension"))
+            provider = tokens.Tokens(
+                self._token_source(password), pairs(self.oauth_extension or (), "--oauth-extension")
+            )
             return {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": provider}
         if any(login := (is_sasl, self.sasl_username, password)) and not all(login):
             raise UsageError(
