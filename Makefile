@@ -34,7 +34,7 @@ bench: .venv-bench/installed
 .venv-lowest/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet uv
-	$(@D)/bin/uv pip install --quiet --python $(@D) --resolution lowest-direct --editable ".[dask,parquet,sklearn]"
+	$(@D)/bin/uv pip install --quiet --python $(@D) --resolution lowest-direct --editable ".[aws,dask,parquet,protobuf,sklearn]"
 	touch $@
 
 .venv/installed-for-tests: EXTRAS = [test]

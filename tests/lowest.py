@@ -19,7 +19,7 @@ from rulestream.samples.facts import TODAY
 from rulestream.stream.files.rdf import NQuads
 from tests.daemon import COMMAND, Server
 
-EXTRAS = "dask", "parquet", "sklearn"
+EXTRAS = "aws", "dask", "parquet", "protobuf", "sklearn"
 
 
 def check_floors():
