@@ -129,6 +129,14 @@ def known_worlds():
         row(name, *(f"{figure:.2f}" for figure in figures))
 
 
+def gaps_in_one_predicate():
+    whole = [("ann", "born_in", "rome"), ("rome", "located_in", "italy"), ("italy", "contains", "rome")]
+    head, percents = ("ann", "citizen_of", "italy"), (5, 10, 20, 30, 50)
+    streams = (as_documents(whole + [head] * (n % 100 >= percent) for n in range(500)) for percent in percents)
+    header("Heads missing", *(f"{percent}%" for percent in percents))
+    row("Probability", *(f"{learned(stream).query(min_probability=0)[0].probability:.2f}" for stream in streams))
+
+
 def errors_found(documents, truth):
     """The average precision of `check` for the facts that the true versions lack."""
     true = {(str(one["id"]), *(fact[name] for name in FIELDS)) for one in truth for fact in one["facts"]}
@@ -224,7 +232,7 @@ def uses_of_wordnet():
 
 
 def main():
-    for table in (known_worlds, planted_errors, defaults, uses_of_wordnet, schemes):
+    for table in (known_worlds, gaps_in_one_predicate, planted_errors, defaults, uses_of_wordnet, schemes):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             table()
             print()

@@ -73,15 +73,11 @@ class Constraint(NamedTuple):
         """Each step that can break it, with the step of the fact that it would then conflict with."""
         step, other = self.step, self.other or self.step
         pairs = {(step, other), (other, step)}
-        return pairs | {(_reverse(one), _reverse(two)) for one, two in pairs} if self.kind == "disjoint" else pairs
+        return pairs | {(one.reversed, two.reversed) for one, two in pairs} if self.kind == "disjoint" else pairs
 
 
 def _atom(step: Step, end: str) -> str:
     return f"{step.predicate}({end}, X)" if step.backwards else f"{step.predicate}(X, {end})"
-
-
-def _reverse(step: Step) -> Step:
-    return Step(step.predicate, not step.backwards)
 
 
 FUNCTIONAL, DISJOINT, DISJOINT_ROLES, TYPE = range(4)

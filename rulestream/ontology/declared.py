@@ -44,7 +44,7 @@ class Ontology:
         self._labels = _grouped(self._pairs.pop("label", []))
         links = [(Step(a), Step(b)) for a, b in self._pairs["subPropertyOf"] + self._both_ways("equivalentProperty")]
         links += [(Step(a), Step(b, True)) for a, b in self._both_ways("inverseOf") + self._pairs["Symmetric"]]
-        self._implied = _grouped(links + [(_reverse(one), _reverse(other)) for one, other in links])
+        self._implied = _grouped(links + [(one.reversed, other.reversed) for one, other in links])
         superclasses = self._pairs["subClassOf"] + self._both_ways("equivalentClass")
         self._above, self._below = _grouped(superclasses), _grouped((b, a) for a, b in superclasses)
         of_classes = ("subClassOf", "equivalentClass", "disjointWith")
@@ -189,10 +189,6 @@ def _local(term: str) -> str:
 
 def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", _local(name)).lower()
-
-
-def _reverse(step: Step) -> Step:
-    return Step(step.predicate, not step.backwards)
 
 
 def _grouped(pairs: Iterable[tuple[Node, Value]]) -> dict[Node, list[Value]]:

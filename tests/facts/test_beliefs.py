@@ -22,6 +22,7 @@ from rulestream.inference.network import ground
 from rulestream.inference.scores import average_precision
 from rulestream.models.facts.reviewing import worth_a_verdict
 from rulestream.rules.relational.facts import NONE
+from rulestream.samples.facts import TODAY, news
 from rulestream.stream.facts import graph_of
 from tests import worlds
 from tests.facts.oracle import document, fact, learned, probabilities, random_documents
@@ -192,6 +193,14 @@ def test_true_verdicts_alone_teach_no_weights():
     ]
     confirmed = learned([*as_documents(stated), *verdicts])
     assert confirmed.rules()["weight"].tolist() == learner.rules()["weight"].tolist()
+
+
+def test_marking_extraction_errors_raises_no_other_claim():
+    wrong = [document(f"wrong{n}", "cat likes fish") for n in range(60)]
+    verdicts = [fact("cat likes fish") | {"document": one["id"], "verdict": False} for one in wrong]
+    before, after = (learned([*news(), *wrong, *more], conjunctions=0).infer(TODAY) for more in ([], verdicts))
+    assert after[0][:4] == before[0][:4]
+    assert after[0].probability < before[0].probability + 0.02
 
 
 def test_a_garbled_page_is_doubted_and_does_not_crowd_the_answers(shared):

@@ -15,7 +15,6 @@ from rulestream.rules.relational.matching import FIT_GROUNDINGS
 
 _MOST_COMPLETED, _COMPLETED_SHARE = 500, 0.2
 """How many reviewed versions give cases of their own, and what each of those cases counts for."""
-_VERDICTS_PER_REVIEW, _HALF_STRENGTH_REVIEWS = 10, 5
 _MOST_TRUE_PER_FALSE = 10
 
 
@@ -39,12 +38,11 @@ class Evidence:
         return replace(self, stated=self.stated.within(documents), complete=self.complete & documents)
 
     @property
-    def strength(self) -> float:
-        """From 0 for evidence that can teach nothing, towards 1 as reviews and false verdicts add up."""
-        documents = np.unique(self.stated.document[self.stated.subject])
-        denials = np.isin(self.false.document[self.false.subject], documents).sum()
-        amount = self.complete[documents].sum() + denials / _VERDICTS_PER_REVIEW
-        return float(amount / (amount + _HALF_STRENGTH_REVIEWS))
+    def can_teach(self) -> bool:
+        """Whether any document has a review or a false verdict. True verdicts alone say nothing of a weight."""
+        denied = self.false.document[self.false.subject]
+        documents = self.stated.document[self.stated.subject]
+        return bool(self.complete[documents].any() or np.isin(denied, documents).any())
 
     def cases(self, program: Program) -> Cases:
         network = ground(program, self.stated, most=FIT_GROUNDINGS)

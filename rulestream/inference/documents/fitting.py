@@ -65,16 +65,15 @@ def fitted(start: Program, sample: Sample, reviews: Evidence, depth: int | None)
     if start.each_grounding:  # ProbLog's semantics, in which nothing else bears on a weight
         counted = replace(counted, context=Context())
     program = _from_stream(counted, network, omissions)
-    if omissions.are_habitual:
-        share = priors.implicit_share(omissions.usual_share, len(rules.schema.predicates))
-        share += (1 - share) * reviews.strength
+    if omissions.reads_like_text:
+        share = priors.implicit_share(omissions.usual_share, len(rules.schema.predicates), int(reviews.complete.sum()))
         program = _with_implicit(program, share * priors.implicit_weight(counted.rules))
     if not depth and reviews.complete.sum() < ENOUGH_REVIEWS:
-        # Facts hidden at random say nothing of a habit.
+        # Facts hidden at random say nothing of what text leaves out.
         some = sample.stream.where(sample.stream.document[sample.stream.subject] < _HELD_OUT_DOCUMENTS)
-        depth = 1 if omissions.are_habitual else _deepened(program, Evidence.by_hiding(some, _HIDDEN_SHARE)).depth
+        depth = 1 if omissions.reads_like_text else _deepened(program, Evidence.by_hiding(some, _HIDDEN_SHARE)).depth
     program = _pruned(
-        _from_reviews(program, reviews, depth) if reviews.strength else replace(program, depth=depth or 1)
+        _from_reviews(program, reviews, depth) if reviews.can_teach else replace(program, depth=depth or 1)
     )
     if start.each_grounding:
         program = replace(program, context=Context(constraints, np.ones(len(constraints))))
@@ -93,12 +92,12 @@ def _without_counts_of(garbled: Graph, rules: HornRules) -> HornRules:
 def _from_stream(counted: Program, network: Network, omissions: Omissions) -> Program:
     """The weights under which the stated facts are likeliest, if the true ones went unstated at random.
 
-    Where omission is a habit, the surroundings would only show what tends to be stated, so they are left out.
+    In a stream that reads like text, the surroundings would only show what tends to be stated, so they are left out.
     """
     rules, stated_odds = counted.rules, omissions.stated_odds
     is_stated = network.first_round == 0
     cases = Cases.of(
-        counted, network, network.untruncated.astype(float), is_stated, surrounded=not omissions.are_habitual
+        counted, network, network.untruncated.astype(float), is_stated, surrounded=not omissions.reads_like_text
     )
     prior = priors.of_stream(rules, stated_odds[rules.head])
     program = _with_weights(counted, np.where(omissions.is_sure, SURE_WEIGHT, rules.weight.clip(max=MAX_UNSURE)))
@@ -129,7 +128,7 @@ def _from_reviews(start: Program, reviews: Evidence, depth: int | None) -> Progr
         program = _deepened(program, held_out, trained)
     elif depth > 1:
         program = trained(replace(program, depth=depth))
-    calibration = binned(*held_out.outcomes(program)) if training.strength else ()
+    calibration = binned(*held_out.outcomes(program)) if training.can_teach else ()
     return replace(refitted(program, reviews, reviews.completed_cases(start)), calibration=calibration)
 
 

@@ -20,10 +20,11 @@ _LEAST_SURE_DOCUMENTS, _LEAST_SURE_CHANCE = 8, 0.8
 _MOST_MISSES = 60
 """A missing share is only known so well, so a rule is compared with it on no more cases than give this many misses."""
 _EM_ROUNDS, _RULES_PER_SURE_ONE = 20, 10
+_MOST_TIMES_USUAL = 2
 _MOSTLY = 0.9
 _MOST_PREDICTABLE = 0.5
 _LEAST_MENTIONED_ONCE = 0.35
-_LEAST_HABITUAL_SHARE = 0.01
+_LEAST_MISSING_IN_TEXT = 0.01
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Omissions:
     """The share of its true facts that a typical predicate lacks."""
     is_sure: Bools
     """For each rule, whether its head is missing no more often than any true fact is."""
-    are_habitual: bool
+    reads_like_text: bool
     """Whether it reads like text, which omits what goes without saying: some facts are plainly missing, most stated
     ones do not follow from the others, and many entities are in only one."""
 
@@ -58,17 +59,18 @@ class Omissions:
         missing = missing_shares(*columns, len(rules.schema.predicates))
         # Gaps that one predicate alone has may as well be exceptions, so they make no rule sure.
         usual = np.median(missing).item()
-        is_sure = _chance_of_being_sure(rules, missing.clip(max=usual)[rules.head]) >= _LEAST_SURE_CHANCE
+        shared = missing.clip(max=_MOST_TIMES_USUAL * usual)
+        is_sure = _chance_of_being_sure(rules, shared[rules.head]) >= _LEAST_SURE_CHANCE
         is_sure &= rules.documents >= _LEAST_SURE_DOCUMENTS
 
         predictable = _surely_true(score[candidates], is_stated[candidates], missing[facts.predicate[candidates]])
         degree = np.bincount(np.append(facts.subject[is_stated], facts.object[is_stated]))
-        are_habitual = (
-            usual > _LEAST_HABITUAL_SHARE
+        reads_like_text = (
+            usual > _LEAST_MISSING_IN_TEXT
             and predictable < _MOST_PREDICTABLE * is_stated.sum()
             and np.count_nonzero(degree == 1) > _LEAST_MENTIONED_ONCE * np.count_nonzero(degree)
         )
-        return cls((1 - missing) / missing, usual, is_sure, bool(are_habitual))
+        return cls((1 - missing) / missing, usual, is_sure, bool(reads_like_text))
 
 
 def _surely_true(score: Floats, is_stated: Bools, missing: Floats) -> int:

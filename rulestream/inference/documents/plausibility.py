@@ -23,7 +23,7 @@ _NEAR_CERTAIN = 0.008
 """The rate of exceptions below which a constraint begins to be strict."""
 
 
-def supported(program: Program) -> Program:
+def for_checking(program: Program) -> Program:
     """The program by which stated facts are judged.
 
     A fitted weight is small wherever little is missing, so beside a model of errors a rule has its confidence, unless
@@ -41,7 +41,7 @@ def supported(program: Program) -> Program:
 def chances_of_being_right(
     program: Program, network: Network, stated: Graph, elsewhere: Callable[[Graph], OtherDocuments]
 ) -> Floats:
-    """For each stated fact, from the network that `supported` grounds on them all.
+    """For each stated fact, from the network that `for_checking` grounds on them all.
 
     Without a model of errors, it is the chance that the rules give the fact from the others.
     """

@@ -30,6 +30,7 @@ _IMPLICIT_EFFECTS = {
 }
 _FULL_MISSING_SHARE, _HALF_VOCABULARY = 0.25, 10
 """The missing share from which a stream is as gappy as that one, and the predicates that make it half as varied."""
+_HALF_REVIEWS = 5
 _FORM_PRECISION = 3.0
 _STREAM_PRECISION, _REVIEW_PRECISION = 1.0, 1.5
 _MAX_STREAM_CENTRE = 0.9
@@ -80,9 +81,10 @@ def implicit_weight(rules: HornRules) -> Floats:
     )
 
 
-def implicit_share(missing_share: float, predicates: int) -> float:
-    """How much of `implicit_weight` to claim without reviews: more, the more a stream is like open-domain text."""
-    return min(missing_share / _FULL_MISSING_SHARE, 1) * predicates / (predicates + _HALF_VOCABULARY)
+def implicit_share(missing_share: float, predicates: int, reviews: int) -> float:
+    """How much of `implicit_weight` to claim: more for a stream like open-domain text, or if reviews can correct it."""
+    share = min(missing_share / _FULL_MISSING_SHARE, 1) * predicates / (predicates + _HALF_VOCABULARY)
+    return share + (1 - share) * reviews / (reviews + _HALF_REVIEWS)
 
 
 def of_stream(rules: HornRules, stated_odds: Floats) -> Prior:

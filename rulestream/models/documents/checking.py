@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from rulestream.inference.documents.corroboration import Corroboration, OtherDocuments
-from rulestream.inference.documents.plausibility import chances_of_being_right, supported
+from rulestream.inference.documents.plausibility import chances_of_being_right, for_checking
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import ground
 from rulestream.inference.proofs import Prover
@@ -130,7 +130,7 @@ class Checker:
         return chain.from_iterable(map(self.stored.documents, ids))
 
     def _leaving_one_out(self, documents: Iterable[Document]) -> Iterator[GroundedBatch]:
-        program = supported(self.reasoner.program)
+        program = for_checking(self.reasoner.program)
         return self.reasoner.batches(documents, self.stored, partial(ground, program, stated_too=True))
 
     def _of_stated(self, batch: GroundedBatch) -> Floats:

@@ -24,6 +24,10 @@ class Step(NamedTuple):
     predicate: str
     backwards: bool = False
 
+    @property
+    def reversed(self) -> "Step":
+        return Step(self.predicate, not self.backwards)
+
 
 class Role(NamedTuple):
     """The document states a fact that leads by this step from X, or from Y, to some third entity."""
