@@ -47,6 +47,25 @@ def test_without_a_key_the_list_is_one_record(format):
     assert found.times[1] == 1_700_000_001_000
 
 
+@pytest.mark.parametrize("format", ["baskets", "sequences"])
+def test_where_drops_whole_records_by_one_value_and_items_by_a_list(format):
+    tests = ["order.lines[].qty>0", f"{SKU}!=a", f"{ID}<40"]
+    kept = (
+        [line["sku"] for line in record["order"]["lines"] if line["qty"] > 0 and line["sku"] != "a"]
+        for record in orders(40)
+    )
+    found = read(orders(), format=format, item=SKU, where=tests)
+    assert list(filter(None, found.batch.as_lists())) == list(filter(None, kept))
+    flat = [{"items": ["a", "b"], "n": [0, 1]}, {"items": ["c"], "n": 0}, {"items": ["d"], "n": []}, {"items": ["e"]}]
+    found = read(flat, format=format, where=["n>0"])
+    assert (found.batch.as_lists(), found.skipped, list(found.problems)) == ([["b"]], [1], [2, 3])
+
+
+def test_a_file_without_the_field_is_refused_with_the_paths_that_it_has(cli):
+    with pytest.raises(rulestream.RulestreamError, match=r"its fields are order\.id, .*order\.lines\[\]\.sku"):
+        rulestream.open(cli.folder / "m.db").learn(cli.folder / cli.write("o.jsonl", list(orders())), format="baskets")
+
+
 @pytest.mark.parametrize(
     ("record", "path", "items"),
     [
@@ -93,7 +112,8 @@ def test_files_and_data_take_paths_and_need_no_format(cli):
     baskets = [[line["sku"] for line in record["order"]["lines"]] for record in orders()]
     expected = [(row["items"], row["count"]) for row in itemsets("flat", baskets)]
     file = cli.folder / cli.write("orders.jsonl", list(orders()))
-    for name, data in {"file": file, "list": list(orders()), "frame": pd.DataFrame(orders())}.items():
+    pd.DataFrame(orders()).map(json.dumps).to_csv(export := cli.folder / "orders.csv", index=False)
+    for name, data in {"file": file, "list": list(orders()), "frame": pd.DataFrame(orders()), "csv": export}.items():
         for key in (None, [ID]):
             found = itemsets(f"{name}{bool(key)}", data, item=SKU, key=key)
             assert [(row["items"], row["count"]) for row in found] == expected

@@ -161,16 +161,23 @@ class Format(ABC, Generic[Batch]):
     def paths(self) -> Paths:
         return Paths(self.settings.named_fields)
 
+    @property
+    def reshapes(self) -> bool:
+        """Whether `records_in` has anything to do."""
+        return bool(self.paths)
+
     def read(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Batch]:
         """The batch of these messages, which may have envelopes, and in which the settings may name nested fields."""
         values = list(filter(None, map(attrgetter("value"), messages)))
         has_tombstones = self.has_keys and len(values) < len(messages)
-        if not (self.paths or has_tombstones) and decoder.is_bare(values):
+        if not (self.reshapes or has_tombstones) and decoder.is_bare(values):
             return self.from_messages(messages, decoder)
         decoder, parts, owners, problems, unapplied = _Parsed(decoder), list[Message](), list[int](), {}, 0
         for index, message in enumerate(messages):
             try:
                 found = self._parts(message, decoder)
+            except UsageError:
+                raise
             except ValueError as error:
                 problems[index] = str(error)
                 continue
@@ -187,11 +194,11 @@ class Format(ABC, Generic[Batch]):
         if message.value is None:
             return self.tombstone(message, decoder)
         check_size(message.value)
-        if not self.paths and decoder.is_bare([message.value]):
+        if not self.reshapes and decoder.is_bare([message.value]):
             return [message]
         record = decoder.parse(message.value)
         if event := change_event(record, self.paths.roots):
-            before, after = self._records(event.before), self._records(event.after)
+            before, after = self.records_in(event.before), self.records_in(event.after)
             event = event._replace(before=before, after=after, time=event.time or message.timestamp)
             return None if event.operation == "truncate" else self.changed(event, message, decoder)
         if record is None and message.key:  # as Kafka Connect writes a deleted row
@@ -200,9 +207,9 @@ class Format(ABC, Generic[Batch]):
             return [message]
         if "payload" in self.paths.roots and type(record) is dict:  # a path may start at Kafka Connect's envelope
             record = {"payload": record} | record
-        return [Message(part, message.key, message.timestamp) for part in self._records([record])]
+        return [Message(part, message.key, message.timestamp) for part in self.records_in([record])]
 
-    def _records(self, nested: list[Any]) -> list[Any]:
+    def records_in(self, nested: list[Any]) -> list[Any]:
         """The flat records that the paths make of these."""
         if not self.paths:
             return nested

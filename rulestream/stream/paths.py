@@ -5,8 +5,8 @@ as it does any other field, and a field that really has dots in its name is stil
 """
 
 import re
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import orjson
@@ -19,6 +19,7 @@ Steps = tuple[str | int, ...]
 
 MOST_CELLS = 2_000_000
 """In all the rows that one record becomes."""
+MOST_HINTS = 30
 
 _PATH = re.compile(r"\.|\[(\*|\d*)\]")
 _EACH = re.compile(r"\[\*?\]")
@@ -104,6 +105,22 @@ def flattened(record: Fields) -> Fields:
         inner = flattened(value) if type(value) is dict else None
         flat |= {name: value} if inner is None else {f"{name}.{field}": cell for field, cell in inner.items()}
     return flat
+
+
+def fields_hint(record: Any) -> str:
+    """The end of a message about a missing field: the paths that do lead somewhere in this record."""
+    paths = ", ".join(islice(filter(None, _paths_in(record, "")), MOST_HINTS))
+    return f"; its fields are {paths:.400}" if paths else ""
+
+
+def _paths_in(value: Any, path: str) -> Iterator[str]:
+    if type(value) is dict:
+        for name, inner in value.items():
+            yield from _paths_in(inner, f"{path}.{name}" if path else name)
+    elif type(value) is list:
+        yield from _paths_in(next(iter(value), None), f"{path}[]")
+    else:
+        yield path
 
 
 def _steps(text: str) -> Steps:

@@ -44,7 +44,7 @@ def test_a_topic_added_to_an_old_model_is_checked_too(broker):
     broker.produce(good, baskets("a", range(10, 20)))
     broker.produce(bad, [b'{"things": ["a"]}'] * 500)
     reader.topics.append(bad)
-    with pytest.raises(RulestreamError, match=f"{bad}.*items.* is missing"):
+    with pytest.raises(RulestreamError, match=rf"{bad}.*items.* is missing; its fields are things\[\]\."):
         reader.catch_up()
     assert reader.positions[f"kafka://{bad}/0"]["offset"] == 0
     reader.topics.remove(bad)

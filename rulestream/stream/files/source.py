@@ -1,5 +1,6 @@
 """The records of a file as chunks, starting after the lines that a model has already learned."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.base import Format, GroupedFormat, Source
+from rulestream.stream.changes import unwrapped
 from rulestream.stream.chunks import Chunk, Lines, UnterminatedTail
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.files.cursor import Cursor, FilePosition
@@ -18,8 +20,9 @@ from rulestream.stream.files.delimited import find_header, is_blank
 from rulestream.stream.files.file import NOT_TEXT, File
 from rulestream.stream.files.text import to_bytes
 from rulestream.stream.files.units_and_totals import ends_with_totals, starts_with_units
+from rulestream.stream.paths import fields_hint, root_of
 from rulestream.stream.records import Decoded, Message
-from rulestream.stream.rows import Header
+from rulestream.stream.rows import Header, TextRow
 
 
 class _Block(NamedTuple):
@@ -47,7 +50,9 @@ class FileSource(Source):
         self.on_progress: Callable[[], None] = lambda: None
         """Called after each block of lines, even where the chunks are held back to be joined."""
         self._cursor = Cursor(file.blocks_so_far())
-        format.inspect_file(file)
+        self._json_columns = self._columns_with_json()
+        if not self._json_columns:
+            format.inspect_file(file)
         self._header, self._header_line = self._find_header()
         self._replaces = isinstance(format, GroupedFormat) and format.replaces
         position = None if format.is_repeatable else position
@@ -176,8 +181,16 @@ class FileSource(Source):
         self.lines_before, self._stale_tail = min(limit, learned.lines), learned.stale_tail
         self._cursor.skip_to(self.lines_before, kept)
 
+    def _columns_with_json(self) -> list[str]:
+        """The columns of a delimited file into whose cells a path leads. Its rows are then read as messages."""
+        if self.file.is_json or not self.format.paths:
+            return []
+        header = Header(next(iter(self.file.sample_rows()), []))
+        roots = (root_of(name) for name in self.format.settings.named_fields if header.find(name) is None)
+        return [root for root in roots if header.find(root) is not None]
+
     def _find_header(self) -> tuple[Header, int]:
-        columns = None if self.file.is_json or self.file.is_empty else self.format.columns()
+        columns = None if self.file.is_json or self.file.is_empty else self._json_columns or self.format.columns()
         if columns is None:
             return Header([], self.file.delimiter), -1
         rows, starts = ([self.file.header], [-1]) if self.file.header else self.file.split(self.file.sample)[:2]
@@ -196,6 +209,8 @@ class FileSource(Source):
             if chunk.rejects and not len(chunk.batch) and not chunk.skipped:
                 first = chunk.rejects[0]
                 renaming = "; `key`, `item` and `time` name other fields" if first.reason.endswith("is missing") else ""
+                if self.file.is_json and "is missing" in first.reason:
+                    renaming += fields_hint(unwrapped(self.file.sample_values()[0]))
                 raise RulestreamError(
                     f"{self.file.name} is not in the {self.format.settings.format} format "
                     f"(line {first.position}: {first.reason}){renaming}"
@@ -219,14 +234,17 @@ class FileSource(Source):
 
     def _decode_json(self, lines: list[str]) -> _Block:
         starts = [index for index, line in enumerate(lines) if not line.isspace()]
-        messages = [Message(to_bytes(lines[index][:-1])) for index in starts]
+        decoded = self._read([Message(to_bytes(lines[index][:-1])) for index in starts])
+        may_go_on = lines and (lines[-1].isspace() or len(starts) - 1 in decoded.problems)
+        return _Block(decoded, starts, {}, len(lines), len(lines) - 1 if may_go_on else len(lines))
+
+    def _read(self, messages: Sequence[Message]) -> Decoded[Any]:
         decoded, times = self.format.read(messages, JSON), self.format.read_time
         # Unlike a lone message, a file can show the order of day and month.
         if times.dates_without_order and not times.order:
             times.detect_order(times.dates_without_order.values())
             decoded = self.format.read(messages, JSON) if decoded.problems else decoded
-        may_go_on = lines and (lines[-1].isspace() or len(starts) - 1 in decoded.problems)
-        return _Block(decoded, starts, {}, len(lines), len(lines) - 1 if may_go_on else len(lines))
+        return decoded
 
     def _decode_rows(self, lines: list[str], before: int, more: bool) -> _Block:
         rows, starts, unread, used, unclosed = self.file.split(lines, more)
@@ -253,4 +271,10 @@ class FileSource(Source):
                 problems[starts[-1]], rows, starts = "it holds totals, and is no record", rows[:-1], starts[:-1]
             if rows and first > 0 and starts_with_units(rows):
                 problems[starts[0]], rows, starts = "it holds units, and is no record", rows[1:], starts[1:]
-        return _Block(self.format.from_rows(rows, self._header), starts, problems, used, last_start, unclosed)
+        return _Block(self._from_rows(rows), starts, problems, used, last_start, unclosed)
+
+    def _from_rows(self, rows: Sequence[TextRow]) -> Decoded[Any]:
+        if not self._json_columns:
+            return self.format.from_rows(rows, self._header)
+        records = (dict(zip(self._header.names, (cell or None for cell in row), strict=False)) for row in rows)
+        return self._read([Message(json.dumps(record).encode()) for record in records])

@@ -12,12 +12,15 @@ from rulestream.stream.base import Decoder, Format
 from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.files.file import File
 from rulestream.stream.formats.basket_layouts import BasketLayout, basket_layout
+from rulestream.stream.formats.columns import conditions_of, passing_elements
 from rulestream.stream.formats.samples import filled, numbered_names
 from rulestream.stream.formats.titles import MOST_TITLE_ROWS, skip_titles
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow, text_rows
 from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.names import column_name
+from rulestream.stream.values.numbers import NumberReader
 
 Items = Annotated[list[str], Field(max_length=MOST_ITEMS, fail_fast=True)]
 
@@ -27,8 +30,7 @@ _NUMBERS_ARE_NAMES = ConfigDict(coerce_numbers_to_str=True)
 class BasketFormat(Format[Baskets]):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
-        if settings.where:
-            raise UsageError("`where` tests a column, and baskets have none; it applies to long, events and table")
+        self._conditions = conditions_of(settings, NumberReader(settings.decimal), self.read_time)
 
         class Basket(TypedDict):
             items: Annotated[Items, Field(validation_alias=_in_any_case(settings.item or "items"))]
@@ -42,12 +44,28 @@ class BasketFormat(Format[Baskets]):
     def takes_lists(self) -> bool:
         return True
 
+    @property
+    def reshapes(self) -> bool:
+        return bool(self.paths or self._conditions)
+
+    def records_in(self, nested: list[Any]) -> list[Any]:
+        records, items = super().records_in(nested), column_name(self.settings.item or "items")
+        if not self._conditions:
+            return records
+        objects = (record if isinstance(record, dict) else {items: record} for record in records)
+        passing = (passing_elements(record, self._conditions, items) for record in objects)
+        return [record for record in passing if record is not None]
+
     def inspect_file(self, file: File) -> None:
         """Any row passes for a basket, so only the file as a whole can show that it holds something else."""
         settings, self._layout = self.settings, None
         if file.is_json or file.is_empty:
             self.unused["key"] = "a basket in JSON is one record, so it needs no `key`; `format=long` joins records"
             return
+        if self._conditions:
+            raise UsageError(
+                f"`where` tests the fields of JSON or a table's columns, and {file.name} has a basket a line"
+            )
         named = {"key": settings.key or [], "item": [settings.item] if settings.item else []}
         self._layout, top = layout_in(file, settings.item, [*named["key"], *filter(None, [settings.time])])
         if not self._layout and settings.item:  # it may be remembered from files of another layout

@@ -5,6 +5,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import compress
 from typing import Any
 
 from pydantic import JsonValue, TypeAdapter
@@ -16,6 +17,7 @@ from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean, column_name
 from rulestream.stream.values.numbers import NumberReader
+from rulestream.stream.values.times import TimeReader
 
 Fields = dict[str, Any]
 
@@ -44,7 +46,7 @@ def cell_text(value: Any, column: str) -> str:
 class RowCondition:
     """One `--where`. It compares numbers or times if its value is one, and else text in any letter case."""
 
-    def __init__(self, text: str, format: "ColumnFormat") -> None:
+    def __init__(self, text: str, read_number: NumberReader, read_time: TimeReader) -> None:
         if not (match := _TEST.fullmatch(text)) or not match[1].strip():
             raise UsageError(f"`where` takes a column, one of = != < <= > >=, and a value, not {text!r}")
         self.column, self._compare, value = column_name(match[1]), _OPERATORS[match[2]], match[3].strip().strip("'\"")
@@ -52,14 +54,19 @@ class RowCondition:
         self._read: Callable[[str], Any] = partial(clean, ignore_case=True)
         self._value: Any = self._read(value)
         if (number := NumberReader("point")(value)) is not None:
-            self._read, self._value = format.read_number, number
+            self._read, self._value = read_number, number
         elif self._ordering:
             try:
-                self._read, self._value = format.read_time, format.read_time(value)
+                self._read, self._value = read_time, read_time(value)
             except ValueError:
                 raise UsageError(f"`where={text!r}` needs a number or a date after {match[2]}") from None
         self._read = lru_cache(maxsize=4096)(self._read)
         self._read_json_number = number is not None
+
+    def value_in(self, fields: Fields) -> Any:
+        if self.column not in fields:
+            raise ValueError(f"it has no field {self.column}, which `where` tests")
+        return fields[self.column]
 
     def holds(self, value: Any) -> bool:
         if self._read_json_number and type(value) in (int, float):
@@ -72,11 +79,35 @@ class RowCondition:
         return self._compare(found, self._value)
 
 
+def conditions_of(settings: InputSettings, read_number: NumberReader, read_time: TimeReader) -> list[RowCondition]:
+    return [RowCondition(text, read_number, read_time) for text in settings.where or () if text.strip()]
+
+
+def passing_elements(record: Fields, conditions: Sequence[RowCondition], items: str) -> Fields | None:
+    """For a record with a list of `items`: a test of one value keeps or drops it whole, and one of a list each item."""
+    fields = {column_name(name): value for name, value in record.items()}
+    if type(listed := fields.get(items)) is not list:
+        return record
+    kept = [True] * len(listed)
+    for condition in conditions:
+        if type(tested := condition.value_in(fields)) is not list:
+            if not condition.holds(tested):
+                return None
+        elif len(tested) == len(listed):
+            kept = [is_kept and condition.holds(value) for is_kept, value in zip(kept, tested, strict=True)]
+        else:
+            raise ValueError(f"`where` tests {condition.column}, which has no value for each of its items")
+    if all(kept):
+        return record
+    aligned = (name for name, value in record.items() if type(value) is list and len(value) == len(kept))
+    return record | {name: list(compress(record[name], kept)) for name in aligned} if any(kept) else None
+
+
 class ColumnFormat(Format[Baskets]):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         self.read_number = NumberReader(settings.decimal)
-        self.conditions = [RowCondition(text, self) for text in settings.where or () if text.strip()]
+        self.conditions = conditions_of(settings, self.read_number, self.read_time)
         self.key_columns = [column_name(name) for name in settings.key or ()]
         self.time_column = settings.time and column_name(settings.time)
 
@@ -102,10 +133,8 @@ class ColumnFormat(Format[Baskets]):
 
     def passing(self, record: Fields) -> Fields | None:
         fields = {column_name(name): cell for name, cell in record.items()}
-        for condition in self.conditions:
-            if condition.column not in fields:
-                raise ValueError(f"it has no field {condition.column}, which `where` tests")
-        return fields if all(condition.holds(fields[condition.column]) for condition in self.conditions) else None
+        values = [condition.value_in(fields) for condition in self.conditions]
+        return fields if all(map(RowCondition.holds, self.conditions, values)) else None
 
     def row_filter(
         self, rows: Sequence[TextRow], header: Header, numeric: Iterable[int] = ()

@@ -12,7 +12,7 @@ from pydantic import JsonValue, TypeAdapter
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder
 from rulestream.stream.batches import MOST_ITEMS, SAME_TIME, Baskets, to_milliseconds
-from rulestream.stream.formats.columns import OBJECT, RowCondition, cell_text
+from rulestream.stream.formats.columns import OBJECT, Fields, RowCondition, cell_text, passing_elements
 from rulestream.stream.formats.events import LongFormat
 from rulestream.stream.formats.titles import skip_titles
 from rulestream.stream.formats.validation import decode_each
@@ -112,12 +112,19 @@ class SequenceFormat(LongFormat):
         place = Header(rows[0]).find(_LIFECYCLE) if rows else None
         stages = {row[place].strip().lower() for row in rows if place is not None and place < len(row)}
         doubled = {"start", "complete"} <= stages
-        self.conditions = [RowCondition(f"{_LIFECYCLE}=complete", self)] if doubled else []
+        self.conditions = [RowCondition(f"{_LIFECYCLE}=complete", self.read_number, self.read_time)] if doubled else []
         if doubled:
             self.notes.add(f"Each activity counts when its {_LIFECYCLE} is complete; `where` chooses other rows.")
 
     def columns(self) -> list[str] | None:  # type: ignore[override]
         return super().columns() if self._has_header else None
+
+    def passing(self, record: Fields) -> Fields | None:
+        if self.conditions:
+            fields = {column_name(name): value for name, value in record.items()}
+            if type(fields.get(self._list_field)) is list:
+                return passing_elements(fields, self.conditions, self._list_field)
+        return super().passing(record)
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
         def decode(message: Message) -> SequenceRecord | None:

@@ -174,7 +174,8 @@ class KafkaSource(Source):
         if not messages:
             return None
         chunk = self._decode(messages)
-        self._assignment.positions, failure = check_readable(before, self._assignment.positions, messages, chunk)
+        after = self._assignment.positions
+        self._assignment.positions, failure = check_readable(before, after, messages, chunk, self._decoder)
         self._assignment.stop = failure or self._assignment.stop
         return None if failure else chunk
 

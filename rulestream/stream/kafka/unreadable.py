@@ -8,8 +8,11 @@ from typing import Any
 
 from kafka import TopicPartition
 
+from rulestream.stream.base import Decoder
+from rulestream.stream.changes import unwrapped
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.kafka.positions import Position
+from rulestream.stream.paths import fields_hint
 
 Positions = dict[TopicPartition, Position]
 
@@ -26,7 +29,7 @@ _ENCODINGS = {
 
 
 def check_readable(
-    before: Positions, after: Positions, messages: Sequence[Any], chunk: Chunk
+    before: Positions, after: Positions, messages: Sequence[Any], chunk: Chunk, decoder: Decoder
 ) -> tuple[Positions, str | None]:
     """The positions to store for a chunk of these messages, and why to stop if a topic is unreadable.
 
@@ -51,7 +54,7 @@ def check_readable(
                 for partition in ours
                 if (at := after[partition]).start is not None
             }
-            return before | rewound, _reason_to_stop(topic, chunk)
+            return before | rewound, _reason_to_stop(topic, chunk, decoder)
     return after, None
 
 
@@ -60,14 +63,17 @@ def _count_values(messages: Sequence[Any], topic: str) -> int:
     return sum(message.topic == topic and bool(message.value) for message in messages)
 
 
-def _reason_to_stop(topic: str, chunk: Chunk) -> str:
+def _reason_to_stop(topic: str, chunk: Chunk, decoder: Decoder) -> str:
     pairs: list[tuple[Any, Any]] = list(zip(chunk.rejects, chunk.rejected_messages, strict=True))
     reject, message = next(pair for pair in pairs if pair[1].topic == topic)
-    encoding = next((name for start, name in _ENCODINGS.items() if re.match(start, message.value or b"")), None)
-    encoding = encoding if "valid JSON" in reject.reason else None
+    try:
+        hint = fields_hint(unwrapped(decoder.parse(message.value or b"")))
+    except ValueError:
+        names = (name for start, name in _ENCODINGS.items() if re.match(start, message.value or b""))
+        hint = f" (it looks like {name})" if "valid JSON" in reject.reason and (name := next(names, None)) else ""
     return (
         f"nothing can be learned from the topic {topic!r}: its first {MOST_INITIAL_REJECTS} messages or more are all "
         f"rejected, such as offset {reject.position} of {reject.source}: {reject.reason[:200]}"
-        f"{f' (it looks like {encoding})' if encoding else ''}. No offset of the topic has moved. Check --format and "
+        f"{hint}. No offset of the topic has moved. Check --format and "
         "the options that name fields; --skip-unreadable or `rulestream seek` goes past these messages"
     )
