@@ -195,6 +195,11 @@ class Compares(Protocol):
 
 
 @runtime_checkable
+class HasSegments(Protocol):
+    def segments(self, segment: str | None, **options: Any) -> Table: ...
+
+
+@runtime_checkable
 class Predicts(Protocol):
     def predict(self, records: "Input") -> Iterator[Table]:
         """A table for each batch of the records, and at least one."""

@@ -89,6 +89,11 @@ class Model:
                     raise UsageError(f"{against} is a {theirs} model, and cannot be compared with a {ours} model")
                 return reader.changes(None, earlier, **options)
 
+    def segments(self, segment: object = None, **options: Any) -> Table:
+        """A row for each segment; or, given one, the items and rules in which it truly differs from the rest."""
+        with self._reading(base.HasSegments, "segments") as reader:
+            return reader.segments(None if segment is None else str(segment), **options)
+
     def predict(self, records: Any) -> Table:
         """Each record's class, with the deciding rule."""
         return batches.joined(self.predict_batches(records))

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 Typed = TypeVar("Typed")
 
-_COLUMNS = ("key", "item", "time", "where", "subject", "predicate", "object")
+_COLUMNS = ("key", "item", "time", "price", "quantity", "by", "where", "subject", "predicate", "object")
+_REMOVABLE = ("target", "price", "quantity", "by")
 
 
 class Settings(dict[str, Any]):
@@ -89,8 +90,7 @@ class Settings(dict[str, Any]):
         for name in new.only(*(name for kind in kinds for name in kind.cumulative)):
             values = [*([] if "none" in changes[name] else self.get(name, ())), *changes[name]]
             changes[name] = [value for value in dict.fromkeys(values) if value != "none"] or None
-        if changes.get("target") == "none":
-            changes["target"] = None
+        changes |= {name: None for name in _REMOVABLE if changes.get(name) == "none"}
         return self.replace(**dict.fromkeys(forgotten) | changes)
 
     def _checked(self, kinds: list[ModelKind], what: str) -> dict[str, Any]:

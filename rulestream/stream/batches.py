@@ -35,6 +35,10 @@ class Baskets:
     """With `keys`, whether these are all the rows of a table, in which those of one basket may lie anywhere."""
     item_times: Ints | None = None
     """Where baskets were gathered from events, when each of the `items` came, in microseconds."""
+    amounts: Floats | None = None
+    """What was spent on each of the `items`, as an `AmountReader` gives it."""
+    segments: list[str] | None = None
+    """The segment of each basket, such as its store, or a blank."""
 
     @classmethod
     def of(
@@ -62,6 +66,8 @@ class Baskets:
             None if self.opened is None else self.opened[rows],
             self.whole,
             None if self.item_times is None else self.item_times[places],
+            None if self.amounts is None else self.amounts[places],
+            self.segments and [self.segments[row] for row in rows.tolist()],
         )
 
     def only(self, rows: Sequence[int] | Ints) -> "Baskets":
@@ -78,6 +84,9 @@ class Baskets:
         if self.item_times is not None:
             return self.item_times
         return spans(to_microseconds(self.times if self.opened is None else self.opened), np.diff(self.offsets))
+
+    def amounts_or_nan(self) -> Floats:
+        return np.full(len(self.items), np.nan) if self.amounts is None else self.amounts
 
     def encoded_in(self, names: Vocabulary) -> Ints:
         """The items, numbered by another vocabulary."""
@@ -105,6 +114,7 @@ class Baskets:
         names = Vocabulary()
         opened = [part.opened for part in parts if part.opened is not None]
         timed = any(part.item_times is not None for part in parts)
+        priced, segmented = any(part.amounts is not None for part in parts), any(part.segments for part in parts)
         return cls(
             names.names,
             np.concatenate([part.encoded_in(names) for part in parts]),
@@ -114,6 +124,8 @@ class Baskets:
             [key for part in parts for key in part.keys or ()] if opened else None,
             np.concatenate(opened) if opened else None,
             item_times=np.concatenate([part.times_of_items() for part in parts]) if timed else None,
+            amounts=np.concatenate([part.amounts_or_nan() for part in parts]) if priced else None,
+            segments=[name for part in parts for name in part.segments or [""] * len(part)] if segmented else None,
         )
 
     def to_arrays(self) -> dict[str, Any]:
@@ -126,6 +138,8 @@ class Baskets:
             "keys": self.keys,
             "opened": self.opened,
             "item_times": self.item_times,
+            "amounts": self.amounts,
+            "segments": self.segments,
         }
 
     @classmethod
@@ -133,8 +147,10 @@ class Baskets:
         times = np.full(len(arrays["sizes"]), NO_TIME) if arrays["times"] is None else arrays["times"]
         numbers = Numbers.from_arrays(arrays)
         items, offsets = arrays["items"].astype(np.int32), offsets_of(arrays["sizes"])
-        keys, opened, item_times = arrays["keys"], arrays["opened"], arrays.get("item_times")  # not in format 1
-        return cls(arrays["names"], items, offsets, times, numbers, keys, opened, item_times=item_times)
+        newer: dict[str, Any] = {
+            name: arrays.get(name) for name in ("item_times", "amounts", "segments")
+        }  # not in format 1
+        return cls(arrays["names"], items, offsets, times, numbers, arrays["keys"], arrays["opened"], **newer)
 
 
 def to_microseconds(times: Any) -> Any:

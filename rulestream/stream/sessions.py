@@ -10,9 +10,10 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from heapq import heappop, heappush
-from itertools import count, pairwise
-from math import inf
+from itertools import chain, count, pairwise, repeat
+from math import inf, isnan, nan
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,13 @@ _LAST = attrgetter("last")
 TimedItems = Sequence[tuple[str, int]]
 
 
+class Sale(NamedTuple):
+    """A basket's segment, and what was spent on each of its items in turn, if that is known."""
+
+    segment: str
+    amounts: "array[float] | None"
+
+
 def gap_of(pause: str | None) -> int:
     return parse_span(pause) if pause else NO_GAP
 
@@ -43,6 +51,7 @@ class Session:
     serial: int
     item_times: "array[int] | None"
     """When each item first came. A long table's baskets have no order, and are spared the room."""
+    sale: Sale | None
 
     def timed_items(self) -> Iterator[tuple[str, int]]:
         return zip(self.items, self.item_times or count(), strict=False)
@@ -73,12 +82,12 @@ class Sessions:
     def hold(self, baskets: Baskets, serials: Ints) -> list[int]:
         """Take whole baskets, and return the serials of those that they cover, and so replace."""
         replaced = []
-        for (key, opened, last, items), serial in zip(keyed_records(baskets), serials.tolist(), strict=True):
+        for (key, opened, last, items, sale), serial in zip(keyed_records(baskets), serials.tolist(), strict=True):
             sessions = self.of_key.setdefault(key, [])
             first, end = _near(sessions, opened, last)
             replaced += [self.by_serial.pop(earlier.serial).serial for earlier in sessions[first:end]]
             names, times = zip(*items, strict=True) if items else ((), ())
-            session = Session(key, opened, last, names, serial, array("q", times) if self.is_timed else None)
+            session = Session(key, opened, last, names, serial, array("q", times) if self.is_timed else None, sale)
             self.by_serial[serial] = session
             sessions[first:end] = [session]
             if self.span:
@@ -86,7 +95,7 @@ class Sessions:
         return replaced
 
     def baskets(self, held: Sequence["_Held"]) -> Baskets:
-        baskets = Baskets.of([one.items for one in held], map(_LAST, held))
+        baskets = with_sales(Baskets.of([one.items for one in held], map(_LAST, held)), [one.sale for one in held])
         times = (time for one in held for _, time in one.timed_items())
         return replace(
             baskets,
@@ -118,14 +127,39 @@ class _Draft:
     last: int
     items: dict[str, int]
     """When each first came."""
+    segment: str = ""
+    amounts: dict[str, float] | None = None
+
+    @property
+    def sale(self) -> Sale | None:
+        if self.amounts is None:
+            return Sale(self.segment, None) if self.segment else None
+        return Sale(self.segment, array("d", map(self.amounts.get, self.items, repeat(nan))))
 
     def timed_items(self) -> Iterable[tuple[str, int]]:
         return self.items.items()
 
-    def add(self, items: Iterable[tuple[str, int]]) -> None:
+    def add(self, items: TimedItems, sale: Sale | None) -> None:
         for item, time in items:
             if time < self.items.setdefault(item, time):
                 self.items[item] = time
+        if sale:
+            self.segment = self.segment or sale.segment
+            if sale.amounts is not None:
+                self._spend(items, sale.amounts)
+
+    def _spend(self, items: TimedItems, amounts: Iterable[float]) -> None:
+        """An item leaves the basket when returns have taken back all that was spent on it."""
+        spent, returned = self.amounts or {}, set()
+        for (item, _), amount in zip(items, amounts, strict=True):
+            if not isnan(amount):
+                spent[item] = spent.get(item, 0) + amount
+            if amount < 0:
+                returned.add(item)
+        for item in returned:
+            if spent[item] <= 0:
+                del spent[item], self.items[item]
+        self.amounts = spent
 
 
 _Held = Session | _Draft
@@ -170,9 +204,10 @@ class SessionUpdate:
         """Most events just follow the newest basket of their key, which takes no search."""
         clock, drafts, of_key, gap, most = self.clock, self._drafts, self._of_key, self._sessions.gap, self._most
         span = self._sessions.span or inf
-        for row, (key, opened, last, items) in enumerate(keyed_records(events)):
+        for row, (key, opened, last, items, sale) in enumerate(keyed_records(events)):
             if (
-                (held := of_key.get(key))
+                sale is None
+                and (held := of_key.get(key))
                 and type(draft := held[-1]) is _Draft
                 and clock.now - span < draft.last <= opened <= draft.last + gap
                 and len(draft.items) + len(items) <= most
@@ -183,7 +218,7 @@ class SessionUpdate:
                 for item, time in items:
                     draft.items.setdefault(item, time)
                 drafts.move_to_end(draft)
-            elif problem := self._take(key, opened, last, items):
+            elif problem := self._take(key, opened, last, items, sale):
                 self.refusals[row] = problem
 
     def _take_table(self, events: Baskets) -> None:
@@ -196,11 +231,13 @@ class SessionUpdate:
                     if problem := self._take(*event):
                         self.refusals[row] = problem
 
-    def _take(self, key: str, opened: int, last: int, items: TimedItems) -> str | None:
+    def _take(self, key: str, opened: int, last: int, items: TimedItems, sale: Sale | None) -> str | None:
         """Add items to their key's basket, or return why they are left out."""
         held, gap, earliest = self._held(key), self._sessions.gap, self.clock.cutoff - self._sessions.grace
         first, end = _near(held, max(opened - gap, earliest), last + gap)
         near = held[first:end]
+        if not near and sale and sale.amounts and all(amount < 0 for amount in sale.amounts):
+            return None  # a credit note is no basket
         if self._most < inf and (problem := self._excess(near, items)):
             return problem
         if not near or near[-1].last != last:  # the lines of one invoice have one vote on the time
@@ -215,7 +252,7 @@ class SessionUpdate:
             draft = _Draft(key, opened, last, {})
             for earlier in near:
                 self._drop(earlier)
-                draft.add(earlier.timed_items())
+                draft.add(list(earlier.timed_items()), earlier.sale)
             self.records += 1 - len(near)
             if not near and last < earliest:
                 return None
@@ -223,7 +260,7 @@ class SessionUpdate:
             self._vacancies += len(near) - 1
             if self._vacancies < 0:
                 self._push_out()
-        draft.add(items)
+        draft.add(items, sale)
         return None
 
     def _excess(self, near: list[_Held], items: TimedItems) -> str | None:
@@ -266,15 +303,36 @@ class SessionUpdate:
             del held[bisect_left(held, oldest.last, key=_LAST)]
 
 
-def keyed_records(baskets: Baskets) -> Iterator[tuple[str, int, int, TimedItems]]:
-    """The key of each basket, the times of its first and last events, and its items."""
+def keyed_records(baskets: Baskets) -> Iterator[tuple[str, int, int, TimedItems, Sale | None]]:
+    """The key of each basket, the times of its first and last events, its items, and what else is known of it."""
     assert baskets.keys is not None
     assert baskets.opened is not None
     held = baskets.items >= 0
     names = map(baskets.names.__getitem__, baskets.items[held].tolist())
     pairs = list(zip(names, baskets.times_of_items()[held].tolist(), strict=True))
-    items = (pairs[first:end] for first, end in pairwise(offsets_of(held.view(np.int8))[baskets.offsets].tolist()))
-    return zip(baskets.keys, baskets.opened.tolist(), baskets.times.tolist(), items, strict=True)
+    ends = offsets_of(held.view(np.int8))[baskets.offsets].tolist()
+    items = (pairs[first:end] for first, end in pairwise(ends))
+    sales: Iterable[Sale | None] = repeat(None, len(baskets))
+    if baskets.amounts is not None:
+        amounts = array("d", baskets.amounts[held].tobytes())
+        sales = map(Sale, baskets.segments or repeat(""), (amounts[first:end] for first, end in pairwise(ends)))
+    elif baskets.segments:
+        sales = map(Sale, baskets.segments, repeat(None))
+    return zip(baskets.keys, baskets.opened.tolist(), baskets.times.tolist(), items, sales, strict=True)
+
+
+def with_sales(baskets: Baskets, sales: Sequence[Sale | None]) -> Baskets:
+    if not any(sales):
+        return baskets
+    segments, amounts = zip(*(sale or ("", None) for sale in sales), strict=True)
+    if any(segments):
+        baskets = replace(baskets, segments=list(segments))
+    if any(some is not None for some in amounts):
+        known = (
+            some or repeat(nan, size) for some, size in zip(amounts, np.diff(baskets.offsets).tolist(), strict=True)
+        )
+        baskets = replace(baskets, amounts=np.fromiter(chain.from_iterable(known), np.float64))
+    return baskets
 
 
 def _near(sessions: Sequence[_Held], start: int, stop: int) -> tuple[int, int]:
@@ -293,6 +351,7 @@ def gather(events: Baskets, gap: int) -> Baskets:
     times = events.times[order]
     starts = np.flatnonzero(np.append(True, (np.diff(keys[order]) != 0) | (np.diff(times) > gap)))
     lasts, sorted_events = np.append(starts[1:], len(order)) - 1, replace(events, keys=None)[order]
+    stated = sorted_events.segments
     runs = Baskets(
         events.names,
         sorted_events.items,
@@ -301,5 +360,8 @@ def gather(events: Baskets, gap: int) -> Baskets:
         keys=[events.keys[row] for row in order[starts].tolist()],
         opened=times[starts],
         item_times=sorted_events.times_of_items(),
+        amounts=sorted_events.amounts,
+        segments=stated
+        and [next(filter(None, stated[first : last + 1]), "") for first, last in zip(starts, lasts, strict=True)],
     )
     return runs[np.argsort(np.maximum.reduceat(order, starts))]

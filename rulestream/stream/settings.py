@@ -8,13 +8,14 @@ from rulestream.stream.values.times import DateOrder
 from rulestream.stream.windows import Window
 
 _FACT_COLUMNS = ("subject", "predicate", "object")
-_NOT_FOR_FACTS = ("target", "cuts", "gap")
+_MONEY = ("price", "quantity")
+_NOT_FOR_FACTS = ("target", "cuts", "gap", *_MONEY, "by")
 UNUSED = {
     "baskets": (*_FACT_COLUMNS, "gap"),
     "long": (*_FACT_COLUMNS, "gap"),
     "events": _FACT_COLUMNS,
-    "sequences": (*_FACT_COLUMNS, "cuts"),
-    "table": (*_FACT_COLUMNS, "gap", "item"),
+    "sequences": (*_FACT_COLUMNS, "cuts", *_MONEY, "by"),
+    "table": (*_FACT_COLUMNS, "gap", "item", *_MONEY),
     "documents": _NOT_FOR_FACTS,
     "triples": _NOT_FOR_FACTS,
 }
@@ -35,6 +36,12 @@ class InputSettings:
     """The column or field that holds the item or event."""
     time: str | None = None
     """The column or field that holds the event time."""
+    price: str | None = None
+    """The column or field with an item's unit price, or without a quantity its line's total. Rules gain a value."""
+    quantity: str | None = None
+    """The column or field with the number of units. A negative one is a return."""
+    by: str | None = None
+    """The column or field that names a basket's segment, such as its store or country."""
     subject: str | None = None
     """The column or field that holds a fact's subject."""
     predicate: str | None = None
@@ -62,7 +69,8 @@ class InputSettings:
         """The fields that options name. Each may be a path to a nested field."""
         tested = [re.split("[<>=]|!=", test)[0].strip() for test in self.where or ()]
         parts = [name for name in (self.subject, self.predicate, self.object) if name and not name.startswith("=")]
-        return [name for name in (*(self.key or ()), self.item, self.time, *parts, *tested) if name]
+        sales = self.price, self.quantity, self.by
+        return [name for name in (*(self.key or ()), self.item, self.time, *sales, *parts, *tested) if name]
 
     @property
     def pause(self) -> str | None:

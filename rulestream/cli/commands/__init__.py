@@ -17,8 +17,13 @@ COMMANDS = {
     "rejects": ("List the records that could not be learned, and why.", "rejects shop.db --output csv"),
     "itemsets": ("List the frequent itemsets.", "itemsets shop.db --maximal"),
     "rules": ("List the rules.", "rules shop.db --then pasta --sort lift", "rules news.db --then citizen_of"),
-    "recommend": ("Suggest items for a basket, each with its rule.", "recommend shop.db pasta"),
+    "recommend": ("Suggest items for a basket, each with its reason.", "recommend shop.db pasta"),
     "changes": ("List the rules that emerged, faded or shifted.", "changes shop.db --since 500"),
+    "segments": (
+        "List the segments, or the items and rules in which one differs from the rest.",
+        "learn plans.db customers.csv --format table --by plan",
+        "segments plans.db",
+    ),
     "tune": ("Search for the parameters that give the best class rules or conjunctions.", "tune churn.db --beta 2"),
     "predict": ("Classify records, each with its deciding rule.", "predict churn.db customers.csv"),
     "infer": (
@@ -56,7 +61,7 @@ COMMANDS = {
 
 SHARED_MODULES = {
     "maintenance": ("status", "rejects", "backup", "verify", "restore", "seek", "combine"),
-    "associations": ("itemsets", "recommend", "changes"),
+    "associations": ("itemsets", "recommend", "changes", "segments"),
     "classes": ("tune", "predict"),
     "exchange": ("export", "import"),
     "setup": ("wordnet", "completion"),

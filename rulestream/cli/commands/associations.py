@@ -68,3 +68,14 @@ def changes(
     listing: Listing = TABLE,
 ) -> None:
     show(Model(model).changes(since=since, against=against, **filters.options()), listing)
+
+
+def segments(
+    model: ModelPath,
+    /,
+    *,
+    segment: Annotated[str | None, Parameter(help="List where this one differs significantly from the rest.")] = None,
+    filters: RuleOptions = DEFAULT_RULES,
+    listing: Listing = TABLE,
+) -> None:
+    show(Model(model).segments(segment, **filters.options()), listing)

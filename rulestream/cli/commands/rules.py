@@ -17,6 +17,7 @@ def rules(
     constraints: Annotated[bool, Parameter(help="For facts: the constraints, in place of the rules.")] = False,
     negative: Annotated[bool, Parameter(help="Also rules whose right side is absent.")] = False,
     top: Annotated[int | None, Parameter(help="The best so many rules by --sort, whatever their support.")] = None,
+    segment: Annotated[str | None, Parameter(help="The rules of one segment of --by, beside the rest.")] = None,
     summary: Annotated[bool, Parameter(help="A row for each right side, instead of for each rule.")] = False,
     associations: Annotated[bool, Parameter(help="Association rules, even though the model has a target.")] = False,
     heads: Annotated[
@@ -34,6 +35,7 @@ def rules(
         negative=negative,
         constraints=constraints,
         top=top,
+        segment=segment,
         summary=summary,
         associations=associations,
         heads=heads,

@@ -12,9 +12,12 @@ from rulestream.errors import UsageError
 from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Ints, offsets_of
 from rulestream.stream.batches import Baskets, table_batch, to_milliseconds
+from rulestream.stream.formats.sales import SaleFields
 from rulestream.stream.paths import is_path
 from rulestream.stream.rows import column_values
+from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import Vocabulary, clean, column_name
+from rulestream.stream.values.numbers import NumberReader
 from rulestream.stream.values.times import NO_TIME, TimeReader, check_event_time
 
 Column = str | None
@@ -27,10 +30,17 @@ def as_baskets(
     names: Sequence[object] | None = None,
     key: Sequence[str] = (),
     item: Column = None,
+    **sales: Column,
 ) -> tuple[str, Baskets]:
-    """The data's format and batch. `time` is a column's name, or a value a record. Lists go into `vocabulary`."""
-    if item and _has_paths(data, [*key, item, time]):
-        return _from_nested(data, time, key, item)
+    """The data's format and batch. `time` is a column's name, or a value a record. Lists go into `vocabulary`.
+
+    `sales` may have the settings `price`, `quantity` and `by`.
+    """
+    has_lists_of_prices = not key and sales.keys() & {"price", "quantity"}
+    if has_lists_of_prices or (item and _has_paths(data, [*key, item, time, *sales.values()])):
+        return _from_nested(data, time, key, item, sales)
+    if sales and not hasattr(data, "columns"):
+        return _from_nested(data, time, key, item, sales)
     if not isinstance(data, list | tuple):
         if hasattr(data, "tocsr") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf"):
             return "baskets", _from_matrix(data, names, time, vocabulary)
@@ -38,7 +48,7 @@ def as_baskets(
 
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, narwhals.DataFrame):
-            return _from_frame(frame, time, key, item)
+            return _from_frame(frame, time, key, item, sales)
         if isinstance(data, str) or not isinstance(data, Iterable):
             raise UsageError(f"give a list of baskets, a data frame or a matrix, not {data!r:.100}")
         data = data.to_pylist() if hasattr(data, "to_pylist") else list(data)
@@ -70,13 +80,16 @@ def _has_paths(data: Any, names: Sequence[object]) -> bool:
     return any(isinstance(name, str) and is_path(name) and column_name(name) not in columns for name in names)
 
 
-def _from_nested(data: Any, time: Any, key: Sequence[str], item: str) -> tuple[str, Baskets]:
+def _from_nested(
+    data: Any, time: Any, key: Sequence[str], item: Column, sales: dict[str, Column]
+) -> tuple[str, Baskets]:
     """Nested records are read as messages are."""
     from rulestream.models.inputs import as_input  # loads pydantic
 
     if not isinstance(time, str | None):
         raise UsageError("with a path to the items, `time` takes the name or the path of a field")
-    format = Settings(format="long" if key else "baskets", key=list(key) or None, item=item, time=time).new_format()
+    settings = Settings(format="long" if key else "baskets", key=list(key) or None, item=item, time=time, **sales)
+    format = settings.new_format()
     [chunk] = as_input(data).chunks(lambda _: format)
     return ("long", replace(chunk.batch, whole=True)) if key else ("baskets", chunk.batch)
 
@@ -97,12 +110,41 @@ def _from_matrix(data: Any, names: Sequence[object] | None, times: Any, vocabula
     return Baskets(vocabulary.names, numbers[columns], matrix.indptr.astype(np.int64), _read_times(times, rows))
 
 
-def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column) -> tuple[str, Baskets]:
+def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column, sales: dict[str, Any]) -> tuple[str, Baskets]:
+    if not sales:
+        return _from_columns(frame, times, key, item)
+    fields = SaleFields(InputSettings(**sales), NumberReader())
+    places = {column_name(str(name)): name for name in frame.columns}
+    if absent := [name for name in fields.columns if name not in places]:
+        raise _no_column(frame, absent[0])
+    prices, quantities, segments = (
+        column_values(frame.get_column(places[name])) if name else [None] * len(frame) for name in fields.named
+    )
+    format, batch = _from_columns(frame.drop(places[fields.by]) if fields.by and not key else frame, times, key, item)
+    fields.amount.detect_mark((cell for cell in (*prices, *quantities) if isinstance(cell, str)), ",")
+    amounts: dict[int, float] = {}
+    for row in range(len(frame)):
+        try:
+            if (amount := fields.amount(prices[row], quantities[row])) is not None:
+                amounts[row] = amount
+        except ValueError as error:
+            refuse_rows({row: str(error)})
+    batch = batch if len(amounts) == len(batch) else batch.only(list(amounts))
+    return format, fields.add_to(
+        batch, list(amounts.values()), [fields.segment(segments[row]) for row in amounts], set()
+    )
+
+
+def _no_column(frame: Any, name: str) -> UsageError:
+    return UsageError(f"the table has no column {name!r}; it has {', '.join(map(str, frame.columns)):.300}")
+
+
+def _from_columns(frame: Any, times: Any, key: Sequence[str], item: Column) -> tuple[str, Baskets]:
     columns = {column_name(str(name)): frame.get_column(name) for name in frame.columns}
 
     def take(name: str) -> Any:
         if column_name(name) not in columns:
-            raise UsageError(f"the table has no column {name!r}; it has {', '.join(map(str, frame.columns)):.300}")
+            raise _no_column(frame, name)
         return columns.pop(column_name(name))
 
     fine = _read_microseconds(column_values(take(times)) if isinstance(times, str) else times, len(frame))

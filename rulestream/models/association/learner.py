@@ -20,6 +20,7 @@ from rulestream.models.association.changes import compare
 from rulestream.models.association.input import as_baskets, check_event_times, refuse_rows
 from rulestream.models.association.recommendations import Recommendations
 from rulestream.models.association.refitting import refreshed
+from rulestream.models.association.segments import Rest, differences, members, overview
 from rulestream.models.association.settings import AssociationSettings
 from rulestream.models.association.state import Fit, Progress
 from rulestream.models.association.tables import ItemsetFilter, ItemsetTable, RuleQuery, RuleTable
@@ -41,6 +42,7 @@ from rulestream.stream.values.ranges import Cuts, Ranges
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window, is_recent
 
+SALES = ("price", "quantity", "by")
 LOWEST_COUNT = 5
 """How far down `top` looks when its measure sets no bound on support."""
 MOST_LONGER = 1_000_000
@@ -97,15 +99,23 @@ class AssociationLearner:
         key: str | Sequence[str] = (),
         item: str | None = None,
         names: Sequence[object] | None = None,
+        price: str | None = None,
+        quantity: str | None = None,
+        by: str | None = None,
     ) -> Self:
         """Learn from lists of items, a matrix whose columns have `names`, or a pandas, Polars or Arrow table.
 
         A table has a row an item (given `key` and `item`), a column of lists, a Boolean column for each item, or
-        else a row a record. `time` is a column's name, or a time for each record. The columns that are named serve
-        for later tables too.
+        else a row a record. `time` is a column's name, or a time for each record. `price` and `quantity` give
+        rules a value, and `by` names the column of segments. The columns that are named serve for later tables too.
         """
         vocabulary = None if self.baskets.hierarchy else self.baskets.names
-        columns = self._columns(data, key=[key] if isinstance(key, str) else list(key), item=item, time=time)
+        sales = {
+            name: as_type(name, column, str)
+            for name, column in zip(SALES, (price, quantity, by), strict=True)
+            if column
+        }
+        columns = self._columns(data, key=[key] if isinstance(key, str) else list(key), item=item, time=time, **sales)
         format, batch = as_baskets(data, vocabulary, names=names, **columns)
         if len(batch) and self.records and (format == "table") != self.is_table:
             raise UsageError("table rows and baskets cannot share a learner; for a row an item, give `key` and `item`")
@@ -122,13 +132,17 @@ class AssociationLearner:
             self.is_table = format == "table"
         if format != "baskets":
             self._input |= {name: value for name, value in columns.items() if name != "time" or isinstance(value, str)}
+        self._input |= sales
         return self
 
     def _columns(self, data: Any, **given: Any) -> dict[str, Any]:
         """The columns that are named now or, for a table, those that were named before."""
         given = {name: value for name, value in given.items() if value is not None and (name != "key" or value)}
         before = {name: self._input[name] for name in ("key", "item", "time") if name in self._input}
-        return before | given if hasattr(data, "columns") and not given.keys() & {"key", "item"} else given
+        sales = {name: self._input[name] for name in SALES if name in self._input}
+        if not hasattr(data, "columns"):
+            return given
+        return sales | (given if given.keys() & {"key", "item"} else before | given)
 
     def refusals(self, batch: Baskets) -> dict[int, str]:
         """The events that would make a basket too large, each with the reason."""
@@ -273,6 +287,10 @@ class AssociationLearner:
     def rules(self, **options: Any) -> RuleTable:
         """A row for each bundle of items that go together, or with `all=True` every rule, as the command gives."""
         query = parse_options(RuleQuery, options, "association rules")
+        if query.segment is not None:
+            segment, rest = self._apart(query.segment)
+            table = segment.rules(**options | {"segment": None})
+            return Rest(segment.baskets, rest.baskets, segment.counts, query.significance).add_to(table)
         if query.top is not None:
             return self._top(query.top, options | {"top": None})
         if Bundles.serve(query):
@@ -313,6 +331,20 @@ class AssociationLearner:
         if not isinstance(earlier, AssociationLearner):
             raise UsageError("`earlier` is another learner, as in: old, new = learner.split(since); new.changes(old)")
         return compare(earlier.baskets, self.baskets, parse_options(RuleFilter, options, "changes"))
+
+    def segments(self, segment: object = None, **options: Any) -> ListTable:
+        """A row for each segment; or, given one, the items and rules in which it truly differs from the rest."""
+        wanted = parse_options(RuleFilter, options, "segments")
+        if segment is None:
+            return overview(self.baskets.contents())
+        inside, rest = self._apart(str(segment))
+        return differences(inside.baskets, rest.baskets, wanted)
+
+    def _apart(self, segment: str) -> tuple[Self, Self]:
+        """Learners of one segment's baskets, and of all the others."""
+        self.update_cuts()
+        inside = members(baskets := self.baskets.contents(), segment)
+        return self.copy_with(baskets[np.flatnonzero(inside)]), self.copy_with(baskets[np.flatnonzero(~inside)])
 
     def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:
         """Learners of the window before and from a time, its last span such as `7d`, or its last so many records."""

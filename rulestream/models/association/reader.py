@@ -45,6 +45,8 @@ class AssociationReader(KindReader):
         return table.summary() if summary else table
 
     def rule_table(self, query: RuleQuery) -> RuleTable:
+        if query.segment is not None:
+            return self._segmented().rules(**vars(query))
         if query.negative or query.top is not None:  # these need counts that were not published
             return self.learner().rules(**vars(query))
         if Bundles.serve(query) and (bundles := self.cached("bundles", lambda: state.bundles(self.store))):
@@ -78,6 +80,14 @@ class AssociationReader(KindReader):
         now = self.learner()
         before, now = (now.copy_with(earlier.learner().baskets.contents()), now) if earlier else now.split(since)
         return now.changes(before, **options)
+
+    def segments(self, segment: str | None, **options: Any) -> ListTable:
+        return self._segmented().segments(segment, **options)
+
+    def _segmented(self) -> "AssociationLearner":
+        from rulestream.models.association.writer import restore_segments  # loads numba
+
+        return restore_segments(self.store)
 
     def evaluate(self, inputs: Sequence["Input"], top: int | None) -> ListTable:
         learner = self.learner()

@@ -10,11 +10,12 @@ import numpy as np
 
 from rulestream.models.association.settings import AssociationSettings
 from rulestream.models.association.state import Fit, publication
+from rulestream.models.association.takings import mean_spend
 from rulestream.models.association.window import BasketWindow
 from rulestream.models.association.writer import restore
 from rulestream.models.shards import OnShards, ShardSummary
 from rulestream.models.writer import Writer
-from rulestream.rules.arrays import Ints
+from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.association.giants import add_giants, giant_size, larger_than, log_of, too_costly
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.limits import Limits
@@ -64,10 +65,26 @@ class BasketShard:
             return on_shards(method, [scope] * len(summaries), *columns)
 
         itemsets = _itemsets(ask, scope, writer.settings.typed(AssociationSettings).limits)
+        if sales := [
+            some for some in ask(scope, BasketShard.sales, [list(itemsets.singles)] * len(sizes)) if some is not None
+        ]:
+            itemsets = replace(itemsets, spend=mean_spend(itemsets.singles, np.sum(sales, axis=0)))
+        if "by" in writer.settings:  # a segment has its own threshold, so its rules are mined when they are asked for
+            baskets = Baskets.join(ask(scope, BasketShard.contents))
+            writer.store.publish("segments", baskets.to_arrays() | {"cuts": cuts})
         status = publication(itemsets, cuts).save(writer.store)
         baskets = _affordable(Baskets.join(ask(scope, BasketShard.for_weights)))
         Fit(fit(baskets.items, baskets.offsets, baskets.names)).publish(writer.store)
         return status | {"published": writer.store.get("status")["published"]}
+
+    def sales(self, scope: Scope, names: list[str]) -> Floats | None:
+        """The rows of the takings for these names."""
+        if self.baskets.amounts is None or (sales := (window := self._window(scope)).sales()) is None:
+            return None
+        return np.vstack([sales, [0, 0]])[[window.names.get(name, -1) for name in names]]
+
+    def contents(self, scope: Scope) -> Baskets:
+        return self.baskets.only(np.flatnonzero(self.baskets.times >= scope.cutoff))
 
     def for_weights(self, scope: Scope) -> Baskets:
         """The weights of recommendations do not add up over shards, so they are fitted to the baskets themselves."""

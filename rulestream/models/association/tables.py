@@ -51,6 +51,8 @@ class RuleQuery(RuleFilter):
     measures: Sequence[str] = ()
     top: int | None = None
     """The best so many by `sort`, whatever their support."""
+    segment: str | None = None
+    """The rules of this segment's baskets alone."""
 
 
 class ItemsetTable(ArrayTable):
@@ -110,8 +112,10 @@ class RuleTable(ArrayTable):
     """Any measure is a column on demand, as in `rules["conviction"]`; `measures` adds some to the rows."""
 
     noun = "rule"
-    own_measures: Sequence[str] = ("improvement",)
+    own_measures: Sequence[str] = ("improvement", "value")
     """Those that do not come from a rule's contingency table."""
+    more_columns: Any = None
+    """What has the names of further `columns`, and makes one when it is called with its name and some rules."""
 
     def __init__(self, rules: Rules, hidden: Counter[str], query: RuleQuery = RuleQuery()) -> None:
         self.rules, self.min_count = rules, rules.itemsets.min_count
@@ -120,7 +124,10 @@ class RuleTable(ArrayTable):
         """How many rules each threshold or flaw removed."""
         self.sort, *extra = (measure_named(name, *self.own_measures) for name in (query.sort, *query.measures))
         sides = ["if", "then", "negated"] if query.negative else ["if", "then"]
-        self.columns = tuple(dict.fromkeys([*sides, *DEFAULT_MEASURES, *extra, self.sort]))
+        money = ["value"] if rules.itemsets.spend is not None else []
+        if not money and "value" in (self.sort, *extra):
+            raise UsageError("rules have a value only if their baskets were learned with `price` or `quantity`")
+        self.columns = tuple(dict.fromkeys([*sides, *DEFAULT_MEASURES, *money, *extra, self.sort]))
 
     @classmethod
     def of(cls, itemsets: Itemsets, query: RuleQuery) -> "RuleTable":
@@ -212,6 +219,8 @@ class RuleTable(ArrayTable):
 
     def _column(self, name: str, rows: Ints) -> Any:
         rules = self.rules[rows]
+        if self.more_columns and name in self.more_columns.columns:
+            return self.more_columns(name, rules)
         match name:
             case "if" | "then":
                 return rules.itemsets.names_of(rules.left if name == "if" else rules.right)

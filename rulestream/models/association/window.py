@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from rulestream.models.association.cell_log import CellLog
-from rulestream.rules.arrays import Ints, offsets_of, spans, with_room
+from rulestream.models.association.takings import Takings, mean_spend, settled
+from rulestream.rules.arrays import Floats, Ints, offsets_of, spans, with_room
 from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.rules.association.giants import frequent_itemsets
 from rulestream.rules.association.itemsets import Itemsets
@@ -20,6 +21,7 @@ from rulestream.stream.values.ranges import Cuts, Ranges
 from rulestream.stream.windows import Clock, Window
 
 SERIAL, TIME, FIRST_CELL, CELLS = "serial", "time", "first cell", "cells"
+FIRST_AMOUNT, SEGMENT = "first amount", "segment"
 
 FIRST_CHECK = 10_000
 """Cut points are first checked so many rows after the first number, and then whenever a tenth of the window is new."""
@@ -47,6 +49,9 @@ class BasketWindow:
     def _reset(self) -> None:
         self.names, self.counter = Vocabulary(self.ignore_case), ItemsetCounter(self.limits)
         self.log, self.cells = self.counter.log, CellLog()
+        self.takings: Takings | None = None
+        self._segments = Vocabulary(self.ignore_case)
+        """In the log they are numbered from 1, and 0 is none."""
         self._replica: CounterReplica | None = None
         self._groups: set[int] = set()
         self._ranges: set[int] = set()
@@ -80,6 +85,8 @@ class BasketWindow:
             self._replica = None
         if self.cells.live:
             self.cells.remove(*self._cells_of(removed), self.log.column(SERIAL)[removed] < self.checked)
+        if self.takings:
+            self.takings.remove(*self.log.take(removed), self.log.column(FIRST_AMOUNT)[removed])
         self.counter.update(added, removed)
         self._reclaim()
         return expired_serials
@@ -120,8 +127,14 @@ class BasketWindow:
 
     def _reclaim(self) -> None:
         """Free the names and the cells that have left the window, once they are the majority."""
-        if len(self.names) > 2 * np.count_nonzero(self.log.item_counts) + self._names_when_reset + 10_000:
+        most_names = 2 * np.count_nonzero(self.log.item_counts) + self._names_when_reset + 10_000
+        if len(self.names) > most_names or len(self._segments) > 4 * len(self) + 10_000:
             self._recount()
+        elif self.takings and self.takings.is_mostly_removed:
+            live = self.log.oldest(len(self))
+            (items, offsets), firsts = self.log.take(live), self.log.column(FIRST_AMOUNT)
+            amounts, self.takings = self.takings.take(offsets, firsts[live]), Takings()
+            firsts[live] = self.takings.append(items, offsets, amounts)
         elif self.cells.used > 2 * self.cells.live + 10_000:
             live = self.log.oldest(len(self))
             numbers, self.cells = self._numbers(live), CellLog()
@@ -144,7 +157,13 @@ class BasketWindow:
             items[from_cells] = -1
         items[np.isin(items, list(self._groups))] = -1
         times = self.log.column(TIME)[baskets] if len(baskets) else baskets
-        return Baskets(self.names.names, items, offsets, times, numbers).with_used_names()
+        contents = Baskets(self.names.names, items, offsets, times, numbers).with_used_names()
+        if self.takings:
+            contents = replace(contents, amounts=self.takings.take(offsets, self.log.column(FIRST_AMOUNT)[baskets]))
+        if SEGMENT in self.log.columns:
+            names = ["", *self._segments.names]
+            contents = replace(contents, segments=[names[n] for n in self.log.column(SEGMENT)[baskets].tolist()])
+        return contents
 
     def plain(self, baskets: Ints | None = None) -> Baskets:
         """The items and ranges of these baskets, or of all, without their groups."""
@@ -162,15 +181,19 @@ class BasketWindow:
         return counts
 
     def itemsets(self) -> Itemsets:
-        return self.informative(frequent_itemsets(self.counter, self.names.names))
+        return _with_spend(self.informative(frequent_itemsets(self.counter, self.names.names)), self.sales())
 
     def itemsets_later(self) -> Callable[[], Itemsets]:
         """A job that gives the itemsets of this moment, on any thread. Each must end before the next is run."""
         if not self._replica:
             self._replica = CounterReplica(self.limits, self.log)
             self.counter.forget()
-        job, names = self._replica.job(), self.names.names
-        return lambda: self.informative(job(names))
+        job, names, sales = self._replica.job(), self.names.names, self.sales()
+        return lambda: _with_spend(self.informative(job(names)), sales)
+
+    def sales(self) -> Floats | None:
+        """A copy of the totals of the takings, if the baskets have had prices."""
+        return with_room(self.takings.totals, len(self.names.names)).copy() if self.takings else None
 
     def drop_replica(self) -> None:
         self._replica = None
@@ -234,8 +257,15 @@ class BasketWindow:
         return np.setdiff1d(log.head + np.flatnonzero(old), gone, assume_unique=True)
 
     def _append(self, batch: Baskets, serials: Ints) -> Ints:
-        items, offsets = self._with_groups(batch) if self.hierarchy else (batch.encoded_in(self.names), batch.offsets)
         columns = {SERIAL: serials, TIME: batch.times}
+        if batch.segments:
+            columns[SEGMENT] = self._segments.encode(batch.segments) + 1
+        if batch.amounts is None:
+            items, offsets, _ = self._encoded(batch)
+        else:
+            items, offsets, amounts = self._priced(batch)
+            self.takings = self.takings or Takings()
+            columns[FIRST_AMOUNT] = self.takings.append(items, offsets, amounts)
         if numbers := batch.numbers:  # a row's ranges come before its other items
             ranges = self.ranges.encode(numbers, self.names)
             self._ranges.update(np.unique(ranges).tolist())
@@ -243,10 +273,24 @@ class BasketWindow:
             columns |= {FIRST_CELL: self.cells.append(numbers, serials < self.checked), CELLS: np.diff(numbers.offsets)}
         return self.log.append(items, offsets, columns)
 
-    def _with_groups(self, batch: Baskets) -> tuple[Ints, Ints]:
-        assert self.hierarchy
+    def _priced(self, batch: Baskets) -> tuple[Ints, Ints, Floats]:
+        """The items with their amounts, of which a group has those of its items."""
+        items, offsets, amounts = settled(batch.items, batch.offsets, batch.amounts_or_nan())
+        items, offsets, lengths = self._encoded(replace(batch, items=items, offsets=offsets))
+        return settled(items, offsets, np.repeat(amounts, lengths))
+
+    def _encoded(self, batch: Baskets) -> tuple[Ints, Ints, Ints | int]:
+        """The items in our numbers, each followed by its groups; their offsets; and how many each item has become."""
+        if not self.hierarchy:
+            return batch.encoded_in(self.names), batch.offsets, 1
         own = [self.hierarchy.item_name(clean(name, self.ignore_case)) for name in batch.names]
         families = Baskets.of([*([name, *self.hierarchy.above(name)] for name in own), []], names=self.names)
         self._groups.update(np.delete(families.items, families.offsets[:-2]).tolist())
         expanded = families[np.where(batch.items < 0, len(own), batch.items)]
-        return expanded.items, expanded.offsets[batch.offsets]
+        return expanded.items, expanded.offsets[batch.offsets], np.diff(expanded.offsets)
+
+
+def _with_spend(itemsets: Itemsets, sales: Floats | None) -> Itemsets:
+    if sales is None:
+        return itemsets
+    return replace(itemsets, spend=mean_spend(itemsets.singles, sales[itemsets.items[list(itemsets.singles.values())]]))

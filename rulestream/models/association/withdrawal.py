@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, repeat
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,15 +20,25 @@ from rulestream.stream.sessions import gap_of, gather, keyed_records
 from rulestream.stream.values.times import NO_TIME
 
 
+class _Line(NamedTuple):
+    item: str
+    time: int
+    amount: float | None
+
+
 class _KeyedBasket(NamedTuple):
     """A basket that has a key, or a part of one."""
 
     key: str
     opened: int
     last: int
-    items: dict[str, int]
-    """When each first came."""
+    lines: list[_Line]
     serial: int
+    segment: str
+
+    @property
+    def items(self) -> set[str]:
+        return {line.item for line in self.lines}
 
     def covers(self, opened: int, last: int) -> bool:
         return self.opened <= opened and last <= self.last
@@ -46,7 +58,8 @@ def commit(writer: Writer, chunk: Chunk, first: int) -> dict[str, Any]:
     writer.commit(chunk)
     grown, parts = [], _by_key(others)
     for basket in _held(writer, keys, serial):
-        if added := {item for e in events[basket.key] if basket.covers(e.opened, e.last) for item in e.items}:
+        tail = [line for e in events[basket.key] if basket.covers(e.opened, e.last) for line in e.lines]
+        if added := {line.item for line in tail}:
             own = [part for part in parts[basket.key] if basket.covers(part.opened, part.last)]
             grown.append(
                 {
@@ -54,10 +67,8 @@ def commit(writer: Writer, chunk: Chunk, first: int) -> dict[str, Any]:
                     "serial": basket.serial,
                     "times": [basket.opened, basket.last],
                     "added": list(map(checksum, added.difference(*(part.items for part in own)))),
-                    "parts": [
-                        [part.opened, part.last, [[checksum(item), time] for item, time in part.items.items()]]
-                        for part in own
-                    ],
+                    "refunds": _nameless(line._replace(amount=-line.amount) for line in tail if line.amount),
+                    "parts": [[part.opened, part.last, _nameless(part.lines), bool(part.segment)] for part in own],
                 }
             )
     return {"grown": grown}
@@ -76,24 +87,39 @@ def withdraw(writer: Writer, learned: dict[str, Any]) -> int:
             if basket.covers(*grown["times"]):
                 left[basket.serial] = _without(left.get(basket.serial, [basket])[0], grown)
     _remove(writer, np.array(list(left), np.int64))
-    if not (parts := [part for parts in left.values() for part in parts if part.items]):
+    if not (parts := [part for parts in left.values() for part in parts if part.lines]):
         return len(left)
-    keys, opened, last, items, _ = zip(*parts, strict=True)
-    times = np.array([time for timed in items for time in timed.values()])
-    baskets = replace(Baskets.of(items, last), keys=list(keys), opened=np.array(opened), item_times=times)
+    keys, opened, last, lines, _, segments = zip(*parts, strict=True)
+    _, times, amounts = zip(*chain.from_iterable(lines), strict=True)
+    baskets = replace(
+        Baskets.of([[line.item for line in some] for some in lines], last),
+        keys=list(keys),
+        opened=np.array(opened),
+        item_times=np.array(times),
+        amounts=np.array(amounts, np.float64) if set(amounts) != {None} else None,
+        segments=list(segments) if any(segments) else None,
+    )
     return len(left) - writer.model.add(baskets)
 
 
 def _without(basket: _KeyedBasket, grown: dict[str, Any]) -> list[_KeyedBasket]:
     """A basket falls into its earlier parts, unless something else has grown it since."""
     names = {checksum(item): item for item in basket.items}
+
+    def named(lines: list[list[Any]]) -> list[_Line]:
+        return [_Line(names[code], time, amount) for code, time, amount in lines if code in names]
+
     if basket.serial != grown["serial"]:
-        kept = {name: basket.items[name] for code, name in names.items() if code not in grown["added"]}
-        return [basket._replace(items=kept)]
+        lines = [*basket.lines, *named(grown["refunds"])]
+        return [basket._replace(lines=[line for line in lines if checksum(line.item) not in grown["added"]])]
     return [
-        basket._replace(opened=opened, last=last, items={names[code]: time for code, time in items if code in names})
-        for opened, last, items in grown["parts"]
+        basket._replace(opened=opened, last=last, lines=named(lines), segment=basket.segment if has_segment else "")
+        for opened, last, lines, has_segment in grown["parts"]
     ]
+
+
+def _nameless(lines: Iterable[_Line]) -> list[list[Any]]:
+    return [[checksum(item), time, amount] for item, time, amount in lines]
 
 
 def _remove(writer: Writer, serials: Ints) -> None:
@@ -112,8 +138,12 @@ def _held(writer: Writer, keys: Collection[int], first: int = 0) -> Iterator[_Ke
 
 def _baskets(batch: Baskets, serials: Ints | None = None) -> Iterator[_KeyedBasket]:
     numbers = [-1] * len(batch) if serials is None else serials.tolist()
-    for (key, opened, last, items), serial in zip(keyed_records(batch), numbers, strict=True):
-        yield _KeyedBasket(key, opened, last, dict(reversed(items)), serial)  # a repeat keeps its first time
+    for (key, opened, last, items, sale), serial in zip(keyed_records(batch), numbers, strict=True):
+        amounts = [None if isnan(amount) else amount for amount in sale.amounts or ()] if sale else []
+        lines = [
+            _Line(item, time, amount) for (item, time), amount in zip(items, chain(amounts, repeat(None)), strict=False)
+        ]
+        yield _KeyedBasket(key, opened, last, lines, serial, sale.segment if sale else "")
 
 
 def _by_key(baskets: Iterable[_KeyedBasket]) -> defaultdict[str, list[_KeyedBasket]]:

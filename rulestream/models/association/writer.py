@@ -152,6 +152,15 @@ def restore(store: Store) -> AssociationLearner:
     return _restore(store, Settings.stored(store), Progress.stored(store))
 
 
+def restore_segments(store: Store) -> AssociationLearner:
+    """The same, except that a combined model with segments has the baskets of its shards."""
+    if (arrays := store.published("segments")) is None:
+        return restore(store)
+    empty = _restore(store, Settings.stored(store), Progress())
+    empty.baskets.ranges.cuts = arrays["cuts"]
+    return empty.copy_with(Baskets.from_arrays(arrays))
+
+
 def _restore(store: Store, settings: Settings, progress: Progress) -> AssociationLearner:
     learner = AssociationLearner(
         **settings.only("min_support", "min_count", "max_length", "max_itemsets"),

@@ -76,7 +76,7 @@ class ClassReader(AssociationReader):
     def predict(self, records: "Input") -> Iterator[ListTable]:
         """A row that lacks the target or fails `where` is answered too, so that answers line up with a table's rows."""
         classifier, settings = self.classifier(), Settings.stored(self.store).input
-        format = self.format(target=None, where=None if settings.format == "table" else settings.where)
+        format = self.format(target=None, by=None, where=None if settings.format == "table" else settings.where)
         format.keeps_empty_rows = settings.format == "table"
         key = ["key"] if settings.format in ("long", "events") else []
         columns = ["row", *key, "probability", "class" if len(classifier.cards) > 1 else "positive", "because"]

@@ -1,6 +1,6 @@
 """Itemsets with their counts, as plain arrays. Reading them needs numpy alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from rulestream.rules.arrays import Bools, Ints, offsets_of, spans
+from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of, spans
 
 EMPTY = 0
 """The number of the empty itemset, which every record holds."""
@@ -41,6 +41,8 @@ class Itemsets:
     """A row for the empty itemset and each single, in order: its count in each stratum of size, without giants."""
     nested: Sequence[Sequence[str]] = ()
     """Each name with each of its groups in a hierarchy. No itemset holds both."""
+    spend: Mapping[str, float | None] | None = None
+    """Where baskets have prices, what one with each frequent item spends on it on average."""
 
     def __len__(self) -> int:
         return len(self.counts) - 1
@@ -107,6 +109,13 @@ class Itemsets:
         sizes = self.sizes[itemsets]
         return self.items[self.lattice.members[spans(self.lattice.offsets[itemsets], sizes)]], offsets_of(sizes)
 
+    def spent_on(self, itemsets: Ints) -> Floats:
+        """The sum of the mean spend on each of their items, which is NaN where one is unknown."""
+        by_item = np.full(self.items.max() + 1, np.nan)
+        by_item[self.items[list(self.singles.values())]] = [(self.spend or {}).get(name) for name in self.singles]
+        items, offsets = self.contents(itemsets)
+        return np.add.reduceat(by_item[items], offsets[:-1]) if len(itemsets) else np.zeros(0)
+
     def names_of(self, itemsets: Ints) -> list[list[str]]:
         items, offsets = self.contents(itemsets)
         names, ends = list(map(self.names.__getitem__, items.tolist())), offsets.tolist()
@@ -140,7 +149,7 @@ class Itemsets:
         renumbered[self.items[list(self.singles.values())]] = np.arange(len(self.singles))
         arrays: dict[str, Any] = {"parents": self.parents, "items": renumbered[self.items], "counts": self.counts}
         arrays |= {"ordinary": self.ordinary, "by_size": self.by_size, "names": list(self.singles)}
-        arrays |= {"min_count": self.min_count, "limited": self.limited, "nested": self.nested}
+        arrays |= {"min_count": self.min_count, "limited": self.limited, "nested": self.nested, "spend": self.spend}
         return arrays | (self.lattice._asdict() if with_lattice else {})
 
     @classmethod

@@ -71,8 +71,12 @@ class Rules:
         return np.asarray(self.table.both / self.table.left)
 
     def measure(self, name: str) -> Floats:
-        if measure_named(name, "improvement") == "improvement":
-            return self.confidence - self._best_general_confidence()
+        match measure_named(name, "improvement", "value"):
+            case "improvement":
+                return self.confidence - self._best_general_confidence()
+            case "value":  # what the sales of the right side beyond chance bring in; below chance, what they lose
+                extra = self.table.measure("leverage") * self.itemsets.records
+                return np.where(self.negated, -extra, extra) * self.itemsets.spent_on(self.right)
         return self.table.measure(name)
 
     def productive(self) -> Bools:

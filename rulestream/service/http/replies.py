@@ -80,6 +80,7 @@ def _table(method: Callable[..., Table], model: Model, body: bytes | None = None
 rules = partial(_listing, Model.rules)
 itemsets = partial(_listing, Model.itemsets)
 changes = partial(_listing, Model.changes)
+segments = partial(_listing, Model.segments)
 predict = partial(_table, Model.predict)
 infer = partial(_table, Model.infer)
 query = partial(_table, Model.query)

@@ -44,6 +44,10 @@ class ChangeParameters(FilterParameters):
     since: str | None = Field(None, description="A time, a span such as 7d, or a number of records. Default: halfway.")
 
 
+class SegmentParameters(FilterParameters):
+    segment: str | None = Field(None, description="List where this one differs significantly from the rest.")
+
+
 class ItemsetParameters(LimitParameter):
     closed: bool = Field(False, description="Only those that no larger itemset equals in count.")
     maximal: bool = Field(False, description="Only those that no larger itemset contains.")
@@ -56,6 +60,7 @@ class ItemsetParameters(LimitParameter):
 
 class RuleParameters(FilterParameters):
     sort: str | None = Field(None, description="A measure. Default: leverage, or weight.")
+    segment: str | None = Field(None, description="The rules of one segment, beside the rest.")
     associations: bool = Field(False, description="Association rules, even though the model has a target.")
     constraints: bool = Field(False, description="For facts: the constraints, in place of the rules.")
 
@@ -125,6 +130,12 @@ def router(model: Path, workers: Workers) -> APIRouter:
         """The items and rules that changed within the window, the surest first, with X-Total-Count."""
         given = filters.model_dump(exclude_unset=True, exclude={"limit"})
         return await answer(request, replies.changes, limit=filters.limit, **given)
+
+    @api.get("/api/segments")
+    async def segments(request: Request, filters: Annotated[SegmentParameters, Query()]) -> Response:
+        """The segments; or, given one, the items and rules in which it differs from the rest."""
+        given = filters.model_dump(exclude_unset=True, exclude={"limit"})
+        return await answer(request, replies.segments, limit=filters.limit, **given)
 
     @api.get("/api/recommend")
     async def recommend(request: Request, basket: Annotated[RecommendParameters, Query()]) -> Response:

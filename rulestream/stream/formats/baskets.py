@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
+from math import nan
 from typing import Annotated, Any, NotRequired
 
 from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, with_config
@@ -13,6 +14,7 @@ from rulestream.stream.batches import MOST_ITEMS, Baskets
 from rulestream.stream.files.file import File
 from rulestream.stream.formats.basket_layouts import BasketLayout, basket_layout
 from rulestream.stream.formats.columns import conditions_of, passing_elements
+from rulestream.stream.formats.sales import SaleFields
 from rulestream.stream.formats.samples import filled, numbered_names
 from rulestream.stream.formats.titles import MOST_TITLE_ROWS, skip_titles
 from rulestream.stream.formats.validation import decode_each
@@ -36,8 +38,14 @@ class BasketFormat(Format[Baskets]):
             items: Annotated[Items, Field(validation_alias=_in_any_case(settings.item or "items"))]
             time: NotRequired[Annotated[Any, Field(validation_alias=_in_any_case(settings.time or "time"))]]
 
+        class Sale(Basket):
+            prices: NotRequired[Annotated[Any, Field(validation_alias=_in_any_case(settings.price or ""))]]
+            quantities: NotRequired[Annotated[Any, Field(validation_alias=_in_any_case(settings.quantity or ""))]]
+            segment: NotRequired[Annotated[Any, Field(validation_alias=_in_any_case(settings.by or ""))]]
+
+        self._sales = SaleFields(settings, NumberReader(settings.decimal))
         self._as_list = TypeAdapter(Items, config=_NUMBERS_ARE_NAMES).validator
-        self._as_object = TypeAdapter(with_config(_NUMBERS_ARE_NAMES)(Basket)).validator
+        self._as_object = TypeAdapter(with_config(_NUMBERS_ARE_NAMES)(Sale if self._sales else Basket)).validator
         self._layout: BasketLayout | None = None
 
     @property
@@ -67,7 +75,12 @@ class BasketFormat(Format[Baskets]):
                 f"`where` tests the fields of JSON or a table's columns, and {file.name} has a basket a line"
             )
         named = {"key": settings.key or [], "item": [settings.item] if settings.item else []}
-        self._layout, top = layout_in(file, settings.item, [*named["key"], *filter(None, [settings.time])])
+        named["by"] = [settings.by] if settings.by else []
+        for setting in ("price", "quantity"):
+            self.unused[setting] = f"`{setting}` needs a row for each item, with `key` and `item`, or baskets in JSON"
+        self._layout, top = layout_in(
+            file, settings.item, [*named["key"], *named["by"], *filter(None, [settings.time])]
+        )
         if not self._layout and settings.item:  # it may be remembered from files of another layout
             self._layout, top = layout_in(file)
         header = self._layout.header if self._layout else None
@@ -93,7 +106,7 @@ class BasketFormat(Format[Baskets]):
         if records and all(isinstance(record, Mapping) for record in records) and not self.paths:
             value = {str(name).lower(): value for name, value in records[0].items()}.get(field)
             if isinstance(value, str) or (value is None and not self.settings.item):
-                others = [*(self.settings.key or ()), *filter(None, [self.settings.time])]
+                others = [*(self.settings.key or ()), *filter(None, [self.settings.time, self.settings.by])]
                 self._layout = basket_layout(text_rows(records), value and field, others)
 
     def as_message(self, value: Any) -> Any:
@@ -101,8 +114,9 @@ class BasketFormat(Format[Baskets]):
             return [item for item in value if item is not None]
         if not (self._layout and isinstance(value, Mapping)):
             return value
-        time = {name: cell for name, cell in value.items() if name.lower() == (self.settings.time or "time").lower()}
-        return time | {self.settings.item or "items": self._layout.items(text_rows([value])[1])}
+        wanted = (self.settings.time or "time").lower(), self._sales.by
+        others = {name: cell for name, cell in value.items() if name.lower() in wanted}
+        return others | {self.settings.item or "items": self._layout.items(text_rows([value])[1])}
 
     @property
     def reading(self) -> str | None:
@@ -120,22 +134,45 @@ class BasketFormat(Format[Baskets]):
                 return basket, self.event_time(None, message.timestamp)
             return basket["items"], self.event_time(basket.get("time"), message.timestamp)
 
-        return _batched(decode_each(messages, decode))
+        def decode_sale(message: Message) -> tuple[Any, ...] | None:
+            if message.value is None:
+                return None
+            basket = decoder.decode(message.value, self._as_object, self._as_list)
+            fields = {"items": basket} if type(basket) is list else basket
+            items, amounts = self._sales.lines(fields["items"], fields.get("prices"), fields.get("quantities"))
+            if fields["items"] and (not items or (amounts and all(amount < 0 for amount in amounts))):
+                return None  # a credit note is no basket
+            time = self.event_time(fields.get("time"), message.timestamp)
+            return items, time, amounts, self._sales.segment(fields.get("segment"))
+
+        return self._batched(decode_each(messages, decode_sale if self._sales else decode))
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
         if not (self._layout or self.needs_times or max(map(len, rows), default=0) > MOST_ITEMS):
             return Decoded(Baskets.of(rows), {})
         timed = header.find(self.settings.time) if self.settings.time else None
+        by = header.find(self._sales.by) if self._sales.by else None
         if timed is not None:
             self.read_time.detect_order(row[timed] for row in rows if timed < len(row))
 
-        def decode(row: TextRow) -> tuple[TextRow, int]:
+        def decode(row: TextRow) -> tuple[Any, ...]:
             items = self._layout.items(row) if self._layout else row
             if len(items) > MOST_ITEMS:
                 raise ValueError(f"it has {len(items):,} items, and a basket may have {MOST_ITEMS:,}")
-            return items, self.event_time(row[timed] if timed is not None and timed < len(row) else None)
+            time, segment = (row[place] if place is not None and place < len(row) else None for place in (timed, by))
+            unknown = [nan] * len(items) if self._sales.money else []
+            return items, self.event_time(time), unknown, self._sales.segment(segment)
 
-        return _batched(decode_each(rows, decode))
+        return self._batched(decode_each(rows, decode))
+
+    def _batched(self, decoded: Decoded[list[tuple[Any, ...]]]) -> Decoded[Baskets]:
+        """A record has its items and its time; then, if the settings ask for either, its amounts and its segment."""
+        records = decoded.batch
+        baskets = Baskets.of([record[0] for record in records], (record[1] for record in records))
+        if self._sales:
+            amounts = [amount for record in records for amount in record[2]]
+            baskets = self._sales.add_to(baskets, amounts, [record[3] for record in records], self.notes)
+        return Decoded(baskets, decoded.problems, decoded.skipped)
 
 
 def layout_in(file: File, item: str | None = None, others: Sequence[str] = ()) -> tuple[BasketLayout | None, int]:
@@ -160,8 +197,3 @@ def _are_titles(rows: Sequence[TextRow], count: int) -> bool:
 
 def _in_any_case(field: str) -> AliasChoices:
     return AliasChoices(field, field.lower(), field.title(), field.upper())
-
-
-def _batched(decoded: Decoded[list[tuple[list[str], int]]]) -> Decoded[Baskets]:
-    baskets = Baskets.of([items for items, _ in decoded.batch], (time for _, time in decoded.batch))
-    return Decoded(baskets, decoded.problems, decoded.skipped)

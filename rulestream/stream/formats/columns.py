@@ -142,8 +142,8 @@ class ColumnFormat(Format[Baskets]):
         """Detect how these rows write dates and numbers, and return what fits a row to the header and tests it."""
         tests = [(condition.holds, header[condition.column]) for condition in self.conditions]
         if self.time_column:
-            self.read_time.detect_order(_cells(rows, [header[self.time_column]]))
-        self.read_number.detect_mark(_cells(rows, [*numeric, *(place for _, place in tests)]), header.delimiter)
+            self.read_time.detect_order(cells_of(rows, [header[self.time_column]]))
+        self.read_number.detect_mark(cells_of(rows, [*numeric, *(place for _, place in tests)]), header.delimiter)
 
         def passing(row: TextRow) -> TextRow | None:
             row = header.fit(row)
@@ -155,5 +155,5 @@ class ColumnFormat(Format[Baskets]):
         return passing
 
 
-def _cells(rows: Sequence[TextRow], places: Sequence[int]) -> Iterable[str]:
+def cells_of(rows: Sequence[TextRow], places: Sequence[int]) -> Iterable[str]:
     return (row[place] for place in places for row in rows if place < len(row))

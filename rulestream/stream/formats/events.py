@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, GroupedFormat
 from rulestream.stream.batches import Baskets, to_milliseconds
-from rulestream.stream.formats.columns import ColumnFormat, cell_text
+from rulestream.stream.formats.columns import ColumnFormat, cell_text, cells_of
+from rulestream.stream.formats.sales import SaleFields
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
@@ -16,8 +18,8 @@ from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean, column_name
 from rulestream.stream.values.times import NO_TIME
 
-Event = tuple[str, str, int]
-"""A key, an item, and a time in microseconds."""
+Event = tuple[Any, ...]
+"""A key, an item, and a time in microseconds; then, if the settings ask for either, an amount and a segment."""
 
 _QUANTITY = re.compile(r"quantity|\bqty\b|^units$", re.IGNORECASE)
 _NEGATIVE = re.compile(r"\s*-[.,0]*[1-9]")
@@ -29,9 +31,10 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
         if not settings.key or not settings.item:
             raise UsageError("the long format needs `key=COLUMN`, which names the basket, and `item=COLUMN`")
         self._item_column = column_name(settings.item)
+        self._sales = SaleFields(settings, self.read_number)
 
     def own_columns(self) -> list[str]:
-        return [self._item_column]
+        return [self._item_column, *self._sales.columns]
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
         def decode(message: Message) -> Event | None:
@@ -39,11 +42,16 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
                 return None
             key = self._key(*(cell_text(fields.get(column), column) for column in self.key_columns))
             item = cell_text(fields.get(self._item_column), self._item_column)
-            return self._event(key, item, self._microseconds(fields.get(self.time_column or ""), message.timestamp))
+            event = self._event(key, item, self._microseconds(fields.get(self.time_column or ""), message.timestamp))
+            return self._sold(event, *map(fields.get, sold)) if sold else event
 
-        return _batched(decode_each(messages, decode))
+        sold = self._sales.named if self._sales else ()
+        return self._batched(decode_each(messages, decode))
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
+        money = [header[column] for column in self._sales.money]
+        self._sales.amount.detect_mark(cells_of(rows, money), header.delimiter)
+        sold = [header[column] if column else 0 for column in self._sales.named] if self._sales else []
         passing, key_of, time_of = self.row_filter(rows, header), cache(self._key), cache(self._microseconds)
         keys, item = [header[column] for column in self.key_columns], header[self._item_column]
         time = header[self.time_column] if self.time_column else None
@@ -52,11 +60,12 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
             if (cells := passing(row)) is None:
                 return None
             key = key_of(*map(cells.__getitem__, keys))
-            return self._event(key, cells[item], time_of(None if time is None else cells[time]))
+            event = self._event(key, cells[item], time_of(None if time is None else cells[time]))
+            return self._sold(event, cells[sold[0]], cells[sold[1]], cells[sold[2]]) if sold else event
 
-        if not self.conditions:
+        if not self.conditions and not self._sales.quantity:
             self._note_negative_quantities(rows, header)
-        return _batched(decode_each(rows, decode))
+        return self._batched(decode_each(rows, decode))
 
     def join(self, batches: Sequence[Baskets]) -> Baskets:
         return replace(Baskets.join(batches), whole=True)
@@ -77,6 +86,19 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
             raise ValueError(f"its {self._item_column} is missing or empty")
         return key, item, time
 
+    def _sold(self, event: Event, price: Any, quantity: Any, segment: Any) -> Event | None:
+        amount = self._sales.amount(price, quantity)
+        return None if amount is None else (*event, amount, self._sales.by and self._sales.segment(segment))
+
+    def _batched(self, decoded: Decoded[list[Event]]) -> Decoded[Baskets]:
+        rows = decoded.batch
+        events = Baskets.of([(row[1],) for row in rows], (row[2] for row in rows))
+        keys, times = [row[0] for row in rows], to_milliseconds(events.times)
+        keyed = replace(events, keys=keys, times=times, opened=times, item_times=events.times)
+        if self._sales:
+            keyed = self._sales.add_to(keyed, [row[3] for row in rows], [row[4] for row in rows], self.notes)
+        return Decoded(keyed, decoded.problems, decoded.skipped)
+
     def _note_negative_quantities(self, rows: Sequence[TextRow], header: Header) -> None:
         for place, name in enumerate(header.names):
             if _QUANTITY.search(name) and any(place < len(row) and _NEGATIVE.match(row[place]) for row in rows):
@@ -93,10 +115,3 @@ class EventFormat(LongFormat):
         if (time := super().event_time(stated, timestamp)) == NO_TIME:
             raise ValueError(f"its {self.time_column} is missing or empty")
         return time
-
-
-def _batched(decoded: Decoded[list[Event]]) -> Decoded[Baskets]:
-    events = Baskets.of([(item,) for _, item, _ in decoded.batch], (time for _, _, time in decoded.batch))
-    keys, times = [key for key, _, _ in decoded.batch], to_milliseconds(events.times)
-    keyed = replace(events, keys=keys, times=times, opened=times, item_times=events.times)
-    return Decoded(keyed, decoded.problems, decoded.skipped)

@@ -9,13 +9,14 @@ from rulestream.stream.base import Decoder
 from rulestream.stream.batches import MOST_ITEMS, Baskets, row_batch, table_batch
 from rulestream.stream.files.file import File
 from rulestream.stream.formats.columns import ColumnFormat, Fields, cell_text
+from rulestream.stream.formats.sales import SaleFields
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.paths import Paths, flattened
 from rulestream.stream.records import Decoded, Message
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import column_name
-from rulestream.stream.values.numbers import NumberReader, is_number, spell_number
+from rulestream.stream.values.numbers import MISSING, NumberReader, is_number, spell_number
 from rulestream.stream.values.ranges import parse_cuts
 from rulestream.stream.values.times import AmbiguousDateError, format_time
 
@@ -23,14 +24,14 @@ MOST_TEXTS = 3
 """A numeric column may hold this many different texts, or one for every ten numbers. They stay items of their own."""
 LONGEST_DATE = 40
 
-_MISSING = re.compile(r"\s*(na|n/a|nan|null|none|nil|\?|-+|\.|#[a-z/0]+[!?]?)?\s*", re.IGNORECASE)
 _DATE = re.compile(r"\d[/.-]\d\d?[/.-]\d{4}|\d{4}[/.-]\d\d?[/.-]\d|\d/\d\d?/\d\d|[A-Za-z]{3}.*\b(19|20)\d\d\b")
 
 
 class TableFormat(ColumnFormat):
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
-        self._not_items = {*self.key_columns, self.time_column, ""}
+        self._sales = SaleFields(settings, self.read_number)
+        self._not_items = {*self.key_columns, self.time_column, self._sales.by, ""}
         cuts = {column_name(column): points for column, points in parse_cuts(settings.cuts or []).items()}
         self.text_columns = {column for column, points in cuts.items() if points is None}
         self.numeric_columns = cuts.keys() - self.text_columns
@@ -56,13 +57,13 @@ class TableFormat(ColumnFormat):
             self.text_columns |= set(map(column_name, file.syntax.text_columns)) - self.numeric_columns
 
     def own_columns(self) -> list[str]:
-        return self.required
+        return [*self.required, *self._sales.columns]
 
     def passing(self, record: Fields) -> Fields | None:
         return super().passing(flattened(record))
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
-        def decode(message: Message) -> tuple[Fields, int] | None:
+        def decode(message: Message) -> tuple[Fields, int, str] | None:
             if (fields := self.passing_fields(message.value, decoder)) is None:
                 return None
             if len(fields) > MOST_ITEMS:
@@ -71,12 +72,15 @@ class TableFormat(ColumnFormat):
                 raise ValueError("it has none of the fields that the model learned from")
             time = self.event_time(fields.get(self.time_column or ""), message.timestamp)
             cells = {name: self._cell(value, name) for name, value in fields.items() if name not in self._not_items}
-            return cells, time
+            return cells, time, self._sales.segment(fields.get(self._sales.by)) if self._sales else ""
 
         decoded = decode_each(messages, decode)
-        rows = [fields for fields, _ in decoded.batch]
+        rows = [fields for fields, _, _ in decoded.batch]
         self._note_quoted_numbers(rows[:20])
-        return Decoded(row_batch(rows, [time for _, time in decoded.batch]), decoded.problems, decoded.skipped)
+        batch = row_batch(rows, [time for _, time, _ in decoded.batch])
+        if self._sales:
+            batch = self._sales.add_to(batch, [], [segment for _, _, segment in decoded.batch], self.notes)
+        return Decoded(batch, decoded.problems, decoded.skipped)
 
     def _note_quoted_numbers(self, rows: Sequence[Fields]) -> None:
         for name in {name for row in rows for name in row} - self.text_columns:
@@ -103,14 +107,18 @@ class TableFormat(ColumnFormat):
         columns = {
             names[place]: self._typed(names[place], [row[place] for row, _ in decoded.batch]) for place in places
         }
-        return Decoded(table_batch(columns, [time for _, time in decoded.batch]), decoded.problems, decoded.skipped)
+        batch = table_batch(columns, [time for _, time in decoded.batch])
+        if self._sales:
+            by = header[self._sales.by]
+            batch = self._sales.add_to(batch, [], [row[by].strip() for row, _ in decoded.batch], self.notes)
+        return Decoded(batch, decoded.problems, decoded.skipped)
 
     def _typed(self, column: str, cells: list[str]) -> Sequence[str | float]:
         """The cells, with numbers as floats unless the column holds codes or much other text, and dates in ISO 8601."""
         distinct, values = set(cells), dict[str, str | float]()
         if column not in self.text_columns:
             numbers = {cell: number for cell in distinct if (number := self.read_number(cell)) is not None}
-            texts = {cell for cell in distinct - numbers.keys() if not _MISSING.fullmatch(cell)}
+            texts = {cell for cell in distinct - numbers.keys() if not MISSING.fullmatch(cell)}
             is_text = len(texts) > max(MOST_TEXTS, len(numbers) / 10) or any(t.strip().isdecimal() for t in texts)
             if column in self.numeric_columns or (numbers and not is_text):
                 values = {cell: numbers.get(cell, cell if cell in texts else "") for cell in distinct}

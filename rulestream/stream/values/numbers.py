@@ -11,6 +11,9 @@ from rulestream.errors import UsageError
 
 DecimalMark = Literal["point", "comma"]
 
+MISSING = re.compile(r"\s*(na|n/a|nan|null|none|nil|\?|-+|\.|#[a-z/0]+[!?]?)?\s*", re.IGNORECASE)
+"""What a cell holds in place of a number that is not known."""
+
 _SHAPE = (
     r"[$€£]?\s?[-+−]?[$€£]?(?=[.,]?\d)"
     r"(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{groups}'’ \xa0\u202f]\d{{3}})+)?"  # more digits make an identifier
