@@ -86,15 +86,13 @@ def _in_order(rules: Rules, strength: Floats) -> Ints:
     """The strongest first, and then the most confident. Names settle ties, as numbers depend on how records came."""
     # Of two items that avoid each other, the rarer says more on the left, although that rule is the less confident.
     doubt = np.where(rules.negated, rules.confidence, -rules.confidence)
-    keys = -strength + 1j * doubt  # complex numbers sort by their real parts first
+    keys = -strength * (1 - 1e-7 * doubt)  # one key sorts many times faster than two
     order = np.argsort(keys)
     is_tied = np.diff(keys[order]) == 0
     if len(places := np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))):
-        tied, names_of = rules[order[places]], rules.itemsets.names_of
-        columns = -strength[order[places]], doubt[order[places]], tied.negated, order[places]
-        *figures, rows = (column.tolist() for column in columns)
-        ranked = sorted(zip(*figures, names_of(tied.left), names_of(tied.right), rows, strict=True))
-        order[places] = [entry[-1] for entry in ranked]
+        rows, names_of = order[places], rules.itemsets.names_of
+        names = names_of(rules.left[rows]), names_of(rules.right[rows]), rules.negated[rows].tolist()
+        order[places] = [entry[-1] for entry in sorted(zip(keys[rows].tolist(), *names, rows.tolist(), strict=True))]
     return order
 
 

@@ -30,8 +30,9 @@ PAIRS_IN_ALL, PAIRS_EACH = 200_000_000, 1_000_000
 def frequent_itemsets(counter: ItemsetCounter, names: Sequence[str]) -> Itemsets:
     """The counter's itemsets, unless giant baskets are too costly or make the itemset limit raise the threshold."""
     log, limits = counter.log, counter.limits
-    if log.largest <= LEAST_SIZE:
-        return counter.itemsets(names)
+    large = counter.by_size.at_most_larger_than(LEAST_SIZE)
+    if large < limits.threshold(log.live) and not ((itemsets := counter.itemsets(names)).limited and large):
+        return itemsets  # so few make nothing frequent by themselves
     live = log.oldest(log.live)
     is_giant = (sizes := log.sizes(live)) > giant_size(sizes)
     if not is_giant.any():

@@ -48,8 +48,6 @@ class BasketLog:
         self._signatures = np.empty(0, np.int64)  # a bit for each item of a basket, which rules most searches out
         self._holders = np.empty(0, np.int32)
         self.head = self.size = self.live = self.occurrences = 0
-        self.largest = 0
-        """No basket has more items."""
         self._last_seen = np.empty(0, np.int64)
         self._appended = 0
         self._index: ItemIndex | None = None
@@ -76,7 +74,6 @@ class BasketLog:
             self._last_seen,
             self._appended,
         )
-        self.largest = int(np.diff(offsets).max(initial=self.largest))
         self.alive = with_room(self.alive, size)
         self.alive[first:size] = True
         for name in columns.keys() | self.columns.keys():
@@ -107,7 +104,8 @@ class BasketLog:
         return self.columns[name][: self.size]
 
     def sizes(self, baskets: Ints) -> Ints:
-        return np.asarray(self.rows.bounds[baskets, END] - self.rows.bounds[baskets, FIRST])
+        first, end = self.rows.bounds.take(baskets, axis=0).T
+        return np.asarray(end - first)
 
     def take(self, baskets: Ints) -> tuple[Ints, Ints]:
         """The items of some baskets, and their offsets."""

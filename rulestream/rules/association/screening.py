@@ -47,8 +47,9 @@ class Sizes(NamedTuple):
 class Screen:
     def __init__(self, itemsets: Itemsets, significance: float) -> None:
         self._lattice, self._counts = itemsets.lattice, itemsets.counts.astype(np.int32, copy=False)
-        self._sizes = _sizes(itemsets)
-        items = int(np.count_nonzero(self._counts[itemsets.sizes == 1] >= itemsets.min_count))
+        rows = np.flatnonzero(itemsets.parents == EMPTY)
+        self._sizes = _sizes(itemsets, rows)
+        items = int(np.count_nonzero(self._counts[rows[1:]] >= itemsets.min_count))
         lengths = range(itemsets.sizes.max() + 1)
         self._critical = np.array([critical_value(level_for(length, items, significance)) for length in lengths])
         self.tally = np.zeros(SOUND + 1, np.int64)
@@ -62,8 +63,9 @@ class Screen:
         return verdicts, excess
 
 
-def _sizes(itemsets: Itemsets) -> Sizes:
-    rows, by_size = np.flatnonzero(itemsets.parents == EMPTY), itemsets.by_size
+def _sizes(itemsets: Itemsets, rows: Ints) -> Sizes:
+    """`rows` are the empty itemset and the singles."""
+    by_size = itemsets.by_size
     if by_size is None:  # as if all were of one size
         by_size = np.zeros((len(rows), STRATA), np.int32)
         by_size[:, -1] = itemsets.counts[rows]
@@ -102,7 +104,10 @@ def _judge(
 ) -> None:
     for rule in range(len(both)):
         whole, side, outcome, sign = both[rule], left[rule], right[rule], -1 if negated[rule] else 1
-        if sign * (np.int64(counts[whole]) * counts[EMPTY] - np.int64(counts[side]) * counts[outcome]) <= 0:
+        is_pair = lattice.offsets[whole + 1] - lattice.offsets[whole] == 2
+        if is_pair and rule and both[rule - 1] == whole:  # the same rule the other way round
+            verdicts[rule], excess[rule] = verdicts[rule - 1], excess[rule - 1]
+        elif sign * (np.int64(counts[whole]) * counts[EMPTY] - np.int64(counts[side]) * counts[outcome]) <= 0:
             verdicts[rule] = MISLEADING
         elif not _productive(whole, side, sign, counts, lattice):
             verdicts[rule] = REDUNDANT
@@ -160,11 +165,13 @@ def _beats(
         return False
     a, b, c, d = count, left - count, right - count, records - left - right + count
     e, f, g, h = expected, left - expected, right - expected, records - left - right + expected
-    if 2 * (count - expected) ** 2 * (1 / e + 1 / f + 1 / g + 1 / h) < needed:  # a bound that needs no logarithm
+    if sign < 0:
+        a, b, c, d, e, f, g, h = b, a, d, c, f, e, h, g
+    # Two bounds settle most tables without a logarithm.
+    if a * d * f * g < asked * b * c * e * h or (a - e) ** 2 * (1 / e + 1 / b + 1 / c + 1 / h) < needed:
         return False
-    odds_ratio = a * d * f * g / (b * c * e * h)
-    if (odds_ratio if sign > 0 else 1 / odds_ratio) < asked:
-        return False
+    if (a - e) ** 2 * (1 / a + 1 / f + 1 / g + 1 / d) >= needed:
+        return True
     return 2 * (a * log(a / e) + b * log(b / f) + c * log(c / g) + d * log(d / h)) >= needed
 
 

@@ -8,7 +8,7 @@ from rulestream.rules.arrays import Ints, with_room
 from rulestream.rules.association.log import END, FIRST, BasketLog, Rows
 from rulestream.rules.jit import borrowing_kernel, natural
 
-LARGEST = np.array([1, 2, 3, 4, 6, 9, 14, 22, 35, 56, 90, 150, 260, 500, 1000, 10_000])
+LARGEST = np.array([1, 2, 3, 4, 6, 9, 14, 22, 35, 58, 100, 170, 290, 500, 1000, 10_000])
 """Baskets are grouped by size into strata, and these are the most items in each. The last takes any larger too."""
 STRATA = len(LARGEST)
 _STRATUM_OF_SIZE = np.searchsorted(LARGEST, np.arange(LARGEST[-2] + 2))
@@ -25,6 +25,10 @@ class SizeCounts:
         """Count baskets of the log in with a step of 1, and out with -1."""
         self._counts = with_room(self._counts, len(self._log.item_counts) + 1)
         _count(self._log.rows, baskets, step, _STRATUM_OF_SIZE, self._counts)
+
+    def at_most_larger_than(self, size: int) -> int:
+        """No more baskets than these have more than so many items."""
+        return int(self._counts[0, _STRATUM_OF_SIZE[min(size + 1, len(_STRATUM_OF_SIZE) - 1)] :].sum())
 
     def of(self, items: Ints) -> Ints:
         """A row for all baskets, and then one for each of these items."""
