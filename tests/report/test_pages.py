@@ -52,6 +52,10 @@ def test_association_rules_filter_sort_and_drive_the_charts(cli, visit):
     expect(cells(tab, "rules", "If")).to_have_text(["milk"])  # and not "steak"
     expect(tab.locator("#scatter .point")).to_have_count(1)
     tab.click("#rules .chosen")
+    expect(tab.locator("#scatter .point")).to_have_count(len(rules))
+    tab.locator("#scatter .point").last.click(force=True)  # the highest lift lies on top
+    expect(cells(tab, "rules", "Lift")).to_have_text([f"{max(rule['lift'] for rule in rules):.2f}"])
+    tab.click("#rules .chosen")
     tab.select_option("#rules select", "Then")
     tab.fill("#rules [type=search]", "milk")
     expect(cells(tab, "rules", "If")).to_have_text(cli.json("rules", "m.db", "--then", "milk")[0]["if"])

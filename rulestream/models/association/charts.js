@@ -22,7 +22,7 @@ function ruleCharts({ hint = "", onItem = () => {}, onRule = () => {} } = {}) {
     const colours = { colorscale: SCALE, cmin: low - 0.01, cmax: high + 0.01 };
     await drawScatter(scatter, dots, lifts, colours);
     await drawGraph(graph, graphed(rows, graph.clientWidth < 420 ? 10 : 20), colours);
-    for (const element of [scatter, graph]) listen(element, "plotly_click", ({ points }) => onRule(points[0].customdata));
+    for (const drawn of [scatter, graph]) listen(drawn, "plotly_click", ({ points }) => onRule(points[0].customdata));
     listen(graph, "plotly_clickannotation", ({ annotation }) => onItem(annotation.name));
   };
 }

@@ -15,7 +15,7 @@ showChanges();
 function showRules() {
   const parent = section("rules", "Rules", [
     "Confidence is how often the rule holds, and lift how many times more often than chance. ",
-    rules.bundle ? "A row stands for a bundle of items that go together, and opens to show the bundle's other rules. " : "",
+    rules.bundle ? "A row stands for a bundle of items that go together, and opens to show its other rules. " : "",
     visible(rules.notes.join(" ")),
   ]);
   const size = rules.count.length;
@@ -56,16 +56,14 @@ function showRules() {
 function foldedRows(refresh) {
   const opened = new Set(), similar = new Int32Array(rules.count.length), isFolded = new Uint8Array(similar.length);
   const arrange = (rows) => {
-    const bundles = Map.groupBy(rows, (row) => rules.bundle[row]), leads = new Set();
+    const bundles = Map.groupBy(rows, (row) => rules.bundle[row]);
     for (const members of bundles.values()) {
       const lead = members.reduce((a, b) => (rules.strength[a] < rules.strength[b] ? a : b));
       for (const row of members) isFolded[row] = row !== lead;
       similar[lead] = members.length - 1;
-      leads.add(lead);
     }
-    const under = (lead) => bundles.get(rules.bundle[lead]).filter((row) => row !== lead);
-    const shown = [...rows].filter((row) => leads.has(row));
-    return Uint32Array.from(shown.flatMap((lead) => (opened.has(rules.bundle[lead]) ? [lead, ...under(lead)] : [lead])));
+    const under = (bundle) => (opened.has(bundle) ? bundles.get(bundle).filter((row) => isFolded[row]) : []);
+    return Uint32Array.from([...rows].flatMap((row) => (isFolded[row] ? [] : [row, ...under(rules.bundle[row])])));
   };
   const button = (row) => {
     const bundle = rules.bundle[row], isOpen = opened.has(bundle), id = `open-${bundle}`;
@@ -74,7 +72,7 @@ function foldedRows(refresh) {
       refresh();
       document.getElementById(id)?.focus();
     };
-    return h("button", { id, onclick, "aria-expanded": `${isOpen}` }, `${isOpen ? "▾" : "▸"} ${whole(similar[row])}`);
+    return h("button", { id, onclick, "aria-expanded": `${isOpen}` }, isOpen ? "▾ " : "▸ ", whole(similar[row]));
   };
   const cell = (row) => (!isFolded[row] && similar[row] ? button(row) : "");
   return {
@@ -98,13 +96,14 @@ function showChanges() {
       cell: (row) => [h("span", { class: "soft" }, `${format(before[row])} → `), format(now[row])],
     };
   };
-  const kind = (row) => changes.change[row];
+  const kind = (row) => changes.change[row], lefts = itemLists("If", (row) => changes.if[row]);
+  const anyRecord = () => h("span", { class: "soft" }, "any record");
   new Table(parent, {
     size: changes.change.length,
     noun: "change",
     columns: [
       { label: "Change", style: "narrow", text: kind, cell: (row) => h("span", { class: kind(row) }, kind(row)) },
-      itemLists("If", (row) => changes.if[row]),
+      { ...lefts, cell: (row) => (changes.if[row].length ? lefts.cell(row) : anyRecord()) },
       itemLists("Then", (row) => changes.then[row], "outcome"),
       shift("Confidence", "confidence", percent),
       shift("Support", "support", smallPercent),

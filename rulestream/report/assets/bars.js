@@ -1,6 +1,7 @@
 // A table's first rows as bars, with a colour for each column.
 
-const series = Object.entries(data.bars), places = data.labels.map((_, place) => place);
+const series = Object.entries(data.bars).map(([name, values]) => [name.replaceAll("_", " "), values]);
+const places = data.labels.map((_, place) => place);
 const title = series.map(([name]) => name).join(" and ");
 document.body.className = "plot";
 draw(chart(section("bars", sentence(title).slice(0, -1), `${places.length} of ${data.model}`), title, 510),
@@ -11,5 +12,5 @@ draw(chart(section("bars", sentence(title).slice(0, -1), `${places.length} of ${
   })), {
     ...(series.length > 1 && LEGEND),
     xaxis: axis(""),
-    yaxis: axis("", { autorange: "reversed", tickvals: places, ticktext: data.labels.map((label) => `${plain(label)} `) }),
+    yaxis: axis("", { autorange: "reversed", tickvals: places, ticktext: data.labels.map((label) => plain(label)) }),
   });

@@ -5,9 +5,11 @@ const dotted = () => ({ dash: "dot", width: 1.5, color: colour("soft") });
 const SCALE = [[0, "#e8c547"], [0.35, "#4fb286"], [0.7, "#2a7fb8"], [1, "#6a3fb5"]];
 const LEGEND = { showlegend: true, legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" } };
 
+// The middle goes, since the names of a range of products often differ only at the end.
 function shortened(name, most) {
-  const letters = [...visible(name)];
-  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : letters.join("");
+  const letters = [...visible(name)], half = Math.floor(most / 2);
+  if (letters.length > most) letters.splice(half, letters.length - most + 1, "…");
+  return letters.join("");
 }
 
 function plain(name, most = 60) {
