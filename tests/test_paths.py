@@ -61,6 +61,15 @@ def test_where_drops_whole_records_by_one_value_and_items_by_a_list(format):
     assert (found.batch.as_lists(), found.skipped, list(found.problems)) == ([["b"]], [1], [2, 3])
 
 
+@pytest.mark.parametrize("key", [None, [ID]])
+def test_money_and_segments_take_paths_and_follow_where(key):
+    order = {"id": 1, "lines": [{"sku": "a", "qty": 2, "price": 1.5}, {"sku": "b", "qty": 1, "price": 9}]}
+    money = {"price": "order.lines[].price", "quantity": "order.lines[].qty", "where": [f"{SKU}=a"]}
+    record, format = {"order": order, "shop": {"name": "x"}}, "long" if key else "baskets"
+    found = read([record], format=format, key=key, item=SKU, by="shop.name", **money).batch
+    assert (found.as_lists(), found.amounts.tolist(), found.segments) == ([["a"]], [3], ["x"])
+
+
 def test_a_file_without_the_field_is_refused_with_the_paths_that_it_has(cli):
     with pytest.raises(rulestream.RulestreamError, match=r"its fields are order\.id, .*order\.lines\[\]\.sku"):
         rulestream.open(cli.folder / "m.db").learn(cli.folder / cli.write("o.jsonl", list(orders())), format="baskets")

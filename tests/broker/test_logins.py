@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import os
+import subprocess
 import time
 from base64 import b64encode, urlsafe_b64decode, urlsafe_b64encode
 from contextlib import closing
@@ -152,6 +153,15 @@ def test_any_other_setting_reaches_the_clients_that_have_it(broker):
             1000,
             False,
         ]
+
+
+def test_an_encrypted_key_is_opened_with_its_password(broker, tmp_path):
+    key, certificate = tmp_path / "client.key", broker.folder / "client.pem"
+    subprocess.run(["openssl", "pkey", "-in", certificate, "-aes256", "-passout", "pass:1234", "-out", key], check=True)
+    files = {"ssl_ca_file": broker.folder / "authority.pem", "ssl_cert_file": certificate, "ssl_key_file": key}
+    log_in(Connection(kafka=broker.addresses["SSL"], kafka_option=["ssl.password=1234"], **files))
+    with pytest.raises(UsageError, match="cannot use"):
+        log_in(Connection(kafka=broker.addresses["SSL"], **files))
 
 
 @pytest.mark.parametrize(

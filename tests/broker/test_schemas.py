@@ -127,6 +127,12 @@ def test_avros_types_become_jsons(registry):
         "account": (logical("bytes", "decimal", precision=38), Decimal(10**30 + 1), str(10**30 + 1)),
         "id": (logical("string", "uuid"), id, str(id)),
         "placed": ({"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"}, 10**6, "1970-01-01T00:00:01Z"),
+        "ratio": (
+            record("Ratio", scale="int", value="bytes") | {"connect.name": "io.debezium.data.VariableScaleDecimal"},
+            {"scale": 2, "value": b"\xfb\x1e"},
+            -12.5,
+        ),
+        "again": (["null", "Ratio"], {"scale": 0, "value": b"\7"}, 7),
         "photo": (["null", "bytes"], b"\0\xff", "AP8="),
         "weights": ({"type": "map", "values": "float"}, {"a": 0.1}, {"a": 0.1}),
         "size": ({"type": "enum", "name": "Size", "symbols": ["S", "L"]}, "L", "L"),
