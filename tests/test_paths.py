@@ -13,6 +13,7 @@ from rulestream.errors import UsageError
 from rulestream.models.settings import Settings
 from rulestream.stream.decoders.json import JSON
 from rulestream.stream.records import Message
+from rulestream.stream.values.money import MILLIONTHS
 from tests.test_stream_parts import contents
 
 SKU, ID, PLACED = "order.lines[].sku", "order.id", "order.placed"
@@ -67,7 +68,7 @@ def test_money_and_segments_take_paths_and_follow_where(key):
     money = {"price": "order.lines[].price", "quantity": "order.lines[].qty", "where": [f"{SKU}=a"]}
     record, format = {"order": order, "shop": {"name": "x"}}, "long" if key else "baskets"
     found = read([record], format=format, key=key, item=SKU, by="shop.name", **money).batch
-    assert (found.as_lists(), found.amounts.tolist(), found.segments) == ([["a"]], [3], ["x"])
+    assert (found.as_lists(), found.amounts.tolist(), found.segments) == ([["a"]], [3 * MILLIONTHS], ["x"])
 
 
 def test_a_file_without_the_field_is_refused_with_the_paths_that_it_has(cli):
