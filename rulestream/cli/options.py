@@ -9,6 +9,8 @@ from cyclopts import Group, Parameter, validators
 if TYPE_CHECKING:
     from rulestream.models.inputs import Files
 
+OUTPUT = Group("Output", sort_key=9)
+
 ModelPath = Annotated[Path, Parameter(help="The model's file.")]
 Proportion = Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=10**12))]
@@ -20,7 +22,7 @@ Scheduler = Annotated[str | None, Parameter(help="Share the work out through the
 Discard = Annotated[bool, Parameter(help="Allow a narrower window, which discards records.")]
 
 
-@Parameter(name="*", group=Group("Output", sort_key=9))
+@Parameter(name="*", group=OUTPUT)
 @dataclass(frozen=True, kw_only=True)
 class Listing:
     output: Literal["table", "csv", "jsonl"] = "table"

@@ -1,13 +1,17 @@
 """What `infer`, `query` and `check` share: their options, and proofs as trees of text."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, Literal
 
 from cyclopts import Group, Parameter
 
-from rulestream.cli.options import Count, Listing
+from rulestream.cli.options import OUTPUT, Count, Listing
 from rulestream.cli.output import as_text, escape_controls, say, say_shown, show_parts
 from rulestream.inference.proofs import Reason
+from rulestream.models.graph_stores import Terms, neo4j, turtle
 from rulestream.models.results import Row, Table, atom, plural, shown
 
 
@@ -27,11 +31,25 @@ class InferenceOptions:
     """The rounds of rules that may lead to a fact. Default: the model's."""
 
 
+@Parameter(name="*", group=OUTPUT)
+@dataclass(frozen=True, kw_only=True)
+class FactListing(Listing):
+    output: Literal["table", "csv", "jsonl", "turtle", "neo4j"] = "table"  # type: ignore[assignment]
+    """How to write the facts. turtle and neo4j are for a graph store."""
+
+    @property
+    def is_for_store(self) -> bool:
+        return self.output in ("turtle", "neo4j")
+
+
 DEFAULT_INFERENCE = InferenceOptions()
+FACT_TABLE = FactListing()
 
 
 def show_facts(parts: Iterable[Table], explain: bool, listing: Listing) -> int:
     """The limit has been applied to each part already. Returns the rows."""
+    if isinstance(listing, FactListing) and listing.is_for_store:
+        return _write_for_store(list(parts), listing)
     if explain and listing.output == "table":
         rows = 0
         for part in parts:
@@ -42,6 +60,18 @@ def show_facts(parts: Iterable[Table], explain: bool, listing: Listing) -> int:
     if explain and listing.output == "csv":
         parts = (part.mapped(lambda fact: fact | {"because": "\n".join(_tree(fact["because"]))}) for part in parts)
     return show_parts(parts, Listing(output=listing.output, limit=0))
+
+
+def _write_for_store(parts: list[Any], listing: FactListing) -> int:
+    """Several questions may have an answer in common, which is written once."""
+    identity = itemgetter("document", "subject", "predicate", "object")
+    facts = list({identity(fact): fact for part in parts for fact in part.head(None)}.values())
+    text = turtle(facts, parts[0].terms if parts else Terms()) if listing.output == "turtle" else neo4j(facts)
+    sys.stdout.buffer.write(text.encode())
+    for part in parts:
+        say_shown(len(part), part)
+        say(*part.notes)
+    return len(facts)
 
 
 def _print_proof(fact: Row) -> int:

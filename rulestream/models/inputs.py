@@ -20,7 +20,7 @@ from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import candidates, shapes_of
 from rulestream.stream.paths import root_of
 from rulestream.stream.records import Message
-from rulestream.stream.rows import Header, frame_rows
+from rulestream.stream.rows import Header, frame_rows, is_one_hot
 
 Shapes = Callable[[], Sequence[str]]
 """Finds the formats that some records look like, the likeliest first. Most callers know their format already."""
@@ -56,7 +56,7 @@ class Files(Input):
         for file in map(self.open, self.paths):
             for chunk in FileSource(file, new_format(partial(candidates, file))):
                 if chunk.rejects:
-                    source, line, reason, _ = chunk.rejects[0]
+                    source, line, reason, *_ = chunk.rejects[0]
                     left_out = plural(len(chunk.rejects), "record")
                     self.notes.append(f"Left out {left_out} of {source}, such as line {line}: {reason}")
                 yield chunk
@@ -72,14 +72,13 @@ class RecordList(Input):
 
     def chunks(self, new_format: FormatFactory) -> Iterator[Chunk]:
         format = new_format(partial(shapes_of, self.values[:SAMPLE_LINES]))
-        format.inspect_records(self.values[:SAMPLE_LINES])
         for name in format.columns() or ():
             if self.header and self.header.find(name) is None and self.header.find(root_of(name)) is None:
                 raise UsageError(f"the table has no column {name!r}; it has {', '.join(self.header.names):.300}")
         try:
-            values = map(format.as_message, self.values)
+            values = format.as_messages(self.values)
             messages = [Message(orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY)) for value in values]
-        except orjson.JSONEncodeError as error:
+        except (orjson.JSONEncodeError, ValueError) as error:
             raise UsageError(f"the records cannot be read: {error}") from None
         decoded = format.read(messages, JSON)
         self.notes += sorted(format.notes)
@@ -100,6 +99,8 @@ def as_input(data: Any) -> Input:
     if hasattr(data, "columns"):
         rows = frame_rows(data)
         return RecordList(rows, Header(list(rows[0])) if rows and isinstance(rows[0], dict) else None)
+    if isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf" and is_one_hot(data):
+        return RecordList([np.flatnonzero(row == 1).tolist() for row in data])
     if not isinstance(data, Iterable):
         raise UsageError(f"give a file's path, a data frame or a list of records, not {data!r:.100}")
     return RecordList(data.tolist() if isinstance(data, np.ndarray) else list(data))

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from rulestream.stream.files.cursor import FilePosition
 from rulestream.stream.files.file import File
 from rulestream.stream.files.source import FileSource
 from rulestream.stream.formats.detection import detect, implied
+
+MOST_FILES_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Learning:
 
     def __init__(self, writer: Writer, given: Settings, discard: bool, on_progress: Callable[[str], None]) -> None:
         self._writer, self._given, self._discard, self._on_progress = writer, given, discard, on_progress
-        self._notes, self._input_notes = list[str](), InputNotes()
+        self._notes, self._input_notes = list[list[str]](), InputNotes()
 
     def run(self, inputs: Sequence[Input], reviewed: bool, again: bool, scheduler: str | None) -> Summary:
         writer, named = self._writer, [some for some in inputs if isinstance(some, Files)]
@@ -91,7 +93,7 @@ class Learning:
         skipped = f", and left out {plural(new['skipped'], 'row')} {why}" if new["skipped"] else ""
         learned = f"Learned {plural(new['records'], 'record')}{skipped}. {describe_window(status, settings.kind)}"
         notes = [
-            *self._notes,
+            *_briefly(self._notes),
             learned,
             *self._input_notes.remarks(),
             *writer.model.notes_on(self._given),
@@ -148,7 +150,7 @@ class Learning:
         name = source.file.name
         source.on_progress = lambda: self._on_progress(f"Learning {name}: {plural(source.lines_read, 'line')} so far")
         self._commit(self._options.chunks(source))
-        self._notes += _lines_read(source)
+        self._notes.append(_lines_read(source))
         self._input_notes.notes |= source.format.notes
 
     def _learn_through(self, workers: Cluster, identities: dict[str, str]) -> None:
@@ -160,7 +162,7 @@ class Learning:
             positions = [writer.positions.get(identity) for identity, _ in left]
             for chunks, lines_read, notes in workers.imap(read, paths, repeat(dialect, len(paths)), positions):
                 self._commit(chunks)
-                self._notes += lines_read
+                self._notes.append(lines_read)
                 self._input_notes.notes |= notes
                 left.popleft()
                 if writer.dialect != dialect:
@@ -171,6 +173,16 @@ class Learning:
             committed = tails.commit(self._writer, chunk)
             self._input_notes.add(committed.rejects, self._writer.model.names(committed.batch))
             self._writer.model.tally(committed.batch)
+
+
+def _briefly(notes: list[list[str]]) -> list[str]:
+    """The notes on each file or, of many files, on the first few that had new lines."""
+    if len(notes) <= MOST_FILES_NAMED:
+        return list(chain(*notes))
+    new = [some for some in notes if some and some[-1].startswith("Read")]
+    named, more, old = new[: MOST_FILES_NAMED - 2], len(new[MOST_FILES_NAMED - 2 :]), len(notes) - len(new)
+    said = {f"Read {plural(more, 'more file')}.": more, f"Passing over {plural(old, 'file')} with no new lines.": old}
+    return [*chain(*named), *(sentence for sentence, count in said.items() if count)]
 
 
 def _lines_read(source: FileSource) -> list[str]:

@@ -23,7 +23,7 @@ def add(store: Store, model: KindWriter, chunk: Chunk, records: int, total: int)
     messages = [(message.value, message.key) for message in chunk.rejected_messages]
     messages = messages or [(reject.raw.encode(), None) for reject in chunk.rejects]
     rows = (
-        (*reject, records, NO_TIME, _owner(model, value, key))
+        (reject.source, reject.position, reject.reason, reject.raw, records, NO_TIME, _owner(model, value, key))
         for reject, (value, key) in zip(chunk.rejects, messages, strict=True)
     )
     store.sql.executemany("INSERT INTO rejects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)

@@ -134,7 +134,7 @@ class Writer:
         if chunk.is_admitted or not len(chunk.batch):
             return chunk
         chunk = self.model.resolved(chunk)
-        return replace(chunk.without(self.model.refusals(chunk.batch)), is_admitted=True)
+        return replace(chunk.within_limits(self.model.refusals(chunk.batch)), is_admitted=True)
 
     def publish(self, wait: bool = True) -> dict[str, Any]:
         """Bring what readers see up to date, and return the model's status."""

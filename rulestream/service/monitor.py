@@ -36,7 +36,7 @@ class Monitor:
         self._rejects.add(records, len(chunk.rejects))
         self._late.add(records, 0 if replaying else late)
         if chunk.rejects:
-            source, offset, reason, _ = chunk.rejects[0]
+            source, offset, reason, *_ = chunk.rejects[0]
             self._warn("rejected", total=totals["rejected"], source=source, offset=offset, reason=reason[:200])
         if late:
             self._warn("late", total=totals["late"])

@@ -16,7 +16,7 @@ from rulestream.errors import UsageError
 from rulestream.stream.changes import NOT_APPLIED, ChangeEvent, change_event
 from rulestream.stream.chunks import Chunk
 from rulestream.stream.paths import Paths
-from rulestream.stream.records import Batch, Decoded, Message, check_size
+from rulestream.stream.records import Batch, Decoded, Message, MissingField, check_size, reason_of
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import compound_name
@@ -118,6 +118,9 @@ class Format(ABC, Generic[Batch]):
     has_keys: ClassVar[bool] = False
     """Whether a message's key can name a record, which a later message may then replace or retract."""
 
+    field_settings = "`key`, `item` and `time`"
+    """The settings that name its fields, as a message lists them."""
+
     def __init__(self, settings: InputSettings) -> None:
         self.settings = settings
         self.read_time = TimeReader(settings.dates)
@@ -179,7 +182,7 @@ class Format(ABC, Generic[Batch]):
             except UsageError:
                 raise
             except ValueError as error:
-                problems[index] = str(error)
+                problems[index] = reason_of(error)
                 continue
             unapplied += found is None
             found = found or [Message(None)]  # which counts as skipped
@@ -239,9 +242,9 @@ class Format(ABC, Generic[Batch]):
     def columns(self) -> Sequence[str] | None:
         """The columns that the header of a delimited file must hold; None if such files have no header."""
 
-    def as_message(self, value: Any) -> Any:
-        """What a message would hold for a record that a Python caller gives, who may use a shorter form."""
-        return value
+    def as_messages(self, records: Sequence[Any]) -> Iterable[Any]:
+        """What messages would hold for the records of a Python caller, who may give the rows of a data frame."""
+        return records
 
     def take_as_reviewed(self) -> None:
         """Mark every record as a complete, checked version of an earlier one."""
@@ -249,9 +252,6 @@ class Format(ABC, Generic[Batch]):
 
     def inspect_file(self, file: "File") -> None:
         """Called before a file is read, for a format whose header is optional."""
-
-    def inspect_records(self, records: Sequence[Any]) -> None:
-        """Called with the first of a Python caller's records, before `as_message`."""
 
     def check_new_file(self, file: "File") -> None:
         """Refuse, or note, a file of which nothing has been learned and whose rows look wrong only together."""
@@ -265,7 +265,7 @@ class Format(ABC, Generic[Batch]):
         time = self.read_time(stated)
         if time == NO_TIME and timestamp is not None and timestamp >= 0:
             if self.required_time:
-                raise ValueError(f"its {self.required_time} is missing or empty")
+                raise ValueError(MissingField(f"its {self.required_time} is missing or empty"))
             time = timestamp
         if self.needs_times:
             check_event_time(time)

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from rulestream.errors import with_flags
-from rulestream.stream.records import Decoded, Message, Reject, printable
+from rulestream.stream.records import Decoded, Message, Reject, TooLarge
 
 
 class Origin:
     """Where a chunk's records came from. Without a source, a record's place is its index."""
 
     def reject(self, place: Any, reason: str) -> Reject:
-        return Reject("batch", place, reason, "")
+        return Reject.of("batch", place, reason)
 
 
 @dataclass
@@ -26,7 +25,7 @@ class Lines(Origin):
 
     def reject(self, place: int, reason: str) -> Reject:
         raw = self._lines[place] if self.text else None
-        return Reject(self.name, self.before + int(place) + 1, with_flags(reason), printable(raw))
+        return Reject.of(self.name, self.before + int(place) + 1, reason, raw)
 
     @cached_property
     def _lines(self) -> list[bytes]:
@@ -40,7 +39,7 @@ class Partitions(Origin):
     name_of: Callable[[Any], str]
 
     def reject(self, place: Any, reason: str) -> Reject:
-        return Reject(self.name_of(place), place.offset, with_flags(reason), printable(place.value))
+        return Reject.of(self.name_of(place), place.offset, reason, place.value)
 
 
 class UnterminatedTail(NamedTuple):
@@ -97,6 +96,10 @@ class Chunk:
             message_of = dict(zip(rejects, [*self.rejected_messages, *(places[i] for i in refusals)], strict=True))
             chunk.rejected_messages = [message_of[reject] for reject in chunk.rejects]
         return chunk
+
+    def within_limits(self, refusals: Mapping[int, str]) -> Self:
+        """The chunk without the records that would pass a limit."""
+        return self.without({index: TooLarge(reason) for index, reason in refusals.items()})
 
     def only(self, kept: Sequence[int]) -> Self:
         """The chunk with just these of its records."""

@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 
 from rulestream.errors import UsageError
+from rulestream.stream.records import TooLarge
 from rulestream.stream.values.names import column_name
 
 Fields = dict[str, Any]
@@ -64,7 +65,9 @@ class Paths:
         if self._lists:  # a list or an object that every row carried would be checked again in each
             own = {name: value for name, value in own.items() if type(value) not in (list, dict)}
         if count * len(fields := own | fields) > MOST_CELLS:
-            raise ValueError(f"its lists make {count * len(fields):,} cells, and a record may have {MOST_CELLS:,}")
+            raise ValueError(
+                TooLarge(f"its lists make {count * len(fields):,} cells, and a record may have {MOST_CELLS:,}")
+            )
         rows = [fields.copy() for _ in range(count)]
         for name, values in columns.items():
             for row, value in zip(rows, values, strict=True):

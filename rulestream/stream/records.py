@@ -1,9 +1,10 @@
 """Records on their way through a format: a message before it, and a batch or a reject after it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
+
+from rulestream.errors import with_flags
 
 Batch = TypeVar("Batch")
 Raw = TypeVar("Raw")
@@ -11,14 +12,35 @@ Record = TypeVar("Record")
 
 MOST_MESSAGE_BYTES = 32_000_000
 
-_CAUSES = {
-    "too_large": re.compile(r"may have \d|at most"),
-    "not_json": re.compile(r"^not valid JSON"),
-    "missing_field": re.compile(r"is missing"),
-    "bad_time": re.compile(r"\btime\b|\bdate\b"),
-    "bad_value": re.compile(""),
-}
-CAUSES = tuple(_CAUSES)
+
+class Reason(str):
+    """Why a record is rejected. Its subclasses tell the cause, and plain text is a bad value."""
+
+    cause = "bad_value"
+
+
+class TooLarge(Reason):
+    cause = "too_large"
+
+
+class NotJson(Reason):
+    cause = "not_json"
+
+
+class MissingField(Reason):
+    cause = "missing_field"
+
+
+class BadTime(Reason):
+    cause = "bad_time"
+
+
+CAUSES = tuple(kind.cause for kind in (TooLarge, NotJson, MissingField, BadTime, Reason))
+
+
+def reason_of(error: ValueError) -> str:
+    """The error's message, which keeps its cause if it was raised with a `Reason`."""
+    return error.args[0] if error.args and isinstance(error.args[0], Reason) else str(error)
 
 
 class Message(NamedTuple):
@@ -35,11 +57,12 @@ class Reject(NamedTuple):
     position: int
     reason: str
     raw: str
+    cause: str = Reason.cause
+    """The reason as one of a few words, for a metric's label."""
 
-    @property
-    def cause(self) -> str:
-        """The reason as one of a few words, for a metric's label."""
-        return next(cause for cause, pattern in _CAUSES.items() if pattern.search(self.reason))
+    @classmethod
+    def of(cls, source: str, position: int, reason: str, raw: bytes | None = None) -> "Reject":
+        return cls(source, position, with_flags(reason), printable(raw), getattr(reason, "cause", Reason.cause))
 
 
 @dataclass
@@ -70,14 +93,14 @@ class Decoded(Generic[Batch]):
 
 def check_size(value: bytes) -> None:
     if len(value) > MOST_MESSAGE_BYTES:
-        raise ValueError(f"it has {len(value):,} bytes, and a message may have {MOST_MESSAGE_BYTES:,}")
+        raise ValueError(TooLarge(f"it has {len(value):,} bytes, and a message may have {MOST_MESSAGE_BYTES:,}"))
 
 
 def json_reason(error: str) -> str:
     """What pydantic's parser says of bad JSON, as the reason of a reject."""
     if "recursion limit" in error:
-        return "its lists and objects are nested too deeply; a message may have 200 levels"
-    return f"not valid JSON in UTF-8: {error.removeprefix('Invalid JSON: ')}"
+        return TooLarge("its lists and objects are nested too deeply; a message may have 200 levels")
+    return NotJson(f"not valid JSON in UTF-8: {error.removeprefix('Invalid JSON: ')}")
 
 
 def printable(raw: bytes | None) -> str:

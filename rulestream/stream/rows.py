@@ -51,7 +51,19 @@ def text_rows(records: Sequence[Mapping[Any, Any]]) -> list[TextRow]:
     """Records as a delimited file would hold them, under a header of the first one's fields."""
     names = list(records[0])
     cells = (map(record.get, names) for record in records)
-    return [list(map(str, names)), *(["" if cell is None else str(cell) for cell in row] for row in cells)]
+    return [list(map(str, names)), *(list(map(_text, row)) for row in cells)]
+
+
+def _text(cell: Any) -> str:
+    """A column of whole numbers with a gap holds them as floats."""
+    if isinstance(cell, float):
+        return "" if cell != cell else str(cell).removesuffix(".0")
+    return "" if cell is None else str(cell)
+
+
+def is_one_hot(numbers: Any) -> bool:
+    """Whether an array holds only 1 for present, and 0 or NaN for absent."""
+    return bool(((numbers == 0) | (numbers == 1) | (numbers != numbers)).all())
 
 
 def frame_rows(frame: Any) -> list[Any]:

@@ -11,11 +11,11 @@ _FACT_COLUMNS = ("subject", "predicate", "object")
 _MONEY = ("price", "quantity")
 _NOT_FOR_FACTS = ("target", "cuts", "gap", *_MONEY, "by")
 UNUSED = {
-    "baskets": (*_FACT_COLUMNS, "gap"),
-    "long": (*_FACT_COLUMNS, "gap"),
+    "baskets": _FACT_COLUMNS,
+    "long": _FACT_COLUMNS,
     "events": _FACT_COLUMNS,
     "sequences": (*_FACT_COLUMNS, "cuts", *_MONEY, "by"),
-    "table": (*_FACT_COLUMNS, "gap", "item", *_MONEY),
+    "table": (*_FACT_COLUMNS, "item", *_MONEY),
     "documents": _NOT_FOR_FACTS,
     "triples": _NOT_FOR_FACTS,
 }

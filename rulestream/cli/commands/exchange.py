@@ -30,7 +30,9 @@ def export(
 
 def import_(
     model: ModelPath,
-    file: Annotated[str, Parameter(help="Rules in ProbLog's or AnyBURL's syntax; - is standard input.")],
+    file: Annotated[
+        str, Parameter(help="Rules in ProbLog's or AnyBURL's syntax, or AMIE's output; - is standard input.")
+    ],
     /,
     *,
     format: Annotated[

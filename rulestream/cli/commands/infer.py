@@ -1,5 +1,5 @@
-from rulestream.cli.options import TABLE, UTF8, FileOptions, FilePaths, Listing, ModelPath
-from rulestream.cli.proofs import DEFAULT_INFERENCE, InferenceOptions, show_facts
+from rulestream.cli.options import UTF8, FileOptions, FilePaths, ModelPath
+from rulestream.cli.proofs import DEFAULT_INFERENCE, FACT_TABLE, FactListing, InferenceOptions, show_facts
 from rulestream.errors import UsageError
 from rulestream.models.model import Model
 
@@ -10,7 +10,7 @@ def infer(
     *files: FilePaths,
     inference: InferenceOptions = DEFAULT_INFERENCE,
     text: FileOptions = UTF8,
-    listing: Listing = TABLE,
+    listing: FactListing = FACT_TABLE,
 ) -> int:
     if not files:
         raise UsageError("name a file of documents, or - for standard input; `rulestream query` asks the model's own")

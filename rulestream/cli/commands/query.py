@@ -4,9 +4,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from rulestream.cli.batches import json_lines
-from rulestream.cli.options import TABLE, Listing, ModelPath
+from rulestream.cli.options import ModelPath
 from rulestream.cli.output import say
-from rulestream.cli.proofs import DEFAULT_INFERENCE, InferenceOptions, show_facts
+from rulestream.cli.proofs import DEFAULT_INFERENCE, FACT_TABLE, FactListing, InferenceOptions, show_facts
 from rulestream.errors import RulestreamError
 from rulestream.models.batches import numbered
 from rulestream.models.model import Model
@@ -24,7 +24,7 @@ def query(
     document: Annotated[str | None, Parameter(help="Only facts of the document with this id.")] = None,
     batch: Annotated[str | None, Parameter(help='A file with a pattern a line, such as {"subject": "a"}.')] = None,
     inference: InferenceOptions = DEFAULT_INFERENCE,
-    listing: Listing = TABLE,
+    listing: FactListing = FACT_TABLE,
 ) -> None:
     options = dict(zip(_FIELDS, (subject, predicate, object, document), strict=True)) | vars(inference)
     if not batch:
@@ -32,7 +32,8 @@ def query(
         return
     patterns = dict(_patterns(batch))
     answers = Model(model).query_each(patterns.values(), limit=listing.most, **options)
-    if not show_facts(map(numbered, patterns, answers), inference.explain, listing):
+    parts = answers if listing.is_for_store else map(numbered, patterns, answers)
+    if not show_facts(parts, inference.explain, listing):
         say("No pattern has an inferred fact that reaches --min-probability.")
 
 

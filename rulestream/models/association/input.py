@@ -10,12 +10,16 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.models.settings import Settings
-from rulestream.rules.arrays import Ints, offsets_of
+from rulestream.rules.arrays import Floats, Ints, offsets_of
 from rulestream.stream.batches import Baskets, table_batch, to_milliseconds
 from rulestream.stream.formats.sales import SaleFields
 from rulestream.stream.paths import is_path
 from rulestream.stream.rows import column_values
 from rulestream.stream.settings import InputSettings
+from rulestream.stream.files.file import SAMPLE_LINES
+from rulestream.stream.formats.basket_layouts import are_baskets, basket_layout
+from rulestream.stream.paths import is_path
+from rulestream.stream.rows import column_values, is_one_hot, text_rows
 from rulestream.stream.values.names import Vocabulary, clean, column_name
 from rulestream.stream.values.numbers import NumberReader
 from rulestream.stream.values.times import NO_TIME, TimeReader, check_event_time
@@ -30,11 +34,13 @@ def as_baskets(
     names: Sequence[object] | None = None,
     key: Sequence[str] = (),
     item: Column = None,
+    is_table: bool = False,
     **sales: Column,
 ) -> tuple[str, Baskets]:
     """The data's format and batch. `time` is a column's name, or a value a record. Lists go into `vocabulary`.
 
-    `sales` may have the settings `price`, `quantity` and `by`.
+    `sales` may have the settings `price`, `quantity` and `by`. `is_table` says that earlier frames were tables, so
+    that this one is not taken for baskets by its values.
     """
     has_lists_of_prices = not key and sales.keys() & {"price", "quantity"}
     if has_lists_of_prices or (item and _has_paths(data, [*key, item, time, *sales.values()])):
@@ -48,7 +54,7 @@ def as_baskets(
 
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, narwhals.DataFrame):
-            return _from_frame(frame, time, key, item, sales)
+            return _from_frame(frame, time, key, item, sales, is_table)
         if isinstance(data, str) or not isinstance(data, Iterable):
             raise UsageError(f"give a list of baskets, a data frame or a matrix, not {data!r:.100}")
         data = data.to_pylist() if hasattr(data, "to_pylist") else list(data)
@@ -95,14 +101,15 @@ def _from_nested(
 
 
 def _from_matrix(data: Any, names: Sequence[object] | None, times: Any, vocabulary: Vocabulary | None) -> Baskets:
-    """A row is a basket, and holds the columns where it is not zero."""
+    """A row is a basket, and holds the columns where it is neither zero nor NaN."""
     from scipy.sparse import csr_array
 
     matrix = csr_array(data)
     rows, width = matrix.shape
     if names is not None and len(names) != width:
         raise UsageError(f"the matrix has {width} columns, but there are {len(names)} names")
-    columns = matrix.indices if matrix.data.all() else np.where(matrix.data != 0, matrix.indices, width)
+    is_held = (matrix.data != 0) & (matrix.data == matrix.data)
+    columns = matrix.indices if is_held.all() else np.where(is_held, matrix.indices, width)
     used, numbers = np.zeros(width + 1, np.bool_), np.full(width + 1, -1, np.int32)
     used[columns] = True
     places, vocabulary = np.flatnonzero(used[:-1]).tolist(), Vocabulary() if vocabulary is None else vocabulary
@@ -110,9 +117,9 @@ def _from_matrix(data: Any, names: Sequence[object] | None, times: Any, vocabula
     return Baskets(vocabulary.names, numbers[columns], matrix.indptr.astype(np.int64), _read_times(times, rows))
 
 
-def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column, sales: dict[str, Any]) -> tuple[str, Baskets]:
+def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column, sales: dict[str, Any], is_table: bool) -> tuple[str, Baskets]:
     if not sales:
-        return _from_columns(frame, times, key, item)
+        return _from_columns(frame, times, key, item, is_table)
     fields = SaleFields(InputSettings(**sales), NumberReader())
     places = {column_name(str(name)): name for name in frame.columns}
     if absent := [name for name in fields.columns if name not in places]:
@@ -120,7 +127,7 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column, sales:
     prices, quantities, segments = (
         column_values(frame.get_column(places[name])) if name else [None] * len(frame) for name in fields.named
     )
-    format, batch = _from_columns(frame.drop(places[fields.by]) if fields.by and not key else frame, times, key, item)
+    format, batch = _from_columns(frame.drop(places[fields.by]) if fields.by and not key else frame, times, key, item, is_table)
     fields.amount.detect_mark((cell for cell in (*prices, *quantities) if isinstance(cell, str)), ",")
     amounts: dict[int, float] = {}
     for row in range(len(frame)):
@@ -139,7 +146,7 @@ def _no_column(frame: Any, name: str) -> UsageError:
     return UsageError(f"the table has no column {name!r}; it has {', '.join(map(str, frame.columns)):.300}")
 
 
-def _from_columns(frame: Any, times: Any, key: Sequence[str], item: Column) -> tuple[str, Baskets]:
+def _from_columns(frame: Any, times: Any, key: Sequence[str], item: Column, is_table: bool) -> tuple[str, Baskets]:
     columns = {column_name(str(name)): frame.get_column(name) for name in frame.columns}
 
     def take(name: str) -> Any:
@@ -170,12 +177,50 @@ def _from_columns(frame: Any, times: Any, key: Sequence[str], item: Column) -> t
         if not item and len(with_lists) > 1:
             raise UsageError("several columns hold lists; name the one with the items, as in item='products'")
         lists = column_values(take(item or with_lists[0]))
+        if isinstance(next((cell for cell in lists if cell is not None), None), str):
+            lists = _laid_out([{"items": cell} for cell in lists], "items")
         return "baskets", _from_lists([() if basket is None else basket for basket in lists], stamps, None)
     if columns and all(_holds(column, bool, np.bool_) for column in columns.values()):
         held = np.array([column_values(column) for column in columns.values()], np.bool_).T
         labels = [clean(str(column.name)) for column in columns.values()]
         return "baskets", Baskets(labels, np.nonzero(held)[1].astype(np.int32), offsets_of(held.sum(axis=1)), stamps)
+    if not is_table and (baskets := _baskets_in(columns, stamps)) is not None:
+        return "baskets", baskets
     return "table", table_batch({name: _cells(column) for name, column in columns.items()}, stamps)
+
+
+def _baskets_in(columns: Mapping[str, Any], times: Ints) -> Baskets | None:
+    """The baskets of a frame of zeros and ones, of padded lists, or in another layout of a basket file."""
+    some = list(columns.values())
+    if len(some) > 1 and all(column.dtype.is_numeric() and is_one_hot(_numbers(column)) for column in some):
+        held = np.stack([_numbers(column) == 1 for column in some], axis=1)
+        return replace(_from_matrix(held, [column.name for column in some], None, None), times=times)
+    rows = [column_values(column[:SAMPLE_LINES]) for column in some]
+    sample = [dict(zip((str(one.name) for one in some), row, strict=True)) for row in zip(*rows, strict=True)]
+    if not sample:
+        return None
+    texts, is_unnamed = text_rows(sample), not any(isinstance(column.name, str) for column in some)
+    if is_unnamed and are_baskets(texts[1:]):
+        return Baskets.of(list(zip(*map(column_values, some), strict=True)), times)
+    if not ((layout := basket_layout(texts)) and layout.header and layout.is_certain):
+        return None
+    whole = (dict(zip(texts[0], row, strict=True)) for row in zip(*map(column_values, some), strict=True))
+    return Baskets.of(_laid_out(list(whole), None), times)
+
+
+def _laid_out(records: Sequence[Mapping[str, Any]], item: Column) -> list[list[str]]:
+    rows = text_rows(records)
+    layout = basket_layout(rows[:SAMPLE_LINES], item)
+    try:
+        return list(map(layout.items, rows[1:])) if layout else []
+    except ValueError as error:
+        raise UsageError(f"a row cannot be learned: {error}") from None
+
+
+def _numbers(column: Any) -> Floats:
+    import narwhals
+
+    return np.asarray(column.cast(narwhals.Float64).to_numpy(), np.float64)
 
 
 def table_cells(data: Any) -> dict[str, Any]:
@@ -193,11 +238,7 @@ def _holds(column: Any, *kinds: type) -> bool:
 
 
 def _cells(column: Any) -> Any:
-    import narwhals
-
-    if column.dtype.is_numeric():
-        return np.asarray(column.cast(narwhals.Float64).to_numpy(), np.float64)
-    return list(map(_cell, column_values(column)))
+    return _numbers(column) if column.dtype.is_numeric() else list(map(_cell, column_values(column)))
 
 
 def _cell(value: object) -> object:

@@ -116,7 +116,7 @@ class AssociationLearner:
             if column
         }
         columns = self._columns(data, key=[key] if isinstance(key, str) else list(key), item=item, time=time, **sales)
-        format, batch = as_baskets(data, vocabulary, names=names, **columns)
+        format, batch = as_baskets(data, vocabulary, names=names, is_table=self.is_table, **columns)
         if len(batch) and self.records and (format == "table") != self.is_table:
             raise UsageError("table rows and baskets cannot share a learner; for a row an item, give `key` and `item`")
         needs_times = self.baskets.window.span or (batch.keys is not None and self._gap != NO_GAP)
@@ -321,7 +321,11 @@ class AssociationLearner:
 
     def evaluate(self, later: Any, top: int = 10) -> ListTable:
         """The hit rate of the first `top` recommendations on baskets not yet learned, beside the most popular items."""
-        batch = later if isinstance(later, Baskets) else as_baskets(later, None, **self._columns(later))[1]
+        batch = (
+            later
+            if isinstance(later, Baskets)
+            else as_baskets(later, None, is_table=self.is_table, **self._columns(later))[1]
+        )
         if batch.keys is not None:
             batch = gather(batch, self._gap)
         return self.recommender.evaluate(self.copy_with(batch).baskets.plain().as_lists(), as_limit(top, "top") or 10)

@@ -36,6 +36,7 @@ from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.formats.documents import DocumentFormat
+from rulestream.stream.rows import frame_rows
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean
 from rulestream.stream.windows import Clock, Window
@@ -292,4 +293,6 @@ class FactLearner:
 def _read(messages: Messages, settings: InputSettings, reviewed: bool = False, needs_ids: bool = True) -> list[Change]:
     format = DocumentFormat(settings)
     format.reviewed, format.needs_ids = reviewed, needs_ids
+    if hasattr(messages, "columns"):
+        messages = format.as_messages(frame_rows(messages))
     return read_messages(messages, format.from_value, "document")

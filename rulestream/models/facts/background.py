@@ -1,6 +1,6 @@
 """Background knowledge, which the user gives and the data cannot overrule: an ontology, and banned rules."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -23,6 +23,8 @@ class Background:
     labels: Mapping[str, str] | None = None
     imports_chain: bool = True
     """False once a file of rules has come that has a depth of its own."""
+    shown: tuple[Mapping[str, str], Mapping[str, str]] | None = None
+    """All the labels and the prefixes that names are shown with, where the records add to `labels`."""
 
     def allowed(self, rules: HornRules, joins: Mapping[str, str]) -> HornRules:
         """A ban covers the rules with its head and path, whatever their types and `stated` atoms."""
@@ -34,7 +36,7 @@ class Background:
     def given_rules(self, imported: HornRules, predicates: Collection[str], joins: Mapping[str, str]) -> HornRules:
         """The imported rules and the ontology's, under the names that their predicates have in the data."""
         rules = imported | HornRules.of(self.ontology.rules([*predicates, *joins])) if self.ontology else imported
-        names = replace(rules.schema, predicates=tuple(joins.get(name, name) for name in rules.schema.predicates))
+        names = replace(rules.schema, predicates=tuple(map(self._namer(predicates, joins), rules.schema.predicates)))
         return self.allowed(replace(rules, schema=names).renumbered_for(names | Schema()), joins)
 
     def chains(self, imported: HornRules, given: HornRules) -> bool:
@@ -57,9 +59,15 @@ class Background:
                 yield f"A banned rule names the predicate {name!r:.100}, which the model does not have."
 
     def _banned(self, predicates: Collection[str], joins: Mapping[str, str]) -> HornRules:
-        labels = Labels(self.labels, predicates)
+        return HornRules.of(banned_rules(renamed(text, self._namer(predicates, joins)) for text in self.bans))
 
-        def unlabelled(name: str) -> str:
-            return name if name in predicates else joins.get(name) or labels.entity(labels.predicate(name))
+    def _namer(self, predicates: Collection[str], joins: Mapping[str, str]) -> Callable[[str], str]:
+        """What gives the data's name for one in a rule. AMIE's rules have lost their angle brackets."""
+        words, prefixes = self.shown or (self.labels, None)
+        labels = Labels(words, predicates, prefixes)
 
-        return HornRules.of(banned_rules(renamed(text, unlabelled) for text in self.bans))
+        def name_of(name: str) -> str:
+            known = next((own for own in (joins.get(name), name, f"<{name}>") if own in predicates), None)
+            return known or joins.get(name) or labels.entity(labels.predicate(name))
+
+        return name_of

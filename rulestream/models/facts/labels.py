@@ -13,27 +13,44 @@ _RULES = ("rule", "constraint")
 
 
 class Labels:
-    def __init__(self, labels: Mapping[str, str] | None, predicates: Collection[str] = ()) -> None:
-        """Names and labels match in any letter case."""
-        self._labels = {clean(name, ignore_case=True): label for name, label in (labels or {}).items()}
-        self._known = predicates
+    def __init__(
+        self,
+        labels: Mapping[str, str] | None,
+        predicates: Collection[str] = (),
+        prefixes: Mapping[str, str] | None = None,
+    ) -> None:
+        """Names and labels match in any letter case. An IRI with no label is shown with its prefix, as in ex:ann."""
+        self._exact, self._known, self._prefixes = labels or {}, predicates, prefixes or {}
+        self._labels = {
+            clean(name, ignore_case=True): label for name, label in self._exact.items() if "://" not in name
+        }
+        self._longest_first = sorted(self._prefixes.items(), key=lambda pair: (len(pair[1]), pair[0]), reverse=True)
         folded = {name.lower(): name for name in predicates} if labels else {}
         self._predicates, self._entities = dict[str, str](), dict[str, str]()
-        for name, label in (labels or {}).items():
-            names = self._predicates if name.lower() in folded else self._entities
-            names.setdefault(clean(label, ignore_case=True), folded.get(name.lower(), name))
+        for name, label in self._exact.items():
+            predicate = name if name in predicates else None if "://" in name else folded.get(name.lower())
+            (self._predicates if predicate else self._entities).setdefault(clean(label, True), predicate or name)
 
     def __bool__(self) -> bool:
-        return bool(self._labels)
+        return bool(self._exact or self._prefixes)
 
     def label(self, name: str) -> str:
-        return self._labels.get(name.lower(), name)
+        if label := self._exact.get(name) or self._labels.get(name.lower()):
+            return label
+        short = (f"{prefix}:{name[len(iri) :]}" for prefix, iri in self._longest_first if iri and name.startswith(iri))
+        return next(short, name)
 
     def predicate(self, asked: str) -> str:
-        return asked if asked in self._known else self._predicates.get(clean(asked, ignore_case=True), asked)
+        return asked if asked in self._known else self._predicates.get(clean(asked, True)) or self._expanded(asked)
 
     def entity(self, asked: str) -> str:
-        return self._entities.get(clean(asked, ignore_case=True), asked)
+        return self._entities.get(clean(asked, ignore_case=True)) or self._expanded(asked)
+
+    def _expanded(self, name: str) -> str:
+        prefix, colon, rest = name.partition(":")
+        if colon and prefix in self._prefixes and not rest.startswith("//"):
+            return self._prefixes[prefix] + rest
+        return name[1:-1] if self._prefixes and name.startswith("<") and name.endswith(">") else name
 
     def asked(self, question: Question) -> Question:
         subject, object = (name and self.entity(name) for name in (question.subject, question.object))

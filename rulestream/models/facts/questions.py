@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from rulestream.errors import UsageError
 from rulestream.inference.proofs import Reason
 from rulestream.models.arguments import as_limit
+from rulestream.models.graph_stores import Terms, neo4j, turtle
 from rulestream.models.results import PAGE_ROWS, ListTable, Row
 
 LEAST_PROBABILITY = 0.1
@@ -72,6 +73,15 @@ class Answers(ListTable):
     only_stated = 0
     """How many facts fitted the pattern, but were left out as stated."""
     with_labels: Callable[[Row], Row] | None = None
+    terms = Terms()
+
+    def to_turtle(self) -> str:
+        """The facts in Turtle, each with an `rdf:Statement` that holds its probability."""
+        return turtle(self.head(None), self.terms)
+
+    def to_neo4j(self) -> str:
+        """The facts as a file of relationships in Neo4j's CSV."""
+        return neo4j(list(self.head(None)))
 
     def head(self, count: int | None = PAGE_ROWS) -> Iterator[Row]:
         for answer in islice(self, count):

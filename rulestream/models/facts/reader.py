@@ -22,6 +22,7 @@ from rulestream.models.facts.reviewing import LEAST_PROBABILITY, POOL, with_brie
 from rulestream.models.facts.settings import FactSettings
 from rulestream.models.facts.spelling import unknown
 from rulestream.models.facts.table import FactRuleTable
+from rulestream.models.graph_stores import Terms
 from rulestream.models.results import ListTable, Row, Table, Text, plural
 from rulestream.models.settings import Settings
 from rulestream.ontology.constraints import Constraints
@@ -29,7 +30,7 @@ from rulestream.report.parts import Figures
 from rulestream.rules.arrays import Bools
 from rulestream.rules.measures import at_least
 from rulestream.rules.relational.rules import HornRules
-from rulestream.rules.relational.syntax import anyburl_lines, context_line, problog_lines
+from rulestream.rules.relational.syntax import anyburl_lines, problog_lines
 from rulestream.rules.suggestions import nearest
 from rulestream.stream.base import Format
 from rulestream.stream.facts import Document, Fact, Retraction, Verdict
@@ -101,7 +102,11 @@ class FactReader(KindReader):
 
     @property
     def labels(self) -> Labels:
-        return self.cached("labels", lambda: Labels(self.store.get("labels"), state.stated(self.store)))
+        return self.cached("labels", lambda: state.labels(self.store, self.terms))
+
+    @property
+    def terms(self) -> Terms:
+        return self.cached("terms", lambda: state.terms(self.store))
 
     def predicate_named(self, name: str) -> str:
         return self.names.predicate_asked(self.labels.predicate(name))
@@ -271,13 +276,15 @@ class FactReader(KindReader):
         used = program.rules[program.rules.weight > 0]
         program = program.at_depth(None if used.imported.all() else program.learned_depth)
         rules = [used.rule(row) for row in np.argsort(-used.weight, kind="stable")]
-        lines = problog_lines(rules, program.depth, program.cardinality) if to == "problog" else anyburl_lines(rules)
+        lines = list(
+            problog_lines(rules, program.depth, program.cardinality) if to == "problog" else anyburl_lines(rules)
+        )
         context = program.imported_context if used.imported.all() else program.context
+        remarks = [f"# depth: {program.depth}"] if to == "anyburl" and program.depth > 1 else []
         if not context.is_empty:
-            lines = chain(lines, [context_line(json.dumps(context.stored()), to)])
+            remarks.append(f"{'%' if to == 'problog' else '#'} context: {json.dumps(context.stored())}")
         notes = [] if len(program.rules) else [self._why_no_rules()]
-        if to == "anyburl" and program.depth > 1:
-            notes.append(f"AnyBURL's syntax has no place for the depth; import these with `depth={program.depth}`.")
+        notes += _anyburl_notes(lines) if to == "anyburl" else []
         if to == "anyburl" and program.cardinality:
             notes.append("AnyBURL's syntax has no place for the factors of `room`; `to=problog` keeps them.")
         if not context.is_empty:
@@ -285,7 +292,7 @@ class FactReader(KindReader):
                 "The model's probabilities also rest on constraints and context, which only `rulestream import` reads. "
                 "With `each_grounding` they rest on the rules alone, as in ProbLog."
             )
-        return Text("".join(f"{line}\n" for line in lines), notes)
+        return Text("".join(f"{line}\n" for line in chain(lines, remarks)), notes)
 
     def figures(self, **options: Any) -> Figures:
         if options:
@@ -305,7 +312,7 @@ class FactReader(KindReader):
         optional = {"stated": question.stated, "because": question.explain}
         answers.main_columns = [*self.columns, *(name for name, is_wanted in optional.items() if is_wanted)]
         answers.columns = self.labels.columns(answers.main_columns)
-        answers.with_labels = self.labels.added_to if self.labels else None
+        answers.with_labels, answers.terms = self.labels.added_to if self.labels else None, self.terms
         return answers
 
     def _why_no_answers(self, answers: Answers, question: Question) -> Iterator[str]:
@@ -326,3 +333,10 @@ class FactReader(KindReader):
         )
         held = plural(status["window_records"], self.record)
         return f"The model has no rules: in {held}, none reaches `min_count={status['min_count']}`{narrowed}."
+
+
+def _anyburl_notes(lines: Sequence[str]) -> Iterator[str]:
+    if commented := sum(line.startswith("#") for line in lines):
+        yield f"AnyBURL has no types or stated atoms, so it passes over {plural(commented, 'rule')} in comments."
+    if any("\\u" in line for line in lines):
+        yield "AnyBURL cannot read names with spaces and the like; give its triples the same \\u escapes."

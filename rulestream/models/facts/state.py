@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from rulestream.inference.program import Program
+from rulestream.models.facts.labels import Labels
+from rulestream.models.graph_stores import Terms
 from rulestream.rules.relational.facts import Schema
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
@@ -49,3 +51,12 @@ def program(store: Store) -> Program:
 def calibration(store: Store) -> list[dict[str, float]]:
     """Bins of probabilities, on evidence that the weights were not fitted to."""
     return [dict(zip(("probability", "observed", "count"), row, strict=True)) for row in store.get("calibration", [])]
+
+
+def terms(store: Store) -> Terms:
+    return Terms(store.dialect.get("prefixes", {}), **store.published("terms") or {})
+
+
+def labels(store: Store, terms: Terms) -> Labels:
+    """The user's labels go before the graph's own."""
+    return Labels({**terms.labels, **(store.get("labels") or {})}, stated(store), terms.prefixes)

@@ -20,6 +20,7 @@ from rulestream.models.graph.quota import refusals
 from rulestream.models.graph.records import without_unused_names
 from rulestream.models.graph.settings import GraphSettings
 from rulestream.models.graph.state import GraphState, publish_beliefs, snapshot
+from rulestream.models.graph.terms import literal_forms, own_labels
 from rulestream.models.settings import Settings
 from rulestream.rules.relational.graph.counts import MAX_COUNTS
 from rulestream.rules.relational.graph.edges import HUB
@@ -135,7 +136,11 @@ class GraphWriter(FactWriter[GraphFitter]):
         self._snapshot_bytes = triples["rows"].nbytes + self.learner.records.characters
 
     def _job(self, is_awaited: bool) -> Callable[[], GraphFitter]:
-        return self.learner.fitter.done
+        learner = self.learner
+        if learner.settings.ban or len(learner.imported.rules):  # they may name predicates as `rules` shows them
+            labels = own_labels(learner.records.snapshot()) | dict(learner.background.labels or {})
+            learner.background = replace(learner.background, shown=(labels, self._store.dialect.get("prefixes", {})))
+        return learner.fitter.done
 
     def _save(self, fitted: GraphFitter) -> dict[str, Any]:
         learned, imported, graph = fitted.learned, fitted.imported, fitted.graph
@@ -147,6 +152,9 @@ class GraphWriter(FactWriter[GraphFitter]):
         stated = dict(zip(graph.schema.predicates, fitted.stated.tolist(), strict=True))
         GraphState(len(learned.rules), fitted.imports.cardinality, fitted.joins, imported.depth).save(self._store)
         publish_beliefs(self._store, fitted.program)
+        self._store.publish(
+            "terms", {"labels": own_labels(fitted.snapshot), "literals": literal_forms(fitted.snapshot)}
+        )
         self._notes = _remarks(fitted)
         status = self._save_program(
             replace(learned, rules=rules),

@@ -1,14 +1,14 @@
-"""Reading rules in ProbLog's or AnyBURL's syntax. A rule that is not a path is refused with the reason."""
+"""Reading rules in the syntax of ProbLog, AnyBURL or AMIE. A rule that is not a path is refused with the reason."""
 
 import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from functools import partial
 
 from rulestream.rules.relational.rules import LEVELS, MAX_STEPS, Cardinality, Constants, Role, Rule, Step
 from rulestream.rules.relational.syntax import (
-    ANYBURL_CONTEXT,
+    ANYBURL_PREDICTED,
     ANYBURL_STATED,
     ANYBURL_TYPE,
     ANYBURL_VARIABLE,
@@ -27,11 +27,15 @@ _GOAL = re.compile(
 )
 _ARGUMENT = re.compile(rf"{_QUOTED}|[^,\s][^,]*")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\(.)|'(')")
-_DEPTH = re.compile(r"^% depth: (\d+)\s*$", re.MULTILINE)
+_DEPTH = re.compile(r"^[%#] depth: (\d+)\s*$", re.MULTILINE)
 _ROOM = re.compile(r"^% room: (.*)", re.MULTILINE)
-_CONTEXT = re.compile(rf"^% context: (.*)|^{re.escape(ANYBURL_CONTEXT)}([^(\n]*)", re.MULTILINE)
-_ANYBURL = re.compile(r"\s*(\d+)\s+(\d+)\s+(\S+)\s+(\S.*?) <=(.*)")
-_ANYBURL_ATOM = re.compile(r"\s*(\S+)\(([^(),]+),([^(),]+)\),?(?:\s+|$)")
+_CONTEXT = re.compile(r"^[%#] context: (.*)", re.MULTILINE)
+_ANYBURL = re.compile(r"(?:# )?\s*(\d+)\s+(\d+)\s+(\S+)\s+(\S.*?) <=(.*)")
+_ANYBURL_ATOM = re.compile(rf"\s*([^\s(]+)\((?:({ANYBURL_VARIABLE}),(\S+)|(\S+),({ANYBURL_VARIABLE}))\),?(?:\s+|$)")
+_ANYBURL_ESCAPE = re.compile(r"\\u([0-9a-f]{4})")
+_AMIE = re.compile(r"[^\t]*\?\w[^\t]*=>[^\t]*\?\w")
+_AMIE_DATALOG = re.compile(r"(\S+?)\((\?\w+|\S+?), ?(\S+)\),?(?:\s+|$)")
+_AMIE_COLUMNS = ("rule", "head coverage", "std confidence", "pca confidence", "positive examples", "body size")
 
 
 @dataclass
@@ -45,7 +49,7 @@ class Parsed:
     """JSON for what else bears on the weights in documents."""
     context_line: int = 0
     may_chain: bool = True
-    """AnyBURL's rules are for one round, and a file with a depth is for so many."""
+    """The rules of AnyBURL and AMIE are for one round, and a file with a depth is for so many."""
 
 
 def parse(text: str, shared: bool = False) -> Parsed:
@@ -53,13 +57,12 @@ def parse(text: str, shared: bool = False) -> Parsed:
     depth, lines = _DEPTH.search(text), text.split("\n")
     parsed = Parsed(depth=int(depth[1]) if depth else None)
     if not shared and (context := _CONTEXT.search(text)):
-        parsed.context = context[1] or unquote(context[2] or "")
-        parsed.context_line = text.count("\n", 0, context.start()) + 1
-    is_anyburl = any(map(_ANYBURL.match, lines[:100]))
-    parsed.may_chain = not (is_anyburl or depth)
-    for line, clause in enumerate(lines, 1) if is_anyburl else _clauses(text):
+        parsed.context, parsed.context_line = context[1], text.count("\n", 0, context.start()) + 1
+    read_line = _from_anyburl if any(map(_ANYBURL.match, lines[:100])) else _amie_reader(lines[:1000])
+    parsed.may_chain = not (read_line or depth)
+    for line, clause in enumerate(lines, 1) if read_line else _clauses(text):
         try:
-            if clause.strip() and (rule := (_from_anyburl if is_anyburl else _from_problog)(clause.strip())):
+            if clause.strip() and (rule := (read_line or _from_problog)(clause.strip())):
                 parsed.rules.append(_suited(rule, shared))
         except ValueError as error:
             parsed.problems[line] = str(error)
@@ -125,22 +128,64 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def _from_anyburl(line: str) -> Rule | None:
-    if line.startswith(ANYBURL_CONTEXT):
-        return None
     if not (match := _ANYBURL.fullmatch(line)):
+        if line.startswith("#"):
+            return None
         raise ValueError("it is not two counts, a confidence and a rule")
 
-    def atom(goal: re.Match[str]) -> Atom:
-        if goal[1] == ANYBURL_TYPE and len(goal[2]) == 1:
-            return Atom(unquote(goal[3]), (goal[2],))
-        name = goal[1].removeprefix(ANYBURL_STATED)
-        arguments = (
-            term if re.fullmatch(ANYBURL_VARIABLE, term) else Constant(unquote(term)) for term in goal.group(2, 3)
-        )
-        return Atom(unquote(name), tuple(arguments), name != goal[1])
+    def unescaped(name: str) -> str:
+        return _ANYBURL_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), name)
 
+    def atom(goal: re.Match[str]) -> Atom:
+        terms = list(filter(None, goal.groups()[1:]))
+        if goal[1] == ANYBURL_TYPE and is_commented:
+            return Atom(unescaped(terms[1]), (terms[0],))
+        name = goal[1].removeprefix(ANYBURL_STATED)
+        arguments = (term if re.fullmatch(ANYBURL_VARIABLE, term) else Constant(unescaped(term)) for term in terms)
+        return Atom(unescaped(name), tuple(arguments), name != goal[1])
+
+    is_commented, is_ours = line.startswith("#"), int(match[1]) == ANYBURL_PREDICTED
+    if is_commented and not is_ours:
+        return None
     rule = _rule(_scan(f"{match[4]} {match[5]}", _ANYBURL_ATOM, atom), match[3])
-    return rule._replace(counts=(int(match[2]), int(match[1])))
+    return rule if is_ours else rule._replace(counts=(int(match[2]), int(match[1])))
+
+
+def _amie_reader(lines: list[str]) -> Callable[[str], Rule | None] | None:
+    """What reads each line, if these are AMIE's. Its versions differ in their columns, and its log may have none."""
+    if not any(map(_AMIE.match, lines)) or any(":-" in line for line in lines):
+        return None
+    header = next((line.lower() for line in lines if line.lower().startswith("rule\t")), "\t".join(_AMIE_COLUMNS))
+    header = header.replace("standard", "std").replace("support", "positive examples")
+    return partial(_from_amie, header.strip().split("\t"))
+
+
+def _from_amie(columns: list[str], line: str) -> Rule | None:
+    """The weight is the PCA confidence, as in AMIE's own predictions. A measure that it left out is negative."""
+    if not _AMIE.match(line):
+        return None  # the header, or a line of its log
+    text, *measures = line.split("\t")
+    cells = {column: cell.replace(",", ".") for column, cell in zip(columns[1:], measures, strict=False)}
+    weights = (cells.get(column, "-") for column in ("pca confidence", "std confidence"))
+    body, _, head = text.rpartition("=>")
+    rule = _rule(
+        [*_amie_atoms(head), *_amie_atoms(body)], next((w for w in weights if not w.startswith("-")), "1" * (not cells))
+    )
+    count, body_count = (cells.get(column, "").removesuffix(".0") for column in _AMIE_COLUMNS[-2:])
+    return rule._replace(counts=(int(count), int(body_count))) if count.isdecimal() and body_count.isdecimal() else rule
+
+
+def _amie_atoms(text: str) -> list[Atom]:
+    """Two spaces part the terms, so that a name may hold one. Angle brackets are dropped, as they are from IRIs."""
+    if "(?" in text or ",?" in text:
+        terms = [term for atom in _AMIE_DATALOG.findall(text) for term in (atom[1], atom[0], atom[2])]
+    elif len(terms := re.split(" {2,}", text.strip())) % 3:
+        terms = text.split()
+    if not terms or len(terms) % 3:
+        raise ValueError("its atoms should each be a subject, a predicate and an object")
+    names = [term[1:-1] if re.fullmatch("<.+>", term) else term for term in terms]
+    ends = [name if name.startswith("?") else Constant(name) for name in names]
+    return [Atom(names[place + 1], (ends[place], ends[place + 2])) for place in range(0, len(names), 3)]
 
 
 def _scan(text: str, pattern: re.Pattern[str], atom: Callable[[re.Match[str]], Atom | None]) -> list[Atom]:

@@ -6,18 +6,26 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, pairwise, product
 from typing import NamedTuple
-from urllib.parse import quote
 
 from rulestream.rules.relational.rules import Cardinality, Rule, Step
 
 ANYBURL_TYPE = "rdf:type"
 ANYBURL_STATED = "stated:"
-ANYBURL_CONTEXT = "0\t0\t0.0\trulestream:context(X,Y) <= "
 ANYBURL_VARIABLE = r"[A-Z]|[VWZ]\d+"
+ANYBURL_PREDICTED = 999_995
+"""AnyBURL ignores a rule's confidence, and works one out from its two counts. This is the first in all our rules."""
+_ANYBURL_UNSEEN = 5
+"""What it adds to that count by default."""
+_ANYBURL_DANGLING = 0.1
+"""Its default factor on a rule whose body ends in a free variable."""
 PROBLOG_STATED = "stated(Fact) :- clause(Fact, Body), Body = true."
 
 _NAME = re.compile(r"'((?:[^'\\]|\\.)*)'|\w+(?=\()|\b[a-z]\w*(?=[,)])")
-_UNSAFE_IN_QUOTES = re.compile(r"[\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNSAFE = r"\\\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_UNSAFE_IN_QUOTES = re.compile(f"[{_UNSAFE}]")
+# AnyBURL has no quoting. Only what would break its syntax is escaped, so that all other names match its triples.
+_ANYBURL_PREDICATE = re.compile(rf"[{_UNSAFE}\s(]|^(?={ANYBURL_STATED}).")
+_ANYBURL_CONSTANT = re.compile(rf"[{_UNSAFE}\s]|^(?=[\x00-\uffff]$|({ANYBURL_VARIABLE})(,|$)).")
 
 
 class Constant(str):
@@ -75,27 +83,27 @@ def _unequal(rule: Rule, variables: list[str]) -> list[tuple[str, ...]]:
 
 
 def anyburl_lines(rules: Sequence[Rule]) -> Iterator[str]:
-    """AnyBURL has no quoting, so names are percent-encoded; nor types or roles, which become atoms of their own."""
+    """A file that AnyBURL applies by our weights. Rules with types or `stated` atoms, which it lacks, are comments."""
 
     def argument(name: str) -> str:
-        if not isinstance(name, Constant):
-            return name
-        return f"%{ord(name[0]):X}{name[1:]}" if re.fullmatch(ANYBURL_VARIABLE, name) else quote(name, safe="/#")
+        return _ANYBURL_CONSTANT.sub(_escaped, name) if isinstance(name, Constant) else name
 
     def text(atom: Atom) -> str:
-        name = quote(atom.name, safe="/#")
+        name = _ANYBURL_PREDICATE.sub(_escaped, atom.name)
         if len(atom.arguments) == 1:
             return f"{ANYBURL_TYPE}({atom.arguments[0]},{name})"
         return f"{ANYBURL_STATED * atom.stated}{name}({','.join(map(argument, atom.arguments))})"
 
     for rule in rules:
         head, *body = map(text, _atoms(rule, _variables(rule, "ABCDEFGHIJKLMNOPQRSTUV"), "W"))
-        yield f"{rule.counts[1]}\t{rule.counts[0]}\t{rule.weight!r}\t{head} <= {', '.join(body)}"
+        is_dangling = any(rule.constants) and not rule.constants.end
+        correct = round(rule.weight * (ANYBURL_PREDICTED + _ANYBURL_UNSEEN) / (_ANYBURL_DANGLING if is_dangling else 1))
+        mark = "# " if any(rule.types) or rule.roles or rule.links else ""
+        yield f"{mark}{ANYBURL_PREDICTED}\t{correct}\t{rule.weight!r}\t{head} <= {', '.join(body)}"
 
 
-def context_line(context: str, syntax: str) -> str:
-    """JSON that other tools pass over. AnyBURL has no comments, so there it is the body of a rule that never holds."""
-    return f"{ANYBURL_CONTEXT}{quote(context, safe='')}(X,Y)" if syntax == "anyburl" else f"% context: {context}"
+def _escaped(character: re.Match[str]) -> str:
+    return f"\\u{ord(character[0]):04x}"
 
 
 def _variables(rule: Rule, letters: str) -> list[str]:
@@ -140,4 +148,4 @@ def _readable(name: str) -> str:
 def _quoted(name: str) -> str:
     if re.fullmatch(r"[a-z]\w*", name, re.ASCII):
         return name
-    return "'" + _UNSAFE_IN_QUOTES.sub(lambda unsafe: f"\\u{ord(unsafe[0]):04x}", name).replace("'", "\\'") + "'"
+    return "'" + _UNSAFE_IN_QUOTES.sub(_escaped, name).replace("'", "\\'") + "'"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rulestream.stream.files.delimited import Delimiter, Split, is_blank, split_rows
 from rulestream.stream.files.syntax import Blocks, Syntax
 from rulestream.stream.rows import Header, TextRow
+from rulestream.stream.values.terms import NODE_LABEL, NODE_NAME
 
 _ID = re.compile(r".*:(ID|START_ID|END_ID)(?:\((.+)\))?(?:\{.*\})?")
 _NAMING_PROPERTIES = ("name", "title", "id")
@@ -71,9 +72,9 @@ class Nodes(Neo4jFile):
 
     def facts(self, row: TextRow) -> Iterator[TextRow]:
         node = _in_group(row[self._place], self._group)
-        yield from ([node, "rdf:type", label] for place in self._labels for label in row[place].split(";") if label)
+        yield from ([node, NODE_LABEL, label] for place in self._labels for label in row[place].split(";") if label)
         if name := self._name_in(row):
-            yield [node, "rdfs:label", name]
+            yield [node, NODE_NAME, name]
 
 
 class Apoc(Neo4jFile):

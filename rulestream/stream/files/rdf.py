@@ -27,6 +27,8 @@ _QUAD = re.compile(r'\s*(<[^\s<>"]+>|_:[^\s<>"]+)\s*<[^\s<>"]+>\s*[<_"].*\.\s*$'
 _DIRECTIVE = re.compile(r"\s*(@?prefix\s+[\w.-]*:\s*<|@?base\s+<)", re.IGNORECASE)
 _RDF_ELEMENT = re.compile(r"<(\w+:)?RDF\s")
 _XML_DECLARATION = re.compile(r"^\s*<\?xml[^>]*\?>")
+_BASE = "rulestream-relative:/"
+"""The parser needs a base for relative IRIs. They lose it again, so that they do not depend on the file's path."""
 _FAULT = "!"
 """Starts a line that stands for a statement which does not parse. No line of N-Quads starts so."""
 
@@ -106,10 +108,11 @@ class RdfDocument(NQuads):
     def blocks(self, blocks: Blocks) -> Blocks:
         texts = map("".join, blocks)
         data = _well_formed(texts) if self._format == self._rdf.RdfFormat.RDF_XML else map(to_bytes, texts)
-        parser = self._rdf.parse(BufferedReader(_Joined(data)), self._format, lenient=True)
+        parser = self._rdf.parse(BufferedReader(_Joined(data)), self._format, base_iri=_BASE, lenient=True)
         lines = self._lines(parser)
         while block := list(islice(lines, BLOCK_TRIPLES)):
-            self.prefixes = KNOWN_PREFIXES | dict(islice(parser.prefixes.items(), MOST_PREFIXES))
+            declared = islice(parser.prefixes.items(), MOST_PREFIXES)
+            self.prefixes = KNOWN_PREFIXES | {prefix: iri.removeprefix(_BASE) for prefix, iri in declared}
             yield block
 
     def _lines(self, parser: Any) -> Iterator[str]:
@@ -130,7 +133,7 @@ class RdfDocument(NQuads):
             yield from last
             if fault:
                 yield fault
-            last, fault = [self._line(quad)], None
+            last, fault = [self._line(quad).replace(f"<{_BASE}", "<")], None
         yield from last
         if fault and not self.is_cut:
             yield fault

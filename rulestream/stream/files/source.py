@@ -21,7 +21,7 @@ from rulestream.stream.files.file import NOT_TEXT, File
 from rulestream.stream.files.text import to_bytes
 from rulestream.stream.files.units_and_totals import ends_with_totals, starts_with_units
 from rulestream.stream.paths import fields_hint, root_of
-from rulestream.stream.records import Decoded, Message
+from rulestream.stream.records import Decoded, Message, MissingField
 from rulestream.stream.rows import Header, TextRow
 
 
@@ -98,7 +98,7 @@ class FileSource(Source):
             yield from self._chunks()
         elif parts := list(map(self._without_text, self._chunks())):
             whole = self._joined(parts, self.format)
-            yield whole.without(self.format.oversized(whole.batch))
+            yield whole.within_limits(self.format.oversized(whole.batch))
 
     def _joined(self, parts: list[Chunk], format: GroupedFormat[Any]) -> Chunk:
         batches = [part.batch for part in parts]
@@ -208,8 +208,9 @@ class FileSource(Source):
             chunk = self._chunk(self._origin(lines), self._decode(lines, 0, more=False))
             if chunk.rejects and not len(chunk.batch) and not chunk.skipped:
                 first = chunk.rejects[0]
-                renaming = "; `key`, `item` and `time` name other fields" if first.reason.endswith("is missing") else ""
-                if self.file.is_json and "is missing" in first.reason:
+                is_missing = first.cause == MissingField.cause
+                renaming = f"; {self.format.field_settings} name other fields" if is_missing else ""
+                if is_missing and self.file.is_json:
                     renaming += fields_hint(unwrapped(self.file.sample_values()[0]))
                 raise RulestreamError(
                     f"{self.file.name} is not in the {self.format.settings.format} format "

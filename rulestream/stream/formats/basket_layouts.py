@@ -19,7 +19,7 @@ ITEMS_NAME = re.compile(
 KEY_NAME = re.compile(rf"|unnamed0|index|id|tid|{_KEY}(id|no|nr|num|number|key)?")
 """Both are for names as `plain` spells them."""
 
-_NUMBERED_ITEM = re.compile(rf"{_ITEM}s?(no|id)?\d+")
+_NUMBERED_ITEM = re.compile(rf"{_ITEM}s?(no|id)?\d{{1,5}}")
 _ID = re.compile(r"(\D*)(\d{1,18})")
 _ANSWERS = frozenset(["yes", "y", "no", "n"])
 _PRESENT = frozenset(["1", "1.0", "true", "t", "x", "yes", "y"])
@@ -72,7 +72,10 @@ def are_baskets(rows: Sequence[TextRow]) -> bool:
     ):
         return False
     names, placed = set(chain(*lists)), {pair for cells in lists for pair in enumerate(cells)}
-    return len(placed) > 1.1 * len(names) and not any(re.fullmatch(r"-?\d*[.,]\d+", name) for name in names)
+    is_ragged = len(set(map(len, lists))) > (1 if len(rows) < samples.LEAST_ROWS else 2)
+    return (is_ragged or len(placed) > 1.1 * len(names)) and not any(
+        re.fullmatch(r"-?\d*[.,]\d+", name) for name in names
+    )
 
 
 def holds_lists(cells: Sequence[str]) -> bool:
@@ -175,7 +178,8 @@ def _item_columns(header: Header, body: Sequence[TextRow], unread: set[int]) -> 
     """A header such as `size,item 1,item 2`, `TID,items` or `0,1,2`; or any that has the columns to pass over."""
     names, width = list(map(plain, header.names)), len(header.names)
     places = [place for place, name in enumerate(names) if _NUMBERED_ITEM.fullmatch(name)]
-    if len(places) < 2:
+    numbers = [int(re.sub(r"\D", "", names[place])) for place in places]
+    if len(places) < 2 or numbers != list(range(min(numbers[0], 1), numbers[-1] + 1)):
         is_keyed = width > 1 and KEY_NAME.fullmatch(names[0]) and ITEMS_NAME.fullmatch(names[1]) and not any(names[2:])
         is_keyed = is_keyed and len({row[0] for row in body}) == len(body)
         if not (unread or is_keyed or samples.is_numbered_header([header.cells, *body])):
@@ -198,15 +202,20 @@ def _after_ids(rows: Sequence[TextRow]) -> BasketLayout | None:
     """Rows with no header that start with an id, their number of items, or both."""
     baskets, first = list(map(filled, rows[:-1])), 0
     while len(baskets) >= samples.LEAST_ROWS - 1 and all(len(basket) > first for basket in baskets):
-        leading, rests = [basket[first] for basket in baskets], [basket[first + 1 :] for basket in baskets]
-        is_size = len(set(leading)) > 1 and leading == [str(len(rest)) for rest in rests]
-        if not (is_size or _are_ids(leading, list(chain(*rests)))):
+        rests = [basket[first + 1 :] for basket in baskets]
+        items = list(chain(*(rest[1:] for rest in rests) if _start_with_sizes(rests) else rests))
+        leading = [basket[first] for basket in baskets]
+        if not (_start_with_sizes([basket[first:] for basket in baskets]) or _are_ids(leading, items)):
             break
         first += 1
     if not first:
         return None
     is_certain = are_baskets([basket[first:] for basket in baskets])
     return BasketLayout(lambda row: row[first:], f"items from column {first + 1}", None, is_certain)
+
+
+def _start_with_sizes(rows: Sequence[TextRow]) -> bool:
+    return len(set(map(len, rows))) > 1 and all(row[:1] == [str(len(row) - 1)] for row in rows)
 
 
 def _are_ids(cells: Sequence[str], items: Sequence[str]) -> bool:

@@ -1,6 +1,6 @@
 """The `baskets` format: a record is a list of items."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from math import nan
 from typing import Annotated, Any, NotRequired
@@ -11,14 +11,14 @@ from typing_extensions import TypedDict
 from rulestream.errors import AmbiguousFileError, UsageError
 from rulestream.stream.base import Decoder, Format
 from rulestream.stream.batches import MOST_ITEMS, Baskets
-from rulestream.stream.files.file import File
+from rulestream.stream.files.file import SAMPLE_LINES, File
 from rulestream.stream.formats.basket_layouts import BasketLayout, basket_layout
 from rulestream.stream.formats.columns import conditions_of, passing_elements
 from rulestream.stream.formats.sales import SaleFields
 from rulestream.stream.formats.samples import filled, numbered_names
 from rulestream.stream.formats.titles import MOST_TITLE_ROWS, skip_titles
 from rulestream.stream.formats.validation import decode_each
-from rulestream.stream.records import Decoded, Message
+from rulestream.stream.records import Decoded, Message, TooLarge
 from rulestream.stream.rows import Header, TextRow, text_rows
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import column_name
@@ -100,23 +100,20 @@ class BasketFormat(Format[Baskets]):
                 f"{file.name} has a column for each item, but no names for them", {"columns": names}
             )
 
-    def inspect_records(self, records: Sequence[Any]) -> None:
+    def as_messages(self, records: Sequence[Any]) -> Iterable[Any]:
         """The rows of a data frame may have any layout that a file has."""
-        field = (self.settings.item or "items").lower()
-        if records and all(isinstance(record, Mapping) for record in records) and not self.paths:
-            value = {str(name).lower(): value for name, value in records[0].items()}.get(field)
-            if isinstance(value, str) or (value is None and not self.settings.item):
-                others = [*(self.settings.key or ()), *filter(None, [self.settings.time, self.settings.by])]
-                self._layout = basket_layout(text_rows(records), value and field, others)
-
-    def as_message(self, value: Any) -> Any:
-        if isinstance(value, tuple):
-            return [item for item in value if item is not None]
-        if not (self._layout and isinstance(value, Mapping)):
-            return value
-        wanted = (self.settings.time or "time").lower(), self._sales.by
-        others = {name: cell for name, cell in value.items() if name.lower() in wanted}
-        return others | {self.settings.item or "items": self._layout.items(text_rows([value])[1])}
+        if not (records and all(isinstance(record, Mapping) for record in records[:SAMPLE_LINES])):
+            return ([item for item in one if item is not None] if isinstance(one, tuple) else one for one in records)
+        field = self.settings.item or "items"
+        kept = [name.lower() for name in (self.settings.time or "time", self.settings.by) if name]
+        items = {str(name).lower(): value for name, value in records[0].items()}.get(field.lower())
+        if self.paths or not (isinstance(items, str) or (items is None and not self.settings.item)):
+            return records
+        rows = text_rows(records)
+        if not (layout := basket_layout(rows[:SAMPLE_LINES], items and field, [*(self.settings.key or ()), *kept])):
+            return records
+        others = ({name: value for name, value in record.items() if str(name).lower() in kept} for record in records)
+        return (fields | {field: layout.items(row)} for fields, row in zip(others, rows[1:], strict=True))
 
     @property
     def reading(self) -> str | None:
@@ -158,7 +155,7 @@ class BasketFormat(Format[Baskets]):
         def decode(row: TextRow) -> tuple[Any, ...]:
             items = self._layout.items(row) if self._layout else row
             if len(items) > MOST_ITEMS:
-                raise ValueError(f"it has {len(items):,} items, and a basket may have {MOST_ITEMS:,}")
+                raise ValueError(TooLarge(f"it has {len(items):,} items, and a basket may have {MOST_ITEMS:,}"))
             time, segment = (row[place] if place is not None and place < len(row) else None for place in (timed, by))
             unknown = [nan] * len(items) if self._sales.money else []
             return items, self.event_time(time), unknown, self._sales.segment(segment)

@@ -13,6 +13,7 @@ from pydantic import JsonValue, TypeAdapter
 from rulestream.errors import UsageError
 from rulestream.stream.base import Decoder, Format
 from rulestream.stream.batches import Baskets
+from rulestream.stream.records import MissingField
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean, column_name
@@ -65,7 +66,7 @@ class RowCondition:
 
     def value_in(self, fields: Fields) -> Any:
         if self.column not in fields:
-            raise ValueError(f"it has no field {self.column}, which `where` tests")
+            raise ValueError(MissingField(f"it has no field {self.column}, which `where` tests"))
         return fields[self.column]
 
     def holds(self, value: Any) -> bool:

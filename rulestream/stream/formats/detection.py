@@ -28,7 +28,7 @@ def detect(file: File, given: InputSettings, remembered: str | None) -> str:
             seems = f"{file.name} seems to hold {guess.formats[0]}, but the model reads {remembered}"
             raise RulestreamError(f"{seems}; say which it is with `format`, or give them a model of their own")
         return remembered
-    if file.is_empty:
+    if file.is_empty and not guess.formats:
         raise RulestreamError(f"{file.name} is empty")
     if named := implied(given, guess.formats):
         return named

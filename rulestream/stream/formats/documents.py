@@ -1,6 +1,6 @@
 """The `documents` format: documents, verdicts and retractions, from JSON or from a row for each fact."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -12,7 +12,7 @@ from rulestream.stream.base import Decoder, GroupedFormat
 from rulestream.stream.changes import ChangeEvent
 from rulestream.stream.facts import Change, Document, Retraction, Verdict
 from rulestream.stream.files.file import File
-from rulestream.stream.formats.extractors import content_id, standard_document
+from rulestream.stream.formats.extractors import content_id, standard_document, standard_fact
 from rulestream.stream.formats.fact_checks import note_unread, refuse_answer, truth_of
 from rulestream.stream.formats.fact_format import FactFormat
 from rulestream.stream.formats.fact_messages import (
@@ -26,7 +26,7 @@ from rulestream.stream.formats.fact_messages import (
 from rulestream.stream.formats.fact_rows import find_column
 from rulestream.stream.formats.headings import PARTS
 from rulestream.stream.formats.validation import decode_each
-from rulestream.stream.records import Decoded, Message
+from rulestream.stream.records import Decoded, Message, MissingField
 from rulestream.stream.rows import Header, TextRow, unprotected
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean, compound_name
@@ -62,7 +62,9 @@ class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
         note_unread(self.unread_columns(file, ["document"] if self._keys == own else self._keys), self.notes)
 
     def columns(self) -> list[str]:
-        return [*self._keys, *(self.layout.own_names(*PARTS) or PARTS), *self.time_columns()]
+        """A data frame, which is no file, has its columns checked with each record."""
+        parts = self.layout.own_names(*PARTS) or PARTS
+        return [*self._keys, *parts, *self.time_columns()] if self.file else []
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[list[Change]]:
         def decode(message: Message) -> Change | None:
@@ -96,6 +98,21 @@ class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
         retractions = [Message(None, id.encode()) for id in gone]
         return retractions + [Message(row, message.key, event.time) for row in event.after]
 
+    def as_messages(self, records: Sequence[Any]) -> Iterable[Any]:
+        """Records that are each a fact with its document, as in a delimited file, are joined."""
+        keys, first = self.settings.key or ["document"], records[0] if records else None
+        if not isinstance(first, Mapping) or not first.keys() >= set(keys) or first.keys() & {"facts", "verdict"}:
+            return records
+        if not standard_fact(first, self.names).keys() >= set(PARTS):
+            return records
+        documents: dict[Any, dict[str, Any]] = {}
+        for record in records:
+            own = {name: record.get(name) for name in (*keys, self.time_field) if name}
+            document = documents.setdefault(tuple(str(own[key]) for key in keys), {"facts": []})
+            document["facts"].append({name: value for name, value in record.items() if name not in own})
+            document |= own
+        return documents.values()
+
     def from_value(self, value: object) -> Change | None:
         """The change for a value such as a JSON message parses to."""
         try:
@@ -125,7 +142,7 @@ class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
         elif fields.get("retracted") is True:
             return Retraction(self._id(fields, key))
         else:
-            raise ValueError("facts is missing")
+            raise ValueError(MissingField("facts is missing"))
         time = self.event_time(fields.get(self.time_field) if self.time_field else None, timestamp)
         return Document(self._id(fields, key), facts, self.reviewed or bool(fields.get("reviewed")), time)
 
@@ -138,7 +155,7 @@ class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
         id = compound_name("" if part is None else str(part) for part in parts) or key
         id = id or ("" if self.settings.key else fields.get(_CONTENT_ID, ""))
         if not id and self.needs_ids:
-            raise ValueError(f"its {' or '.join(names) or 'id'} is missing or empty")
+            raise ValueError(MissingField(f"its {' or '.join(names) or 'id'} is missing or empty"))
         check_lengths(id)
         return id
 

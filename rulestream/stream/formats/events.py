@@ -12,7 +12,7 @@ from rulestream.stream.batches import Baskets, to_milliseconds
 from rulestream.stream.formats.columns import ColumnFormat, cell_text, cells_of
 from rulestream.stream.formats.sales import SaleFields
 from rulestream.stream.formats.validation import decode_each
-from rulestream.stream.records import Decoded, Message
+from rulestream.stream.records import Decoded, Message, MissingField
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import clean, column_name
@@ -78,12 +78,12 @@ class LongFormat(ColumnFormat, GroupedFormat[Baskets]):
     def _key(self, *parts: str) -> str:
         names = [clean(part) for part in parts]
         if not all(names):
-            raise ValueError(f"its {self.key_columns[names.index('')]} is missing or empty")
+            raise ValueError(MissingField(f"its {self.key_columns[names.index('')]} is missing or empty"))
         return "\x1f".join(names)
 
     def _event(self, key: str, item: str, time: int) -> Event:
         if not item.strip():
-            raise ValueError(f"its {self._item_column} is missing or empty")
+            raise ValueError(MissingField(f"its {self._item_column} is missing or empty"))
         return key, item, time
 
     def _sold(self, event: Event, price: Any, quantity: Any, segment: Any) -> Event | None:
@@ -113,5 +113,5 @@ class EventFormat(LongFormat):
 
     def event_time(self, stated: object, timestamp: int | None = None) -> int:
         if (time := super().event_time(stated, timestamp)) == NO_TIME:
-            raise ValueError(f"its {self.time_column} is missing or empty")
+            raise ValueError(MissingField(f"its {self.time_column} is missing or empty"))
         return time

@@ -14,18 +14,20 @@ from rulestream.stream.settings import InputSettings
 
 
 class FactFormat(Format[Batch]):
+    field_settings = "`subject`, `predicate`, `object`, `key` and `time`"
+
     def __init__(self, settings: InputSettings) -> None:
         super().__init__(settings)
         self.time_field = settings.time or ("time" if self.needs_times else "")
         self.names = FactNames.of(settings)
         self.layout = FactLayout(Header([*PARTS, "confidence"]))
         self._prefixes: dict[str, str] = {}
-        self._file: File | None = None
+        self.file: File | None = None
 
     @property
     def dialect(self) -> dict[str, Any]:
         """A prefix keeps its first meaning."""
-        declared = self._file.syntax.prefixes if self._file and self._file.syntax else {}
+        declared = self.file.syntax.prefixes if self.file and self.file.syntax else {}
         return super().dialect | ({"prefixes": prefixes} if (prefixes := {**declared, **self._prefixes}) else {})
 
     def restore_dialect(self, dialect: Mapping[str, Any]) -> None:
@@ -33,7 +35,7 @@ class FactFormat(Format[Batch]):
         self._prefixes = dialect.get("prefixes", {})
 
     def inspect_file(self, file: File) -> None:
-        self._file, self.is_repeatable = file, verdict_header(file) is not None
+        self.file, self.is_repeatable = file, verdict_header(file) is not None
         if file.is_json or file.is_empty:
             return
         self.layout = fact_layout(file, self.names, self.notes)
@@ -56,4 +58,4 @@ class FactFormat(Format[Batch]):
         return [self.settings.time] if self.settings.time and not self.is_repeatable else []
 
     def fact_columns(self) -> FactColumns:
-        return FactColumns(self.layout, self.notes, is_exact=bool(self._file and self._file.is_exact))
+        return FactColumns(self.layout, self.notes, is_exact=bool(self.file and self.file.is_exact))

@@ -12,12 +12,10 @@ from rulestream.stream.files.file import SURVEY_LINES, File
 from rulestream.stream.formats import samples
 from rulestream.stream.formats.headings import PARTS, FactNames, Heading, find_heading, is_heading_word
 from rulestream.stream.rows import Header, TextRow
-from rulestream.stream.values.numbers import is_number
 
 _EDGE_DETAILS = frozenset(["", "id", "weight", "value", "time", "timestamp", "date", "confidence", "document", "score"])
 _GEPHI_TYPES = frozenset(["directed", "undirected", "mixed"])
 _CONFIDENCE = re.compile(r"|0?[.,]\d+([eE]-\d+)?|[01]([.,]0*)?|\d([.,]\d+)?[eE]-\d+|[\d.,]+ ?%")
-_COMMENT = re.compile(r"[#%]+(\s.*)?")
 _HEADER_TOLERANCE = 0.01
 """A first row that shares no name with the others may be a fact, if more than this share of them share none."""
 
@@ -58,7 +56,7 @@ def edge_heading(rows: Sequence[TextRow], names: FactNames) -> Heading | None:
 def likeliest_places(columns: Sequence[Sequence[str]]) -> tuple[int, int, int]:
     """The two columns that share the most names are the ends, and the least varied of the others is the predicate."""
     variety = [len(set(column)) for column in columns]
-    textual = [place for place, column in enumerate(columns) if not all(map(is_number, column))]
+    textual = [place for place, column in enumerate(columns) if any(map(str.isalpha, "".join(column[:20])))]
     places = textual if len(textual) > 2 else range(len(columns))
 
     def fit(pair: tuple[int, int]) -> tuple[int, int]:
@@ -199,7 +197,7 @@ def _are_confidences(cells: Sequence[str]) -> bool:
 def _skip_preamble(file: File) -> None:
     """Comments, and a header that only numbers the columns."""
     rows = file.sample_rows()
-    above = next((place for place, row in enumerate(rows) if not _COMMENT.fullmatch(row[0])), 0)
+    above = samples.leading_comments(rows)
     if skipped := above + samples.is_numbered_header(rows[above:]):
         file.skip = file.line_of_row(skipped)
 

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 
 from rulestream.stream.facts import Fact
 from rulestream.stream.formats.fact_checks import PRONOUNS, as_claimed, note_unread
+from rulestream.stream.records import TooLarge
 
 MAX_FACTS = 200_000
 MAX_NAME = 10_000
@@ -73,7 +74,7 @@ as_fact, _ends = itemgetter(*FACT_FIELDS), itemgetter(0, 2)
 
 def check_lengths(*names: str) -> None:
     if max(map(len, names)) > MAX_NAME:
-        raise ValueError(f"it has a name of more than {MAX_NAME:,} characters, which is the limit")
+        raise ValueError(TooLarge(f"it has a name of more than {MAX_NAME:,} characters, which is the limit"))
 
 
 def claims(facts: list[dict[str, Any]], notes: set[str]) -> list[Fact]:

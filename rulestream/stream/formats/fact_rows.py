@@ -8,6 +8,7 @@ from rulestream.stream.files.file import File
 from rulestream.stream.formats.fact_checks import as_claimed, looks_like_verdicts, truth_of
 from rulestream.stream.formats.fact_layouts import FactLayout
 from rulestream.stream.formats.fact_messages import FACT_FIELDS, READ_FIELDS, check_lengths
+from rulestream.stream.records import MissingField
 from rulestream.stream.rows import Header, TextRow, unprotected
 from rulestream.stream.values.numbers import NumberReader
 
@@ -27,7 +28,7 @@ class FactColumns:
             cells[2] = cells[2].removesuffix(".").rstrip()
         subject, predicate, object, subject_type, object_type, confidence = cells
         if not (subject and predicate and object):
-            raise ValueError(f"its {FACT_FIELDS[cells.index('')]} is empty")
+            raise ValueError(MissingField(f"its {FACT_FIELDS[cells.index('')]} is empty"))
         check_lengths(*cells)
         if self._is_our_output:
             subject, predicate, object = map(unprotected, cells[:3])

@@ -7,6 +7,7 @@ from itertools import chain, product
 from typing import Any, NamedTuple, Self
 
 from rulestream.stream.formats.samples import plain
+from rulestream.stream.records import MissingField
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 
@@ -116,7 +117,7 @@ def _standard_keys(keys: tuple[str, ...], names: FactNames) -> Sequence[str]:
     if heading := heading_of(header, names):
         return heading.standard.names
     if missing := [column for column in names.columns.values() if header.find(column) is None]:
-        raise ValueError(f"{missing[0]} is missing")
+        raise ValueError(MissingField(f"{missing[0]} is missing"))
     return keys
 
 

@@ -30,7 +30,7 @@ _EVENT_NAME = re.compile(r"(event|action|activity|page)(name|type)?")
 _TIME_NAME = re.compile(r".*(time|timestamp|date)|ts")
 _MOST_EDGE_COLUMNS = 5
 _LEAST_EDGES = 50
-"""So many different lines of two or three words, and none of another length, are likelier edges than baskets."""
+"""So many different lines of the same few words, and none of another length, are likelier edges than baskets."""
 _NO_HEADER = "has no header, so `columns` must name its columns, unless each line is a basket, as `format=baskets` says"
 
 
@@ -50,7 +50,8 @@ def guess_rows(file: File, given: InputSettings) -> Guess:
     if heading := edge_heading(rows, FactNames.of(given)):
         has_documents = heading.standard.find("document") is not None
         return Guess(("documents", "triples", "table") if has_documents else ("triples", "documents", "table"))
-    survey = file.sample_rows(SURVEY_LINES)[0 if file.header else find_header(rows, []) or 0 :]
+    top = 0 if file.header else samples.leading_comments(rows) or find_header(rows, []) or 0
+    survey = file.sample_rows(SURVEY_LINES)[top:]
     is_numbered, header = samples.is_numbered_header(survey), Header(survey[0])
     width, alike = Counter(map(len, survey)).most_common(1)[0]
     is_ragged = alike < 0.7 * len(survey) or width == 1 or len(survey) < min(3, len(rows))
@@ -62,6 +63,8 @@ def guess_rows(file: File, given: InputSettings) -> Guess:
     has_target = given.target and header.find(given.target) is not None
     if layout and layout.is_certain and not (has_target and layout.header):
         return Guess(("baskets", *ANY) if layout.header else ("baskets", "sequences", "triples"))
+    if width == 1:
+        return Guess(("baskets", *ANY))
     if is_ragged or (file.delimiter is None and not _may_be_edges(file, survey)):
         return Guess(("baskets", "sequences", "triples"))
     if not (has_header or is_numbered):
@@ -121,13 +124,13 @@ def _is_header(rows: Sequence[TextRow], target: str | None) -> bool:
 
 
 def _may_be_edges(file: File, rows: Sequence[TextRow]) -> bool:
-    is_even = set(map(len, rows[1:-1])) in ({2}, {3})
+    is_even = len(widths := set(map(len, rows[1:-1]))) == 1 and widths.pop() <= _MOST_EDGE_COLUMNS
     return file.suffix != ".dat" and is_even and len(set(map(tuple, rows))) >= max(_LEAST_EDGES, 0.9 * len(rows))
 
 
 def _without_header(rows: Sequence[TextRow], columns: Sequence[Sequence[str]]) -> Guess:
     width, sizes = len(columns), set(map(len, map(samples.filled, rows)))
-    if are_baskets(rows) and (width > len(PARTS) or len(sizes) > 1):
+    if are_baskets(rows) and (width > _MOST_EDGE_COLUMNS or len(sizes) > 1):
         return Guess(("baskets", "sequences", "triples"))
     if width == 2 and len(set(columns[0])) < len(rows) and samples.overlap(*columns) < 0.2:
         return Guess(("long", *ANY), {"columns": "basket,item", "key": "basket", "item": "item"}, _NO_HEADER)

@@ -16,6 +16,11 @@ def plain(column: str) -> str:
     return re.sub(r"[\W_]", "", column.lower())
 
 
+def leading_comments(rows: Sequence[TextRow]) -> int:
+    """How many of the first rows start with # or %, and a space."""
+    return next((place for place, row in enumerate(rows) if not re.fullmatch(r"[#%]+(\s.*)?", row[0])), 0)
+
+
 def filled(row: TextRow) -> list[str]:
     return list(filter(None, map(str.strip, row)))
 

@@ -16,7 +16,7 @@ from rulestream.stream.formats.columns import OBJECT, Fields, RowCondition, cell
 from rulestream.stream.formats.events import LongFormat
 from rulestream.stream.formats.titles import skip_titles
 from rulestream.stream.formats.validation import decode_each
-from rulestream.stream.records import Decoded, Message
+from rulestream.stream.records import BadTime, Decoded, Message, TooLarge
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import column_name
@@ -105,7 +105,8 @@ class SequenceFormat(LongFormat):
         except ValueError as error:
             if self._given.time or stated is None:
                 raise
-            raise ValueError(f"{error}; `time` names another column, and `time=none` keeps the rows' order") from None
+            remedy = "`time` names another column, and `time=none` keeps the rows' order"
+            raise ValueError(BadTime(f"{error}; {remedy}")) from None
 
     def _skip_started(self, rows: Sequence[TextRow]) -> None:
         """A log that has a row for the start of each activity, and another for its end, would count it twice."""
@@ -185,7 +186,7 @@ def _is_table(rows: Sequence[TextRow]) -> bool:
 
 def _events(values: Sequence[Any]) -> list[str]:
     if len(values) > MOST_ITEMS:
-        raise ValueError(f"it has {len(values):,} events, and a sequence may have {MOST_ITEMS:,}")
+        raise ValueError(TooLarge(f"it has {len(values):,} events, and a sequence may have {MOST_ITEMS:,}"))
     return [cell_text(value, "an event") for value in values]
 
 

@@ -12,7 +12,7 @@ from rulestream.stream.formats.columns import ColumnFormat, Fields, cell_text
 from rulestream.stream.formats.sales import SaleFields
 from rulestream.stream.formats.validation import decode_each
 from rulestream.stream.paths import Paths, flattened
-from rulestream.stream.records import Decoded, Message
+from rulestream.stream.records import Decoded, Message, TooLarge
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import column_name
@@ -67,7 +67,7 @@ class TableFormat(ColumnFormat):
             if (fields := self.passing_fields(message.value, decoder)) is None:
                 return None
             if len(fields) > MOST_ITEMS:
-                raise ValueError(f"it has {len(fields):,} fields, and a row may have {MOST_ITEMS:,}")
+                raise ValueError(TooLarge(f"it has {len(fields):,} fields, and a row may have {MOST_ITEMS:,}"))
             if self._expected and self._expected.isdisjoint(fields):
                 raise ValueError("it has none of the fields that the model learned from")
             time = self.event_time(fields.get(self.time_column or ""), message.timestamp)

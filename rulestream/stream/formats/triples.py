@@ -96,13 +96,10 @@ class TripleFormat(FactFormat[list[Statement]]):
 
     def from_value(self, value: object) -> list[Statement]:
         try:
-            facts = [TRIPLE.validate_python(value if isinstance(value, dict) else self.as_message(value))]
+            facts = [TRIPLE.validate_python(value if isinstance(value, dict) else standard_fact(value, self.names))]
         except ValidationError:
             facts = self._facts_in(value)
         return list(filter(None, map(self._statement, facts)))
-
-    def as_message(self, value: Any) -> Any:
-        return standard_fact(value, self.names) if isinstance(value, list | tuple) else value
 
     def _statement(self, fields: dict[str, Any], timestamp: int | None = None) -> Statement | None:
         if "verdict" in fields and self.reads_verdicts:

@@ -5,7 +5,20 @@ from collections.abc import Callable, Iterable
 from pydantic import ValidationError
 
 from rulestream.errors import UsageError
-from rulestream.stream.records import MOST_MESSAGE_BYTES, Decoded, Raw, Record, check_size, json_reason
+from rulestream.stream.records import (
+    MOST_MESSAGE_BYTES,
+    Decoded,
+    MissingField,
+    Raw,
+    Reason,
+    Record,
+    TooLarge,
+    check_size,
+    json_reason,
+    reason_of,
+)
+
+_REASONS: dict[str, type[Reason]] = {"missing": MissingField, "too_long": TooLarge, "string_too_long": TooLarge}
 
 
 def decode_each(raws: Iterable[Raw], decode: Callable[[Raw], Record | None]) -> Decoded[list[Record]]:
@@ -32,11 +45,12 @@ def decode_each(raws: Iterable[Raw], decode: Callable[[Raw], Record | None]) -> 
 
 def reason_for(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
-        return str(error)
+        return reason_of(error)
     first = error.errors(include_url=False)[0]
     message = first["msg"].removeprefix("Value error, ")
     if first["type"] == "json_invalid" or "recursion limit" in message:
         return json_reason(message)
     place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"]).removeprefix(".")
     message = "is missing" if first["type"] == "missing" else message.removeprefix("Input ")
-    return f"{place or 'the record'}{' ' if message[0].islower() else ': '}{message}"
+    kind = _REASONS.get(first["type"], Reason)
+    return kind(f"{place or 'the record'}{' ' if message[0].islower() else ': '}{message}")

@@ -17,9 +17,11 @@ KNOWN_PREFIXES = {
     "wd": "http://www.wikidata.org/entity/",
     "wdt": "http://www.wikidata.org/prop/direct/",
 }
+NODE_LABEL, NODE_NAME = "rdf:type", "rdfs:label"
+"""The predicates for the labels and the name of a node of Neo4j."""
 LABEL_PREDICATES = (
     f"{RDFS}label",
-    "rdfs:label",
+    NODE_NAME,
     f"{KNOWN_PREFIXES['skos']}prefLabel",
     f"{KNOWN_PREFIXES['foaf']}name",
     f"{KNOWN_PREFIXES['schema']}name",

@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Literal
 
 from rulestream.errors import UsageError
+from rulestream.stream.records import BadTime
 from rulestream.stream.values.zones import split_zone
 
 DateOrder = Literal["dmy", "mdy", "excel", "seconds"]
@@ -46,9 +47,9 @@ def format_time(time: int) -> str:
 def check_event_time(time: int) -> None:
     """Raise a ValueError unless a window of event time can take a record with this time."""
     if time == NO_TIME:
-        raise ValueError("it has no time, which a window of event time needs")
+        raise ValueError(BadTime("it has no time, which a window of event time needs"))
     if time > datetime.now(UTC).timestamp() * 1000 + DAY:  # one mistyped year would empty the window for good
-        raise ValueError(f"its time, {format_time(time)}, is more than a day in the future")
+        raise ValueError(BadTime(f"its time, {format_time(time)}, is more than a day in the future"))
 
 
 class AmbiguousDateError(ValueError):
@@ -113,10 +114,10 @@ class TimeReader:
             try:
                 in_utc = value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
             except (OverflowError, ValueError):
-                raise ValueError(f"the date {value.date()} is out of range in its zone") from None
+                raise ValueError(BadTime(f"the date {value.date()} is out of range in its zone")) from None
             return (in_utc - _EPOCH) // timedelta(microseconds=1)
         if isinstance(value, bool) or not isinstance(value, Real) or value < -1e10 or not value < 1e19:
-            raise ValueError(_no_count(value))
+            raise ValueError(BadTime(_no_count(value)))
         return self._from_number(int(value) if isinstance(value, Integral) else float(value))
 
     def _from_number(self, value: float) -> int:
@@ -128,7 +129,9 @@ class TimeReader:
             digits = str(int(value))
             if _COMPACT_DATE.fullmatch(digits):
                 if not (compact := _compact_date(digits)):
-                    raise ValueError(f"{digits} is not a date; if it counts seconds, say so with `dates=seconds`")
+                    raise ValueError(
+                        BadTime(f"{digits} is not a date; if it counts seconds, say so with `dates=seconds`")
+                    )
                 return self.microseconds(compact)
             # A clock that started at zero shows itself before it reaches the numbers that look like dates.
             self._counts_seconds = value < 1.9e7 and not _compact_date(digits)
@@ -137,13 +140,13 @@ class TimeReader:
         for time in (int(value), int(value) // 1000):
             if time // 1000 in _FINE_MILLISECONDS:
                 return time
-        raise ValueError(_no_count(value))
+        raise ValueError(BadTime(_no_count(value)))
 
     def _parse(self, text: str) -> float | datetime | None:
         if not text:
             return None
         if len(text) > _LONGEST:
-            raise ValueError(_no_date(text))
+            raise ValueError(BadTime(_no_date(text)))
         if _NUMBER.fullmatch(text):
             return float(text) if "." in text else int(text)
         if text[10:11] != "+":  # which would pass for the T
@@ -152,9 +155,9 @@ class TimeReader:
         try:
             local, zone = split_zone(_LOG_DATE.sub(r"\1 \2", " ".join(text.split())))
         except ValueError:
-            raise ValueError(_no_date(text)) from None
+            raise ValueError(BadTime(_no_date(text))) from None
         if not (time := self._parse_local(local)):
-            raise ValueError(_no_date(text))
+            raise ValueError(BadTime(_no_date(text)))
         return time.replace(tzinfo=time.tzinfo or zone)
 
     def _parse_local(self, text: str) -> datetime | None:
@@ -168,7 +171,7 @@ class TimeReader:
             if not self.order:
                 self.dates_without_order[_fits_both_orders(year_last)] = text
             if self.order not in ("dmy", "mdy") and _fits_both_orders(year_last):
-                raise AmbiguousDateError(_ambiguity(text))
+                raise AmbiguousDateError(BadTime(_ambiguity(text)))
         with suppress(ValueError, ArithmeticError):
             # What the text leaves out comes from the default, so two defaults expose an incomplete date.
             one, other = (parse(text, default=default, dayfirst=day_first, tzinfos=_zone) for default in _DEFAULTS)
