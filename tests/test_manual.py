@@ -61,6 +61,7 @@ def test_the_manuals_examples_are_true(shell, shared, page, tmp_path, monkeypatc
     write_samples(tmp_path)
     for path in (path for path in (shared / "data").glob("*/*") if path.name != "expected.json"):
         (tmp_path / path.name).symlink_to(path)
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
     monkeypatch.chdir(tmp_path)
     for language, block in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
         if language == "python":

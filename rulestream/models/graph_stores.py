@@ -56,8 +56,8 @@ def turtle(facts: Iterable[Row], terms: Terms) -> str:
         return rdf.Literal(text)
 
     def triples() -> Iterator[Any]:
-        for fact in facts:
-            form, statement = terms.literals.get(fact["predicate"]), rdf.BlankNode()
+        for number, fact in enumerate(facts):
+            form, statement = terms.literals.get(fact["predicate"]), rdf.BlankNode(f"fact{number}")
             object = node(fact["object"]) if form is None else literal(fact["object"], form)
             yield (triple := rdf.Triple(node(fact["subject"]), iri(fact["predicate"]), object))
             about: dict[str, Any] = {f"{RDF}type": rdf.NamedNode(f"{RDF}Statement")}

@@ -7,7 +7,7 @@ from rulestream.stream.values.numbers import DecimalMark
 from rulestream.stream.values.times import DateOrder
 from rulestream.stream.windows import Window
 
-_FACT_COLUMNS = ("subject", "predicate", "object")
+_FACT_COLUMNS = ("subject", "predicate", "object", "undirected")
 _MONEY = ("price", "quantity")
 _NOT_FOR_FACTS = ("target", "cuts", "gap", *_MONEY, "by")
 UNUSED = {
@@ -16,7 +16,7 @@ UNUSED = {
     "events": _FACT_COLUMNS,
     "sequences": (*_FACT_COLUMNS, "cuts", *_MONEY, "by"),
     "table": (*_FACT_COLUMNS, "item", *_MONEY),
-    "documents": _NOT_FOR_FACTS,
+    "documents": (*_NOT_FOR_FACTS, "undirected"),
     "triples": _NOT_FOR_FACTS,
 }
 """The settings that mean nothing to a format, and are refused with it."""
@@ -48,6 +48,8 @@ class InputSettings:
     """The column or field that holds a fact's predicate; or the one predicate of all facts, as in '=knows'."""
     object: str | None = None
     """The column or field that holds a fact's object."""
+    undirected: bool | None = None
+    """For triples: each states its fact in both directions."""
     gap: str | None = None
     """A key's basket or sequence ends after a pause of more than this. Default: 30m for events, else none."""
     where: list[str] | None = None

@@ -16,6 +16,7 @@ GRAPH = [
     *((f"p{n}", "citizen_of", f"n{n % 2}") for n in range(1, 12)),
     *((f"c{n}", "in", f"n{n % 2}") for n in range(6)),
 ]
+NODES = [("1", "Person", "name", "Ada"), ("2", "Film", "title", "Up")]
 
 
 def rows(pattern, header=""):
@@ -85,6 +86,33 @@ def test_openke_has_the_predicate_last(tmp_path):
 @pytest.mark.parametrize(("options", "predicate"), [({}, "knows"), ({"predicate": "=likes"}, "likes")])
 def test_edges_without_a_predicate_take_the_files_name(tmp_path, options, predicate):
     assert read(tmp_path / "knows.csv", "source,target,weight\na,b,3\n", **options).triples == [("a", predicate, "b")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("knows.csv", "Source,Target,Type,weight\na,b,Undirected,3\n", {}),
+        ("knows.csv", "from,to\na,b\n", {"undirected": True}),
+        ("g.json", '{"directed": false, "links": [{"source": "a", "target": "b"}]}', {"predicate": "=knows"}),
+    ],
+)
+def test_an_undirected_edge_holds_both_ways(tmp_path, name, content, options):
+    assert read(tmp_path / name, content, **options).triples == [("a", "knows", "b"), ("b", "knows", "a")]
+
+
+def test_a_property_of_neo4j_is_never_taken_for_the_predicate(tmp_path):
+    assert read(tmp_path / "has.tsv", ":START_ID\t:END_ID\tcolour\na\tb\tred\n").triples == [("a", "has", "b")]
+
+
+def test_neo4js_json_goes_by_the_names_of_its_nodes(tmp_path):
+    ada, film = ({"id": id, "labels": [label], "properties": {key: name}} for id, label, key, name in NODES)
+    whole = {"nodes": [ada, film], "relationships": [{"start": "1", "end": "2", "type": "SAW"}]}
+    edge = {"type": "relationship", "id": "0", "label": "SAW", "start": ada, "end": film}
+    lines = [ada | {"type": "node"}, film | {"type": "node"}, edge]
+    for name, text in {"g.json": json.dumps(whole), "g.jsonl": "\n".join(map(json.dumps, lines))}.items():
+        assert [fact[:5] for fact, _, _ in read(tmp_path / name, text).records] == [
+            ("Ada", "SAW", "Up", "Person", "Film")
+        ]
 
 
 def test_neo4j_ids_are_apart_in_each_group_and_nodes_give_labels(tmp_path):

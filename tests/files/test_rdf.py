@@ -89,7 +89,7 @@ def people(tmp_path_factory):
     return model
 
 
-@pytest.mark.parametrize("subject", ["Person 0", "ex:p0", f"{EX}p0"])
+@pytest.mark.parametrize("subject", ["Person 0", "ex:p0", "p0", f"{EX}p0"])
 def test_names_are_shown_and_found_by_their_labels_and_prefixes(people, subject):
     [row] = people.query(subject=subject, predicate="ex:speaks").head()
     assert (row["subject"], row["subject_label"], row["object_label"]) == (f"{EX}p0", "Person 0", "ex:english")

@@ -12,14 +12,12 @@ from rulestream.errors import UsageError
 from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Floats, Ints, offsets_of
 from rulestream.stream.batches import Baskets, table_batch, to_milliseconds
-from rulestream.stream.formats.sales import SaleFields
-from rulestream.stream.paths import is_path
-from rulestream.stream.rows import column_values
-from rulestream.stream.settings import InputSettings
 from rulestream.stream.files.file import SAMPLE_LINES
 from rulestream.stream.formats.basket_layouts import are_baskets, basket_layout
+from rulestream.stream.formats.sales import SaleFields
 from rulestream.stream.paths import is_path
 from rulestream.stream.rows import column_values, is_one_hot, text_rows
+from rulestream.stream.settings import InputSettings
 from rulestream.stream.values.names import Vocabulary, clean, column_name
 from rulestream.stream.values.numbers import NumberReader
 from rulestream.stream.values.times import NO_TIME, TimeReader, check_event_time
@@ -117,7 +115,9 @@ def _from_matrix(data: Any, names: Sequence[object] | None, times: Any, vocabula
     return Baskets(vocabulary.names, numbers[columns], matrix.indptr.astype(np.int64), _read_times(times, rows))
 
 
-def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column, sales: dict[str, Any], is_table: bool) -> tuple[str, Baskets]:
+def _from_frame(
+    frame: Any, times: Any, key: Sequence[str], item: Column, sales: dict[str, Any], is_table: bool
+) -> tuple[str, Baskets]:
     if not sales:
         return _from_columns(frame, times, key, item, is_table)
     fields = SaleFields(InputSettings(**sales), NumberReader())
@@ -127,7 +127,9 @@ def _from_frame(frame: Any, times: Any, key: Sequence[str], item: Column, sales:
     prices, quantities, segments = (
         column_values(frame.get_column(places[name])) if name else [None] * len(frame) for name in fields.named
     )
-    format, batch = _from_columns(frame.drop(places[fields.by]) if fields.by and not key else frame, times, key, item, is_table)
+    format, batch = _from_columns(
+        frame.drop(places[fields.by]) if fields.by and not key else frame, times, key, item, is_table
+    )
     fields.amount.detect_mark((cell for cell in (*prices, *quantities) if isinstance(cell, str)), ",")
     amounts: dict[int, float] = {}
     for row in range(len(frame)):

@@ -25,6 +25,7 @@ class Labels:
             clean(name, ignore_case=True): label for name, label in self._exact.items() if "://" not in name
         }
         self._longest_first = sorted(self._prefixes.items(), key=lambda pair: (len(pair[1]), pair[0]), reverse=True)
+        self.is_entity: Callable[[str], bool] = lambda _: True
         folded = {name.lower(): name for name in predicates} if labels else {}
         self._predicates, self._entities = dict[str, str](), dict[str, str]()
         for name, label in self._exact.items():
@@ -41,16 +42,24 @@ class Labels:
         return next(short, name)
 
     def predicate(self, asked: str) -> str:
-        return asked if asked in self._known else self._predicates.get(clean(asked, True)) or self._expanded(asked)
+        if asked in self._known:
+            return asked
+        return self._predicates.get(clean(asked, ignore_case=True)) or self._expanded(asked, self._known.__contains__)
 
     def entity(self, asked: str) -> str:
-        return self._entities.get(clean(asked, ignore_case=True)) or self._expanded(asked)
+        return self._entities.get(clean(asked, ignore_case=True)) or self._expanded(asked, self.is_entity)
 
-    def _expanded(self, name: str) -> str:
+    def _expanded(self, name: str, is_known: Callable[[str], bool]) -> str:
+        """The IRI for a prefixed name, one in angle brackets, or a name without its prefix if only one fits."""
+        if not self._prefixes:
+            return name
         prefix, colon, rest = name.partition(":")
         if colon and prefix in self._prefixes and not rest.startswith("//"):
             return self._prefixes[prefix] + rest
-        return name[1:-1] if self._prefixes and name.startswith("<") and name.endswith(">") else name
+        if name.startswith("<") and name.endswith(">"):
+            return name[1:-1]
+        fitting = set() if is_known(name) else set(filter(is_known, (iri + name for iri in self._prefixes.values())))
+        return fitting.pop() if len(fitting) == 1 else name
 
     def asked(self, question: Question) -> Question:
         subject, object = (name and self.entity(name) for name in (question.subject, question.object))

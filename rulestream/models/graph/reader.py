@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from rulestream.errors import UsageError
 from rulestream.inference.graph.program import GraphProgram
 from rulestream.inference.program import Program
 from rulestream.models.facts.joins import worth_joining
+from rulestream.models.facts.labels import Labels
 from rulestream.models.facts.reader import FactReader
 from rulestream.models.graph import state, table_rows
 from rulestream.models.graph.records import as_graph
@@ -30,6 +32,12 @@ class GraphReader(FactReader):
     def reasoner(self, depth: int | None = None) -> "GraphReasoner":
         check_one_round(depth)
         return self.cached("reasoner", self._new_reasoner)  # indexing a graph costs a thousand questions
+
+    @property
+    def labels(self) -> Labels:
+        labels = copy(super().labels)  # the cached one outlives this reader
+        labels.is_entity = lambda name: self.reasoner().entity(name) >= 0
+        return labels
 
     def _new_reasoner(self) -> "GraphReasoner":
         from rulestream.models.graph.reasoner import GraphReasoner  # loads numba

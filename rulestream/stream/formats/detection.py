@@ -8,7 +8,7 @@ from rulestream.errors import AmbiguousFileError, RulestreamError
 from rulestream.stream.changes import unwrapped
 from rulestream.stream.files.file import File
 from rulestream.stream.formats.basket_layouts import basket_layout
-from rulestream.stream.formats.extractors import holds_facts, names_its_text
+from rulestream.stream.formats.extractors import holds_facts, is_apoc_node, names_its_text
 from rulestream.stream.formats.headings import PARTS, FactNames, heading_of
 from rulestream.stream.formats.row_shapes import ANY, ITEM_NAME, Guess, are_triples, guess_rows, guess_table
 from rulestream.stream.formats.samples import plain
@@ -106,10 +106,12 @@ def _shape(record: Any) -> Sequence[str]:
         return _LISTS
     if "facts" in record or "vertexSet" in record:
         return ("documents",)
+    if is_apoc_node(record):
+        return ("triples",)
     if holds_facts(record, FactNames()):
         return ("documents", "triples") if names_its_text(record) else ("triples", "documents")
     heading = heading_of(Header(list(map(str, record))), FactNames())
-    if heading and heading.has_predicate:
+    if heading and heading.has_predicate and not isinstance(record.get("start"), int | float):
         has_id = any(record.get(name) is not None for name in ("document", "id", "title"))
         is_ours = set(PARTS) <= record.keys()
         return ("documents",) if "verdict" in record and has_id else ("triples",) if is_ours else ("triples", "table")

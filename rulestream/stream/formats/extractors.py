@@ -9,7 +9,7 @@ import orjson
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from rulestream.stream.formats.headings import PARTS, FactNames, standard_fields
+from rulestream.stream.formats.headings import PARTS, FactNames, node_name, node_type, standard_fields
 
 Fields = dict[str, Any]
 
@@ -58,6 +58,11 @@ def holds_facts(record: Mapping[str, Any], names: FactNames) -> bool:
     return _is_corenlp(record) or _listed(record, names) is not None
 
 
+def is_apoc_node(record: Any) -> bool:
+    """APOC's JSON lines start with the nodes, which its relationships repeat."""
+    return isinstance(record, Mapping) and record.get("type") == "node" and "labels" in record
+
+
 def names_its_text(record: Mapping[str, Any]) -> bool:
     """Whether the facts are those of one text, and not a part of a graph."""
     return _is_corenlp(record) or any(record.get(name) for name in ("id", "document", "title", "source", "text"))
@@ -84,6 +89,8 @@ def standard_fact(fact: Any, names: FactNames) -> Any:
         return dict(zip((*PARTS, "confidence"), fact, strict=False))
     if not isinstance(fact, Mapping):
         return fact
+    if fact.get("type") == "relationship" and "label" in fact:  # APOC's JSON
+        fact = {name: value for name, value in fact.items() if name not in ("type", "id")}
     fields = standard_fields(fact, names)
     if fields.get("properties") in ({}, None):  # as LangChain writes on every relationship
         fields.pop("properties", None)
@@ -113,11 +120,9 @@ def _nodes(record: Fields) -> dict[str, tuple[Any, Any]]:
     """The name and the type of each node, by its id or else by its place. A name that two share is of no use."""
     listed = next((nodes for name in _NODE_LISTS if isinstance(nodes := record.get(name), list)), [])
     nodes = {str(node.get("id", place)): node for place, node in enumerate(listed) if isinstance(node, dict)}
-    holders = Counter(str(node.get("name")) for node in nodes.values())
-    found = {
-        id: (node["name"] if node.get("name") and holders[str(node["name"])] == 1 else id, node.get("type"))
-        for id, node in nodes.items()
-    }
+    names = {id: node_name(node) for id, node in nodes.items()}
+    holders = Counter(map(str, names.values()))
+    found = {id: (name if name and holders[str(name)] == 1 else id, node_type(nodes[id])) for id, name in names.items()}
     return {str(name): (name, type) for name, type in found.values()} | found
 
 

@@ -10,9 +10,13 @@ from rulestream.errors import AmbiguousFileError, RulestreamError
 from rulestream.stream.files.delimited import find_header
 from rulestream.stream.files.file import SURVEY_LINES, File
 from rulestream.stream.formats import samples
-from rulestream.stream.formats.headings import PARTS, FactNames, Heading, find_heading, is_heading_word
+from rulestream.stream.formats.headings import PARTS, FactNames, Heading, find_heading, heading_of, is_heading_word
 from rulestream.stream.rows import Header, TextRow
 
+DIRECTION = "direction of the edge"
+"""Our name for a column that says whether an edge is directed."""
+
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
 _EDGE_DETAILS = frozenset(["", "id", "weight", "value", "time", "timestamp", "date", "confidence", "document", "score"])
 _GEPHI_TYPES = frozenset(["directed", "undirected", "mixed"])
 _CONFIDENCE = re.compile(r"|0?[.,]\d+([eE]-\d+)?|[01]([.,]0*)?|\d([.,]\d+)?[eE]-\d+|[\d.,]+ ?%")
@@ -47,8 +51,8 @@ def fact_layout(file: File, names: FactNames, notes: set[str]) -> FactLayout:
 def edge_heading(rows: Sequence[TextRow], names: FactNames) -> Heading | None:
     """A heading that leaves no doubt: it has a predicate, or nothing that could be one."""
     if heading := find_heading(rows, names):
-        heading = _without_gephis_type(heading, rows)
-        if heading.has_predicate or names.constant or not _other_columns(heading):
+        heading = _with_direction(heading, rows, names)
+        if heading.has_predicate or names.constant or not _other_columns(heading, rows):
             return heading
     return None
 
@@ -77,8 +81,9 @@ def is_in_order(columns: Sequence[Sequence[str]]) -> bool:
 
 
 def _under(heading: Heading, file: File, names: FactNames, notes: set[str]) -> FactLayout:
-    if not (whole := edge_heading(file.sample_rows(), names)):
-        likeliest = min(_other_columns(heading), key=lambda name: len(_values(file.sample_rows(), heading.own, name)))
+    if not (whole := edge_heading(rows := file.sample_rows(), names)):
+        others = _other_columns(_with_direction(heading, rows, names), rows)
+        likeliest = min(others, key=lambda name: len(_values(rows, heading.own, name)))
         problem = (
             f"{file.name} has no column 'predicate'; `predicate` names another, and `predicate==knows` gives all one"
         )
@@ -99,18 +104,14 @@ def _with_score(header: Header, file: File) -> Header:
     return Header(["confidence" if name.lower() == "score" else name for name in header.names], header.delimiter)
 
 
-def _without_gephis_type(heading: Heading, rows: Sequence[TextRow]) -> Heading:
+def _with_direction(heading: Heading, rows: Sequence[TextRow], names: FactNames) -> Heading:
     """Gephi's column Type says whether an edge is directed, and its Label may be empty."""
     own = heading.own
     if not (types := _values(rows, own, "type") - {"type"}) or not types <= _GEPHI_TYPES:
         return heading
-    blank = ["type", *(["label"] if _values(rows, own, "label") <= {"label", ""} else [])]
-    rest = find_heading([["" if name.lower() in blank else name for name in own.names]], FactNames())
-    return (
-        heading._replace(standard=rest.standard)
-        if rest and heading.standard.find("predicate") == own.find("type")
-        else heading
-    )
+    renamed = {"type": DIRECTION, "label": "" if _values(rows, own, "label") <= {"label", ""} else "label"}
+    rest = heading_of(Header([renamed.get(name.lower(), name) for name in own.names]), names)
+    return heading._replace(standard=rest.standard) if rest else heading
 
 
 def _values(rows: Sequence[TextRow], header: Header, column: str) -> set[str]:
@@ -118,10 +119,15 @@ def _values(rows: Sequence[TextRow], header: Header, column: str) -> set[str]:
     return {row[place].strip().lower() for row in rows if place is not None and place < len(row)}
 
 
-def _other_columns(heading: Heading) -> list[str]:
-    pairs = zip(heading.own.names, heading.standard.names, strict=True)
-    known = {*_EDGE_DETAILS, *PARTS, "subject_type", "object_type"}
-    return [own for own, standard in pairs if standard.lower() not in known]
+def _other_columns(heading: Heading, rows: Sequence[TextRow]) -> list[str]:
+    """Those that could hold predicates. Neo4j's properties do not, nor do measurements."""
+    if any(":START_ID" in name for name in heading.own.names):
+        return []
+    known = {*_EDGE_DETAILS, *PARTS, DIRECTION, "subject_type", "object_type"}
+    others = [
+        own for own, ours in zip(heading.own.names, heading.standard.names, strict=True) if ours.lower() not in known
+    ]
+    return [name for name in others if not any(map(_FRACTION.fullmatch, _values(rows, heading.own, name)))]
 
 
 def _unknown_header(file: File, names: FactNames) -> RulestreamError:

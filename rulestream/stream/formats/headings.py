@@ -20,6 +20,7 @@ _ENDS = (
     *[("subject", "object"), ("subj", "obj"), ("sub", "obj"), ("head", "tail"), ("source", "target"), ("src", "dst")],
     *[("from", "to"), ("startid", "endid"), ("startnode", "endnode"), ("arg1", "arg2"), ("entity1", "entity2")],
     *[("node1", "node2"), ("e1", "e2"), ("xname", "yname"), ("source", "destination"), ("src", "tgt")],
+    ("start", "end"),
 )
 _END_SUFFIXES = ("", "name", "entity", "node", "text", "id", "uri", "label")
 _RELATIONS = ("predicate", "relation", "rel", "relationship", "pred", "property", "edge", "metaedge", "interaction")
@@ -28,7 +29,7 @@ _DOCUMENTS = ("document", "documentid", "doc", "docid")
 _CONFIDENCES = ("confidence", "conf")
 _LETTERS = (("s", "p", "o"), ("h", "r", "t"), ("h", "t", "r"))
 _MOST_COLUMNS_WITH_LETTERS = 6
-_WORDS = "|".join([*chain(*_ENDS[:-4], _RELATIONS, _END_SUFFIXES[1:]), "type", "start", "end", "left", "right"])
+_WORDS = "|".join([*chain(*_ENDS[:-5], _RELATIONS, _END_SUFFIXES[1:]), "type", "start", "end", "left", "right"])
 _HEADING_WORD = re.compile(rf"({_WORDS}){{1,3}}[ab]?")
 _NEO4J_COLUMN = re.compile(r".*:(START_ID|END_ID|TYPE)(?:\((.*)\))?(?:\{.*\})?")
 _NEO4J_TYPE = re.compile(r":(int|long|float|double|boolean|string|date|datetime|localdatetime)(\[\])?$")
@@ -106,9 +107,20 @@ def standard_fields(record: Mapping[str, Any], names: FactNames) -> dict[str, An
     fields.pop("", None)
     for end in ("subject", "object"):
         if isinstance(node := fields.get(end), dict):
-            fields[end] = next((node[key] for key in ("name", "id", "text") if key in node), node)
-            fields[f"{end}_type"] = node.get("type")
+            fields[end], fields[f"{end}_type"] = node_name(node) or node.get("id", node), node_type(node)
     return fields | {"predicate": names.constant} if names.constant and "verdict" not in fields else fields
+
+
+def node_name(node: Mapping[str, Any]) -> Any:
+    """Its name, if it has one besides its id. Neo4j keeps that among its properties, and LangChain in the id."""
+    properties = node.get("properties") if "labels" in node else None
+    fields = {**node, **properties} if isinstance(properties, dict) else node
+    return fields.get("name") or fields.get("title") or fields.get("text")
+
+
+def node_type(node: Mapping[str, Any]) -> Any:
+    labels = node.get("labels")
+    return ":".join(map(str, labels)) if isinstance(labels, list) else node.get("type")
 
 
 @lru_cache(maxsize=16)

@@ -29,6 +29,8 @@ ITEM_NAME = re.compile(r"(item|product|article|stock)s?(name|description|id|code
 _EVENT_NAME = re.compile(r"(event|action|activity|page)(name|type)?")
 _TIME_NAME = re.compile(r".*(time|timestamp|date)|ts")
 _MOST_EDGE_COLUMNS = 5
+_MOST_FACT_COLUMNS = 6
+"""With more, rows from one place to another may as well be a table of trips or payments."""
 _LEAST_EDGES = 50
 """So many different lines of the same few words, and none of another length, are likelier edges than baskets."""
 _NO_HEADER = "has no header, so `columns` must name its columns, unless each line is a basket, as `format=baskets` says"
@@ -47,9 +49,12 @@ def guess_rows(file: File, given: InputSettings) -> Guess:
         return Guess(())
     if is_xes(rows):
         return Guess(("sequences", *ANY))
-    if heading := edge_heading(rows, FactNames.of(given)):
+    heading = edge_heading(rows, names := FactNames.of(given))
+    if heading and (any(names) or heading.own.find("start") is None):  # a start is more often a time or a place
         has_documents = heading.standard.find("document") is not None
-        return Guess(("documents", "triples", "table") if has_documents else ("triples", "documents", "table"))
+        is_wide = len(heading.own.names) > _MOST_FACT_COLUMNS and heading.own.find("from") is not None
+        formats = ("documents", "triples") if has_documents else ("triples", "documents")
+        return Guess((*formats, "table"), {} if is_wide else None)
     top = 0 if file.header else samples.leading_comments(rows) or find_header(rows, []) or 0
     survey = file.sample_rows(SURVEY_LINES)[top:]
     is_numbered, header = samples.is_numbered_header(survey), Header(survey[0])

@@ -11,10 +11,11 @@ from rulestream.stream.base import Decoder
 from rulestream.stream.changes import ChangeEvent
 from rulestream.stream.facts import CONFIRMED, REFUTED, Fact, RowChange, Statement, with_confidence
 from rulestream.stream.files.file import File
-from rulestream.stream.formats.extractors import holds_facts, standard_document, standard_fact
+from rulestream.stream.formats.extractors import holds_facts, is_apoc_node, standard_document, standard_fact
 from rulestream.stream.formats.fact_checks import refuse_answer, truth_of
 from rulestream.stream.formats.fact_format import FactFormat
-from rulestream.stream.formats.fact_messages import DOCUMENT, TRIPLE, as_fact, claim
+from rulestream.stream.formats.fact_layouts import DIRECTION
+from rulestream.stream.formats.fact_messages import DOCUMENT, FACT_FIELDS, TRIPLE, as_fact, claim
 from rulestream.stream.formats.fact_rows import find_column
 from rulestream.stream.formats.headings import PARTS
 from rulestream.stream.formats.validation import decode_each
@@ -35,7 +36,7 @@ class TripleFormat(FactFormat[list[Statement]]):
 
     def inspect_file(self, file: File) -> None:
         super().inspect_file(file)
-        if others := self.unread_columns(file, ["retracted", *(["document"] if file.syntax else [])]):
+        if others := self.unread_columns(file, ["retracted", DIRECTION, *(["document"] if file.syntax else [])]):
             self.notes.add(f"Passed over these columns of {file.name}: {', '.join(others):.200}.")
 
     def columns(self) -> list[str] | None:
@@ -55,18 +56,15 @@ class TripleFormat(FactFormat[list[Statement]]):
                 return [message.value]
             if message.value is not None:
                 found = [self._statement(fields, message.timestamp) for fields in facts_in(message.value)]
-                return list(filter(None, found)) or None
+                return self._directed(found) or None
             try:  # a null value retracts the fact that its key names
-                return [(as_fact(fields), NO_TIME, True) for fields in facts_in(message.key or b"")] or None
+                found = [(as_fact(fields), NO_TIME, True) for fields in facts_in(message.key or b"")]
+                return self._directed(found) or None
             except ValueError:
                 return None
 
         is_renamed = any(self.names)
-        decoded = decode_each(messages, decode)
-        statements = list(chain.from_iterable(decoded.batch))
-        places = zip(decoded.per_record(range(len(messages))), decoded.batch, strict=True)
-        starts = None if len(statements) == len(decoded.batch) else [place for place, some in places for _ in some]
-        return Decoded(statements, decoded.problems, decoded.skipped, starts)
+        return _flattened(decode_each(messages, decode), len(messages))
 
     def changed(self, event: ChangeEvent, message: Message, decoder: Decoder) -> list[Message] | None:
         if not self.is_learned:
@@ -89,10 +87,22 @@ class TripleFormat(FactFormat[list[Statement]]):
 
     def _facts_in(self, value: Any) -> list[Any]:
         """The fields of one fact under other names, or of each fact in an extractor's document."""
+        if is_apoc_node(value):
+            return []
         if not (isinstance(value, dict) and holds_facts(value, self.names)):
             return [TRIPLE.validate_python(standard_fact(value, self.names))]
         time = {self.time_field: value[self.time_field]} if self.time_field in value else {}
-        return [time | fields for fields in DOCUMENT.validate_python(standard_document(value, self.names))["facts"]]
+        facts = DOCUMENT.validate_python(standard_document(value, self.names))["facts"]
+        if value.get("directed") is False and self.is_learned and not self.settings.undirected:  # as NetworkX says it
+            facts += [fields | dict(zip(FACT_FIELDS, _mirrored(as_fact(fields)), strict=True)) for fields in facts]
+        return [time | fields for fields in facts]
+
+    def _directed(self, statements: Sequence[Statement | None], is_undirected: bool = False) -> list[Statement]:
+        """The statements and, if they have no direction, each again the other way."""
+        stated = list(filter(None, statements))
+        if self.is_learned and (is_undirected or self.settings.undirected):
+            stated += [(_mirrored(fact), time, retracts) for fact, time, retracts in stated if fact[0] != fact[2]]
+        return stated
 
     def from_value(self, value: object) -> list[Statement]:
         try:
@@ -130,10 +140,28 @@ class TripleFormat(FactFormat[list[Statement]]):
                 return fact, NO_TIME, True
             return fact, self.event_time(None if timed is None else row[timed]), False
 
-        return decode_each(rows, decode)
+        def decode_edge(row: TextRow) -> list[Statement] | None:
+            is_undirected = direction is not None and header.fit(row)[direction].strip().lower() == "undirected"
+            return self._directed([decode(row)], is_undirected) or None
+
+        if (direction := header.find(DIRECTION)) is None and not self.settings.undirected:
+            return decode_each(rows, decode)
+        return _flattened(decode_each(rows, decode_edge), len(rows))
 
     def ends_with_name(self, header: Header) -> bool:
         return len(header.names) - 1 in map(header.find, self.layout.own_names(*PARTS))
+
+
+def _flattened(decoded: Decoded[list[list[Any]]], count: int) -> Decoded[list[Statement]]:
+    """The statements of so many messages or rows, each of which may make several."""
+    statements = list(chain.from_iterable(decoded.batch))
+    places = zip(decoded.per_record(range(count)), decoded.batch, strict=True)
+    starts = None if len(statements) == len(decoded.batch) else [place for place, some in places for _ in some]
+    return Decoded(statements, decoded.problems, decoded.skipped, starts)
+
+
+def _mirrored(fact: Fact) -> Fact:
+    return fact[2], fact[1], fact[0], fact[4], fact[3], fact[5]
 
 
 def _row_change(message: Message, decoder: Decoder, before: list[Statement], after: list[Statement]) -> list[Message]:
