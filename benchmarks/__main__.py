@@ -5,7 +5,7 @@ from benchmarks.timing import DATA
 
 NAMES = ["refresh", "mining", "steps", "ingestion", "commands", "facts", "tuning", "links", "daemon", "shards"]
 NAMES += ["recommendations", "sequences", "alerts", "encodings", "api"]
-ON_REQUEST = ["joint_tuning", "soak", "sweep", "gpu", "view"]
+ON_REQUEST = ["classes", "joint_tuning", "soak", "sweep", "gpu", "view"]
 
 if unknown := set(sys.argv[1:]) - {*NAMES, *ON_REQUEST}:
     sys.exit(f"no benchmark is called {unknown.pop()}; choose from {', '.join(NAMES + ON_REQUEST)}")

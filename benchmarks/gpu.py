@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.timing import best, header, row, times
 from rulestream.errors import RulestreamError
-from rulestream.rules.classification.conditions import build_bitmaps
+from rulestream.rules.classification.bitmaps import build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.cuda import Cuda
 from rulestream.rules.classification.gpu import GpuBackend

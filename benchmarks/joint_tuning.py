@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 
 from benchmarks.timing import header, row
-from rulestream.rules.classification.conditions import build_bitmaps
+from rulestream.models.classification.learner import ClassLearner, TrainingSet, TunedParameters
+from rulestream.rules.classification.bitmaps import build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
-from rulestream.rules.classification.fitting import fit
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.search import Parameters, cover, fits_of
 from rulestream.rules.classification.tuning import GRID, Resources, tune
@@ -50,11 +50,13 @@ def covering_alone(examples, positive, rows, cells):
 
 
 def weighted(examples, positive, rows, cell):
-    card, *_ = fit(examples[np.arange(rows)], positive[:rows], cell, RULES, Objective())
-    probabilities, truth = card.apply(examples[np.arange(rows, examples.size)])[0], positive[rows:]
+    training = TrainingSet(examples[np.arange(rows)], {"yes": positive[:rows]})
+    classifier = ClassLearner().fit(training, TunedParameters(cell)).classifier
+    (probabilities,), chosen, _ = classifier.classify(examples[np.arange(rows, examples.size)])
+    truth = positive[rows:]
     steps = np.unique(-probabilities, return_inverse=True)[1]
     counts = (np.bincount(steps, side).cumsum() for side in (truth, ~truth))
-    return precision_at_recall(*counts, truth.sum(), (~truth).sum()), Objective().of(card.flags(probabilities), truth)
+    return precision_at_recall(*counts, truth.sum(), (~truth).sum()), Objective().of(chosen == 0, truth)
 
 
 def scores(seed):

@@ -8,7 +8,7 @@ from mlrl.seco import SeCoClassifier
 
 from benchmarks.timing import DATA, best, header, row, timed, times
 from rulestream.models.classification.learner import ClassLearner, TrainingSet, TunedParameters
-from rulestream.models.classification.targets import examples_of, split_target
+from rulestream.models.classification.targets import examples_under, split_target
 from rulestream.models.settings import Settings
 from rulestream.rules.classification.threads import THREADS
 from rulestream.rules.classification.tuning import GRID, stratified_trainings
@@ -19,9 +19,10 @@ from tests.classes.planted import planted
 
 
 def load(name, target):
-    chunks = FileSource(File(str(DATA / f"tables/{name}_train.csv.gz")), Settings(format="table").new_format())
+    settings = Settings(format="table", target=target)
+    chunks = FileSource(File(str(DATA / f"tables/{name}_train.csv.gz")), settings.new_format())
     records = Baskets.join([chunk.batch for chunk in chunks])
-    return TrainingSet(*split_target(examples_of(records, table=True), target))
+    return TrainingSet(*split_target(examples_under(settings.input, records), target))
 
 
 def seco_cell(matrix, truth, training, cell):

@@ -201,7 +201,7 @@ class HasSegments(Protocol):
 
 @runtime_checkable
 class Predicts(Protocol):
-    def predict(self, records: "Input") -> Iterator[Table]:
+    def predict(self, records: "Input", key: Sequence[str] = ()) -> Iterator[Table]:
         """A table for each batch of the records, and at least one."""
 
 

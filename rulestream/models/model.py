@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.models import base, batches, inspection, registry
-from rulestream.models.arguments import as_basket, as_limit
+from rulestream.models.arguments import as_basket, as_limit, as_type
 from rulestream.models.results import Table, Text
 from rulestream.models.settings import Settings
 from rulestream.storage.store import Store, version_at_rest
@@ -94,14 +94,14 @@ class Model:
         with self._reading(base.HasSegments, "segments") as reader:
             return reader.segments(None if segment is None else str(segment), **options)
 
-    def predict(self, records: Any) -> Table:
-        """Each record's class, with the deciding rule."""
-        return batches.joined(self.predict_batches(records))
+    def predict(self, records: Any, key: str | Sequence[str] = ()) -> Table:
+        """Each record's class, with the deciding rule. `key` names the columns that tell whose each answer is."""
+        return batches.joined(self.predict_batches(records, key))
 
-    def predict_batches(self, records: Any) -> Iterator[Table]:
+    def predict_batches(self, records: Any, key: str | Sequence[str] = ()) -> Iterator[Table]:
         """The predictions, a batch at a time as the records are read."""
         with self._reading(base.Predicts, "predict") as reader:
-            yield from reader.predict(_input(records, reader))
+            yield from reader.predict(_input(records, reader), as_type("key", key, Sequence[str]))
 
     def infer(self, records: Any, **options: Any) -> Table:
         """The facts that these records leave out. Nothing is learned from them."""
@@ -137,7 +137,7 @@ class Model:
             return reader.evaluate(inputs, top and as_limit(top, "top"))
 
     def export(self, to: str, **options: Any) -> Text:
-        """The rules as `pmml`, `problog` or `anyburl`."""
+        """The rules as `sql`, `python`, `pmml`, `problog` or `anyburl`."""
         with self._reading(base.Exports, "export") as reader:
             return reader.export(to, **options)
 

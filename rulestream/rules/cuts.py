@@ -17,3 +17,11 @@ def roundest(low: Floats, high: Floats) -> Floats:
     rounded = np.stack([np.round(scaled) * down / up, np.floor(scaled) * down / up], axis=1).reshape(30, len(low))
     candidates = np.vstack([rounded, low])
     return np.asarray(candidates[((candidates >= low) & (candidates < high)).argmax(axis=0), np.arange(len(low))] + 0.0)
+
+
+def roundest_times(low: Floats, high: Floats) -> Floats:
+    """For each pair of times in seconds, the start of the longest calendar unit after `low` and up to `high`."""
+    ends = np.array([(low + high + 1) // 2, high]).astype(np.int64).astype("datetime64[s]")
+    units = ("Y", "M", "D", "h", "m", "s")
+    candidates = np.vstack([ends.astype(f"datetime64[{unit}]").astype(ends.dtype) for unit in units]).astype(np.int64)
+    return np.asarray(candidates[(candidates > low).argmax(axis=0), np.arange(len(low))], np.float64)

@@ -78,9 +78,9 @@ def m_estimate(both: Any, left: Any, prior: Any, m: float) -> Any:
     return (both + m * prior) / (left + m)
 
 
-def calibration_error(probability: Floats, true: Bools) -> float:
+def calibration_error(probability: Floats, true: Bools, weights: Floats | float = 1) -> float:
     """The gap between the probability and the share that is true, averaged over ten bins by their sizes."""
-    excess = np.bincount(np.minimum(probability * 10, 9).astype(int), probability - true)
+    excess = np.bincount(np.minimum(probability * 10, 9).astype(int), (probability - true) * weights)
     return float(np.abs(excess).sum() / len(true)) if len(true) else np.nan
 
 

@@ -3,18 +3,19 @@
 import re
 from dataclasses import dataclass
 
+from rulestream.stream.values.names import column_name
 from rulestream.stream.values.numbers import DecimalMark
 from rulestream.stream.values.times import DateOrder
 from rulestream.stream.windows import Window
 
 _FACT_COLUMNS = ("subject", "predicate", "object", "undirected")
 _MONEY = ("price", "quantity")
-_NOT_FOR_FACTS = ("target", "cuts", "gap", *_MONEY, "by")
+_NOT_FOR_FACTS = ("ignore", "target", "cuts", "gap", *_MONEY, "by")
 UNUSED = {
     "baskets": _FACT_COLUMNS,
     "long": _FACT_COLUMNS,
     "events": _FACT_COLUMNS,
-    "sequences": (*_FACT_COLUMNS, "cuts", *_MONEY, "by"),
+    "sequences": (*_FACT_COLUMNS, "cuts", "ignore", *_MONEY, "by"),
     "table": (*_FACT_COLUMNS, "item", *_MONEY),
     "documents": (*_NOT_FOR_FACTS, "undirected"),
     "triples": _NOT_FOR_FACTS,
@@ -57,6 +58,8 @@ class InputSettings:
     target: str | None = None
     """The class to learn rules for: column=value, an item, or a column of several classes; for sequences, an event or
     'not EVENT'. 'none' removes it."""
+    ignore: list[str] | None = None
+    """A column of a table to leave out; for class rules, also an item. Repeat it for several; 'none' forgets them."""
     cuts: list[str] | None = None
     """For tables: your own cut points, as in age=18,65; zip=none keeps each value. Repeat it for several columns."""
     dates: DateOrder | None = None
@@ -73,6 +76,10 @@ class InputSettings:
         parts = [name for name in (self.subject, self.predicate, self.object) if name and not name.startswith("=")]
         sales = self.price, self.quantity, self.by
         return [name for name in (*(self.key or ()), self.item, self.time, *sales, *parts, *tested) if name]
+
+    def ignores(self, column: str) -> bool:
+        """Whether `ignore` names a column, or an object that it lies in."""
+        return any(f"{column}.".startswith(f"{column_name(name)}.") for name in self.ignore or ())
 
     @property
     def pause(self) -> str | None:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from rulestream.rules.arrays import Bools
-from rulestream.rules.classification.examples import Condition, Examples, TextColumn
+from rulestream.rules.classification.conditions import Condition, matching
+from rulestream.rules.classification.examples import Examples, TextColumn
 
 
 def planted(
@@ -18,12 +19,13 @@ def planted(
     for _ in range(rules):
         share, conditions = 1 - (1 - rate) ** (1 / rules), []
         if labels and share < 0.1 and random.random() < 0.5:
-            share, conditions = 5 * share, [Condition(str(random.choice(list(labels))), "=", "a")]
+            share, conditions = 5 * share, [Condition(str(random.choice(list(labels))), "text", values=("a",))]
         chosen = random.choice(list(numbers), random.integers(1, 4 - len(conditions)), replace=False).tolist()
         cut = 100 * share ** (1 / len(chosen))
         conditions += [
-            Condition(x, "<=", cut - 0.5) if random.random() < 0.5 else Condition(x, ">", 99.5 - cut) for x in chosen
+            Condition(x, "number", high=cut - 0.5) if random.random() < 0.5 else Condition(x, "number", low=99.5 - cut)
+            for x in chosen
         ]
-        positive |= examples.matching(conditions)
+        positive |= matching(conditions, examples)
     chance = np.where(positive, 1 - noise, noise * positive.sum() / max((~positive).sum(), 1))
     return examples, random.random(rows) < chance

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+import rulestream
+
 
 def customers(count, risky="trial", seed=0):
     rng = random.Random(seed)
@@ -117,22 +119,21 @@ def test_a_wrong_target_or_device_is_named(cli, model):
 )
 def test_public_tables(cli, shared, name, target, least):
     train, test = (shared / f"data/tables/{name}_{part}.csv.gz" for part in ("train", "test"))
-    cli("learn", "m.db", train, "--target", target)
-    cli("tune", "m.db")
+    assert "leak" not in cli("learn", "m.db", train, "--target", target).err
     cli.write("predicted.jsonl", cli("predict", "m.db", test, "--output", "jsonl").out)
     scorer = [sys.executable, shared / "tools/score.py", "classes", cli.folder / "predicted.jsonl", test, target]
-    f1, ours = json.loads(subprocess.check_output(scorer))["f1"], cli.json("evaluate", "m.db", test)[0]
-    print(name, ours, len(cli.json("rules", "m.db")))
-    assert ours["f1"] == pytest.approx(f1)
+    model = rulestream.open(cli.folder / "m.db")
+    f1 = json.loads(subprocess.check_output(scorer))["f1"]
+    assert model.evaluate(test)[0]["f1"] == pytest.approx(f1)
     assert f1 >= least
-    assert len(cli.json("rules", "m.db")) <= 30
+    assert len(model.rules()) <= 30
 
 
 def test_the_daemon_finds_a_new_rule_while_it_goes_on_ingesting(cli, broker, start):
     def leading_rule():
         cards = (daemon.state("classes") or {}).get("cards", {})
         return [
-            sorted(value for _, _, value in rule[0] if isinstance(value, str))
+            [value for test in rule[0] for value in test["values"]]
             for card in cards.values()
             for rule in card["rules"][:1]
         ]

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from rulestream.rules.classification import cuda, devices, gpu
-from rulestream.rules.classification.conditions import build_bitmaps
+from rulestream.rules.classification.bitmaps import build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.search import Parameters, cover, fits_of

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
-from rulestream.rules.classification.conditions import build_bitmaps, cut_points
+from rulestream.rules.classification.bitmaps import build_bitmaps, cut_points
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.search import Parameters, cover, fits_of
@@ -60,7 +60,7 @@ def test_the_cpu_finds_the_rules_of_a_plain_search(seed, rows):
     fits = fits_of(3, CELLS)
     lists, positives = cover(CpuBackend(bitmaps, fits), fits, 4), set(np.flatnonzero(positive))
     for fit, (fold, *cell) in enumerate(zip(*fits, strict=True)):
-        passing = [set(np.flatnonzero(examples.passing(condition))) for condition in conditions[fold]]
+        passing = [set(np.flatnonzero(condition.passing(examples))) for condition in conditions[fold]]
         chains = [[(number, passing[number]) for number in range(*ends)] for ends in pairwise(bitmaps.chains[fold])]
         expected = list(plain_covering(chains, positives, set(np.flatnonzero(trainings[fold])), *cell, 4))
         assert [rule[rule >= 0].tolist() for rule in lists.rules[fit] if rule[0] >= 0] == [rule for rule, _ in expected]

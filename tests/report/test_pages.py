@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from rulestream import AssociationLearner
-from rulestream.models.classification.classifier import precision_recall
 from rulestream.report import parts
+from rulestream.rules.classification.objective import precision_recall
 from rulestream.samples.facts import news
 from rulestream.samples.machines import machine_events
 from rulestream.storage.store import Store
@@ -139,7 +139,7 @@ def test_class_rules_with_their_curve_and_grid(cli, visit):
 
 
 def test_the_curve_has_a_point_for_each_threshold_that_finds_more():
-    curve = precision_recall(np.array([0.9, 0.5, 0.5, 0.2, 0.1]), np.array([1, 1, 0, 0, 1], bool))
+    curve = precision_recall(np.array([0.9, 0.5, 0.5, 0.2, 0.1]), np.array([1, 1, 0, 0, 1], bool), np.ones(5))
     assert curve == {"threshold": [0.9, 0.5, 0.1], "precision": [1, 2 / 3, 3 / 5], "recall": [1 / 3, 2 / 3, 1]}
 
 

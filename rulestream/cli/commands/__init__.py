@@ -44,7 +44,11 @@ COMMANDS = {
         "review news.db --facts --output csv > verdicts.csv",
     ),
     "evaluate": ("Score a model on records that it has not learned.", "evaluate shop.db"),
-    "export": ("Write the rules for another tool.", "export news.db --to problog > rules.pl"),
+    "export": (
+        "Write the rules for another tool.",
+        "export news.db --to problog > rules.pl",
+        "export churn.db --to sql > churn.sql",
+    ),
     "import": ("Add first-order rules written by hand or by another tool.", "import mine.db rules.pl"),
     "report": ("Write the rules and their charts as one HTML page.", "report shop.db shop.html"),
     "backup": ("Copy a model, even while it is being written.", "backup shop.db shop-backup.db"),

@@ -27,7 +27,16 @@ def tune(
     show(grid, listing)
 
 
-def predict(model: ModelPath, /, *files: FilePaths, text: FileOptions = UTF8, listing: Listing = TABLE) -> None:
+def predict(
+    model: ModelPath,
+    /,
+    *files: FilePaths,
+    key: Annotated[
+        list[str] | None, Parameter(help="A column to copy into each answer, such as an id. Default: the model's key.")
+    ] = None,
+    text: FileOptions = UTF8,
+    listing: Listing = TABLE,
+) -> None:
     if not files:
         raise UsageError("name a file of records to classify, or - for standard input")
-    show_parts(Model(model).predict_batches(text.files(*files)), listing)
+    show_parts(Model(model).predict_batches(text.files(*files), key or ()), listing)

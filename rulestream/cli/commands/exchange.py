@@ -18,12 +18,19 @@ def export(
     /,
     *,
     to: Annotated[
-        Literal["pmml", "problog", "anyburl"],
-        Parameter(help="PMML for association rules; ProbLog or AnyBURL for first-order rules."),
+        Literal["sql", "python", "pmml", "problog", "anyburl"],
+        Parameter(
+            help="SQL, Python or PMML for class rules; PMML for association rules; ProbLog or AnyBURL for facts."
+        ),
     ],
+    field: Annotated[
+        str | None, Parameter(help="For SQL: probability (the default), positive, class, or a class's name.")
+    ] = None,
+    associations: Annotated[bool, Parameter(help="Association rules, even though the model has a target.")] = False,
     filters: RuleOptions = DEFAULT_RULES,
 ) -> None:
-    exported = Model(model).export(to, **filters.options())
+    given = {name: value for name, value in (("field", field), ("associations", associations)) if value}
+    exported = Model(model).export(to, **given, **filters.options())
     sys.stdout.buffer.write(exported.encode())
     say(*exported.notes)
 

@@ -13,6 +13,7 @@ KIND = ModelKind(
     mixable=("baskets", "long", "events"),
     settings=AssociationSettings,
     alternatives=("min_support", "min_count"),
+    cumulative=("ignore",),
     attachments={"hierarchy": "rulestream.stream.files.attachments:read_hierarchy"},
     reader="rulestream.models.association.reader:AssociationReader",
     writer="rulestream.models.association.writer:AssociationWriter",

@@ -20,10 +20,9 @@ def write_pmml(table: RuleTable, min_confidence: float, file: BinaryIO) -> None:
     ids = {name: number for number, name in enumerate(items, 1)}
     records = max(itemsets.records, 1)
 
-    root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
-    _add(_add(root, "Header"), "Application", name="rulestream")
-    dictionary = _add(root, "DataDictionary", numberOfFields=2)
-    model = _add(
+    root = new_document()
+    dictionary = add(root, "DataDictionary", numberOfFields=2)
+    model = add(
         root,
         "AssociationModel",
         functionName="associationRules",
@@ -34,12 +33,12 @@ def write_pmml(table: RuleTable, min_confidence: float, file: BinaryIO) -> None:
         numberOfItemsets=len(contents),
         numberOfRules=len(rules),
     )
-    schema = _add(model, "MiningSchema")
+    schema = add(model, "MiningSchema")
     for field, usage in (("transaction", "group"), ("item", "active")):
-        _add(dictionary, "DataField", name=field, optype="categorical", dataType="string")
-        _add(schema, "MiningField", name=field, usageType=usage)
-    _add(
-        _add(model, "Output"),
+        add(dictionary, "DataField", name=field, optype="categorical", dataType="string")
+        add(schema, "MiningField", name=field, usageType=usage)
+    add(
+        add(model, "Output"),
         "OutputField",
         name="recommendation",
         dataType="string",
@@ -49,19 +48,29 @@ def write_pmml(table: RuleTable, min_confidence: float, file: BinaryIO) -> None:
         rankBasis="confidence",
     )
     for name, number in ids.items():
-        _add(model, "Item", id=number, value=_FORBIDDEN.sub(lambda control: ascii(control[0])[1:-1], name))
+        add(model, "Item", id=number, value=legal_xml(name))
     for number, names in contents.items():
-        itemset = _add(model, "Itemset", id=number, support=itemsets.counts[number] / records, numberOfItems=len(names))
+        itemset = add(model, "Itemset", id=number, support=itemsets.counts[number] / records, numberOfItems=len(names))
         for name in names:
-            _add(itemset, "ItemRef", itemRef=ids[name])
+            add(itemset, "ItemRef", itemRef=ids[name])
     measures = {name: rules.measure(name) for name in ("support", "confidence", "lift", "leverage")}
     for row, (left, right) in enumerate(zip(rules.left, rules.right, strict=True)):
         values = {name: column[row] for name, column in measures.items()}
-        _add(model, "AssociationRule", id=row + 1, antecedent=left, consequent=right, **values)
+        add(model, "AssociationRule", id=row + 1, antecedent=left, consequent=right, **values)
     indent(root)
     ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
     file.write(b"\n")
 
 
-def _add(parent: Element, tag: str, **attributes: object) -> Element:
+def new_document() -> Element:
+    root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
+    add(add(root, "Header"), "Application", name="rulestream")
+    return root
+
+
+def legal_xml(name: str) -> str:
+    return _FORBIDDEN.sub(lambda control: ascii(control[0])[1:-1], name)
+
+
+def add(parent: Element, tag: str, **attributes: object) -> Element:
     return SubElement(parent, tag, {name: str(value) for name, value in attributes.items()})

@@ -99,7 +99,9 @@ class AssociationReader(KindReader):
         note = f"Learned the first {first} again, to score the last {len(last.baskets):,}."
         return learner.evaluate(last.baskets.contents(), top or 10).noting(note)
 
-    def export(self, to: str, **options: Any) -> Text:
+    def export(self, to: str, associations: bool = True, **options: Any) -> Text:
+        if to in ("sql", "python"):
+            raise RulestreamError(f"only class rules export to {to}; give {self.store.path} a `target`")
         if to != "pmml":
             raise RulestreamError(f"{self.store.path} is {WHAT}, which exports to pmml; {to} needs a facts model")
         query, pmml = parse_options(RuleQuery, options, WHAT), BytesIO()

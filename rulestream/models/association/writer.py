@@ -1,7 +1,7 @@
 """An association learner joined to the store."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +19,13 @@ from rulestream.models.results import plural
 from rulestream.models.settings import Settings
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.suggestions import did_you_mean, nearest
 from rulestream.storage.blobs import pack, unpack
 from rulestream.storage.migrations import rewrite
 from rulestream.storage.store import Store
 from rulestream.stream.batches import Baskets
+from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.names import column_name
 from rulestream.stream.values.ranges import parse_cuts
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Clock
@@ -79,6 +82,14 @@ class AssociationWriter(MiningWriter[Mined]):
         self._refitting.has_learned = True
         return self.learner.records - records
 
+    def notes_on(self, given: Container[str]) -> list[str]:
+        window, ignored = self.learner.baskets, Settings.stored(self._store).input.ignore
+        if "ignore" not in given or not ignored:
+            return []
+        known = {*self._store.dialect.get("headings", ()), *map(column_name, window.columns())}
+        unknown = [name for name in ignored if not any(InputSettings(ignore=[name]).ignores(c) for c in known)]
+        return [f"`ignore` names {name!r}, which no record has{did_you_mean(nearest(name, known))}" for name in unknown]
+
     def notes(self) -> list[str]:
         window, itemsets = self.learner.baskets, self.learner.counts
         notes = []
@@ -105,11 +116,13 @@ class AssociationWriter(MiningWriter[Mined]):
         if len(window) and (unknown := {c for c, cuts in window.ranges.fixed.items() if cuts} - window.cells.columns()):
             notes.append(f"`cuts` names {', '.join(map(repr, sorted(unknown)))}, but no such column holds numbers.")
         shares = {name: itemsets.counts[single] / itemsets.records for name, single in itemsets.singles.items()}
-        notes += [
-            f"The range {name} holds {share:.0%} of the rows, so it tells little; `cuts` sets other cut points."
-            for name, share in shares.items()
-            if share >= NEARLY_ALL and window.is_range(name)
-        ]
+        if wide := [name for name, share in shares.items() if share >= NEARLY_ALL and window.is_range(name)]:
+            named = f"range {wide[0]} holds {shares[wide[0]]:.0%} of the rows, so it tells"
+            if len(wide) > 1:
+                named = (
+                    f"{len(wide):,} ranges such as {wide[0]} hold {NEARLY_ALL:.0%} of the rows or more, so they tell"
+                )
+            notes.append(f"The {named} little; `cuts` sets other cut points.")
         return notes
 
     def _miner(self, at_once: bool) -> Callable[[], Mined]:
@@ -137,13 +150,15 @@ class AssociationWriter(MiningWriter[Mined]):
             self._changed = self._refitting.is_void = True
         self._save_progress()
         basket_rows.keep_only(self._store, self.learner.held())
-        self._forget_text_columns()
+        self._forget_columns()
 
-    def _forget_text_columns(self) -> None:
+    def _forget_columns(self) -> None:
         """The name of a column leaves with its last cell."""
         dialect, window = self._store.dialect, self.learner.baskets
-        if dialect.get("text") and len(window) < self.learner.next_serial:
-            self._store.dialect = dialect | {"text": sorted(window.columns().intersection(dialect["text"]))}
+        if "text" in dialect and len(window) < self.learner.next_serial:
+            columns, headings = window.columns() | window.cells.columns(), dialect.get("headings", {})
+            kept = {name: heading for name, heading in headings.items() if name in columns}
+            self._store.dialect = dialect | {"text": sorted(columns.intersection(dialect["text"])), "headings": kept}
 
 
 def restore(store: Store) -> AssociationLearner:

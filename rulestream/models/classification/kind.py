@@ -9,6 +9,7 @@ KIND = replace(
     requires="target",
     settings=ClassSettings,
     alternatives=("beta", "min_recall"),
+    cumulative=(*ASSOCIATION.cumulative, "use"),
     reader="rulestream.models.classification.reader:ClassReader",
     writer="rulestream.models.classification.writer:ClassWriter",
     shard=None,

@@ -19,37 +19,33 @@ if (!rules.problem) showCurves();
 if (!rules.problem && !isRare) showGrid();
 
 function showRules() {
-  const base = onlyClass ? `With no rule, the probability is ${percent(onlyClass.base)}. ` : "";
-  const flagged = onlyClass ? ` A record is flagged from ${percent(onlyClass.threshold)}.` : "";
-  const method = isRare
-    ? "The riskiest pattern that matches a record decides."
-    : `The weights of the rules that match a record add to its log-odds.${flagged}`;
-  const parent = section("rules", "Rules", rules.problem ? "" : base + method);
+  const parent = section("rules", "Rules", rules.problem ? "" : visible(rules.reading));
+  for (const warning of data.warnings) parent.append(empty(visible(warning)));
   if (rules.problem) return parent.append(empty(visible(rules.problem)));
   if (!rules.count.length) return parent.append(empty("No rule tells the classes apart better than chance."));
   const signed = (weight) =>
-    h("span", { class: weight > 0 ? "for" : "against" }, `${weight > 0 ? "+" : "−"}${decimal(Math.abs(weight))}`);
+    h("span", { class: weight > 0 ? "for" : "against" }, `${weight > 0 ? "raises +" : "lowers −"}${decimal(Math.abs(weight))}`);
   new Table(parent, {
     size: rules.count.length,
     noun: "rule",
     page: 30,
-    sortedBy: onlyClass ? "Weight" : null,
     columns: [
       itemLists("If", (row) => rules.if[row]),
       !onlyClass && { ...itemLists("Class", (row) => rules.then[row].map(valueOf), "outcome"), style: "wide" },
-      numbers("Weight", rules.weight, signed, { hint: "A negative weight speaks against the class" }),
-      numbers("Count", rules.count, whole, { hint: "Records of the class that match" }),
+      isRare
+        ? numbers("Relative risk", rules.relative_risk, decimal, { hint: "The risk where it matches, over that elsewhere" })
+        : numbers("Weight", rules.weight, signed, { hint: "What the rule adds to the log-odds of the class" }),
+      numbers("Matches", rules.matches, whole, { hint: "Records that match" }),
       numbers("In class", rules.confidence, meter, { hint: "The share of matching records that are in the class" }),
       numbers("Finds", rules.local_support, meter, { hint: "The share of the class that matches" }),
-      numbers("Lift", rules.lift, decimal, { hint: "How many times more common the class is where the rule matches" }),
+      !isRare && numbers("Lift", rules.lift, decimal, { hint: "How many times more common the class is where it matches" }),
     ].filter(Boolean),
   });
 }
 
 function showCurves() {
-  const records = isRare ? "the third of the records that chose among the patterns" : "records held out from the fit";
   const parent = section("curve", "Precision against recall",
-    `What each threshold gives, on ${records}. Flagging more finds more of the class, and raises more false alarms.`);
+    "What each threshold gives, on held-out records. Flagging more finds more of the class, with more false alarms.");
   if (!curves) return parent.append(empty("The curve is drawn when the rules are next fitted."));
   const traces = Object.entries(curves).map(([name, { threshold, precision, recall }]) => ({
     name: plain(name, 30), x: recall, y: precision, mode: recall.length < 30 ? "lines+markers" : "lines",

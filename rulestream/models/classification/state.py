@@ -1,5 +1,6 @@
 """What a model with a target stores beside its baskets."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,11 +11,19 @@ from rulestream.storage.store import Store
 @dataclass(frozen=True, kw_only=True)
 class ClassState:
     cards: dict[str, Any] | None = None
+    other: str | None = None
+    seen: dict[str, list[str]] = field(default_factory=dict)
     """The classifier, as JSON."""
     numeric: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
     """The types of the columns that it was fitted to."""
     held_out: dict[str, float] | None = None
+    by_class: dict[str, dict[str, float | None]] = field(default_factory=dict)
+    """The figures of which `held_out` is the mean."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """The columns that were not tested, each with the reason."""
+    leaks: dict[str, float] = field(default_factory=dict)
+    """The columns that nearly decide the class alone, each with its F1."""
     curves: dict[str, Any] | None = None
     stray_labels: list[str] = field(default_factory=list)
     problem: str | None = None
@@ -38,7 +47,7 @@ class ClassState:
 
     @property
     def classifier(self) -> Classifier:
-        return Classifier.from_json(self.cards or {})
+        return Classifier.from_json(self.cards or {}, self.other, self.seen)
 
     @property
     def tuning_fields(self) -> dict[str, Any]:

@@ -10,9 +10,10 @@ from typing import Any
 
 from rulestream.errors import RulestreamError
 from rulestream.models.association.writer import AssociationWriter
+from rulestream.models.classification import remarks
 from rulestream.models.classification.learner import ClassLearner, TrainingSet, TunedParameters
 from rulestream.models.classification.state import ClassState
-from rulestream.models.classification.targets import examples_under, split_target, without_stray_labels
+from rulestream.models.classification.targets import examples_under, one_of_two, split_target, without_stray_labels
 from rulestream.models.settings import Settings, tuning_period
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.classification.tuning import Cell, Resources
@@ -28,7 +29,10 @@ TUNE_FROM = 200
 """The daemon tunes for the first time once the window has this many records."""
 PAUSE_FACTOR = 3
 """After fitting, the daemon waits this many times as long before it fits again."""
+NEARLY_PERFECT = 0.99
 NAMED_STRAYS = 30
+REMARKABLE = ("stray_labels", "left_out", "leaks", "problem")
+"""The fields of the state that `status` shows, where they are not empty."""
 
 
 class ClassWriter(AssociationWriter):
@@ -74,7 +78,7 @@ class ClassWriter(AssociationWriter):
         state.save(self._store)
         status |= {"target": self._target, "rules": state.rule_count}
         status |= {"tuned": state.tuned, "tuning": state.tuning, "held_out": state.held_out}
-        return status | {name: value for name in ("stray_labels", "problem") if (value := getattr(state, name))}
+        return status | {name: value for name in REMARKABLE if (value := getattr(state, name))}
 
     def tune(self, resources: Resources) -> list[Cell]:
         if self._store.records < self._state.refit_from:
@@ -90,14 +94,20 @@ class ClassWriter(AssociationWriter):
         if not state.held_out:
             return [f"There are no class rules: {state.why_no_rules}.", *super().notes()]
         scores = ", ".join(f"{name} {state.held_out[name]:.3f}" for name in ("f1", "sensitivity", "specificity"))
-        advice = "" if state.tuned or self._classes.method == "rare" else " `rulestream tune` may do better."
-        summary = f"Class rules for {self._target}: {state.rule_count}. On held-out records: {scores}.{advice}"
+        is_settled = (
+            state.tuned or state.leaks or state.held_out["f1"] > NEARLY_PERFECT or self._classes.method == "rare"
+        )
+        name, *others = state.classifier.cards
+        summary = (
+            f"Class rules for {self._target if others else name}: {state.rule_count}. "
+            f"On held-out records{', averaged over the classes' if others else ''}: {scores}."
+            f"{'' if is_settled or not state.rule_count else ' `rulestream tune` may do better.'}"
+        )
         return [summary, *self.warnings(), *super().notes()]
 
     def warnings(self) -> list[str]:
-        state, warnings = self._state, []
-        if named := ", ".join(map(repr, state.stray_labels)):
-            warnings.append(f"Rows with a label too rare to be a class were left out: {named}.")
+        state = self._state
+        warnings = [*remarks.on_columns(state), *remarks.on_classes(state)]
         if state.problem and state.cards:
             warnings.append(f"These rules are from before the last records, as {state.problem}.")
         elif state.problem:
@@ -130,7 +140,8 @@ class ClassWriter(AssociationWriter):
 
         def training() -> tuple[TrainingSet, list[str]]:
             examples, strays = without_stray_labels(examples_under(self._input, window(), codes=codes), self._target)
-            return TrainingSet(*split_target(examples, self._target)), strays
+            examples, classes = split_target(examples, self._target)
+            return TrainingSet(examples, *one_of_two(classes)), strays
 
         return training
 
@@ -145,7 +156,7 @@ class ClassWriter(AssociationWriter):
             training, strays = snapshot()
             if training.problem:
                 return replace(state, problem=training.problem)
-            self._classes.budget(training)
+            self._classes.check(training)
         except RulestreamError as error:  # too many classes, which says nothing against the rules so far
             return replace(before, **state.tuning_fields, serial=state.serial, problem=str(error))
         fitted = self._classes.fit(training, _parameters(state))

@@ -1,164 +1,126 @@
-"""The conditions that a search may choose from, as bitmaps over the rows."""
+"""What a class rule may ask of a row."""
 
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
-from typing import Any, NamedTuple
+import json
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.bits import words_for
-from rulestream.rules.classification.examples import Condition, Examples
-from rulestream.rules.classification.threads import in_parallel
-from rulestream.rules.cuts import roundest
-from rulestream.rules.jit import borrowing_kernel, wide
+from rulestream.rules.arrays import Bools, Floats
+from rulestream.rules.classification.examples import Examples
 
-CUTS = 64
-MOST_VALUES = 200
-"""Of a column's values, only the most common so many are tested; of the items, five times as many."""
-CUT_SAMPLE = 100_000
+Kind = Literal["number", "date", "text", "item"]
 
-Chain = list[Condition]
-"""Conditions that each pass every row that the one before passes."""
+_AMBIGUOUS = re.compile(r'[,{}"]| and | or missing$')
 
 
-class Bitmaps(NamedTuple):
-    """Positive rows fill the first `positive_words` of each bitmap. Each fold has conditions of its own."""
+class Condition(NamedTuple):
+    """A number or date is above `low` and at most `high`, a text is among `values`, or the item `column` is held."""
 
-    passing: Any
-    """By fold, condition and word. The last condition passes every row, and so does one numbered -1."""
-    chains: Any
-    """By fold, where each chain of conditions starts and the last ends; then empty chains, as padding."""
-    training: Any
-    """By fold, the rows to learn from."""
-    rows: Any
-    positive_words: int
+    column: str
+    kind: Kind
+    low: float | None = None
+    high: float | None = None
+    values: tuple[str, ...] = ()
+    negated: bool = False
+    gap: float = 0.0
+    """How far a missing value passes: not at all, wholly, or by the chance that a known one would."""
+    other: str | None = None
+    """A second column of numbers, which is added to the first, or subtracted from it if `sign` is -1."""
+    sign: int = 1
 
     @property
-    def positives(self) -> Any:
-        return np.where(np.arange(len(self.rows)) < self.positive_words, self.rows, 0)
+    def columns(self) -> list[str]:
+        return [self.column] if self.other is None else [self.column, self.other]
 
-    def flipped(self) -> "Bitmaps":
-        """With the negative rows as the positive ones."""
-        passing, training, rows = (
-            np.roll(bits, -self.positive_words, -1) for bits in (self.passing, self.training, self.rows)
-        )
-        return Bitmaps(passing, self.chains, training, rows, len(rows) - self.positive_words)
+    def numbers(self, examples: Examples) -> Floats:
+        numbers = examples.numbers_in(self.column)
+        return numbers if self.other is None else numbers + self.sign * examples.numbers_in(self.other)
 
-    def matching(self, fold: int, rules: Sequence[Sequence[int]]) -> Any:
-        """The bitmap of each rule."""
-        matches = np.tile(self.rows, (len(rules), 1))
-        for conditions in zip_longest(*rules, fillvalue=-1):
-            matches &= self.passing[fold, conditions]
-        return matches
+    def missing(self) -> "Condition":
+        """The condition that what this one tests is missing."""
+        return self._replace(low=None, high=None, values=(), negated=self.kind != "text", gap=1.0)
 
+    @property
+    def tests_only_gaps(self) -> bool:
+        return self.kind != "item" and self.low is None and self.high is None and not self.values
 
-def threshold_chains(column: str, values: Floats, positive: Bools, cuts: int) -> list[Chain]:
-    points = cut_points(values, positive, cuts)
-    at_most, above = ([Condition(column, test, point) for point in points] for test in ("<=", ">"))
-    return [at_most, above[::-1]] if points else []
+    def gaps(self, examples: Examples) -> Bools:
+        """The rows that lack what is tested."""
+        if self.kind == "item":
+            return np.zeros(examples.size, np.bool_)
+        no_number = np.isnan(self.numbers(examples))
+        return no_number & (examples.labels_in(self.column).codes < 0) if self.kind == "text" else no_number
 
-
-def other_chains(examples: Examples, positive: Bools, training: Bools) -> Iterator[Chain]:
-    """Tests of values, gaps and items, each a chain of its own."""
-    for column, (codes, names) in examples.labels.items():
-        counts = np.bincount(codes[training] + 1, minlength=len(names) + 1)[1:]
-        common = sorted(np.flatnonzero(counts > 1), key=lambda code: (-counts[code], names[code]))[:MOST_VALUES]
-        yield from ([Condition(column, "=", names[code])] for code in common)
-        if np.count_nonzero(counts) > 2 or column in examples.numbers:
-            yield from ([Condition(column, "!=", names[code])] for code in common)
-    for column in examples.numbers | examples.labels:
-        if (examples.passing(Condition(column, "missing")) & training).any():
-            yield [Condition(column, "missing")]
-    # The items that the classes differ most in, measured in rows.
-    excess = np.where(training, positive - positive[training].mean(), 0) if examples.items else np.empty(0)
-    telling = sorted(
-        (-abs(excess[rows].sum()), item) for item, rows in examples.items.items() if training[rows].sum() > 1
-    )
-    for _, item in telling[: 5 * MOST_VALUES]:
-        yield [Condition(item, "has")]
-        if examples.absences:
-            yield [Condition(item, "lacks")]
-
-
-def chains_for(examples: Examples, positive: Bools, trainings: Sequence[Bools], cuts: int) -> list[list[Chain]]:
-    """By fold. Only its training rows decide which conditions a fold has."""
-
-    def sample(training: Bools) -> Ints:
-        rows = np.flatnonzero(training)
-        return rows[:: len(rows) // CUT_SAMPLE + 1]
-
-    def find(task: tuple[int, str | None]) -> list[Chain]:
-        fold, column = task
-        if column is None:
-            return list(other_chains(examples, positive, trainings[fold]))
-        return threshold_chains(column, examples.numbers[column][samples[fold]], positive[samples[fold]], cuts)
-
-    samples, chains = in_parallel(sample, trainings), [list[Chain]() for _ in trainings]
-    tasks = [(fold, column) for column in [*examples.numbers, None] for fold in range(len(trainings))]
-    for (fold, _), found in zip(tasks, in_parallel(find, tasks), strict=True):
-        chains[fold] += found
-    return chains
-
-
-def cut_points(values: Floats, positive: Bools, cuts: int) -> list[float]:
-    """Round numbers between neighbouring values, at even steps through the values, the positives and all rows."""
-    known = np.isfinite(values)
-    distinct = np.unique(values[known])
-    places = np.arange(max(len(distinct) - 1, 0))
-    if len(places) > cuts:
-        parts, steps = (distinct, np.sort(values[known & positive]), np.sort(values[known])), cuts // 2
-        picks = [part[np.arange(1, steps) * len(part) // steps] for part in parts if len(part)]
-        places = np.intersect1d(np.searchsorted(distinct, np.concatenate(picks)), places)
-    return list(map(float, roundest(distinct[places], distinct[places + 1])))
-
-
-def build_bitmaps(
-    examples: Examples, positive: Bools, trainings: Sequence[Bools], cuts: int = CUTS
-) -> tuple[Bitmaps, list[list[Condition]]]:
-    """The bitmaps of each fold's conditions, and those conditions."""
-    order, positives = np.argsort(~positive, kind="stable"), int(positive.sum())
-    examples, positive, trainings = examples[order], positive[order], [training[order] for training in trainings]
-    split = words_for(positives)
-    words = split + words_for(examples.size - positives)
-
-    def pack(rows: Bools, target: Any) -> None:
-        for part, start in ((rows[..., :positives], 0), (rows[..., positives:], 8 * split)):
-            packed = np.packbits(part, axis=-1, bitorder="little")
-            target.view(np.uint8)[..., start : start + packed.shape[-1]] = packed
-
-    def fill(task: tuple[Chain, Any]) -> None:
-        chain, target = task
-        if chain[0].test in ("<=", ">"):
-            values, points = examples.numbers[chain[0].column], np.array([test.value for test in chain], np.float64)
-            _compare(values[:positives], chain[0].test == ">", points, target, 0)
-            _compare(values[positives:], chain[0].test == ">", points, target, split)
+    def passing(self, examples: Examples) -> Bools:
+        if self.kind == "item":
+            return examples.holding(self.column) ^ self.negated
+        if self.kind == "text":
+            inside = examples.having(self.column, self.values)
         else:
-            pack(examples.passing(chain[0]), target[0])
+            numbers, inside = self.numbers(examples), np.ones(examples.size, np.bool_)
+            if self.low is not None:
+                inside &= numbers > self.low
+            if self.high is not None:
+                inside &= numbers <= self.high
+        gaps = self.gaps(examples)
+        return (inside ^ self.negated) | gaps if self.gap == 1 else (inside ^ self.negated) & ~gaps
 
-    chains = chains_for(examples, positive, trainings, cuts)
-    conditions = [[condition for chain in fold for condition in chain] for fold in chains]
-    passing = np.zeros((len(chains), max(map(len, conditions)) + 1, words), np.int64)
-    starts = np.zeros((len(chains), max(map(len, chains)) + 2), np.int32)
-    masks = np.zeros((len(chains) + 1, words), np.int64)
-    pack(np.array([*trainings, np.ones(examples.size, np.bool_)]), masks)
-    tasks = []
-    for fold, its_chains in enumerate(chains):
-        starts[fold, 1 : len(its_chains) + 1] = [len(chain) for chain in its_chains]
-        starts[fold] = np.cumsum(starts[fold])
-        tasks += [(chain, passing[fold, start:]) for start, chain in zip(starts[fold], its_chains, strict=False)]
-    in_parallel(fill, tasks)
-    passing[:, -1] = masks[-1]
-    return Bitmaps(passing, starts, masks[:-1], masks[-1], split), conditions
+    def degrees(self, examples: Examples) -> Floats:
+        """How far each row passes, from 0 to 1."""
+        return np.where(self.gaps(examples), self.gap, self.passing(examples))
+
+    def __str__(self) -> str:
+        name = _quoted(self.column)
+        if self.other is not None:
+            name = f"({name} {'+' if self.sign > 0 else '-'} {_quoted(self.other)})"
+        if self.kind == "item":
+            return f"no {name}" if self.negated else name
+        if self.tests_only_gaps:
+            return f"{name} is {'missing' if self.gap == 1 else 'known'}"
+        test = self._set(name) if self.kind == "text" else self._range(name)
+        return f"({test} or missing)" if self.gap == 1 else test
+
+    def _set(self, name: str) -> str:
+        values = ", ".join(map(_quoted, self.values))
+        if len(self.values) == 1:
+            return f"{name}{'!=' if self.negated else '='}{values}"
+        return f"{name} {'not in' if self.negated else 'in'} {{{values}}}"
+
+    def _range(self, name: str) -> str:
+        low, high = self.bounds
+        after_low, before_high, above = ("<=", "<", ">=") if self.kind == "date" else ("<", "<=", ">")
+        if high is None:
+            return f"{name}{above}{low}"
+        return f"{name}{before_high}{high}" if low is None else f"{low}{after_low}{name}{before_high}{high}"
+
+    @property
+    def bounds(self) -> list[str | None]:
+        """As people write them. For dates, they are the first moment inside the range and the first after it."""
+        spell = _moment_after if self.kind == "date" else _spell_exactly
+        return [None if bound is None else spell(bound) for bound in (self.low, self.high)]
 
 
-@borrowing_kernel
-def _compare(values: Any, above: bool, points: Any, bitmaps: Any, first_word: int) -> None:
-    """For each point, mark the values above it, or else those up to it. A block of values stays in the cache."""
-    for block in range(0, len(values), 4096):
-        for number, point in enumerate(points):
-            for start in range(block, min(block + 4096, len(values)), 64):
-                word, some = 0, values[start : start + 64]
-                for bit in range(len(some)):
-                    word |= wide(some[bit] > point if above else some[bit] <= point) << bit
-                bitmaps[number, first_word + start // 64] = word
+def matching(conditions: Iterable[Condition], examples: Examples) -> Bools:
+    matches = np.ones(examples.size, np.bool_)
+    for condition in conditions:
+        matches &= condition.passing(examples)
+    return matches
+
+
+def kind_of(column: str, examples: Examples) -> Kind:
+    """A column that has both numbers and labels counts as one of numbers."""
+    return "date" if column in examples.dates else "number" if column in examples.numbers else "text"
+
+
+def _moment_after(seconds: float) -> str:
+    return str(np.datetime64(int(seconds) + 1, "s")).removesuffix("T00:00:00")
+
+
+def _spell_exactly(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False) if _AMBIGUOUS.search(name) else name

@@ -6,7 +6,7 @@ import numpy as np
 
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.bits import intersect, overlap
-from rulestream.rules.classification.conditions import Bitmaps
+from rulestream.rules.classification.bitmaps import Bitmaps
 from rulestream.rules.classification.search import CONDITION, NEGATIVES, NONE, PARENT, POSITIVES, Fits
 from rulestream.rules.classification.threads import THREADS, in_parallel
 from rulestream.rules.jit import borrowing_kernel, wide

@@ -9,7 +9,7 @@ import numpy as np
 
 from rulestream.rules.arrays import Ints
 from rulestream.rules.classification import cuda
-from rulestream.rules.classification.conditions import Bitmaps
+from rulestream.rules.classification.bitmaps import Bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.gpu import GpuBackend
 from rulestream.rules.classification.search import Backend, Fits, RuleLists, first_rules

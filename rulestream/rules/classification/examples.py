@@ -1,37 +1,28 @@
-"""The rows that class rules are learned from, and the conditions that rules put on them."""
+"""The rows that class rules are learned from."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Set
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Ints
 
 
-class Condition(NamedTuple):
-    """A missing value passes no test but `missing`. For `has` and `lacks`, the column is an item."""
-
-    column: str
-    test: Literal["<=", ">", "=", "!=", "missing", "has", "lacks"]
-    value: float | str | None = None
-
-    def __str__(self) -> str:
-        match self.test:
-            case "has":
-                return self.column
-            case "lacks":
-                return f"no {self.column}"
-            case "missing":
-                return f"{self.column} is missing"
-        return f"{self.column}{self.test}{self.value if isinstance(self.value, str) else format(self.value, '.15g')}"
+def folded(name: str) -> str:
+    """The spelling in which names are compared. It changes letter by letter, so that SQL can do the same."""
+    return name.lower().replace("ς", "σ")  # noqa: RUF001
 
 
 class TextColumn(NamedTuple):
-    """A column of text: each row's place in `values`, or -1."""
+    """A column of text: each row's place in `values`, or -1. No two values differ only by letter case."""
 
     codes: Ints
     values: list[str]
+
+    def counts(self, rows: Bools | slice = slice(None)) -> Ints:
+        return np.bincount(self.codes[rows] + 1, minlength=len(self.values) + 1)[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,51 +35,61 @@ class Examples:
     """The rows that hold each item."""
     absences: bool = True
     """Whether a rule may ask for an item to be absent."""
+    dates: Set[str] = frozenset()
+    """The columns whose numbers are whole seconds since 1970."""
 
     def __getitem__(self, rows: Ints) -> "Examples":
-        """Some distinct rows, in this order."""
+        """Some rows, in this order. Where there are items, they must be distinct."""
         places = np.full(self.size, -1)
         places[rows] = np.arange(len(rows))
         held = {item: places[holders] for item, holders in self.items.items()}
-        return Examples(
-            len(rows),
-            {column: values[rows] for column, values in self.numbers.items()},
-            {column: TextColumn(codes[rows], values) for column, (codes, values) in self.labels.items()},
-            {item: holders[holders >= 0] for item, holders in held.items()},
-            self.absences,
+        return replace(
+            self,
+            size=len(rows),
+            numbers={column: values[rows] for column, values in self.numbers.items()},
+            labels={column: TextColumn(codes[rows], values) for column, (codes, values) in self.labels.items()},
+            items={item: holders[holders >= 0] for item, holders in held.items()},
         )
 
-    def passing(self, condition: Condition) -> Bools:
-        column, test, value = condition
-        match test:
-            case "has" | "lacks":
-                held = np.zeros(self.size, np.bool_)
-                held[self.items.get(column, [])] = True
-                return held if test == "has" else ~held
-            case "missing":
-                return np.asarray(np.isnan(self._numbers(column)) & (self._codes(column) < 0))
-            case "<=":
-                return np.asarray(self._numbers(column) <= np.float64(value))
-            case ">":
-                return np.asarray(self._numbers(column) > np.float64(value))
-        values = self.labels[column].values if column in self.labels else []
-        equal = self._codes(column) == (values.index(value) if value in values else -2)
-        return np.asarray(equal if test == "=" else ~equal & ~self.passing(Condition(column, "missing")))
+    @property
+    def columns(self) -> list[str]:
+        return sorted(self.numbers | self.labels)
 
-    def undecided(self, condition: Condition) -> Bools:
-        """The rows that lack what the condition tests."""
-        if condition.test in ("<=", ">"):
-            return np.isnan(self._numbers(condition.column))
-        return self.passing(condition._replace(test="missing")) & (condition.test in ("=", "!="))
+    def without(self, names: Collection[str]) -> "Examples":
+        """The same rows without these columns or items."""
+        return replace(
+            self,
+            numbers={column: values for column, values in self.numbers.items() if column not in names},
+            labels={column: values for column, values in self.labels.items() if column not in names},
+            items={item: holders for item, holders in self.items.items() if item not in names},
+        )
 
-    def matching(self, conditions: Iterable[Condition]) -> Bools:
-        matches = np.ones(self.size, np.bool_)
-        for condition in conditions:
-            matches &= self.passing(condition)
-        return matches
-
-    def _numbers(self, column: str) -> Floats:
+    def numbers_in(self, column: str) -> Floats:
         return self.numbers[column] if column in self.numbers else np.full(self.size, np.nan)
 
-    def _codes(self, column: str) -> Ints:
-        return self.labels[column].codes if column in self.labels else np.full(self.size, -1)
+    def labels_in(self, column: str) -> TextColumn:
+        return self.labels[column] if column in self.labels else TextColumn(np.full(self.size, -1), [])
+
+    def having(self, column: str, values: Collection[str]) -> Bools:
+        """The rows in which a column has one of these values, in any letter case."""
+        (codes, names), places = self.labels_in(column), self._places.get(column, {})
+        wanted = np.zeros(len(names) + 1, np.bool_)
+        wanted[[places[value] for value in map(folded, values) if value in places]] = True
+        return wanted.take(codes)
+
+    def holding(self, item: str) -> Bools:
+        """The rows that hold an item, in any letter case."""
+        held = np.zeros(self.size, np.bool_)
+        held[self._holders.get(folded(item), [])] = True
+        return held
+
+    @cached_property
+    def _places(self) -> dict[str, dict[str, int]]:
+        return {
+            column: {folded(value): place for place, value in enumerate(values)}
+            for column, (_, values) in self.labels.items()
+        }
+
+    @cached_property
+    def _holders(self) -> dict[str, Ints]:
+        return {folded(item): rows for item, rows in self.items.items()}

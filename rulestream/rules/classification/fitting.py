@@ -1,80 +1,80 @@
-"""From rows to a scorecard: covering proposes rules, regression weighs them, and held-out rows calibrate the result."""
+"""From rows to weighted rules: covering proposes some, and a selection refines them and adds its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rulestream.rules.arrays import Bools, Floats
-from rulestream.rules.bits import overlaps, unpack
-from rulestream.rules.classification.conditions import Bitmaps, build_bitmaps
+from rulestream.rules.arrays import Ints
+from rulestream.rules.classification.bins import BinnedTable
+from rulestream.rules.classification.bitmaps import build_bitmaps, telling_items
+from rulestream.rules.classification.conditions import Condition
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
-from rulestream.rules.classification.objective import Objective
-from rulestream.rules.classification.scorecard import ClassRule, Scorecard, sigmoid
+from rulestream.rules.classification.scorecard import Scorecard
+from rulestream.rules.classification.screening import telling_sums
 from rulestream.rules.classification.search import NONE, Parameters, cover, fits_of
-from rulestream.rules.classification.tuning import stratified_trainings
-from rulestream.rules.classification.weighing import regress, weigh
+from rulestream.rules.classification.selection import Selection
+from rulestream.rules.classification.weighing import Outcomes
 
-ConditionNumbers = tuple[int, ...]
+STRICTNESS = (0, 2, 5, 10)
+"""The rises in the price of a condition among which held-out rows choose."""
+MOST_SEARCHED = 100_000
+"""Rules are sought in about so many rows. Only the commoner classes are thinned."""
+MOST_ITEMS = 100
+"""Of the items, a rule may gain those that covering used, and so many that the classes differ most in."""
+LEAST_CONDITIONS = 4
 
 
-def fit(
-    examples: Examples, positive: Bools, parameters: Parameters, most_rules: int, objective: Objective
-) -> tuple[Scorecard, Floats, Bools]:
-    """The scorecard of all the rows; then each row's probability while it was held out, and its true class."""
-    trainings = [*stratified_trainings(positive), np.ones(examples.size, np.bool_)]
-    bitmaps, conditions = build_bitmaps(examples, positive, trainings)
-    held_out = np.zeros(64 * len(bitmaps.rows))
-    for fold, pool in enumerate(_candidates(bitmaps, parameters, most_rules)):
-        matches = bitmaps.matching(fold, pool)
-        lengths = np.array([len(rule) for rule in pool], np.int64)
-        chosen, weights = weigh(matches, lengths, bitmaps.training[fold], bitmaps.positive_words, most_rules)
-        unseen = np.flatnonzero(~unpack(bitmaps.training[fold]))
-        held_out[unseen] = weights[0] + weights[1:] @ unpack(matches[chosen])[:, unseen]
+def fit_rules(
+    examples: Examples, outcomes: Outcomes, parameters: Parameters, most_rules: int, most_conditions: int | None = None
+) -> list[list[Scorecard]]:
+    """The cards at each strictness, and last those with no rule."""
+    most_conditions = most_conditions or max(LEAST_CONDITIONS, parameters.length)
+    rows = _sample(outcomes.classes)
+    shifts = np.log(np.maximum(outcomes.sizes, 1e-9) / np.maximum(outcomes.part(rows).sizes, 1e-9))
+    examples, outcomes = examples[rows], outcomes.part(rows)
+    seeds = list(
+        _seeds(examples, outcomes, parameters._replace(length=min(parameters.length, most_conditions)), most_rules)
+    )
+    items = {test.column for _, conditions in seeds for test in conditions if test.kind == "item"}
+    for head in outcomes.heads:
+        telling = telling_items(examples, outcomes.classes == head, np.ones(examples.size, np.bool_))
+        items.update(telling[: MOST_ITEMS // len(outcomes.heads)])
+    sums = telling_sums(examples, outcomes) if most_conditions > 1 else []
+    table = BinnedTable(examples, outcomes.classes, sorted(items), sums)
 
-    rows = np.flatnonzero(unpack(bitmaps.rows))
-    truth = rows < 64 * bitmaps.positive_words
-    shift, scale = _calibration(held_out[rows], truth)
-    probabilities = sigmoid(shift + scale * held_out[rows])
-    counts = overlaps(matches[chosen], np.array([bitmaps.positives, bitmaps.rows])).tolist()
-    rules = [
-        ClassRule([conditions[-1][condition] for condition in pool[rule]], scale * weight, hits, covered)
-        for rule, weight, (hits, covered) in zip(chosen, weights[1:].tolist(), counts, strict=True)
+    selection = Selection(table, outcomes, most_conditions)
+    versions, without_rules = [], selection.scorecards()
+    for strictness in STRICTNESS:
+        if strictness:
+            selection.simplify(strictness)
+        elif table.features:
+            selection.select(seeds, most_rules)
+        versions.append(selection.scorecards())
+    return [
+        [card.rescaled(shifts[head] - shifts[0], 1) for head, card in zip(outcomes.heads, cards, strict=True)]
+        for cards in (*versions, without_rules)
     ]
-    rules.sort(key=lambda rule: -rule.weight)
-    threshold = objective.threshold(probabilities, truth)
-    tests = {condition for rule in rules for condition in rule.conditions}
-    complete = sorted({c.column for c in tests} - {c.column for c in tests if examples.undecided(c).any()})
-    base = shift + scale * float(weights[0])
-    return Scorecard(rules, base, threshold, int(truth.sum()), len(truth), complete=complete), probabilities, truth
 
 
-def _candidates(bitmaps: Bitmaps, parameters: Parameters, most_rules: int) -> Iterator[list[ConditionNumbers]]:
-    """For each fold: the rules that covering finds for and against the class, around m, and their simpler forms."""
-    folds = len(bitmaps.training)
-    fits = fits_of(folds, [parameters._replace(m=parameters.m * factor) for factor in (1 / 4, 1, 4)])
-    found = [cover(CpuBackend(side, fits), fits, most_rules).rules for side in (bitmaps, bitmaps.flipped())]
-    by_fold = np.hstack([rules.reshape(folds, -1, parameters.length) for rules in found])
-    for fold, rules in enumerate(by_fold.tolist()):
-        chain_of = np.repeat(np.arange(bitmaps.chains.shape[1] - 1), np.diff(bitmaps.chains[fold])).tolist()
-        pool = set()
-        for rule in {tuple(condition for condition in rule if condition != NONE) for rule in rules}:
-            for form in _simpler_forms(rule):
-                tightest = {chain_of[condition]: condition for condition in sorted(form, reverse=True)}
-                pool.add(tuple(sorted(tightest.values())))
-        yield sorted(pool - {()}, key=lambda rule: (len(rule), rule))
+def _sample(classes: Ints) -> Ints:
+    """Thinning a class changes only its base in a logistic regression, and by a known amount."""
+    sizes = np.bincount(classes)
+    ascending = np.sort(sizes)
+    most = max((MOST_SEARCHED - ascending[:place].sum()) / (len(sizes) - place) for place in range(len(sizes)))
+    draws = np.random.default_rng(0).random(len(classes))
+    return np.flatnonzero(draws * sizes[classes] <= most)
 
 
-def _simpler_forms(rule: ConditionNumbers) -> Iterator[ConditionNumbers]:
-    for place in range(len(rule)):
-        yield from (rule[: place + 1], rule[place : place + 1], rule[:place] + rule[place + 1 :])
-
-
-def _calibration(log_odds: Floats, truth: Bools) -> tuple[float, float]:
-    """Platt's shift and scale, pulled towards leaving the log-odds as they are."""
-    values, groups = np.unique(log_odds, return_inverse=True)
-    centre = log_odds.mean()
-    design = np.column_stack([np.ones(len(values)), values - centre])
-    (shift, stretch), _ = regress(design, np.bincount(groups, truth), np.bincount(groups), np.zeros(2), offset=values)
-    stretch = max(stretch, -0.9)  # a few unlucky folds must not turn the rules round
-    return float(shift - stretch * centre), float(1 + stretch)
+def _seeds(
+    examples: Examples, outcomes: Outcomes, parameters: Parameters, most_rules: int
+) -> Iterator[tuple[int, Sequence[Condition]]]:
+    """The rules that covering finds for each class, at m and around it."""
+    fits = fits_of(1, [parameters._replace(m=parameters.m * factor) for factor in (1 / 4, 1, 4)])
+    for head in outcomes.heads:
+        bitmaps, (conditions,) = build_bitmaps(examples, outcomes.classes == head, [np.ones(examples.size, np.bool_)])
+        for side in (bitmaps, bitmaps.flipped()) if outcomes.class_count == 2 else (bitmaps,):
+            found = cover(CpuBackend(side, fits), fits, -(-most_rules // outcomes.class_count)).rules
+            for rule in np.unique(found.reshape(-1, parameters.length), axis=0).tolist():
+                if rule[0] != NONE:
+                    yield head, [conditions[number] for number in rule if number != NONE]

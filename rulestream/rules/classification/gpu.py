@@ -3,7 +3,7 @@
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Ints, offsets_of, spans
-from rulestream.rules.classification.conditions import Bitmaps
+from rulestream.rules.classification.bitmaps import Bitmaps
 from rulestream.rules.classification.cuda import BLOCK, CHUNK, TILE, WARP, Card, gpu_errors
 from rulestream.rules.classification.search import NONE, Fits
 

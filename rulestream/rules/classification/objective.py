@@ -9,6 +9,8 @@ from rulestream.errors import UsageError
 from rulestream.rules.arrays import Bools, Floats
 from rulestream.rules.measures import calibration_error
 
+CURVE_POINTS = 200
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -33,29 +35,47 @@ class Objective:
         hits, alarms = hits + drawn * (positives - hits), alarms + drawn * (negatives - alarms)
         return hits / np.maximum(hits + alarms, 1e-9)
 
-    def of(self, flagged: Bools, positive: Bools) -> float:
-        return float(self((flagged & positive).sum(), (flagged & ~positive).sum(), positive.sum(), (~positive).sum()))
+    def of(self, flagged: Bools, positive: Bools, weights: Floats | float = 1) -> float:
+        counts = (np.sum(rows * weights) for rows in (flagged & positive, flagged & ~positive, positive, ~positive))
+        return float(self(*counts))
 
-    def threshold(self, probabilities: Floats, positive: Bools) -> float:
+    def threshold(self, probabilities: Floats, positive: Bools, weights: Floats) -> float:
         """The probability from which to flag a row, from calibrated, held-out probabilities."""
+        thresholds, hits, flagged = running_counts(probabilities, positive, weights)
         if self.min_recall is not None:
-            return float(np.quantile(probabilities[positive], 1 - self.min_recall, method="lower"))
-        order = np.argsort(-probabilities)
-        hits = np.cumsum(positive[order])
-        scores = self(hits, np.arange(1, len(hits) + 1) - hits, hits[-1], len(hits) - hits[-1])
+            return float(thresholds[np.searchsorted(hits, self.min_recall * hits[-1])])
         # A row raises F-beta when its probability is above F / (1 + beta²), which is steadier than the best cut seen.
-        return float(scores[np.diff(probabilities[order], append=-1) != 0].max() / (1 + self.beta**2))
+        return float(self(hits, flagged - hits, hits[-1], flagged[-1] - hits[-1]).max() / (1 + self.beta**2))
 
 
-def performance(flagged: Bools, positive: Bools, probabilities: Floats) -> dict[str, float | None]:
+def running_counts(probabilities: Floats, positive: Bools, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each distinct probability, the highest first, with the positives and all the rows that reach it."""
+    distinct, groups = np.unique(-probabilities, return_inverse=True)
+    return -distinct, np.bincount(groups, positive * weights).cumsum(), np.bincount(groups, weights).cumsum()
+
+
+def precision_recall(probabilities: Floats, positive: Bools, weights: Floats) -> dict[str, list[float]]:
+    """The precision and recall of flagging from each of some thresholds, spread evenly over recall."""
+    thresholds, hits, flagged = running_counts(probabilities, positive, weights)
+    cuts = np.unique(np.searchsorted(hits, np.linspace(0, hits[-1], CURVE_POINTS + 1)[1:]))
+    return {
+        "threshold": thresholds[cuts].tolist(),
+        "precision": (hits[cuts] / flagged[cuts]).tolist(),
+        "recall": (hits[cuts] / (hits[-1] or 1)).tolist(),
+    }
+
+
+def performance(flagged: Bools, positive: Bools, probabilities: Floats, weights: Floats) -> dict[str, float | None]:
     def share(part: Bools, whole: Bools) -> float | None:
-        return float((part & whole).sum() / whole.sum()) if whole.any() else None
+        return float(weights[part & whole].sum() / weights[whole].sum()) if whole.any() else None
 
     return {
         "precision": share(positive, flagged),
         "recall": share(flagged, positive),
-        "f1": Objective().of(flagged, positive),
+        "f1": Objective().of(flagged, positive, weights),
         "sensitivity": share(flagged, positive),
         "specificity": share(~flagged, ~positive),
-        "calibration_error": calibration_error(probabilities, positive) if len(positive) else 0.0,
+        "calibration_error": calibration_error(probabilities, positive, weights / weights.mean())
+        if len(positive)
+        else 0.0,
     }

@@ -1,13 +1,14 @@
-"""A learned classifier: a few weighted rules. Applying it needs numpy alone."""
+"""A learned classifier: a few weighted rules for each class. Applying it needs numpy alone."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.classification.examples import Condition, Examples
+from rulestream.rules.classification.conditions import Condition, matching
+from rulestream.rules.classification.examples import Examples
 from rulestream.rules.measures import Contingency
 
 
@@ -15,61 +16,116 @@ class ClassRule(NamedTuple):
     conditions: Sequence[Condition]
     weight: float
     """In log-odds. A negative weight speaks against the class."""
-    hits: int
-    covered: int
+    hits: int = 0
+    covered: int = 0
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.conditions))
 
+    def degrees(self, examples: Examples) -> Floats:
+        """How far each row matches. Only a gap makes it less than 1 and more than 0."""
+        return np.asarray(np.prod([condition.degrees(examples) for condition in self.conditions], axis=0))
+
 
 @dataclass(frozen=True)
 class Scorecard:
-    """A row's log-odds are `base` plus the weights of the rules that it matches or, unless `additive`, the highest."""
+    """A row's score is `base` plus the weights of the rules that it matches or, unless `additive`, the highest."""
 
     rules: Sequence[ClassRule]
     base: float
-    threshold: float
-    positives: int
-    rows: int
+    threshold: float = 0.5
+    positives: int = 0
+    rows: int = 0
     additive: bool = True
-    complete: Sequence[str] = ()
-    """The columns in which no value was missing, so that the weights have not learned what a gap means."""
 
     def apply(self, examples: Examples) -> tuple[Floats, Ints, Ints]:
-        """For each row, its probability and the rules that speak most for and most against the class, or -1."""
+        """For each row, its score and the rules that speak most for and most against the class, or -1."""
         total, highest, lowest = np.zeros((3, examples.size))
         for_, against = np.full((2, examples.size), -1)
         for number, rule in enumerate(self.rules):
-            weights = examples.matching(rule.conditions) * rule.weight
+            degrees = rule.degrees(examples)
+            weights = (degrees == 1) * rule.weight
             for_[weights > highest], against[weights < lowest] = number, number
-            total += self._expected_weight(examples, rule)
-            total, highest, lowest = total + weights, np.maximum(highest, weights), np.minimum(lowest, weights)
-        return sigmoid(self.base + (total if self.additive else highest)), for_, against
-
-    def _expected_weight(self, examples: Examples, rule: ClassRule) -> Floats | float:
-        """A rule that fails only for gaps in `complete` columns counts by about the chance that it would match."""
-        gaps = {c: examples.undecided(c) for c in rule.conditions if c.column in self.complete}
-        if not any(rows.any() for rows in gaps.values()):
-            return 0.0
-        possible = np.all([examples.passing(c) | gaps.get(c, False) for c in rule.conditions], axis=0)
-        unknown = np.sum(list(gaps.values()), axis=0) / len(rule.conditions)
-        return np.where(possible & (unknown > 0), rule.weight * (rule.covered / self.rows) ** unknown, 0)
+            total += degrees * rule.weight
+            highest, lowest = np.maximum(highest, weights), np.minimum(lowest, weights)
+        return self.base + (total if self.additive else highest), for_, against
 
     def flags(self, probabilities: Floats) -> Bools:
-        return probabilities >= self.threshold * (1 - 1e-12)
+        return probabilities >= self.least_probability
+
+    @property
+    def least_probability(self) -> float:
+        """The threshold, with room for rounding."""
+        return self.threshold * (1 - 1e-12)
+
+    def rescaled(self, shift: float, scale: float) -> Self:
+        rules = [rule._replace(weight=scale * rule.weight) for rule in self.rules]
+        return replace(self, rules=rules, base=float(shift + scale * self.base))
+
+    def counted(self, examples: Examples, members: Bools) -> Self:
+        """The card with its rules counted in these rows."""
+        matches = [matching(rule.conditions, examples) for rule in self.rules]
+        rules = [
+            rule._replace(hits=int(np.count_nonzero(rows & members)), covered=int(np.count_nonzero(rows)))
+            for rule, rows in zip(self.rules, matches, strict=True)
+        ]
+        return replace(self, rules=rules, positives=int(members.sum()), rows=examples.size)
+
+    @property
+    def base_rate(self) -> float:
+        return self.positives / self.rows
 
     @property
     def table(self) -> Contingency:
         hits, covered = np.array([(rule.hits, rule.covered) for rule in self.rules], np.int64).reshape(-1, 2).T
         return Contingency(hits, covered, np.full(len(hits), self.positives), self.rows)
 
+    @property
+    def influences(self) -> Floats:
+        """How much of the class each rule explains: Pratt's measure, its weight times its covariance with the class."""
+        return np.asarray([rule.weight for rule in self.rules] * self.table.measure("leverage"))
+
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"rules": [[list(map(list, conditions)), *rest] for conditions, *rest in self.rules]}
+        rules = [[[test._asdict() for test in conditions], *rest] for conditions, *rest in self.rules]
+        return vars(self) | {"rules": rules}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        rules = [ClassRule([Condition(*parts) for parts in conditions], *rest) for conditions, *rest in fields["rules"]]
-        return replace(cls(**fields), rules=rules)
+        rules = [ClassRule(_conditions(tests, counts[-1], fields), *counts) for tests, *counts in fields["rules"]]
+        return replace(cls(**{name: value for name, value in fields.items() if name != "complete"}), rules=rules)
+
+
+def _conditions(tests: list[Any], covered: int, card: dict[str, Any]) -> list[Condition]:
+    if isinstance(tests[0], dict):
+        return [Condition(**test | {"values": tuple(test["values"])}) for test in tests]
+    chance = (covered / card["rows"]) ** (1 / len(tests))
+    return [
+        _from_format_1(name, test, value, chance * (name in card.get("complete", ()))) for name, test, value in tests
+    ]
+
+
+def _from_format_1(column: str, test: str, value: Any, gap: float) -> Condition:
+    match test:
+        case "<=" | ">":
+            return Condition(column, "number", value if test == ">" else None, value if test == "<=" else None, gap=gap)
+        case "=" | "!=":
+            return Condition(column, "text", values=(value,), negated=test == "!=", gap=gap)
+        case "missing":
+            return Condition(column, "text").missing()
+    return Condition(column, "item", negated=test == "lacks")
+
+
+def probabilities_of(scores: Floats) -> Floats:
+    """By card and row. The scores of several cards compete, and that of a lone card is its log-odds."""
+    if len(scores) == 1:
+        return sigmoid(scores)
+    odds = np.exp(scores - scores.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0))
+
+
+def choices(cards: Sequence[Scorecard], probabilities: Floats) -> Ints:
+    """Each row's card: the most probable of several; or a lone card from its threshold on, and else -1."""
+    return np.asarray(cards[0].flags(probabilities[0]) - 1 if len(cards) == 1 else probabilities.argmax(axis=0))
 
 
 def sigmoid(log_odds: Any) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Ints
-from rulestream.rules.classification.conditions import build_bitmaps
+from rulestream.rules.classification.bitmaps import build_bitmaps
 from rulestream.rules.classification.devices import Device, on_device
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective
@@ -38,12 +38,12 @@ class Cell(NamedTuple):
         return self.parameters._asdict() | {"score": self.score, "rules": self.rules}
 
 
-def stratified_trainings(positive: Bools, folds: int = FOLDS) -> list[Bools]:
+def stratified_trainings(classes: Bools | Ints, folds: int = FOLDS) -> list[Bools]:
     """For each fold, the rows to learn from."""
-    shuffled = np.random.default_rng(0).permutation(len(positive))
-    fold = np.empty(len(positive), np.intp)
-    fold[shuffled[np.argsort(positive[shuffled], kind="stable")]] = np.arange(len(positive)) % folds
-    return [fold != number for number in range(min(folds, len(positive)))]
+    shuffled = np.random.default_rng(0).permutation(len(classes))
+    fold = np.empty(len(classes), np.intp)
+    fold[shuffled[np.argsort(classes[shuffled], kind="stable")]] = np.arange(len(classes)) % folds
+    return [fold != number for number in range(min(folds, len(classes)))]
 
 
 def tune(

@@ -1,110 +1,147 @@
-"""Choosing and weighing a few of many candidate rules, by stepwise logistic regression on their bitmaps.
+"""Weighing rules jointly, by multinomial logistic regression. A rule adds its weight to the score of one class."""
 
-Covering alone gives a list in which each rule sees only what the earlier ones left. Weighing the rules jointly lets
-them overlap and speak against the class, which is more accurate for the same number of rules.
-"""
-
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.rules.arrays import Floats, Ints
-from rulestream.rules.bits import overlaps, unpack
-from rulestream.rules.classification.scorecard import log_odds, sigmoid
+from rulestream.rules.arrays import Bools, Floats, Ints
+from rulestream.rules.jit import borrowing_kernel
 
-RIDGE = 1.0
-SHORTLIST = 100
-PLANES = 12
-"""Sums of a quantity over a rule's rows are taken from this many bitmaps of its binary digits."""
-
-
-def weigh(candidates: Any, lengths: Ints, rows: Any, positive_words: int, most: int) -> tuple[list[int], Floats]:
-    """The candidates chosen, and the base log-odds followed by their weights. `rows` is the bitmap to learn from."""
-    used = np.flatnonzero(unpack(rows))
-    positive = used < 64 * positive_words
-    costs = np.log(len(used)) / 2 + 2 * lengths  # the gain that chance alone might give
-    hits, covered = overlaps(candidates, np.array([np.where(np.arange(len(rows)) < positive_words, rows, 0), rows])).T
-
-    # Rows that match the same chosen rules are one group, and the regression sees only groups.
-    chosen: list[int] = []
-    groups, design = np.zeros(len(used), np.intp), np.ones((1, 1))
-    weights = np.array([log_odds(positive.sum(), len(used))])
-    while True:
-        sizes, positives = np.bincount(groups), np.bincount(groups, positive)
-        weights, information = regress(design, positives, sizes, weights)
-        if len(chosen) == min(most + most // 2, len(candidates)):
-            break
-        probability = sigmoid(design @ weights)
-        expected, variance = (
-            _planes(values, groups, used, len(rows)) for values in (probability, 4 * probability * (1 - probability))
-        )
-        expected_hits = _sums(candidates, expected)
-        gains = (
-            _gains(candidates, hits - expected_hits, variance, chosen, information)
-            * _likelihood_correction(hits, expected_hits, covered)
-            - costs
-        )
-        gains[chosen] = -np.inf
-        if gains.max() <= 0:
-            break
-        chosen.append(int(gains.argmax()))
-        keys = 2 * groups + unpack(candidates[chosen[-1]])[used]
-        seen = np.bincount(keys) > 0
-        groups, kinds = (np.cumsum(seen) - 1)[keys], np.flatnonzero(seen)
-        design, weights = np.column_stack([design[kinds // 2], kinds % 2]), np.append(weights, 0)
-
-    while chosen:  # later rules can make an earlier one needless
-        worth = (weights**2 / np.diag(np.linalg.inv(information)))[1:]
-        weakest = int(worth.argmin())
-        if len(chosen) <= most and worth[weakest] > min(4, costs.min() / 2):
-            break
-        del chosen[weakest]
-        design = np.delete(design, weakest + 1, axis=1)
-        weights, information = regress(design, positives, sizes, np.delete(weights, weakest + 1))
-    return chosen, weights
+PENALTY = 2.0
+"""A weight w costs this times sqrt(1 + w²). Unlike a ridge, that gives no reward for sharing it among like rules."""
+BASE_PENALTY = 0.01
+LONGEST_STEP = 2.0
+TOLERANCE = 0.05
+"""Newton's steps end when the next would gain less log-likelihood than this."""
 
 
-def regress(design: Floats, positives: Any, sizes: Any, weights: Floats, offset: Any = 0) -> tuple[Floats, Floats]:
-    """Ridge logistic regression by damped Newton steps, and its information matrix. The first weight is the base."""
-    ridge = np.full(len(weights), RIDGE)
-    ridge[0] = 0.01
+class Outcomes(NamedTuple):
+    """Each row's class, and how much the row counts."""
+
+    classes: Ints
+    weights: Floats
+    class_count: int
+
+    @property
+    def heads(self) -> range:
+        """The classes that have rules. Of two, only the second does."""
+        return range(self.class_count == 2, self.class_count)
+
+    def part(self, rows: Ints | Bools) -> "Outcomes":
+        return Outcomes(self.classes[rows], self.weights[rows], self.class_count)
+
+    @property
+    def sizes(self) -> Floats:
+        return np.bincount(self.classes, self.weights, self.class_count).astype(np.float64)
+
+
+class Regression(NamedTuple):
+    weights: Floats
+    """The base of each class, and then the weight of each rule."""
+    probabilities: Floats
+    """By class and row."""
+    loss: float
+    gradient: Floats
+    information: Floats
+
+
+def regress(matches: Bools, heads: Ints, outcomes: Outcomes, weights: Floats) -> Regression:
+    """The best weights, by damped Newton steps from these. `matches` is by rule and row; `heads` are classes."""
+    fitted = evaluate(matches, heads, outcomes, weights)
     for _ in range(50):
-        probability = sigmoid(design @ weights + offset)
-        information = (design.T * (sizes * probability * (1 - probability))) @ design + np.diag(ridge)
-        step = np.linalg.solve(information, design.T @ (positives - sizes * probability) - ridge * weights)
-        weights = weights + step / max(1, np.abs(step).max())
-        if np.abs(step).max() < 1e-3:
+        step = np.linalg.solve(fitted.information, fitted.gradient)
+        if step @ fitted.gradient / 2 < TOLERANCE:
             break
-    return weights, information
+        step /= max(1, np.abs(step).max() / LONGEST_STEP)
+        while (trial := evaluate(matches, heads, outcomes, fitted.weights + step)).loss > fitted.loss + TOLERANCE:
+            step /= 2
+        fitted = trial
+    return fitted
 
 
-def _gains(candidates: Any, residuals: Floats, variance: Any, chosen: list[int], information: Floats) -> Floats:
-    """The score test for adding each candidate. It allows for the base alone, then for all rules on a shortlist."""
-    spread = _sums(candidates, variance) / 4
-    rough = residuals**2 / (np.maximum(spread - spread**2 / information[0, 0], 0) + RIDGE)
-    best = np.argsort(-rough, kind="stable")[:SHORTLIST]
-    shared = np.column_stack(
-        [spread[best], *(_sums(candidates[best], variance & candidates[rule]) / 4 for rule in chosen)]
-    )
-    explained = np.einsum("ij,ij->i", shared @ np.linalg.inv(information), shared)
-    gains = np.zeros(len(candidates))
-    gains[best] = residuals[best] ** 2 / (np.maximum(spread[best] - explained, 0) + RIDGE)
-    return gains
+def evaluate(matches: Bools, heads: Ints, outcomes: Outcomes, weights: Floats) -> Regression:
+    size, classes = len(weights), outcomes.class_count
+    probabilities, gradient, lower = np.empty((classes, len(outcomes.classes))), np.zeros(size), np.zeros((size, size))
+    terms = np.concatenate([np.arange(classes), heads]).astype(np.int64)
+    work = np.empty(size + 1, np.int64), np.empty(classes), np.empty(size)
+    loss = _accumulate(matches, terms, *outcomes[:2], np.exp(weights), work, probabilities, gradient, lower)
+    strengths, roots = np.where(np.arange(size) < classes, BASE_PENALTY, PENALTY), np.sqrt(1 + weights**2)
+    information = lower + np.tril(lower, -1).T + np.diag(strengths / roots)
+    loss += float(strengths @ (roots - 1))
+    return Regression(weights, probabilities, loss, gradient - strengths * weights / roots, information)
 
 
-def _likelihood_correction(hits: Ints, expected_hits: Floats, covered: Ints) -> Floats:
-    """The likelihood ratio over the score statistic, which overrates a few hits where hardly any were expected."""
-    observed, expected = np.array([hits, covered - hits]), np.maximum([expected_hits, covered - expected_hits], 1e-3)
-    ratio = 2 * (observed * np.log(np.maximum(observed, 1) / expected)).sum(axis=0)
-    return np.asarray(np.clip(ratio / np.maximum(((observed - expected) ** 2 / expected).sum(axis=0), 1e-9), 0, 1))
+@borrowing_kernel
+def _accumulate(
+    matches: Any,
+    heads: Any,
+    classes: Any,
+    weights: Any,
+    factors: Any,
+    work: Any,
+    probabilities: Any,
+    gradient: Any,
+    information: Any,
+) -> float:
+    """The loss, with its gradient and the lower half of its information matrix. A row costs only its own rules."""
+    (active, odds, chances), loss, bases = work, 0.0, len(probabilities)
+    for row in range(len(classes)):
+        for base in range(bases):
+            active[base], odds[base] = base, 0.0
+        count = bases
+        for rule in range(len(matches)):
+            active[count] = bases + rule
+            count += matches[rule, row]
+        for place in range(count):
+            term = active[place]
+            odds[heads[term]] = factors[term] * (odds[heads[term]] if place >= bases else 1)
+        scale, weight = 1 / odds.sum(), weights[row]
+        for base in range(bases):
+            probabilities[base, row] = odds[base] * scale
+        loss -= weight * np.log(odds[classes[row]] * scale)
+        for place in range(count):
+            term = active[place]
+            head = heads[term]
+            chances[place] = odds[head] * scale
+            gradient[term] += weight * ((head == classes[row]) - chances[place])
+            share = weight * chances[place]
+            for earlier in range(place + 1):
+                information[term, active[earlier]] += share * ((heads[active[earlier]] == head) - chances[earlier])
+    return loss
 
 
-def _planes(shares: Floats, groups: Ints, used: Ints, words: int) -> Any:
-    digits = np.zeros(64 * words, np.uint16)
-    digits[used] = np.round(shares * (2**PLANES - 1)).astype(np.uint16)[groups]
-    places = (1 << np.arange(PLANES, dtype=np.uint16))[:, None]
-    return np.packbits(digits & places != 0, axis=1, bitorder="little").view(np.int64)
+@borrowing_kernel
+def best_weight(matches: Any, members: Any, weights: Any, chances: Any, weight: float) -> float:
+    """Three Newton steps for one rule's weight. `chances` are those of its class without it."""
+    for _ in range(3):
+        factor, root = np.exp(weight), np.sqrt(1 + weight**2)
+        slope, curvature = -PENALTY * weight / root, PENALTY / root
+        for row in range(len(matches)):
+            if matches[row]:
+                chance = chances[row] * factor / (1 + chances[row] * (factor - 1))
+                slope += members[row] - weights[row] * chance
+                curvature += weights[row] * chance * (1 - chance)
+        weight += max(-LONGEST_STEP, min(LONGEST_STEP, slope / curvature))
+    return weight
 
 
-def _sums(bitmaps: Any, planes: Any) -> Floats:
-    return np.asarray(overlaps(bitmaps, planes) @ (2.0 ** np.arange(PLANES) / (2**PLANES - 1)))
+@borrowing_kernel
+def add_weight(probabilities: Any, head: int, matches: Any, weight: float) -> None:
+    """Change the probabilities of the matching rows, as a weight for this class does."""
+    factor = np.exp(weight)
+    for row in range(len(matches)):
+        if matches[row]:
+            probabilities[head, row] *= factor
+            total = 0.0
+            for other in range(len(probabilities)):
+                total += probabilities[other, row]
+            for other in range(len(probabilities)):
+                probabilities[other, row] /= total
+
+
+@borrowing_kernel
+def sums_over(matches: Any, one: Any, other: Any) -> tuple[float, float]:
+    first = second = 0.0
+    for row in range(len(matches)):
+        first, second = first + matches[row] * one[row], second + matches[row] * other[row]
+    return first, second

@@ -8,7 +8,7 @@ import numpy as np
 
 from rulestream.errors import RulestreamError
 from rulestream.rules.arrays import Bools, Index, Ints
-from rulestream.rules.classification.conditions import build_bitmaps
+from rulestream.rules.classification.bitmaps import build_bitmaps
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective

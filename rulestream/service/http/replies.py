@@ -77,11 +77,16 @@ def _table(method: Callable[..., Table], model: Model, body: bytes | None = None
     return _rows(method(model, *records, **options))
 
 
+def predict(model: Model, body: bytes, key: list[str]) -> Reply:
+    table = model.predict(_records(body), key)
+    unseen = sum(bool(row["unseen"]) for row in table.head(None))
+    return _rows(table, headers={"X-Total-Count": str(len(table)), "X-Unseen-Count": str(unseen)})
+
+
 rules = partial(_listing, Model.rules)
 itemsets = partial(_listing, Model.itemsets)
 changes = partial(_listing, Model.changes)
 segments = partial(_listing, Model.segments)
-predict = partial(_table, Model.predict)
 infer = partial(_table, Model.infer)
 query = partial(_table, Model.query)
 check = partial(_table, Model.check)

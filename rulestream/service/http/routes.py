@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
+from prometheus_client import CollectorRegistry, Counter
 from pydantic import BaseModel, ConfigDict, Field
 
 from rulestream.models.model import Model
@@ -73,6 +74,11 @@ class BatchParameters(LimitParameter):
     limit: int = Field(10, ge=1, le=MOST_ROWS, description="The items for each basket.")
 
 
+class PredictionParameters(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    key: list[str] = Field([], description="A field to copy into each answer, such as an id.")
+
+
 class InferenceParameters(LimitParameter):
     min_probability: Share | None = Field(None, description="Leave out facts that are less probable. Default: 0.1.")
     explain: bool = Field(False, description="Add each fact's proof.")
@@ -101,8 +107,15 @@ class ReviewParameters(LimitParameter):
     facts: bool = Field(False, description="Single facts, each with an empty verdict.")
 
 
-def router(model: Path, workers: Workers) -> APIRouter:
+def router(model: Path, workers: Workers, metrics: CollectorRegistry) -> APIRouter:
     api, buffers = APIRouter(), Buffers()
+    predicted, unseen = (
+        Counter(name, meaning, namespace="rulestream", registry=metrics)
+        for name, meaning in (
+            ("predicted_records", "Records that the API has classified."),
+            ("unseen_value_records", "Those of them with a value that the rules never saw in learning."),
+        )
+    )
 
     async def answer(request: Request, route: Route, **arguments: Any) -> Response:
         return PacedResponse(await workers.reply(route, arguments, request.is_disconnected), buffers)
@@ -149,10 +162,13 @@ def router(model: Path, workers: Workers) -> APIRouter:
             return await answer(request, replies.recommend_batch, body=body, limit=parameters.limit)
 
     @api.post("/api/predict", openapi_extra=_BODY)
-    async def predict(request: Request) -> Response:
-        """Classify records, each with its deciding rule."""
+    async def predict(request: Request, parameters: Annotated[PredictionParameters, Query()]) -> Response:
+        """Classify records, each with its deciding rule. X-Unseen-Count says how many have a value never seen."""
         async with body_of(request, buffers) as body:
-            return await answer(request, replies.predict, body=body)
+            response = await answer(request, replies.predict, body=body, **parameters.model_dump())
+        predicted.inc(int(response.headers.get("X-Total-Count", 0)))
+        unseen.inc(int(response.headers.get("X-Unseen-Count", 0)))
+        return response
 
     @api.post("/api/infer", openapi_extra=_BODY)
     async def infer(request: Request, parameters: Annotated[InferenceParameters, Query()]) -> Response:

@@ -83,7 +83,7 @@ def serving(model: Path, options: ServerOptions, health: Health, metrics: Collec
 
 def _application(model: Path, workers: Workers, health: Health, metrics: CollectorRegistry, admit: Guard) -> FastAPI:
     app = FastAPIOffline(title="rulestream", version=version("rulestream"), redoc_url=None)
-    app.include_router(routes.router(model, workers), dependencies=[Depends(admit)])
+    app.include_router(routes.router(model, workers, metrics), dependencies=[Depends(admit)])
     for error in (RulestreamError, RequestValidationError):
         app.add_exception_handler(error, _explain)
 

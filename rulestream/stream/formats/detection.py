@@ -32,12 +32,19 @@ def detect(file: File, given: InputSettings, remembered: str | None) -> str:
         raise RulestreamError(f"{file.name} is empty")
     if named := implied(given, guess.formats):
         return named
+    if guess.options is not None and "table" in guess.formats and not given.item and _has_column(file, given.target):
+        return "table"
     if guess.formats and guess.options is None and not given.item:
         return guess.formats[0]
     options = {name: value for name, value in (guess.options or {}).items() if not getattr(given, name, None)}
     likeliest = guess.formats[0] if guess.formats else "baskets"
     other = "; `format=table` takes each row for a record" if likeliest != "table" and "table" in guess.formats else ""
     raise AmbiguousFileError(f"{file.name} {guess.doubt}{other}", {"format": likeliest, **options})
+
+
+def _has_column(file: File, name: str | None) -> bool:
+    first = file.sample_values() if file.is_json else file.sample_rows()
+    return bool(name) and Header(list(map(str, first[0]))).find(name or "") is not None
 
 
 def implied(given: InputSettings, formats: Sequence[str]) -> str | None:

@@ -1,7 +1,6 @@
 """The `table` format: a record is a row. A text cell becomes `column=value`; numbers wait to be cut into ranges."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from rulestream.errors import RulestreamError
@@ -15,16 +14,11 @@ from rulestream.stream.paths import Paths, flattened
 from rulestream.stream.records import Decoded, Message, TooLarge
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
+from rulestream.stream.values.cell_types import is_missing, looks_like_date, numbers_among, times_among
 from rulestream.stream.values.names import column_name
-from rulestream.stream.values.numbers import MISSING, NumberReader, is_number, spell_number
+from rulestream.stream.values.numbers import NumberReader, is_number, spell_number
 from rulestream.stream.values.ranges import parse_cuts
 from rulestream.stream.values.times import AmbiguousDateError, format_time
-
-MOST_TEXTS = 3
-"""A numeric column may hold this many different texts, or one for every ten numbers. They stay items of their own."""
-LONGEST_DATE = 40
-
-_DATE = re.compile(r"\d[/.-]\d\d?[/.-]\d{4}|\d{4}[/.-]\d\d?[/.-]\d|\d/\d\d?/\d\d|[A-Za-z]{3}.*\b(19|20)\d\d\b")
 
 
 class TableFormat(ColumnFormat):
@@ -37,20 +31,27 @@ class TableFormat(ColumnFormat):
         self.numeric_columns = cuts.keys() - self.text_columns
         self.paths = Paths([])  # every nested field becomes a column
         self._expected: set[str] = set()
+        self._headings: dict[str, str] = {}
+        """Each column's name as it was first written, which exports need."""
+        self._met: set[str] = set()
+        self._wanted = {column_name((settings.target or "").partition("=")[0])}
         self.required: list[str] = [settings.target.partition("=")[0]] if settings.target else []
 
     @property
     def dialect(self) -> dict[str, Any]:
-        return super().dialect | {"text": sorted(self.text_columns)}
+        return super().dialect | {"text": sorted(self.text_columns), "headings": dict(self._headings)}
 
     def restore_dialect(self, dialect: Mapping[str, Any]) -> None:
         super().restore_dialect(dialect)
         self.text_columns |= set(dialect.get("text", ())) - self.numeric_columns
+        self._headings |= dialect.get("headings", {})
 
-    def expect(self, numeric: Collection[str], text: Collection[str], required: Collection[str]) -> None:
-        """Read records for rules that were learned with these types, and that test the `required` columns."""
-        self.numeric_columns, self.text_columns = set(numeric), set(text) - set(numeric)
-        self.required, self._expected = [*self.required, *sorted(required)], {*numeric, *text}
+    def expect(self, numeric: Collection[str], text: Collection[str], tested: Set[str], keys: Set[str]) -> None:
+        """Read records for rules that were learned with these types. The `keys` are kept as they are written."""
+        self.numeric_columns = set(numeric) - keys
+        self.text_columns = {*text, *keys} - self.numeric_columns
+        self.required, self._expected = [*self.required, *sorted(tested | keys)], {*numeric, *text}
+        self._wanted |= tested | keys
 
     def inspect_file(self, file: File) -> None:
         if file.syntax and not self._expected:
@@ -60,7 +61,20 @@ class TableFormat(ColumnFormat):
         return [*self.required, *self._sales.columns]
 
     def passing(self, record: Fields) -> Fields | None:
-        return super().passing(flattened(record))
+        record = flattened(record)
+        if not self._met.issuperset(record):
+            self._meet(record)
+        return super().passing(record)
+
+    def _meet(self, headings: Iterable[str]) -> None:
+        if len(self._met) > MOST_ITEMS:  # fields that keep changing must not fill the memory
+            self._met.clear()
+        for heading in headings:
+            self._met.add(heading)
+            if len(self._headings) < MOST_ITEMS:
+                self._headings.setdefault(column_name(heading), heading)
+            if self.settings.ignores(name := column_name(heading)) and name not in self._wanted:
+                self._not_items.add(name)
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[Baskets]:
         def decode(message: Message) -> tuple[Fields, int, str] | None:
@@ -76,7 +90,8 @@ class TableFormat(ColumnFormat):
 
         decoded = decode_each(messages, decode)
         rows = [fields for fields, _, _ in decoded.batch]
-        self._note_quoted_numbers(rows[:20])
+        if not self.settings.target and not self._expected:  # class rules read them as numbers
+            self._note_quoted_numbers(rows[:20])
         batch = row_batch(rows, [time for _, time, _ in decoded.batch])
         if self._sales:
             batch = self._sales.add_to(batch, [], [segment for _, _, segment in decoded.batch], self.notes)
@@ -92,6 +107,7 @@ class TableFormat(ColumnFormat):
                 )
 
     def from_rows(self, rows: Sequence[TextRow], header: Header) -> Decoded[Baskets]:
+        self._meet(header.cells)
         names = [column_name(name) for name in header.names]
         places = [place for place, name in enumerate(names) if name not in self._not_items]
         if twice := next((names[place] for place in places if header[names[place]] != place), None):
@@ -115,41 +131,32 @@ class TableFormat(ColumnFormat):
 
     def _typed(self, column: str, cells: list[str]) -> Sequence[str | float]:
         """The cells, with numbers as floats unless the column holds codes or much other text, and dates in ISO 8601."""
-        distinct, values = set(cells), dict[str, str | float]()
+        distinct, is_numeric = set(cells), column in self.numeric_columns
+        values: Mapping[str, str | float] | None = None
         if column not in self.text_columns:
-            numbers = {cell: number for cell in distinct if (number := self.read_number(cell)) is not None}
-            texts = {cell for cell in distinct - numbers.keys() if not MISSING.fullmatch(cell)}
-            is_text = len(texts) > max(MOST_TEXTS, len(numbers) / 10) or any(t.strip().isdecimal() for t in texts)
-            if column in self.numeric_columns or (numbers and not is_text):
-                values = {cell: numbers.get(cell, cell if cell in texts else "") for cell in distinct}
-            elif is_text:
-                self.text_columns.add(column)
-        values = values or self._dates(distinct)
-        return list(map(values.__getitem__, cells)) if values else cells
+            values = numbers_among(distinct, self.read_number, is_numeric)
+        if values is None:
+            self.text_columns.add(column)
+        values = values or {cell: _spell_date(time) for cell, time in times_among(distinct, self.read_time).items()}
+        if not (values or is_numeric):
+            return cells
+        others = {cell: "" if is_missing(cell) else cell for cell in distinct - values.keys()}
+        return list(map({**values, **others}.__getitem__, cells))
 
     def _cell(self, value: Any, column: str) -> str | float:
         if type(value) in (int, float) and abs(value) < 1e15:
             return spell_number(value) if column in self.text_columns else float(value)
         text = cell_text(value, column)
         number = NumberReader("point")(text) if column in self.numeric_columns else None
-        if number is None and 6 <= len(text) <= LONGEST_DATE and _DATE.search(text):
+        if number is None and looks_like_date(text):
             try:
-                return self._spell_date(text)
+                return _spell_date(self.read_time(text))
             except AmbiguousDateError:
                 raise
             except ValueError:
                 return text
         return text if number is None else number
 
-    def _spell_date(self, text: str) -> str:
-        return format_time(self.read_time(text)).removesuffix("T00:00:00Z")
 
-    def _dates(self, cells: set[str]) -> dict[str, str | float]:
-        """Each cell in one spelling, if all are dates."""
-        if not all(_DATE.search(cell) for cell in cells if cell.strip()):
-            return {}
-        self.read_time.detect_order(sorted(cells))
-        try:
-            return {cell: cell.strip() and self._spell_date(cell) for cell in cells}
-        except ValueError:
-            return {}
+def _spell_date(time: int) -> str:
+    return format_time(time).removesuffix("T00:00:00Z")

@@ -11,7 +11,7 @@ from rulestream.errors import UsageError
 
 DecimalMark = Literal["point", "comma"]
 
-MISSING = re.compile(r"\s*(na|n/a|nan|null|none|nil|\?|-+|\.|#[a-z/0]+[!?]?)?\s*", re.IGNORECASE)
+MISSING = re.compile(r"\s*(na|nat|n/a|nan|null|none|nil|\?|-+|\.|#[a-z/0]+[!?]?)?\s*", re.IGNORECASE)
 """What a cell holds in place of a number that is not known."""
 
 _SHAPE = (
