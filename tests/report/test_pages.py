@@ -126,7 +126,7 @@ def test_class_rules_with_their_curve_and_grid(cli, visit):
     expect(visit().locator("#grid")).to_contain_text("rulestream tune m.db")
     best, *others = cli.json("tune", "m.db")
     tab = visit(width=390)
-    expect(cells(tab, "rules", "Count")).to_have_text([str(rule["count"]) for rule in cli.json("rules", "m.db")])
+    expect(cells(tab, "rules", "Matches")).to_have_text([str(rule["matches"]) for rule in cli.json("rules", "m.db")])
     expect(tab.locator("#curve .legendtext").first).to_have_text(target)
     with Store(cli.folder / "m.db") as store:
         held_out = store.get("classes")["held_out"]

@@ -55,7 +55,7 @@ def test_class_rules_and_predictions(cli, served):
     assert get("/api/rules").json == cli.json("rules", "churn.db")
     assert get("/api/predict", new).json == cli.json("predict", "churn.db", cli.write("new.jsonl", new))
     assert [answer["positive"] for answer in get("/api/predict", new[0]).json] == [True]
-    unseen = get("/api/predict?key=id", [new[0] | {"id": "007", "calls": "many"}, new[0] | {"id": 8}])
+    unseen = get("/api/predict", [new[0] | {"id": "007", "calls": "many"}, new[0] | {"id": 8}], key="id")
     assert [(row["key"], row["unseen"]) for row in unseen.json] == [(["007"], {"calls": "many"}), (["8"], {})]
     assert "rulestream_unseen_value_records_total 1.0" in get("/metrics").text
 

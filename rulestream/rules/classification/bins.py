@@ -171,10 +171,10 @@ def _range(subject: Condition, values: Floats, gains: Floats, inside: Bools) -> 
     least, greatest = values[inside].min(initial=np.inf), values[inside].max(initial=-np.inf)
     up_to, low, high = values <= greatest, None, None
     if inside.any() and (values < least).any():
-        low = _bound(subject, values[up_to], -gains[up_to], np.count_nonzero(values < least))
+        low = _bound(subject, values[up_to], -gains[up_to], int((values < least).sum()))
     onward = values > (-np.inf if low is None else low)
     if inside.any() and not up_to.all():
-        high = _bound(subject, values[onward], gains[onward], np.count_nonzero(onward & up_to))
+        high = _bound(subject, values[onward], gains[onward], int((onward & up_to).sum()))
     return subject._replace(low=low, high=high)
 
 

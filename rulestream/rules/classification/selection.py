@@ -46,6 +46,8 @@ SURPLUS = 1.5
 """So many times the rules wanted are chosen, since later ones can make an earlier one needless."""
 WIDE = 1 / 3
 """A rule against a class that matches more of the rows reads better as its opposite, for the class."""
+CLEAR_EXCESS, LEAST_WEIGHT = 5.0, 0.2
+"""A rule speaks clearly for its class from this excess, in standard deviations, and this weight."""
 REFINE_EVERY = 5
 MOST_CANDIDATES = 150
 HEAVIEST_GUESS = 3.0
@@ -60,14 +62,15 @@ class Candidate:
     paid: Floats
     matches: Bools
     excess: float
-    """How many more of its rows are in the class than the base rate would give."""
+    """How many more of its rows are in the class than the base rate would give, in standard deviations."""
 
 
 class Selection:
     def __init__(self, table: BinnedTable, outcomes: Outcomes, most_conditions: int) -> None:
         self._table, self._outcomes, self._most_conditions = table, outcomes, most_conditions
         self._members = np.array([outcomes.classes == head for head in range(outcomes.class_count)]) * outcomes.weights
-        self._base_rates, features = outcomes.sizes / outcomes.weights.sum(), len(table.features)
+        self._total = outcomes.weights.sum()
+        self._base_rates, features = outcomes.sizes / self._total, len(table.features)
         self._work = np.empty((features, BINS)), np.empty(features, np.int64), *np.empty((2, BINS), np.uint8)
         self._strictness = 0.0
         self._rules: list[Candidate] = []
@@ -77,6 +80,8 @@ class Selection:
         """Choose at most so many rules. The search starts from the seeds, each a class and its conditions."""
         pool, random = [self._encoded(head, conditions) for head, conditions in seeds], np.random.default_rng(0)
         starts = [(head, weight) for weight in TRIAL_WEIGHTS for head in self._outcomes.heads]
+        if len(self._outcomes.heads) > 1:
+            self._describe_each_class(pool)
         turns, failures, added = cycle(starts), 0, 0
         while len(self._rules) < SURPLUS * most and added < 2 * SURPLUS * most and failures < PATIENCE * len(starts):
             trials = [(self._encoded(head, ()), weight) for head, weight in islice(turns, GROWN)]
@@ -111,6 +116,19 @@ class Selection:
                 allowed, weight, gains = opposite, -weight, -gains
             rules[rule.head].append(ClassRule(list(self._table.decode(allowed, rule.paid, gains)), weight))
         return [Scorecard(its_rules, float(bases[head] - bases[0])) for head, its_rules in rules.items()]
+
+    def _describe_each_class(self, pool: list[Candidate]) -> None:
+        """Start with a rule for each class. One class could do without, as what is left, but could not be read."""
+        best = {rule.head: rule for rule in sorted(pool, key=lambda rule: rule.excess) if rule.excess > CLEAR_EXCESS}
+        self._rules = list(best.values())
+        self._fit = self._regress(self._rules, np.pad(self._fit.weights, (0, len(best))))
+
+    def _descriptions(self) -> Bools:
+        """Which rules are the only ones to speak clearly for their class, where there are several."""
+        weights = self._fit.weights[self._outcomes.class_count :]
+        is_clear = (weights > LEAST_WEIGHT) & (np.array([rule.excess for rule in self._rules]) > CLEAR_EXCESS)
+        heads = np.array([rule.head for rule in self._rules])
+        return np.asarray(is_clear & (np.bincount(heads, is_clear)[heads] == 1) & (len(self._outcomes.heads) > 1))
 
     def _add_best(self, pool: list[Candidate]) -> bool:
         """Add the best candidate, if it is worth its price."""
@@ -196,6 +214,7 @@ class Selection:
             )
             gains = np.maximum((weights**2 / np.diag(covariance) / 2)[bases:], [tried.get(r, 0) for r in self._rules])
             worths = gains - self._prices(self._rules, weights[bases:], self._own_fees())
+            worths[self._descriptions()] = np.inf
             place = int(worths.argmin())
             if len(self._rules) <= most and worths[place] > 0:
                 return
@@ -237,7 +256,9 @@ class Selection:
 
     def _candidate(self, head: int, allowed: Any, paid: Floats, matches: Bools) -> Candidate:
         hits, rows = sums_over(matches, self._members[head], self._outcomes.weights)
-        return Candidate(head, allowed, paid, matches, hits - rows * self._base_rates[head])
+        rate, share = self._base_rates[head], rows / self._total
+        spread = np.sqrt(max(rows * (1 - share) * rate * (1 - rate), 1e-9))
+        return Candidate(head, allowed, paid, matches, (hits - rows * rate) / spread)
 
     def _design(self, rules: Sequence[Candidate]) -> tuple[Bools, Ints]:
         matches = np.array([rule.matches for rule in rules], np.bool_).reshape(len(rules), len(self._outcomes.classes))
