@@ -1,6 +1,6 @@
 """Small worlds whose truth is known, as parts that share no entity, and what an extractor would state of them."""
 
-from itertools import permutations
+from itertools import permutations, product
 from random import Random
 
 
@@ -71,6 +71,26 @@ def biography(random, name):
             facts |= {(person, "studied_at", school), (school, "alumnus", person)}
             facts |= {(person, "taught_at", school)} if random.random() < 0.3 else set()
     return facts
+
+
+def shop(random, name):
+    """No rule always holds, and there is nothing that every shopper or product has."""
+    facts = set()
+    for shopper, item in product(range(10), range(12)):
+        interest = random.random()
+        for predicate, below, chance in (("viewed", 0.2, 0.9), ("bought", 0.1, 0.8), ("reviewed", 0.05, 1)):
+            if interest < below and random.random() < chance:
+                facts.add((f"{name}shopper{shopper}", predicate, f"{name}item{item}"))
+    return facts
+
+
+def clan(random, name):
+    """A small, dense graph. Each pair of people has one term of kinship, which mostly follows from their sections."""
+    term = {pair: random.randrange(12) for pair in product(range(6), repeat=2)}
+    return {
+        (f"{name}{a}", f"term{term[a % 6, b % 6] if random.random() < 0.9 else random.randrange(12)}", f"{name}{b}")
+        for a, b in permutations(range(48), 2)
+    }
 
 
 def extracted(world, parts, hidden, wrong=0.0, seed=0):

@@ -19,7 +19,7 @@ _LEAST_OWN_SHARE = 0.03
 _OWN_SHARES = (_SHARES > _LEAST_OWN_SHARE) / _SHARES
 """How likely each is beforehand as the share of one predicate alone: a few gaps are likelier than many."""
 _TINY = 1e-300
-_DOUBT = 0.05
+_DOUBT = 0.3
 _STANDARD_ERRORS = 3
 _MARGIN = 0.25
 """Scores within this, in log-odds, count as equal: leaving a fact out of a count shifts its score a little."""
@@ -28,19 +28,17 @@ _MARGIN = 0.25
 class CompletenessPrior(NamedTuple):
     """What is believed of a stream beforehand."""
 
-    sure: float = 0.5
-    """The chance that a predicate's surest facts are all true."""
+    sure: tuple[Floats | float, ...] = (0.5,)
+    """The values that the chance may have that a predicate's surest facts are all true. Each may be by predicate."""
+    mixture: tuple[float, ...] = (1.0,)
+    """How likely a stream is to have each of those values."""
     apart: float = 0.17
     """The chance that a predicate has a missing share of its own, and not the common one."""
     lowest_ceiling: float = 0.0
-    """Only predicates whose ceilings are clearly above this bear on the common share."""
-    is_low_a_sign: bool = True
-    """Whether a low ceiling is in itself a sign that facts are missing, and not only that the rules are weak."""
+    """Only predicates whose ceilings are probably above this bear on the common share."""
 
 
 OF_TEXT = CompletenessPrior()
-OF_GRAPHS = CompletenessPrior(lowest_ceiling=0.4, is_low_a_sign=False)
-"""A graph may have thousands of predicates with weak rules."""
 
 
 def missing_shares(
@@ -56,23 +54,24 @@ def missing_shares(
     hits, misses = ceilings.reshape(-1, 2).T[:, :, None]
 
     if_sure, if_unsure = if_all_true(hits, misses, _SHARES), if_part_true(hits, misses, _SHARES)
-    scale = 1 if prior.is_low_a_sign else 1 - _SHARES
+    sure = np.array([np.broadcast_to(chance, predicates) for chance in prior.sure])[:, seen, None]
 
     def common_and_own(if_unsure: Floats) -> tuple[Floats, Floats]:
-        """For each predicate and share, the likelihood that this is its share: as the common one, and as its own."""
-        likelihood = prior.sure * if_sure + (1 - prior.sure) * if_unsure * scale
+        """By value of `sure`, predicate and share, its likelihood: as the common share, and as the predicate's own."""
+        likelihood = sure * if_sure + (1 - sure) * if_unsure
         return (1 - prior.apart) * likelihood, prior.apart * likelihood * _OWN_SHARES / _OWN_SHARES.sum()
 
     as_common, as_own = common_and_own(if_unsure)
     is_high = betainc(hits + 1, misses + 1, prior.lowest_ceiling) < _DOUBT
-    common = softmax(np.log(as_common + as_own.sum(axis=1, keepdims=True)).sum(axis=0, where=is_high))
+    either = as_common + as_own.sum(axis=-1, keepdims=True)
+    common = softmax(np.log(prior.mixture)[:, None] + np.log(either).sum(axis=1, where=is_high))
 
     # This prior would draw the common share towards the highest ceiling, so it only decides on gaps beyond that.
     as_common, as_own = common_and_own(_if_small_part_true(hits, misses, _SHARES))
-    apart = as_own.sum(axis=1, keepdims=True)
+    apart = as_own.sum(axis=-1, keepdims=True)
     expected = (as_common * _SHARES + as_own @ _SHARES[:, None]) / (as_common + apart)
-    shares = np.full(predicates, common @ _SHARES)
-    shares[seen] = expected @ common
+    shares = np.full(predicates, common.sum(axis=0) @ _SHARES)
+    shares[seen] = np.einsum("ijk,ik->j", expected, common)
     return shares
 
 

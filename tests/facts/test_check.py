@@ -49,7 +49,7 @@ def test_given_triples_are_judged_in_their_order(learned, capsys):
     path = learned.write("claims.tsv", "".join("\t".join(triple) + "\n" for triple in triples))
     answers = learned.model.check(path)
     assert [answer[1:4] for answer in answers] == triples
-    assert answers[0].probability > (0.1 if learned.is_graph else 0.8)
+    assert answers[0].probability > 0.8
     assert 0.01 > answers[1].probability >= answers[2].probability == 0
     assert "no entity 'nobody'" in " ".join(answers.notes)
     body = json.dumps([fact("|".join(triple)) for triple in triples]).encode()

@@ -1,9 +1,10 @@
 """Probabilities against worlds whose truth is known, constraints, and checking."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import cache
-from itertools import chain, permutations
-from math import prod
+from itertools import chain, permutations, product
+from math import log, prod
 from random import Random
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from scipy.optimize import minimize
 
 from rulestream import GraphLearner, Model
-from rulestream.inference.graph.evidence import BROKEN, STATED
+from rulestream.inference.graph.evidence import BROKEN, STATED, SUBJECT_VOTES
 from rulestream.inference.graph.logistic import COMMON_PRECISION, OWN_PRECISION, LogisticRegression
 from rulestream.inference.scores import average_precision
 from rulestream.models.facts.questions import Question
@@ -19,8 +20,8 @@ from rulestream.models.facts.reviewing import with_brief_reasons
 from rulestream.models.graph.reasoner import GraphReasoner
 from rulestream.ontology.constraints import Constraint, Constraints
 from rulestream.rules.relational.rules import Step
-from tests.graph.oracle import learned
-from tests.worlds import company, extracted, library, skill
+from tests.graph.oracle import learned, random_triples
+from tests.worlds import clan, company, extracted, league, library, shop, skill
 
 
 @cache
@@ -40,6 +41,77 @@ def test_probabilities_beat_silence_and_are_as_often_true_as_claimed(make, hidde
     assert skill(found, truth, stated) > least
     true, likely = set(chain(*truth)), {fact: p for fact, p in found.items() if p >= 0.5}
     assert len(true & likely.keys()) > 0.95 * sum(likely.values())
+
+
+def test_a_dense_graph_is_not_timid_though_its_rules_favour_the_stated_facts():
+    truth, stated = extracted(clan, 1, 0.2)
+    answers, (true, stated) = learned(stated[0], budget=0.1).query(), true_and_stated(truth, stated)
+    found, linked = {answer[1:4]: answer.probability for answer in answers}, {fact[::2] for fact in stated}
+    assert skill(found, [true], [stated]) > 0.55
+    assert sum(found.values()) < len(true & found.keys())
+    assert not [fact for fact, p in found.items() if p > 0.5 and fact[::2] in linked]
+
+
+@pytest.mark.parametrize("make", [shop, league])
+def test_a_complete_graph_claims_little_where_rules_have_exceptions(make):
+    assert not world(make, 0)[0].query(min_probability=0.5)
+
+
+def test_few_examples_make_no_sure_rule():
+    facts = [(f"a{n}", predicate, f"b{n}") for n in range(7) for predicate in ("p", "q")]
+    assert 0.5 < max(learned(facts[:-1]).rules()["weight"]) < 0.9
+
+
+def test_few_get_what_most_of_their_sort_lack():
+    learner, truth, _ = world(league, 0.1)
+    answers, true = learner.query(predicate="injured_in", min_probability=0), set(chain(*truth))
+    assert max(answers["probability"]) < 0.3 < max(answers["conditional_probability"])
+    assert sum(answers["probability"]) < 2 * len(true & {answer[1:4] for answer in answers})
+
+
+@pytest.mark.parametrize(("lacking", "least", "most"), [(10, 0.7, 1), (4, 0.3, 0.6), (2, 0, 0.1)])
+def test_a_country_that_lacks_every_location_has_a_gap_if_most_have_theirs(lacking, least, most):
+    random, facts = Random(0), []
+    for region, part in product(range(5), range(4)):
+        facts.append((f"part{region}{part}", "in", f"region{region}"))
+        for country in range(10):
+            name = f"country{region}{part}{country}"
+            for other in (f"country{region}{random.randrange(4)}{(country + step) % 10}" for step in (1, 2)):
+                facts += [(name, "borders", other), (other, "borders", name)]
+            if (10 * part + country) % lacking:
+                facts += [(name, "in", f"part{region}{part}"), (name, "in", f"region{region}")]
+    learner = learned(facts, budget=0.2)
+    best = learner.query(subject="country000", predicate="in")[0]
+    assert best.object == "region0"
+    assert least < best.probability < most
+    assert best.conditional_probability > 0.7
+    backwards = learner.query(object="region0", predicate="in", min_probability=0)
+    assert {answer.subject: answer.probability for answer in backwards}["country000"] == pytest.approx(best.probability)
+
+
+def test_similar_entities_vote_by_the_squared_cosine_of_their_facts():
+    facts = {fact for fact in random_triples(0, 150, entities=25) if fact[0] != fact[2]}
+    has = {name: set() for fact in facts for name in fact[::2]}
+    for subject, predicate, object in facts:
+        has[subject].add((predicate, "to", object))
+        has[object].add((predicate, "from", subject))
+    rarity = {fact: log(len(has) / n) * (n > 1) for fact, n in Counter(chain(*has.values())).items()}
+
+    def shared(one, other):
+        return sum(rarity[fact] for fact in has[one] & has[other])
+
+    def vote(one, fact):
+        like = {
+            other: shared(one, other) ** 2 / shared(one, one) / shared(other, other) for other in has.keys() - {one}
+        }
+        return sum(value for other, value in like.items() if fact in has[other]) / (sum(like.values()) + 0.1)
+
+    reasoner = learned(facts, min_count=10**6)._reasoner
+    names, subject = reasoner.knowledge.schema.entities, reasoner.entity("e0")
+    found = reasoner.engine.candidates(subject, 2 * reasoner.predicate("q"), np.delete(range(len(has)), subject))
+    expected = [(vote("e0", ("q", "to", names[end])), vote(names[end], ("q", "from", "e0"))) for end in found.ends]
+    np.testing.assert_allclose(found.evidence[SUBJECT_VOTES:][:2].T, expected, atol=1e-6)
+    assert np.array(expected).max(axis=0).min() > 0.1
 
 
 def test_the_conditional_probability_is_never_the_lower():

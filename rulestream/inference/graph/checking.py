@@ -30,10 +30,7 @@ NEGLIGIBLE_WEIGHT = 0.001
 class FactChecker:
     def __init__(self, knowledge: KnowledgeBase, records: Floats) -> None:
         """`records` has the number of times that each of the knowledge base's facts was stated."""
-        self._knowledge, self._records, graph = knowledge, records, knowledge.graph
-        holders = np.bincount(graph.step[: graph.first[graph.wildcard]], minlength=2 * len(knowledge.schema.predicates))
-        self.backwards: list[int] = holders.reshape(-1, 2).argmax(axis=1).tolist()
-        """For each predicate, 1 if it has more objects than subjects. A fact's rivals are those of that side."""
+        self._knowledge, self._records = knowledge, records
 
     def judge(self, engine: QueryEngine, candidates: Candidates, places: Ints) -> tuple[Floats, Bools]:
         """The probability of each of these candidates, and whether it is exact."""
@@ -63,7 +60,7 @@ class FactChecker:
         odds = log_odds(calibration.stated[candidates.step // 2], stated_features(evidence))
         odds = odds + np.log(self._repetition(candidates, places))
         unless_imported = expit(logit(error) - logit(ERROR_RATE) - odds)
-        return np.asarray(1 - unless_imported * np.exp(-evidence[IMPORTED] * candidates.factors[1, places]))
+        return np.asarray(1 - unless_imported * np.exp(-evidence[IMPORTED] * candidates.factors[IMPORTED, places]))
 
     def _repetition(self, candidates: Candidates, places: Ints) -> Floats:
         """Each fact's number of records, over that of its most repeated rival where there can be but one answer.

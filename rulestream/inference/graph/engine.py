@@ -6,20 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.inference.graph.calibration import features, log_odds
+from rulestream.inference.graph.calibration import log_odds, unstated_features
 from rulestream.inference.graph.evidence import (
-    CONSTANTS,
+    BROKEN,
     IMPORTED,
     IMPORTED_FACTOR,
+    LEARNED,
     LEARNED_FACTOR,
-    PATHS,
     STATED,
     Weights,
     all_evidence,
-    is_ruled_out,
-    learned_hazard,
     scratch_for,
 )
+from rulestream.inference.graph.gaps import Gaps, asked_backwards
 from rulestream.inference.graph.program import GraphProgram
 from rulestream.ontology.constraints import ConstraintChecker
 from rulestream.rules.arrays import Bools, Floats, Ints
@@ -55,7 +54,8 @@ class KnowledgeBase:
         self.facts, self._confidence = facts[order], np.append(graph.confidence[order], 0)
         self.graph = Adjacency.of(both_ways(facts), len(schema.entities))
         self.index = RuleIndex.of(self.graph, self.rules)
-        self.weights = Weights.of(self.rules, learned, imported, self.constraints, self.type)
+        self.weights = Weights.of(self.rules, program, self.type)
+        self.backwards = asked_backwards(self.graph, len(schema.predicates))
         self.is_certain = bool((graph.confidence == 1).all() and (self.rules.types == NONE).all())
         """Whether every body that the kernels find holds for certain."""
 
@@ -71,6 +71,10 @@ class KnowledgeBase:
         subject, step, object = unpacked(self.facts)
         entities = self.schema.entities, self.type, np.zeros(len(self.type), int)
         return Graph(self.schema, *entities, subject, step // 2, object, self._confidence[:-1])
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps.of(self.graph, len(self.schema.predicates))
 
     @cached_property
     def checker(self) -> ConstraintChecker:
@@ -108,8 +112,8 @@ class Candidates(NamedTuple):
     @property
     def by_rules(self) -> Floats:
         """The noisy-or of each end's rules. It is rounded, or 1 - (1 - 0.1) would fall short of 0.1."""
-        learned, imported = self.evidence[PATHS] + self.evidence[CONSTANTS], self.evidence[IMPORTED]
-        return np.asarray(-np.expm1(-learned * self.factors[0] - imported * self.factors[1]).round(12))
+        hazards = self.evidence[: IMPORTED + 1] * self.factors
+        return np.asarray(-np.expm1(-hazards[LEARNED] - hazards[IMPORTED]).round(12))
 
     @property
     def bound(self) -> Floats:
@@ -129,10 +133,13 @@ class QueryEngine:
         size = apply_rules(known.graph, known.index, self.traversal, entity, step, self._predictions)
         predictions = self._predictions[:size]
         ends, evidence = all_evidence(known.graph, known.weights, predictions, self._sums, entity, step, more)
-        factors = conditional = evidence[LEARNED_FACTOR : IMPORTED_FACTOR + 1] * ~is_ruled_out(evidence)
+        broken = evidence[BROKEN:].max(axis=0)
+        factors = conditional = evidence[LEARNED_FACTOR : IMPORTED_FACTOR + 1] * (broken < np.inf)  # declared
         if known.calibration and len(ends):
-            hazard = np.log1p(np.exp(log_odds(known.calibration.unstated[step // 2], features(evidence))))
-            factors, before = conditional.copy(), learned_hazard(evidence)
-            factors[0] *= np.divide(hazard, before, out=np.zeros(len(ends)), where=before > 0)
+            by_rules, factors = evidence[LEARNED] * conditional[LEARNED], conditional.copy()
+            hazard = np.log1p(np.exp(log_odds(known.calibration.unstated[step // 2], unstated_features(evidence))))
+            if (gap := known.gaps.chances(entity, step, ends)) is not None:
+                hazard = np.maximum(hazard, -np.log1p(gap * (broken == 0) * np.expm1(-by_rules)))
+            factors[LEARNED] *= np.divide(hazard, by_rules, out=np.zeros(len(ends)), where=by_rules > 0)
         is_complete = not self.traversal.counters[CUTS]
         return Candidates(entity, step, ends, evidence, factors, conditional, is_complete, predictions)

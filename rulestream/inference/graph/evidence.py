@@ -3,43 +3,53 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from rulestream.inference.graph.cardinality import factor_table, level
-from rulestream.inference.program import Program
-from rulestream.ontology.constraints import DISJOINT, FUNCTIONAL, TYPE, Constraints
-from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of
-from rulestream.rules.jit import borrowing_kernel, kernel, wide
+from rulestream.inference.graph.program import GraphProgram
+from rulestream.ontology.constraints import DISJOINT, FUNCTIONAL, TYPE
+from rulestream.rules.arrays import Floats, Ints, offsets_of
+from rulestream.rules.jit import borrowing_kernel, kernel, natural, wide
 from rulestream.rules.relational.facts import NONE
-from rulestream.rules.relational.graph.adjacency import Adjacency, edges_of, group_of, holds
+from rulestream.rules.relational.graph.adjacency import Adjacency, all_edges, edges_of, group_of, lower_bound
+from rulestream.rules.relational.graph.edges import ENTITY_BITS, SOURCE_SHIFT
 from rulestream.rules.relational.rules import SMOOTHING, HornRules
 
 # The rows of an array of evidence, which has a column for each answer. First come the sums of hazards, by source.
-PATHS, CONSTANTS, IMPORTED = range(3)
-BEST_CONFIDENCE, STATED = 3, 4
-LEARNED_FACTOR, IMPORTED_FACTOR = 5, 6  # for cardinality
-SUBJECT_FACTS, OBJECT_FACTS = 7, 8  # how many others of the predicate each has
-RIVAL = 9  # the greatest hazard of the question's other stated answers
-BROKEN = 10  # and a row more for each kind of constraint: the strength of the strongest that the answer breaks
-ROWS = 14
-_MET = 5
-"""The scratch `sums` have a column for each row of evidence before this, and here whether an end has been met."""
+LEARNED, IMPORTED = range(2)
+BEST_CONFIDENCE = 2
+STATED = 3  # 1 if it is, and `HELD_OUT` if it was also kept from the fit
+SUBJECT_VOTES, OBJECT_VOTES = 4, 5  # the share of the entities like each that have the fact in its place
+SUBJECT_FACTS, OBJECT_FACTS = 6, 7  # how many others of the predicate each has
+SUBJECT_DEGREE, OBJECT_DEGREE = 8, 9  # and of any predicate
+LEARNED_FACTOR, IMPORTED_FACTOR, RANKING_FACTOR = 10, 11, 12  # for cardinality
+RIVAL = 13  # the greatest hazard of the question's other stated answers
+BROKEN = 14  # and a row more for each kind of constraint: the strength of the strongest that the answer breaks
+ROWS = 18
+HELD_OUT = 2
+_CONFLICT, _MET = 6, 7
+"""The scratch `sums` begin with the first rows of evidence. Then come the strength of any constraint on the pair that
+the answer breaks, and whether the end has been met."""
+_PRIOR_VOTES = 0.1
+"""Beside the votes of similar entities, this much goes by the best rule, which is all that a new entity has."""
 _CERTAIN = 1e30
 """The hazard of a rule of weight 1. It is finite, so that a factor of 0 can rule its head out."""
 
 
 class Weights(NamedTuple):
-    """The rules and constraints, as the kernel reads them."""
+    """A program, as the kernel reads it."""
 
-    # A column for each rule:
-    source: Ints
-    hazard: Floats
-    """A row for an answer that is not stated, and one for a stated answer, which is taken out of the count."""
-    confidence: Floats
-    """Likewise."""
+    learned: int
+    """How many of the rules are. The imported follow them."""
+    merits: Floats
+    """By value of `STATED` and by rule, a hazard and a confidence, side by side so that one read brings both.
+
+    A stated answer is taken out of the counts that it is in.
+    """
     circular: Ints
     """For a rule such as p(X, a) :- p(X, Z), the step from X, which a stated answer must not supply itself."""
     factors: Floats
-    """For cardinality: learned and imported, by step and level."""
+    """For cardinality: learned, imported and ranking, by step and level."""
     # The table of constraints:
     first: Ints
     """For each step, its first row."""
@@ -49,28 +59,54 @@ class Weights(NamedTuple):
     """-log of the rate of exceptions, which is infinite if the constraint is declared."""
     type: Ints
     """For each entity."""
+    # The similar entities of each entity, and after all those, the entities to which each is similar:
+    similar_first: Ints
+    similar: Ints
+    vote: Floats
+    prior_vote: Floats
+    """For each entity, what its similar entities' votes leave of 1."""
+    held_out: Ints
+    """The sorted edges that were kept from the fit."""
 
     @classmethod
-    def of(cls, rules: HornRules, learned: Program, imported: Program, constraints: Constraints, type: Ints) -> Self:
+    def of(cls, rules: HornRules, program: GraphProgram, type: Ints) -> Self:
         """`rules` are the learned and then the imported, numbered for the graph."""
-        is_learned, predicates = np.arange(len(rules)) < len(learned.rules), rules.schema.predicates
-        source = np.where(is_learned, np.where(rules.anchored, CONSTANTS, PATHS), IMPORTED).astype(np.int8)
+        is_learned, predicates = np.arange(len(rules)) < len(program.learned.rules), rules.schema.predicates
         is_supported = rules.count > rules.count.min(initial=2**31, where=is_learned)
         kept = np.where(is_learned, is_supported * (1 - 1 / np.maximum(rules.count, 1)), 1)
-        table = constraints.table(rules.schema)
+        table = program.constraints.table(rules.schema)
         with np.errstate(divide="ignore"):
             hazard = np.minimum(-np.log1p(-rules.weight), _CERTAIN)
-            strength = -np.log(constraints.exception_rates)
+            strength = -np.log(program.constraints.exception_rates)[table.constraint]
         confidence = is_learned * rules.count / (rules.body_count + SMOOTHING)
+        counted = np.where(rules.anchored, 1, kept)  # held-out facts are only in the counts of paths
+        merits = np.empty((HELD_OUT + 1, len(rules), 2))
+        merits[..., 0] = hazard, hazard * kept**2, hazard * (counted > 0)
+        merits[..., 1] = confidence, confidence * kept, confidence * counted
         subject, _, end = np.pad(rules.constants, ((0, 0), (0, 3)), constant_values=NONE).T[:3]
         toward = 2 * rules.head + (subject != NONE)
-        circular = np.where(rules.anchored & (end == NONE) & (rules.steps[:, 0] == toward), toward, NONE).astype(
-            np.int32
+        is_circular = rules.anchored & (end == NONE) & (rules.steps[:, 0] == toward)
+        rooms = program.learned.cardinality, program.imported.cardinality, program.ranking_room
+        similar = program.similarities.matrix(rules.schema.entities)
+        total = similar.sum(axis=1) + _PRIOR_VOTES
+        votes = sparse.diags_array(1 / total) @ similar
+        votes = sparse.vstack([votes, votes.T], format="csr")
+        return cls(
+            len(program.learned.rules),
+            merits,
+            np.where(is_circular, toward, NONE).astype(np.int32),
+            np.stack([factor_table(room, predicates) for room in rooms]),
+            offsets_of(np.bincount(table.step, minlength=2 * len(predicates))),
+            table.kind,
+            table.other,
+            strength,
+            type,
+            votes.indptr.astype(np.int32),
+            votes.indices.astype(np.int32),
+            votes.data.astype(np.float32),
+            _PRIOR_VOTES / total.astype(float),
+            np.empty(0, np.int64),
         )
-        factors = np.stack([factor_table(program.cardinality, predicates) for program in (learned, imported)])
-        hazard, confidence = np.stack([hazard, hazard * kept**2]), np.stack([confidence, confidence * kept])
-        first, strength = offsets_of(np.bincount(table.step, minlength=2 * len(predicates))), strength[table.constraint]
-        return cls(source, hazard, confidence, circular, factors, first, table.kind, table.other, strength, type)
 
 
 def scratch_for(graph: Adjacency) -> Floats:
@@ -78,30 +114,60 @@ def scratch_for(graph: Adjacency) -> Floats:
 
 
 @kernel
-def sum_hazards(
+def sum_evidence(
     graph: Adjacency, weights: Weights, predictions: Ints, sums: Floats, entity: int, step: int, more: Ints
 ) -> Ints:
     """Fill `sums` for the ends that are stated, predicted or among `more`, and return those ends."""
     low, high = edges_of(graph, entity, step)
     ends, size = np.empty(min(len(predictions) + high - low + len(more), len(sums)) + 1, np.int64), 0
     for end in graph.target[low:high]:
-        ends[size], sums[end, STATED], sums[end, _MET] = end, 1, 1
+        edge, held_out = entity << SOURCE_SHIFT | step << ENTITY_BITS | end, weights.held_out
+        place = lower_bound(held_out, wide(0), len(held_out), edge)
+        ends[size], sums[end, _MET] = end, 1
+        sums[end, STATED] = HELD_OUT if place < len(held_out) and held_out[place] == edge else 1
         size += 1
     for row in range(len(predictions)):
-        rule, end = predictions[row, 0], predictions[row, 1]
+        rule, end = natural(predictions[row, 0]), natural(predictions[row, 1])
         ends[size] = end
         size += sums[end, _MET] == 0
-        sums[end, _MET], stated = 1, wide(sums[end, STATED])
+        sums[end, _MET], stated = 1, natural(sums[end, STATED])
         toward = wide(weights.circular[rule]) if stated else wide(NONE)
         if toward != NONE and _count(graph, entity if toward == step else wide(end), toward) == 1:
             continue
-        sums[end, weights.source[rule]] += weights.hazard[stated, rule]
-        sums[end, BEST_CONFIDENCE] = max(sums[end, BEST_CONFIDENCE], weights.confidence[stated, rule])
+        sums[end, LEARNED if predictions[row, 0] < weights.learned else IMPORTED] += weights.merits[stated, rule, 0]
+        sums[end, BEST_CONFIDENCE] = max(sums[end, BEST_CONFIDENCE], weights.merits[stated, rule, 1])
     for end in more:
         ends[size] = end
         size += sums[end, _MET] == 0
         sums[end, _MET] = 1
+    if size:
+        _add_votes(graph, weights, sums, entity, step)
+        _note_conflicts(graph, weights, sums, entity, step)
     return ends[:size]
+
+
+@borrowing_kernel
+def _add_votes(graph: Adjacency, weights: Weights, sums: Floats, entity: int, step: int) -> None:
+    """An entity like the one asked about votes for its own answers, and an answer for the ends that it is like."""
+    for row in range(weights.similar_first[entity], weights.similar_first[entity + 1]):
+        low, high = edges_of(graph, wide(weights.similar[row]), step)
+        for end in graph.target[low:high]:
+            sums[end, SUBJECT_VOTES + step % 2] += weights.vote[row] * sums[end, _MET]
+    low, high = edges_of(graph, entity, step)
+    for answer in graph.target[low:high]:
+        for row in range(weights.similar_first[len(sums) + answer], weights.similar_first[len(sums) + answer + 1]):
+            end = weights.similar[row]
+            sums[end, OBJECT_VOTES - step % 2] += weights.vote[row] * sums[end, _MET]
+
+
+@borrowing_kernel
+def _note_conflicts(graph: Adjacency, weights: Weights, sums: Floats, entity: int, step: int) -> None:
+    for row in range(weights.first[step], weights.first[step + 1]):
+        if weights.kind[row] == DISJOINT:
+            low, high = edges_of(graph, entity, weights.other[row])
+            for end in graph.target[low:high]:
+                if sums[end, _MET]:
+                    sums[end, _CONFLICT] = max(sums[end, _CONFLICT], weights.strength[row])
 
 
 @kernel
@@ -112,50 +178,40 @@ def evidence_for(
     low, high = edges_of(graph, entity, step)
     evidence, held, first, second = np.zeros((ROWS, len(ends))), high - low - (replaced != NONE), 0.0, 0.0
     for rival in graph.target[low:high]:
-        hazard = 0.0 if rival == replaced else sums[rival, PATHS] + sums[rival, CONSTANTS]
+        hazard = 0.0 if rival == replaced else sums[rival, LEARNED]
         first, second = max(first, hazard), max(second, min(first, hazard))
     for place, end in enumerate(ends):
-        for row in range(_MET):
+        for row in range(_CONFLICT):
             evidence[row, place] = sums[end, row]
-        stated = wide(sums[end, STATED])
-        evidence[RIVAL, place] = second if stated and sums[end, PATHS] + sums[end, CONSTANTS] == first else first
+        stated = wide(sums[end, STATED] > 0)
+        evidence[RIVAL, place] = second if stated and sums[end, LEARNED] == first else first
+        evidence[BROKEN + DISJOINT, place] = sums[end, _CONFLICT]
         own, theirs = held - stated, _count(graph, end, step ^ 1) - stated
-        evidence[SUBJECT_FACTS + step % 2, place], evidence[OBJECT_FACTS - step % 2, place] = own, theirs
         own_level, their_level, factors = level(own), level(theirs), weights.factors
-        for side in range(2):
-            evidence[LEARNED_FACTOR + side, place] = (
-                factors[side, step, own_level] * factors[side, step ^ 1, their_level]
-            )
-        _note_broken(graph, weights, end, step ^ 1, entity, theirs, evidence, place, step % 2 == 1)
-        _note_broken(graph, weights, entity, step, end, own, evidence, place, step % 2 == 0)
+        for room in range(len(factors)):
+            factor = factors[room, step, own_level] * factors[room, step ^ 1, their_level]
+            evidence[LEARNED_FACTOR + room, place] = factor
+        _note_side(graph, weights, entity, step, own, stated, evidence, place)
+        _note_side(graph, weights, end, step ^ 1, theirs, stated, evidence, place)
     return evidence
 
 
 @borrowing_kernel
-def _note_broken(
-    graph: Adjacency,
-    weights: Weights,
-    source: int,
-    step: int,
-    target: int,
-    others: int,
-    evidence: Floats,
-    place: int,
-    pairs: bool,
+def _note_side(
+    graph: Adjacency, weights: Weights, source: int, step: int, others: int, stated: int, evidence: Floats, place: int
 ) -> None:
+    """What one of a fact's two entities says of it."""
+    (low, high), side = all_edges(graph, source), step % 2
+    evidence[SUBJECT_FACTS + side, place], evidence[SUBJECT_DEGREE + side, place] = others, high - low - stated
+    evidence[SUBJECT_VOTES + side, place] += weights.prior_vote[source] * evidence[BEST_CONFIDENCE, place]
     for row in range(weights.first[step], weights.first[step + 1]):
         kind, other = weights.kind[row], weights.other[row]
         if kind == FUNCTIONAL:
             is_broken = others > 0
         elif kind == TYPE:
             is_broken = weights.type[source] == other
-        elif kind != DISJOINT:
-            is_broken = group_of(graph, source, other) != NONE
-        elif pairs:
-            low, high = edges_of(graph, source, other)
-            is_broken = holds(graph, low, high, target)
         else:
-            continue
+            is_broken = kind != DISJOINT and group_of(graph, source, other) != NONE
         if is_broken:
             evidence[BROKEN + kind, place] = max(evidence[BROKEN + kind, place], weights.strength[row])
 
@@ -177,16 +233,7 @@ def clear(sums: Floats, ends: Ints) -> None:
 def all_evidence(
     graph: Adjacency, weights: Weights, predictions: Ints, sums: Floats, entity: int, step: int, more: Ints
 ) -> tuple[Ints, Floats]:
-    ends = sum_hazards(graph, weights, predictions, sums, entity, step, more)
+    ends = sum_evidence(graph, weights, predictions, sums, entity, step, more)
     evidence = evidence_for(graph, weights, sums, entity, step, ends, wide(NONE))
     clear(sums, ends)
     return ends, evidence
-
-
-def learned_hazard(evidence: Floats) -> Floats:
-    return np.asarray((evidence[PATHS] + evidence[CONSTANTS]) * evidence[LEARNED_FACTOR])
-
-
-def is_ruled_out(evidence: Floats) -> Bools:
-    """Which answers break a declared constraint."""
-    return np.asarray(evidence[BROKEN:].max(axis=0) == np.inf)

@@ -69,13 +69,12 @@ class RankingExamples(NamedTuple):
         question = np.cumsum(np.concatenate([run_starts(part.question) for part in parts])) - 1
         return cls(question, step, own_level, end_level, weight, sparse.vstack([p.rules for p in parts], format="csr"))
 
-    def on_functional_side(self) -> Bools:
-        """The answers from each predicate's side with more questions: "where was she born?", not "who was born here?".
+    def on_side(self, backwards: Ints) -> Bools:
+        """The answers from each predicate's side with more entities: "where was she born?", not "who was born here?".
 
         Only there is an answer that was not hidden likely to be wrong, and not just missing from the graph.
         """
-        asked = np.bincount(self.step[run_starts(self.question)], minlength=(self.step.max(initial=0) | 1) + 1)
-        return np.asarray(self.step % 2 == asked.reshape(-1, 2).argmax(axis=1)[self.step // 2])
+        return np.asarray(self.step % 2 == backwards[self.step // 2])
 
     def where(self, chosen: Bools) -> "RankingExamples":
         return RankingExamples._make(column[chosen] for column in self)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from rulestream.inference.graph import cardinality, priors
 from rulestream.inference.graph.examples import RankingExamples
+from rulestream.inference.graph.gaps import asked_backwards
 from rulestream.inference.graph.ranking import RankingModel
 from rulestream.inference.program import Program
 from rulestream.inference.scores import binned
@@ -19,41 +21,66 @@ from rulestream.rules.relational.graph.redundancy import ConstantRules
 from rulestream.rules.relational.graph.rule_index import RuleIndex
 from rulestream.rules.relational.graph.search import ScoredPaths
 from rulestream.rules.relational.graph.workers import SearchBudget
+from rulestream.rules.relational.rules import Cardinality
 
 FOLDS = 10
 HIDDEN_FACTS = 120_000
 """About so many are hidden in all, a fold at a time."""
 ENOUGH_QUESTIONS = 1000
 """From so many, every twentieth is kept from the fit, to show how well it is calibrated."""
+HELD_OUT_FACTS = 1500, 15_000
+"""A twentieth of the facts is held out, or a tenth to reach the first of these, and no more than the second."""
+
+
+def held_out_count(facts: int, budget: float) -> int:
+    least, most = HELD_OUT_FACTS
+    return min(facts // 10, max(least, min(facts // 20, int(most * budget))))
+
+
+class FittedWeights(NamedTuple):
+    whole: Program
+    without_held_out: Program
+    """The same weights, with the rules with constants that are found without the held-out facts."""
+    ranking_room: Cardinality
 
 
 @dataclass(frozen=True)
 class WeightFitter:
     facts: Ints
-    """The graph's facts, in random order."""
+    """The graph's facts, in random order, but for those that are held out."""
     paths: ScoredPaths
     find_constant_rules: Callable[[Adjacency], ConstantRules]
     lexicon: Lexicon
     effort: SearchBudget
 
-    def program(self, found: ConstantRules, with_cardinality: bool) -> Program:
+    def fit(self, found: ConstantRules, with_cardinality: bool) -> FittedWeights:
         """The paths and then these rules with constants, which are the whole graph's, with their weights."""
-        constants, schema, own = found.rules, found.rules.schema, priors.signatures(found)
-        examples, known = self._examples(own)
-        held_out = (examples.question % 20 == 0) & (examples.question.max(initial=0) >= ENOUGH_QUESTIONS)
-        test, examples = examples.where(held_out & examples.on_functional_side()), examples.where(~held_out)
+        schema, graph = found.rules.schema, self._graph(self.facts)
+        without_held_out, backwards = self.find_constant_rules(graph), asked_backwards(graph, len(schema.predicates))
+        del graph
+        examples, known = self._examples(np.append(priors.signatures(found), priors.signatures(without_held_out)))
+        is_test = (examples.question % 20 == 0) & (examples.question.max(initial=0) >= ENOUGH_QUESTIONS)
+        test, examples = examples.where(is_test & examples.on_side(backwards)), examples.where(~is_test)
         prior = priors.of_paths(self.paths).joined(priors.of_signatures(known, schema, self.lexicon))
-        fit = RankingModel.of(examples, prior, len(schema.predicates), with_cardinality)
+        fit = RankingModel.of(examples, prior, backwards, with_cardinality)
         del examples
-
-        rules = self.paths.rules + constants
-        unfitted = np.append(self.paths.precision, constants.weight)
-        hazard = unfitted * fit.multiplier[self._columns(own, known)] * fit.scale[rules.head]
-        return Program(
-            replace(rules, weight=-np.expm1(-np.minimum(hazard, 10)).round(9) + 0.0),
-            calibration=binned(-np.expm1(-fit.hazard(test)), test.right, np.maximum(test.weight, 1)),
-            cardinality=cardinality.named(fit.factors, fit.factored, schema.predicates),
+        calibration = binned(-np.expm1(-fit.hazard(test)), test.right, np.maximum(test.weight, 1))
+        room, ranking_room = (
+            cardinality.named(factors, fit.factored, schema.predicates)
+            for factors in (fit.factors, fit.ranking_factors)
         )
+
+        def program(constants: ConstantRules) -> Program:
+            rules, columns = self.paths.rules + constants.rules, self._columns(priors.signatures(constants), known)
+            unfitted = np.append(self.paths.precision, constants.rules.weight)
+            hazard = unfitted * fit.multiplier[columns] * fit.scale[rules.head]
+            weight = np.minimum(-np.expm1(-hazard), rules.count / (rules.count + 1))  # few examples make no sure rule
+            return Program(replace(rules, weight=weight.round(9) + 0.0), calibration=calibration, cardinality=room)
+
+        return FittedWeights(program(found), program(without_held_out), ranking_room)
+
+    def _graph(self, facts: Ints) -> Adjacency:
+        return Adjacency.of(both_ways(facts), len(self.paths.rules.schema.entities))
 
     def _examples(self, own: Ints) -> tuple[RankingExamples, Ints]:
         """All folds as one, and the signatures that have columns in it."""
@@ -76,7 +103,7 @@ class WeightFitter:
 
         Rules with constants are found again without the hidden facts, or many would owe their existence to them.
         """
-        graph = Adjacency.of(both_ways(np.delete(self.facts, fold)), len(self.paths.rules.schema.entities))
+        graph = self._graph(np.delete(self.facts, fold))
         found = self.find_constant_rules(graph)
         constants, precision = found.rules, self.paths.precision
         index, guess = RuleIndex.of(graph, self.paths.rules + constants), np.append(precision**1.5, constants.weight**2)

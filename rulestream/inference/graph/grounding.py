@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rulestream.inference.graph.engine import Candidates, QueryEngine
-from rulestream.inference.graph.evidence import IMPORTED
+from rulestream.inference.graph.evidence import IMPORTED, LEARNED
 from rulestream.inference.network import Network
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.relational.facts import NONE, Graph
@@ -38,8 +38,8 @@ def network_of(engine: QueryEngine, candidates: Candidates, places: Ints) -> tup
     by_end = np.argsort(ends)
     answer = find(ends[by_end], candidates.predictions[:, 1])
     rule, answer = candidates.predictions[answer != NONE, 0], by_end[answer[answer != NONE]]
-    where = (knowledge.weights.source[rule] == IMPORTED).astype(int), places[answer]
-    hazard = knowledge.weights.hazard[candidates.stated[places[answer]].astype(int), rule]
+    where = np.where(rule < knowledge.weights.learned, LEARNED, IMPORTED), places[answer]
+    hazard = knowledge.weights.merits[candidates.stated[places[answer]].astype(int), rule, 0]
     factors = np.stack([candidates.conditional_factors[where], candidates.factors[where]])
     weight, in_context = -np.expm1(-hazard * factors)[:, hazard > 0].round(12) + 0.0
     rules, answer = replace(knowledge.rules[rule[hazard > 0]], weight=weight), answer[hazard > 0]  # a row for each

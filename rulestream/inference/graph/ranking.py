@@ -28,15 +28,21 @@ class RankingModel(NamedTuple):
     """The heads that have cardinality factors."""
     factors: Floats
     """Those factors, by step and then by level."""
+    ranking_factors: Floats
+    """The same, without the condition that the question has an answer."""
 
     @classmethod
-    def of(cls, examples: RankingExamples, prior: Prior, heads: int, with_cardinality: bool) -> Self:
+    def of(cls, examples: RankingExamples, prior: Prior, backwards: Ints, with_cardinality: bool) -> Self:
+        """`backwards` has the side from which each head is asked."""
+        heads = len(backwards)
         answers = np.bincount(examples.step[examples.right] // 2, minlength=heads)
         factored = np.flatnonzero((answers >= cardinality.LEAST_ANSWERS) & with_cardinality)
-        start = cls(np.exp(prior.centre), np.ones(heads), factored, np.ones(2 * LEVELS * len(factored)))
+        ones = np.ones(2 * LEVELS * len(factored))
+        start = cls(np.exp(prior.centre), np.ones(heads), factored, ones, ones)
         if not answers.any():
             return start
-        return start._ranked(examples, prior)._centred(examples)._scaled(examples.where(examples.on_functional_side()))
+        asked = examples.where(examples.on_side(backwards))
+        return start._ranked(examples, prior)._centred(examples)._given_an_answer(asked)._scaled(asked)
 
     def hazard(self, examples: RankingExamples) -> Floats:
         own, end = (np.append(self.factors, 1)[cell] for cell in self._cells(examples))
@@ -82,6 +88,12 @@ class RankingModel(NamedTuple):
         answers, factors = answers[:cells].reshape(-1, LEVELS), self.factors.reshape(-1, LEVELS)
         typical = np.exp((answers * np.log(factors)).sum(axis=1) / answers.sum(axis=1))
         return self._replace(factors=(factors / typical[:, None]).ravel())
+
+    def _given_an_answer(self, examples: RankingExamples) -> Self:
+        """That an entity has no such fact may tell against its having one, but not once it is taken to have one."""
+        factors, of_none = np.append(self.factors, 1), self._cells(examples)[0] // LEVELS * LEVELS
+        factors[of_none] = np.maximum(factors[of_none], 1)
+        return self._replace(factors=factors[:-1], ranking_factors=self.factors)
 
     def _scaled(self, examples: RankingExamples) -> Self:
         """As many answers are expected to be right as were. A few pseudo-answers hold a head with little near 1."""

@@ -10,9 +10,10 @@ import numpy as np
 
 from rulestream.inference.graph.calibration import calibrate
 from rulestream.inference.graph.engine import KnowledgeBase
-from rulestream.inference.graph.fitting import WeightFitter
+from rulestream.inference.graph.fitting import FittedWeights, WeightFitter, held_out_count
+from rulestream.inference.graph.gaps import Gaps
 from rulestream.inference.graph.leave_one_out import sample_of
-from rulestream.inference.graph.program import GraphProgram
+from rulestream.inference.graph.program import Calibration, GraphProgram, Similarities
 from rulestream.inference.program import MAX_DEPTH, Program
 from rulestream.models.facts.background import Background
 from rulestream.models.facts.names import Names
@@ -32,6 +33,7 @@ from rulestream.rules.relational.graph.counts import PathCounts, TooManyCountsEr
 from rulestream.rules.relational.graph.edges import ENTITY_BITS, HUB, STEP_MASK, both_ways, forwards, packed
 from rulestream.rules.relational.graph.redundancy import ConstantRules, with_shares
 from rulestream.rules.relational.graph.search import ScoredPaths, best_paths
+from rulestream.rules.relational.graph.similarity import similar_entities
 from rulestream.rules.relational.graph.workers import SearchBudget
 from rulestream.rules.relational.keys import distinct
 from rulestream.rules.relational.paths import step_numbers
@@ -132,40 +134,60 @@ class GraphFitter:
             rules = replace(rules, count=counted.count, body_count=counted.body_count, sampled=counted.sampled)
         return replace(self.imports, rules=self._with_similarity(rules), depth=MAX_DEPTH if chains else 1)
 
-    @cached_property
+    @property
     def learned(self) -> Program:
-        """Short rules that no question follows are there for their counts, with weight 0."""
-        settings, graph = self.settings, self.graph
+        return self.program.learned
+
+    @cached_property
+    def program(self) -> GraphProgram:
+        settings, graph, is_fitted = self.settings, self.graph, self.settings.weights == "fitted"
         edges = both_ways(packed(graph.subject, 2 * graph.predicate, graph.object)[self._counting[1][graph.predicate]])
         adjacency, short = Adjacency.of(edges, len(graph.name)), self._oriented(self.short_rules)
         facts = np.random.default_rng([settings.seed]).permutation(forwards(edges))
+        held_out, facts = np.split(facts, [held_out_count(len(facts), settings.budget) if is_fitted else 0])
         found = best_paths(adjacency, facts, short, settings.min_count, self.effort)
         kept = found.rules.among(self._oriented(found.rules))
         paths = ScoredPaths(self._with_similarity(found.rules[kept]), found.precision[kept], found.value[kept])
         constants, share = self._constant_rules(adjacency)
         constants, unused = self._with_similarity(constants), short[~short.among(paths.rules)]
+        if not is_fitted:
+            learned = Program(unfitted(paths.rules + constants, settings), meaning=score_meaning(settings))
+            return GraphProgram(self._listed(learned, unused), self.imported, self._constraints)
+        similarities = self._similarities(adjacency)
+        facts = Gaps.of(adjacency, len(graph.schema.predicates)).together(facts)
         del adjacency, edges
-        if settings.weights == "fitted":
-            fitter = WeightFitter(facts, paths, self._constant_rules, self.lexicon, self.effort)
-            program = fitter.program(ConstantRules(constants, share), settings.room == "on")
-        else:
-            program = Program(unfitted(paths.rules + constants, settings))
-        rules = program.rules + replace(self._with_similarity(unused), weight=np.zeros(len(unused)))
-        rules = rules[~rules.among(self.imported.rules)] if len(self.imported.rules) else rules
-        return replace(
-            program, rules=rules, meaning=MEANING if settings.weights == "fitted" else score_meaning(settings)
-        )
+        fitter = WeightFitter(facts, paths, self._constant_rules, self.lexicon, self.effort)
+        fit = fitter.fit(ConstantRules(constants, share), settings.room == "on")
+        calibration = self._calibration(fit, held_out, facts)
+        learned = replace(self._listed(fit.whole, unused), meaning=MEANING)
+        return GraphProgram(learned, self.imported, self._constraints, calibration, fit.ranking_room, similarities)
 
     @cached_property
-    def program(self) -> GraphProgram:
+    def _constraints(self) -> Constraints:
         schema = self.graph.schema | self.imported.rules.schema
-        declared = self.background.ontology.constraints(schema.predicates, schema.types)
-        program = GraphProgram(self.learned, self.imported, Constraints.learn(self.graph) | declared)
-        if self.settings.weights != "fitted":
-            return program
-        known = KnowledgeBase(self.graph, program)
-        sample = sample_of(known.graph, known.index, known.weights, self.effort)
-        return replace(program, calibration=calibrate(sample, known.schema.predicates))
+        return Constraints.learn(self.graph) | self.background.ontology.constraints(schema.predicates, schema.types)
+
+    def _calibration(self, fit: FittedWeights, held_out: Ints, others: Ints) -> Calibration:
+        """What was learned from the other facts judges the held-out ones, in the whole graph."""
+        similarities = self._similarities(Adjacency.of(both_ways(others), len(self.graph.name)))
+        program = GraphProgram(self._not_imported(fit.without_held_out), constraints=self._constraints)
+        known = KnowledgeBase(self.graph, replace(program, ranking_room=fit.ranking_room, similarities=similarities))
+        share = len(held_out) / max(len(held_out) + len(others), 1)
+        weights = known.weights._replace(held_out=both_ways(held_out))
+        sample = sample_of(known.graph, known.index, weights, share, self.effort)
+        return calibrate(sample, known.schema.predicates, self._constraints)
+
+    def _similarities(self, graph: Adjacency) -> Similarities:
+        return Similarities.of(similar_entities(graph, self.effort), self.graph.name)
+
+    def _listed(self, program: Program, unused: HornRules) -> Program:
+        """Short rules that no question follows are there for their counts, with weight 0."""
+        rules = program.rules + replace(self._with_similarity(unused), weight=np.zeros(len(unused)))
+        return self._not_imported(replace(program, rules=rules))
+
+    def _not_imported(self, program: Program) -> Program:
+        rules, imported = program.rules, self.imported.rules
+        return replace(program, rules=rules[~rules.among(imported)]) if len(imported) else program
 
     def done(self) -> Self:
         """This fitter, with all the slow work behind it."""

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rulestream.errors import UsageError
-from rulestream.inference.graph.program import GraphProgram
 from rulestream.inference.program import Program
 from rulestream.models.facts.joins import worth_joining
 from rulestream.models.facts.labels import Labels
@@ -45,7 +44,7 @@ class GraphReader(FactReader):
         program, own = super().program(), GraphState.stored(self.store)
         learned = replace(program, rules=program.rules[: own.learned])
         imported = Program(program.rules[own.learned :], own.depth, cardinality=own.room)
-        whole = GraphProgram(learned, imported, *state.beliefs(self.store))
+        whole = state.with_beliefs(self.store, learned, imported)
         return GraphReasoner(state.snapshot(self.store), self.names, whole)
 
     def documents(self, records: "Input") -> Iterator[Document]:
@@ -60,7 +59,7 @@ class GraphReader(FactReader):
         return replace(program, cardinality=program.cardinality | GraphState.stored(self.store).room)
 
     def constraints(self) -> Constraints:
-        return state.beliefs(self.store)[0]
+        return state.constraints(self.store)
 
     def joins(self) -> Mapping[str, str]:
         return GraphState.stored(self.store).joins
@@ -88,7 +87,6 @@ class GraphReader(FactReader):
         return ListTable([result]).noting(*(note for records in inputs for note in records.notes))
 
     def verify(self) -> None:
-        self.program()
-        state.beliefs(self.store)
+        state.with_beliefs(self.store, program := self.program(), program)
         state.snapshot(self.store)
         table_rows.verify(self.store)

@@ -125,7 +125,7 @@ class GraphReasoner:
             confidence = self.knowledge.confidence_of(*numbers) if min(numbers) >= 0 and subject == object else 0.0
             answers.append(Answer(None, *names, confidence, True, confidence > 0, [] if explain else None))
             if min(numbers) >= 0 and subject != object:
-                backwards = self._checker.backwards[predicate]
+                backwards = self.knowledge.backwards.item(predicate)
                 start, end = (object, subject) if backwards else (subject, object)
                 asked[start, 2 * predicate + backwards].append((place, end))
         for (start, step), rows in asked.items():
@@ -312,10 +312,8 @@ class GraphReasoner:
         subjects, objects = ends[::-1] if step % 2 else ends
         measures = (column.tolist() for column in (found.probability, found.exact, found.stated))
         predicates = repeat(self.knowledge.schema.predicates[step // 2])
-        return map(
-            Answer._make,
-            zip(repeat(None), subjects, predicates, objects, *measures, repeat(None), found.conditional.tolist()),
-        )
+        rows = zip(repeat(None), subjects, predicates, objects, *measures, repeat(None), found.conditional.tolist())
+        return map(tuple.__new__, repeat(Answer), rows)  # thrice as fast as `_make`
 
     def _denied_ends(self) -> dict[tuple[int, int], list[int]]:
         """By entity and step, the ends that are never answers."""

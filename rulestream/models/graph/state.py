@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import orjson
 
-from rulestream.inference.graph.program import Calibration, GraphProgram
+from rulestream.inference.graph.program import Calibration, GraphProgram, Similarities
+from rulestream.inference.program import Program
 from rulestream.models.graph.records import TripleWindow
 from rulestream.models.settings import Settings
 from rulestream.ontology.constraints import Constraints
@@ -35,14 +36,19 @@ class GraphState:
 
 def publish_beliefs(store: Store, program: GraphProgram) -> None:
     calibration = vars(program.calibration) if program.calibration else {}
-    store.publish("beliefs", {"constraints": program.constraints.stored(), **calibration})
+    store.publish("beliefs", {"constraints": program.constraints.stored(), "room": program.ranking_room, **calibration})
+    store.publish("similarities", vars(program.similarities))
 
 
-def beliefs(store: Store) -> tuple[Constraints, Calibration | None]:
-    """A model of format 1 has neither until it is fitted again."""
-    values = store.published("beliefs") or {}
-    constraints = Constraints.restore(values.pop("constraints", []))
-    return constraints, Calibration(**values) if values else None
+def constraints(store: Store) -> Constraints:
+    return Constraints.restore((store.published("beliefs") or {}).get("constraints", []))
+
+
+def with_beliefs(store: Store, learned: Program, imported: Program) -> GraphProgram:
+    """A model of format 1 has only its rules until it is fitted again."""
+    values, similarities = store.published("beliefs") or {}, Similarities(**store.published("similarities") or {})
+    known, room = Constraints.restore(values.pop("constraints", [])), values.pop("room", {})
+    return GraphProgram(learned, imported, known, Calibration(**values) if values else None, room, similarities)
 
 
 def snapshot(store: Store) -> dict[str, Any]:
