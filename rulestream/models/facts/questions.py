@@ -84,9 +84,21 @@ class Answers(ListTable):
         return neo4j(list(self.head(None)))
 
     def head(self, count: int | None = PAGE_ROWS) -> Iterator[Row]:
-        for answer in islice(self, count):
-            row = answer._asdict()
-            for name in Answer._field_defaults:
-                if row[name] is None:
-                    del row[name]
+        """Spelt out, because `_asdict` takes three times as long, and there may be millions."""
+        for document, subject, predicate, object, probability, exact, stated, because, conditional in islice(
+            self, count
+        ):
+            row = {
+                "document": document,
+                "subject": subject,
+                "predicate": predicate,
+                "object": object,
+                "probability": probability,
+                "exact": exact,
+                "stated": stated,
+            }
+            if because is not None:
+                row["because"] = because
+            if conditional is not None:
+                row["conditional_probability"] = conditional
             yield self.with_labels(row) if self.with_labels else row
