@@ -6,6 +6,7 @@ import re
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from random import Random
 from time import sleep
 
@@ -34,7 +35,8 @@ def settings_for(kind, **given):
 
 def commit(writer, messages):
     format = writer.settings.new_format()
-    writer.commit(Chunk(list(map(format.from_value, messages)), {}))
+    records = list(map(format.from_value, messages))
+    writer.commit(Chunk(list(chain(*records)) if writer.settings.input.format == "triples" else records, {}))
 
 
 def learn(path, settings, *batches, publish=True):
