@@ -77,6 +77,11 @@ class Learning:
             raise UsageError("name a file to learn from, or - for standard input")
         self._options = ReadingOptions(writer.settings.updated(self._given, self._discard), files, reviewed, again)
         before = writer.totals.copy()
+        if before["records"] and self._options.settings.get("where") != writer.settings.get("where"):
+            self._input_notes.notes.add(
+                "The new `where` applies only to records that are learned from now on. Those in the model stay as they "
+                "are; to choose among them too, learn their files into a new model."
+            )
         with executor_at(scheduler) as executor:
             identities, open_sources = self._check_files(files, isinstance(executor, Cluster))
             chunks = [chunk for records in in_memory for chunk in records.chunks(self._format_among)]

@@ -15,6 +15,7 @@ from rulestream.errors import UsageError
 from rulestream.report import parts
 from rulestream.report.parts import Figures
 from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.ties import tied
 
 if TYPE_CHECKING:
     import pandas
@@ -193,7 +194,11 @@ class ArrayTable(Table):
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas
 
-        return pandas.DataFrame({name: self[name] for name in self.columns})
+        def array(column: Any) -> Any:
+            is_lists = isinstance(column, list) and column and isinstance(column[0], list)
+            return np.fromiter(column, object, len(column)) if is_lists else column  # which pandas would inspect
+
+        return pandas.DataFrame({name: array(self[name]) for name in self.columns}, copy=False)
 
     def _rows(self, rows: Ints) -> Iterator[Row]:
         for first in range(0, len(rows), CHUNK_ROWS):
@@ -211,7 +216,11 @@ class ArrayTable(Table):
         rows = np.arange(len(self))
         if 0 < count < len(self):
             rows = np.flatnonzero(badness <= np.partition(badness, count - 1)[count - 1])
-        return np.asarray(rows[np.lexsort([*reversed(self._tie_breakers(rows)), badness[rows]])[:count]])
+        rows = rows[np.argsort(badness[rows])]
+        if len(places := tied(badness[rows])):
+            ties = rows[places]
+            rows[places] = ties[np.lexsort([ties, *reversed(self._tie_breakers(ties)), badness[ties]])]
+        return np.asarray(rows[:count])
 
 
 def _label(row: Row, columns: Sequence[str]) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 
 import orjson
 
+from rulestream.errors import UsageError
 from rulestream.report.parts import ASSETS, Figures
 from rulestream.stream.values.times import format_time
 
@@ -27,6 +28,8 @@ class Plot:
     html: str
 
     def save(self, path: str | PathLike[str]) -> None:
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise UsageError("a plot is saved as a page, so its name must end in .html; its camera button saves a PNG")
         Path(path).write_text(self.html, "utf-8")
 
     def _repr_html_(self) -> str:

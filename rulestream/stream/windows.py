@@ -1,5 +1,6 @@
 """Which records count: all of them, the last so many, or those within a span of the stream's own clock."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.rules.arrays import Bools, Ints
-from rulestream.stream.values.times import NO_TIME, TimeReader, parse_span
+from rulestream.stream.values.times import NO_TIME, TimeReader, format_time, parse_span
 
 VOTERS = 41
 """So many of the latest records decide whether time has jumped."""
@@ -137,8 +138,17 @@ class Clock:
         return now
 
 
+def _first_day(since: str, earliest: str, latest: str) -> str:
+    """A month stands for its first day. So does a year, if it begins among the records: else it is a number of them."""
+    if re.fullmatch(r"\d{4}-\d\d", since):
+        return f"{since}-01"
+    return f"{since}-01-01" if re.fullmatch(r"\d{4}", since) and earliest[:4] < since <= latest[:4] else since
+
+
 def is_recent(times: Ints, since: str | int | datetime) -> Bools:
     """Which records are among the last so many, within a span of their clock, or from a time on."""
+    if isinstance(since, str) and len(times) and times.min() != NO_TIME:
+        since = _first_day(since.strip(), format_time(int(times.min())), format_time(int(times.max())))
     try:
         window = Window.parse(str(since))
     except UsageError:
@@ -146,7 +156,7 @@ def is_recent(times: Ints, since: str | int | datetime) -> Bools:
             start = TimeReader()(since)
         except ValueError:
             raise UsageError(
-                f"`since` takes a number of records, a span such as 7d, or a time; not {since!r}"
+                f"`since` takes a number of records, a span such as 7d, or a time such as 2026-03-01; not {since!r}"
             ) from None
     else:
         if window.span is None:

@@ -62,6 +62,24 @@ def test_larger_baskets_change_no_item():
     assert "mean record went from" in found.notes[-1]
 
 
+def test_many_new_items_of_a_few_orders_are_one_row_and_giants_are_no_growth():
+    assert len(changes(BEFORE, NOW + [[f"new{n}" for n in range(40)]] * 25)) == 1
+    assert len(changes(BEFORE, NOW + [[f"new{n}" for n in range(3000)]] * 4).notes) == 1
+
+
+def test_a_year_or_a_month_starts_the_later_period_and_the_note_has_the_dates():
+    days = pandas.date_range("2024-12-02", periods=3000, freq="h")
+    learner = AssociationLearner().update(BEFORE, time=days)
+    assert [len(learner.split(since)[1].baskets) for since in ("2025", "2025-02", "2000", 2025)] == [
+        2280,
+        1536,
+        2000,
+        2025,
+    ]
+    before, now = learner.split("2025")
+    assert "720 earlier records (2024-12-02 to 2024-12-31) and 2,280 since (2025-01-01" in now.changes(before).notes[0]
+
+
 def test_the_values_of_a_column_change_together():
     rng = np.random.default_rng(0)
     before, now = (

@@ -145,7 +145,10 @@ def test_learn_points_out_what_may_be_a_slip(cli):
     said = cli("learn", "m.db", "l.csv", "--key", "order", "--item", "product", "--min-count", 1).err
     assert "--where 'Quantity>0'" in said
     assert "'Tea' and 'tea'; --ignore-case" in said
-    cli("learn", "m.db", "--ignore-case")
+    assert (
+        "only to records that are learned from now on"
+        in cli("learn", "m.db", "--ignore-case", "--where", "Quantity>0").err
+    )
     assert listed(cli.json("itemsets", "m.db")) == {("tea",): 2}
     cli.write("t.csv", "gain\n" + "0\n" * 95 + "1\n2\n3\n4\n5\n")
     assert "gain<1 holds 95%" in cli("learn", "t.db", "t.csv", "--format", "table").err

@@ -49,6 +49,30 @@ def test_items_that_make_up_the_size_of_their_baskets_are_not_explained_by_it(ba
     assert sorted("".join(sorted(row["if"] + row["then"] + row["also"])) for row in view(baskets)) == bundles
 
 
+def test_a_pair_shows_at_a_till_although_its_items_are_seldom_bought_alone():
+    rng = np.random.default_rng(0)
+    usual = [
+        rng.choice(8, size, replace=False).tolist() for size in rng.choice([1, 2, 3, 4], 3000, p=[0.5, 0.3, 0.15, 0.05])
+    ]
+    treats = [["juice"], ["cake"], ["juice", "cake"]]
+    baskets = [
+        b[: -len(t)] + t if len(b) > 2 and rng.random() < 0.5 else b for b in usual for t in [treats[rng.integers(3)]]
+    ]
+    assert [{*row["if"], *row["then"]} for row in view(baskets)] == [{"juice", "cake"}]
+
+
+def test_an_empty_view_says_why_and_what_to_try():
+    assert "`keep=insignificant`" in view(repeat("ab", 6, "a", 6, "b", 6, "", 6)).notes[0]
+    assert "add `all`" in view(repeat("ab", 40, "cd", 5, "c", 30, "d", 30), if_="c").notes[0]
+
+
+def test_many_rows_are_spelt_and_ordered_like_a_few():
+    rules = view(drifting_baskets(0, 2000, most=9), all=True)
+    assert len(rules) > 5000
+    assert rules.to_pandas().to_dict("records")[::50] == [rules[row] for row in range(0, len(rules), 50)]
+    assert list(rules.head(30)) == rules[:30]
+
+
 @pytest.mark.parametrize("missing", [0, 0.2])
 def test_a_table_shows_its_planted_rules_and_no_other(missing):
     rng = np.random.default_rng(0)

@@ -85,6 +85,12 @@ class BundleTable(RuleTable):
             return
         if folded and not self._query.open:
             yield f"Folded {plural(folded, 'similar rule')} under the rows; `open=ITEM` lists those of a row."
+        is_hiding = any(flaw in self.hidden for flaw in FLAWS)
+        if not len(self) and is_hiding and self.hidden.keys() - FLAWS:
+            yield "No rule in view meets these options. To see the hidden ones that do, add `all`."
+        elif not len(self) and is_hiding:
+            nearest = "`keep=insignificant` with `sort=p-value` lists the nearest"
+            yield f"No items go together more often than chance and basket size explain; {nearest}."
         yield from super()._left_out()
 
     def _before_bounds(self) -> str:

@@ -29,7 +29,7 @@ class Causes:
         items, rules = changed[changed < len(found.items)], changed[changed >= len(found.items)]
         self.own = set(rules[self._beyond_their_items(rules)].tolist())
         """The rules whose change is their own, and not that of an item."""
-        for item, pair in self._accounting_pairs(items, rules):
+        for item, pair in self._accounting_pairs(items):
             self._explain(item, pair)
         for number in changed.tolist():
             self._link(number)
@@ -53,10 +53,10 @@ class Causes:
         in_view = np.array([any(found.rules[rule] in view for view in self._views) for rule in rules], np.bool_)
         return np.asarray(is_own & in_view | np.array([not self._changed_items(rule) for rule in rules], np.bool_))
 
-    def _accounting_pairs(self, items: Ints, rules: Ints) -> Iterator[tuple[int, int]]:
-        """For each changed item, the changed rule of one other item to it that has most of its change, if any does."""
+    def _accounting_pairs(self, items: Ints) -> Iterator[tuple[int, int]]:
+        """For each changed item, the rule from one other item to it that has most of its change, if any does."""
         best, found = dict[int, int](), self._found
-        for rule in rules[np.argsort(abs(self._gain[rules]), kind="stable")].tolist():
+        for rule in np.argsort(abs(self._gain), kind="stable").tolist():
             left, right = found.rules[rule]
             if len(left) == len(right) == 1:
                 best[found.items[right[0]]] = rule
@@ -73,7 +73,7 @@ class Causes:
         has_moved = found.confidence.sign[pair] == sign and found.confidence.p_value[pair] <= found.level[pair]
         is_all = is_tied and found.both[more, pair] >= NEARLY_ALL * found.both[more, item]
         only_there = Shift.of(found.both[:, [pair]], found.right[:, [pair]]).sign_at(WEAK_LEVEL)[0] == sign
-        if (has_moved and only_there) or (is_all and (has_moved or is_new)):
+        if pair in self._group and ((has_moved and only_there) or (is_all and (has_moved or is_new))):
             self.own.add(pair)
             self._join(item, pair)
         elif is_tied and self._sign[other] == sign:

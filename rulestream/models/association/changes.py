@@ -16,10 +16,11 @@ from rulestream.rules.arrays import Ints
 from rulestream.rules.association.bundles import Bundles
 from rulestream.rules.association.counter import ItemsetCounter
 from rulestream.rules.association.filtering import RuleFilter
-from rulestream.rules.association.giants import frequent_itemsets, log_of
+from rulestream.rules.association.giants import frequent_itemsets, giant_size, log_of
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.naming import find_items
 from rulestream.rules.association.rules import Rules
+from rulestream.stream.values.times import NO_TIME, format_time, parse_span
 
 COLUMNS = ("change", "if", "then", "confidence_before", "confidence_now", "support_before", "support_now", "p_value")
 
@@ -28,7 +29,7 @@ MOST_ITEMSETS = 500_000
 MOST_RULES = 200_000
 MOST_PAIRS = 5000
 """Beside the rules in view, so many of a period's commonest pairs are compared, whatever explains them."""
-NOTABLE_GROWTH = 1.1
+NOTABLE_GROWTH = 1.2
 
 
 class Candidates(NamedTuple):
@@ -46,9 +47,10 @@ def compare(before: BasketWindow, now: BasketWindow, wanted: RuleFilter) -> List
 
 def compare_periods(before: Period, now: Period, wanted: RuleFilter, ordered: bool) -> ListTable:
     """What is frequent at either time is counted exactly at both, so merely crossing a threshold is no change."""
-    periods, sizes = (before, now), f"{plural(before.itemsets.records, 'earlier record')} and {now.itemsets.records:,}"
+    periods, earlier = (before, now), plural(before.itemsets.records, "earlier record")
+    sizes = f"{earlier}{_dates(before.times)} and {now.itemsets.records:,} since{_dates(now.times)}"
     if not before.itemsets.records or not now.itemsets.records:
-        raise RulestreamError(f"there is nothing to compare: {sizes} since")
+        raise RulestreamError(f"there is nothing to compare: {sizes}")
     if wanted.negative:
         raise UsageError("`negative` does not apply to changes")
     refuse_open(wanted)
@@ -62,7 +64,7 @@ def compare_periods(before: Period, now: Period, wanted: RuleFilter, ordered: bo
         table += changes.rows()
         notes += changes.notes()
     verdict = "Compared" if table else "No item or rule differs by more than chance (`significance`) between"
-    return table.noting(f"{verdict} {sizes} since.", *notes)
+    return table.noting(f"{verdict} {sizes}.", *notes)
 
 
 class Changes:
@@ -102,9 +104,9 @@ class Changes:
         if self._folded:
             folded = plural(self._folded, "change")
             yield f"Folded {folded} under the row of the same cause; `open=ITEM` lists those of a row."
-        if max(found.growth, 1 / found.growth) >= NOTABLE_GROWTH and found.records.min() >= 100:
-            sizes = f"{found.sizes[0]:.1f} to {found.sizes[1]:.1f}"
-            yield f"The mean record went from {sizes} frequent items. What only follows from that is left out."
+        if max(found.growth, 1 / found.growth) >= NOTABLE_GROWTH:
+            sizes = " to ".join(f"{period.mean_size:.1f}" for period in self._periods)
+            yield f"The mean record went from {sizes} items. What only follows from that is left out."
         if limited := [period.itemsets.min_count for period in self._periods if period.itemsets.limited]:
             yield f"To fit the itemsets, a period's minimum count was raised to {max(limited):,}."
 
@@ -161,9 +163,21 @@ class Changes:
 
 def _period(window: BasketWindow) -> Period:
     limits = replace(window.limits, max_itemsets=min(window.limits.max_itemsets, MOST_ITEMSETS))
-    counter = ItemsetCounter(limits, log_of(*window.log.take(window.log.oldest(len(window)))))
+    log, live = window.log, window.log.oldest(len(window))
+    counter = ItemsetCounter(limits, log_of(*log.take(live)))
     itemsets = window.informative(frequent_itemsets(counter, window.names.names))
-    return Period(itemsets, window.count, int(np.count_nonzero(window.log.item_counts)))
+    sizes = log.sizes(live)
+    ordinary = sizes[sizes <= giant_size(sizes)]
+    mean_size = ordinary.sum() / max(len(ordinary), 1)
+    return Period(itemsets, window.count, int(np.count_nonzero(log.item_counts)), mean_size, window.times(live))
+
+
+def _dates(times: Ints) -> str:
+    """The days that the records span, or their times if those lie within a few days."""
+    if not len(times) or times.min() == NO_TIME:
+        return ""
+    first, last = (format_time(int(time)) for time in (times.min(), times.max()))
+    return f" ({first[:10]} to {last[:10]})" if np.ptp(times) > parse_span("3d") else f" ({first} to {last})"
 
 
 def _from_list(itemsets: Itemsets, wanted: RuleFilter) -> Candidates:

@@ -20,6 +20,9 @@ class Period(NamedTuple):
     """How many of its records hold each of some itemsets, frequent or not."""
     items: int
     """How many different items it has, frequent or not."""
+    mean_size: float
+    """The items in an ordinary record."""
+    times: Ints
 
 
 class Shift(NamedTuple):
@@ -51,9 +54,8 @@ class Differences:
         self.items: Mapping[str, int] = {name: number for number, name in enumerate(items)}
         self.both, self.left, self.right = _count(periods, self.rules, tuple if ordered else frozenset)
         self.records = np.broadcast_to([[period.itemsets.records] for period in periods], self.both.shape)
-        self.sizes = self.both[:, : len(items)].sum(axis=1) / self.records[:, 0]
-        """The mean number of those items in a record of each period."""
-        self.growth = float(self.sizes[1] / self.sizes[0]) if self.sizes.all() else 1.0
+        before, now = (period.mean_size for period in periods)
+        self.growth = now / before if before and now else 1.0
 
         # What is tested depends on the counts, so the level is shared among all that might have been.
         lengths = np.array([len(left) + len(right) for left, right in self.rules])

@@ -13,7 +13,7 @@ _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write_pmml(table: RuleTable, min_confidence: float, file: BinaryIO) -> None:
-    rules, itemsets = table.in_order(), table.rules.itemsets
+    rules, itemsets = table.in_order, table.rules.itemsets
     sides = np.union1d(rules.left, rules.right)
     contents = dict(zip(sides.tolist(), itemsets.names_of(sides), strict=True))
     items = sorted({name for names in contents.values() for name in names})

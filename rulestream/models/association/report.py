@@ -27,7 +27,7 @@ def figures(rules: RuleTable, changes: Callable[[], Table]) -> Figures:
 def _rules(table: RuleTable) -> Content:
     """The page gets the rules under the rows too, and folds them as it filters."""
     if not isinstance(table, BundleTable) or "under" in table.columns:
-        return columns_for_page(table.top(parts.MOST_RULES).in_order()) | {"total": len(table)}
+        return columns_for_page(table.top(parts.MOST_RULES).in_order) | {"total": len(table)}
     # Where they are too many, the rows come first and then the strongest.
     places = np.sort(np.argsort(table.leads != np.arange(len(table.leads)), kind="stable")[: parts.MOST_RULES])
     places = places[np.argsort(-table.members[places].measure("leverage"), kind="stable")]

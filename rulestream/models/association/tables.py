@@ -143,6 +143,7 @@ class RuleTable(ArrayTable):
     def __len__(self) -> int:
         return len(self.rules)
 
+    @cached_property
     def in_order(self) -> Rules:
         return self.rules[self._order]
 
@@ -168,7 +169,7 @@ class RuleTable(ArrayTable):
 
     def summary(self) -> ListTable:
         """For each right side: how common it is, how many rules lead to it, and how good they are."""
-        rules = self.in_order()
+        rules = self.in_order
         _, firsts, groups = np.unique(2 * rules.right + rules.negated, return_index=True, return_inverse=True)
         best, sizes = rules[firsts], np.bincount(groups)
         columns = {
@@ -198,7 +199,8 @@ class RuleTable(ArrayTable):
 
     def _only(self, rows: Ints) -> Self:
         table = copy(self)
-        vars(table).pop("_order", None)
+        for cached in ("_order", "in_order"):
+            vars(table).pop(cached, None)
         table.rules = self.rules[rows]
         return table
 
@@ -218,7 +220,7 @@ class RuleTable(ArrayTable):
             yield f"Hid {plural(sum(hidden[flaw] for flaw in FLAWS), 'rule')}: {', '.join(flawed)}. `all` shows them."
 
     def _column(self, name: str, rows: Ints) -> Any:
-        rules = self.rules[rows]
+        rules = self.in_order if rows is vars(self).get("_order") else self.rules[rows]
         if self.more_columns and name in self.more_columns.columns:
             return self.more_columns(name, rules)
         match name:

@@ -156,8 +156,7 @@ class BasketWindow:
             from_cells = spans(offsets[:-1], np.minimum(np.diff(numbers.offsets), np.diff(offsets)))
             items[from_cells] = -1
         items[np.isin(items, list(self._groups))] = -1
-        times = self.log.column(TIME)[baskets] if len(baskets) else baskets
-        contents = Baskets(self.names.names, items, offsets, times, numbers).with_used_names()
+        contents = Baskets(self.names.names, items, offsets, self.times(baskets), numbers).with_used_names()
         if self.takings:
             contents = replace(contents, amounts=self.takings.take(offsets, self.log.column(FIRST_AMOUNT)[baskets]))
         if SEGMENT in self.log.columns:
@@ -172,7 +171,7 @@ class BasketWindow:
         if self._groups:
             kept = ~np.isin(items, list(self._groups))
             items, offsets = items[kept], offsets_of(kept.view(np.int8))[offsets]
-        return Baskets(self.names.names, items, offsets, self.log.column(TIME)[baskets] if len(baskets) else baskets)
+        return Baskets(self.names.names, items, offsets, self.times(baskets))
 
     def item_counts(self) -> Ints:
         """For each name that is not a group's, how many baskets hold it."""
@@ -224,6 +223,9 @@ class BasketWindow:
         """The serials of the oldest so many baskets; by default, of all."""
         baskets = self.log.oldest(len(self) if most is None else most)
         return self.log.column(SERIAL)[baskets] if len(baskets) else baskets
+
+    def times(self, baskets: Ints) -> Ints:
+        return self.log.column(TIME)[baskets] if len(baskets) else baskets
 
     def oldest_first(self) -> Iterator[int]:
         """The serials of the baskets, fetched only as far as they are read."""

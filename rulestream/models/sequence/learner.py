@@ -139,8 +139,7 @@ class SequenceLearner:
 
     def changes(self, earlier: Self, **options: Any) -> ListTable:
         """The rules that emerged, faded or shifted significantly since `earlier`, a learner of earlier sequences."""
-        learners = self.copy_with(earlier.contents), self
-        before, now = (Period(one.patterns, one._count, len(one.contents.names)) for one in learners)
+        before, now = self.copy_with(earlier.contents)._period(), self._period()
         return compare_periods(before, now, SequenceQuery.of(options, self.patterns), ordered=True)
 
     def split(self, since: str | int | datetime | None = None) -> tuple[Self, Self]:
@@ -209,6 +208,11 @@ class SequenceLearner:
     def _need_window(self) -> None:
         if self._is_part:
             raise UsageError("a part from `split` has no keys, so it can be read and compared but not updated or saved")
+
+    def _period(self) -> Period:
+        contents = self.contents
+        mean_size = len(contents.sequences.events) / max(len(contents), 1)
+        return Period(self.patterns, self._count, len(contents.names), mean_size, to_milliseconds(contents.times))
 
     def _count(self, patterns: Sequence[Collection[str]]) -> Ints:
         """How many sequences hold each pattern, frequent or not."""

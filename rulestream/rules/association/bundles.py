@@ -10,6 +10,7 @@ from rulestream.rules.arrays import Bools, Floats, Ints, spans
 from rulestream.rules.association.filtering import FLAWS, RuleFilter
 from rulestream.rules.association.itemsets import EMPTY, Itemsets
 from rulestream.rules.association.rules import Rules
+from rulestream.rules.ties import tied
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +89,7 @@ def _in_order(rules: Rules, strength: Floats) -> Ints:
     doubt = np.where(rules.negated, rules.confidence, -rules.confidence)
     keys = -strength * (1 - 1e-7 * doubt)  # one key sorts many times faster than two
     order = np.argsort(keys)
-    is_tied = np.diff(keys[order]) == 0
-    if len(places := np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))):
+    if len(places := tied(keys[order])):
         rows, names_of = order[places], rules.itemsets.names_of
         names = names_of(rules.left[rows]), names_of(rules.right[rows]), rules.negated[rows].tolist()
         order[places] = [entry[-1] for entry in sorted(zip(keys[rows].tolist(), *names, rows.tolist(), strict=True))]

@@ -12,6 +12,8 @@ from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of, spans
 
 EMPTY = 0
 """The number of the empty itemset, which every record holds."""
+MANY = 1000
+"""For so many itemsets it is faster to sort all the names once than to sort those of each."""
 
 
 class Lattice(NamedTuple):
@@ -82,8 +84,17 @@ class Itemsets:
     def ranks(self) -> Ints:
         """A roughly alphabetical key for ties, which does not depend on the order in which records came."""
         weights = np.zeros(len(self.counts), np.int64)
-        weights[[self.singles[name] for name in sorted(self.singles)]] = 2**56 / (np.arange(len(self.singles)) + np.pi)
+        singles = self._alphabet[0]
+        weights[singles] = 2**56 / (np.arange(len(singles)) + np.pi)
         return -self.total(weights)
+
+    @cached_property
+    def _alphabet(self) -> tuple[Ints, Any]:
+        """The singles in order of name, and those names."""
+        singles = np.flatnonzero(self.parents == EMPTY)[1:]
+        names = list(map(self.names.__getitem__, self.items[singles].tolist()))
+        order = np.fromiter(sorted(range(len(names)), key=names.__getitem__), np.intp, len(names))
+        return singles[order], np.fromiter(names, object, len(names))[order]
 
     def total(self, by_single: Ints | Bools) -> Ints:
         """For each itemset, the sum of a value over its members."""
@@ -117,9 +128,20 @@ class Itemsets:
         return np.add.reduceat(by_item[items], offsets[:-1]) if len(itemsets) else np.zeros(0)
 
     def names_of(self, itemsets: Ints) -> list[list[str]]:
-        items, offsets = self.contents(itemsets)
-        names, ends = list(map(self.names.__getitem__, items.tolist())), offsets.tolist()
-        return [sorted(names[first:end]) for first, end in pairwise(ends)]
+        """The sorted names in each."""
+        if len(itemsets) < MANY:
+            items, offsets = self.contents(itemsets)
+            names, ends = list(map(self.names.__getitem__, items.tolist())), offsets.tolist()
+            return [sorted(names[first:end]) for first, end in pairwise(ends)]
+        (singles, alphabet), sizes, lists = self._alphabet, self.sizes[itemsets], np.empty(len(itemsets), object)
+        place_of = np.empty(singles.max(initial=0) + 1, np.int32)
+        place_of[singles] = np.arange(len(singles))
+        for size in np.flatnonzero(np.bincount(sizes)).tolist():
+            rows = np.flatnonzero(sizes == size)
+            entries = self.lattice.offsets.take(itemsets[rows])[:, None] + np.arange(size)
+            places = np.sort(place_of.take(self.lattice.members.take(entries)))
+            lists[rows] = np.fromiter(alphabet.take(places).tolist(), object, len(rows))
+        return list(lists.tolist())
 
     def closed(self) -> Bools:
         """Whether no listed itemset with one more item has the same count."""

@@ -29,7 +29,11 @@ MOSTLY, CLEAR_LIFT = 2 / 3, 2
 """A longer rule's excess is what it adds to its shorter rules. But if it has this share of the baskets of each, and
 each has this lift, then it is what makes them hold, and it gets their excess too."""
 
-_ONE_PLACE = 1 / LARGEST
+POOLED = 4
+"""Among baskets of up to so many items, an item is taken to have no liking for one size over another. It seems to have
+one whenever it is bought with something, since that is half of such a basket."""
+
+_ONE_PLACE = 1 / np.maximum(LARGEST, 1)
 
 
 class Sizes(NamedTuple):
@@ -79,6 +83,9 @@ def _sizes(itemsets: Itemsets, rows: Ints) -> Sizes:
 
 @borrowing_kernel
 def _fill(sizes: Sizes, by_size: Any, one_basket: Any) -> None:
+    small_places = 0
+    for size in range(POOLED + 1):
+        small_places += size * by_size[EMPTY, size]
     for row in range(len(by_size)):
         baskets = places = 0
         for stratum in range(STRATA):
@@ -86,6 +93,24 @@ def _fill(sizes: Sizes, by_size: Any, one_basket: Any) -> None:
             baskets += by_size[row, stratum]
             places += by_size[row, stratum] * LARGEST[stratum]
         sizes.means[row] = places / max(baskets, 1)
+        _pool(sizes.shares[row], by_size[row], sizes.baskets, small_places)
+
+
+@borrowing_kernel
+def _pool(shares: Any, counts: Any, baskets: Any, places: int) -> None:
+    """Spread an item's small baskets over their sizes, as if each place in them were a draw with the same chance."""
+    count, expected, missed = 0, 0.0, 1.0
+    for size in range(1, POOLED + 1):
+        count += counts[size]
+    if count:
+        miss = 1 - count / places
+        for size in range(1, POOLED + 1):
+            missed *= miss
+            shares[size] = 1 - missed
+            expected += baskets[size] * (1 - missed)
+        scale = count / expected
+        for size in range(1, POOLED + 1):
+            shares[size] = min(shares[size] * scale, 1)
 
 
 @borrowing_kernel

@@ -8,7 +8,7 @@ from rulestream.rules.arrays import Ints, with_room
 from rulestream.rules.association.log import END, FIRST, BasketLog, Rows
 from rulestream.rules.jit import borrowing_kernel, natural
 
-LARGEST = np.array([1, 2, 3, 4, 6, 9, 14, 22, 35, 58, 100, 170, 290, 500, 1000, 10_000])
+LARGEST = np.array([0, 1, 2, 3, 4, 6, 9, 14, 22, 35, 58, 100, 180, 350, 800, 10_000])
 """Baskets are grouped by size into strata, and these are the most items in each. The last takes any larger too."""
 STRATA = len(LARGEST)
 _STRATUM_OF_SIZE = np.searchsorted(LARGEST, np.arange(LARGEST[-2] + 2))
