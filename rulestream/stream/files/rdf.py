@@ -21,7 +21,7 @@ from rulestream.stream.values.terms import KNOWN_PREFIXES
 BLOCK_TRIPLES = 30_000
 MOST_PREFIXES = 1000
 
-_BY_SUFFIX = {".ttl": "TURTLE", ".trig": "TRIG", ".n3": "TURTLE", ".jsonld": "JSON_LD"}
+_BY_SUFFIX = {".ttl": "TURTLE", ".trig": "TRIG", ".n3": "N3", ".jsonld": "JSON_LD"}
 _TREES = ("RDF_XML", "JSON_LD")
 _QUAD = re.compile(r'\s*(<[^\s<>"]+>|_:[^\s<>"]+)\s*<[^\s<>"]+>\s*[<_"].*\.\s*$')
 _DIRECTIVE = re.compile(r"\s*(@?prefix\s+[\w.-]*:\s*<|@?base\s+<)", re.IGNORECASE)

@@ -88,8 +88,9 @@ def _guess_records(values: Sequence[Any]) -> Guess:
     if not (records := [value for value in map(unwrapped, values) if isinstance(value, list | tuple | Mapping)]):
         return Guess(())
     shape, _ = Counter(map(_shape, records)).most_common(1)[0]
-    if all(not isinstance(record, Mapping) and len(record) == len(PARTS) for record in records):
-        columns = [list(map(str, column)) for column in zip(*records, strict=True)]
+    threes = [record for record in records if not isinstance(record, Mapping) and len(record) == len(PARTS)]
+    if len(threes) > 0.9 * len(records):
+        columns = [list(map(str, column)) for column in zip(*threes, strict=True)]
         return Guess(("triples", *shape) if are_triples(columns, has_tabs=False) else (*shape, "triples"))
     if shape:
         return Guess(shape)

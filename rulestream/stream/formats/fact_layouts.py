@@ -20,6 +20,7 @@ _FRACTION = re.compile(r"-?\d*[.,]\d+")
 _EDGE_DETAILS = frozenset(["", "id", "weight", "value", "time", "timestamp", "date", "confidence", "document", "score"])
 _GEPHI_TYPES = frozenset(["directed", "undirected", "mixed"])
 _CONFIDENCE = re.compile(r"|0?[.,]\d+([eE]-\d+)?|[01]([.,]0*)?|\d([.,]\d+)?[eE]-\d+|[\d.,]+ ?%")
+_FEW_PREDICATES = 10
 _HEADER_TOLERANCE = 0.01
 """A first row that shares no name with the others may be a fact, if more than this share of them share none."""
 
@@ -71,13 +72,14 @@ def likeliest_places(columns: Sequence[Sequence[str]]) -> tuple[int, int, int]:
 
 
 def is_in_order(columns: Sequence[Sequence[str]]) -> bool:
-    """Whether the second of three columns can be predicates. Those are no entities, or else are the least varied."""
+    """Whether the second of three columns can be predicates: not if it is far more varied than another that could."""
     subjects, predicates, objects = columns
     kinds = len(set(predicates))
-    for fewer, other in ((objects, subjects), (subjects, objects)):
-        if kinds > 2 * len(set(fewer)) and samples.overlap(predicates, other) > 0.2:
-            return False
-    return kinds < 50 or kinds < 10 * len(set(objects))
+    if kinds > 2 * len(set(objects)) and (kinds > _FEW_PREDICATES or samples.overlap(predicates, subjects) > 0.2):
+        return False
+    return (
+        kinds <= 2 * len(set(subjects)) or samples.overlap(predicates, objects) <= 0.2
+    )  # rows may be sorted by subject
 
 
 def _under(heading: Heading, file: File, names: FactNames, notes: set[str]) -> FactLayout:

@@ -27,6 +27,7 @@ ANY = ("table", "long", "events", "sequences", "baskets", "triples", "documents"
 ITEM_NAME = re.compile(r"(item|product|article|stock)s?(name|description|id|code|no)?|sku|description|movie(id)?|title")
 
 _EVENT_NAME = re.compile(r"(event|action|activity|page)(name|type)?")
+_ANY_NAME = re.compile(r".*(name|item|product|description)")
 _TIME_NAME = re.compile(r".*(time|timestamp|date)|ts")
 _MOST_EDGE_COLUMNS = 5
 _MOST_FACT_COLUMNS = 6
@@ -74,10 +75,12 @@ def guess_rows(file: File, given: InputSettings) -> Guess:
         return Guess(("baskets", "sequences", "triples"))
     if not (has_header or is_numbered):
         return _without_header(survey, columns)
+    if (as_table := guess_table(survey)).options and not given.item:
+        return as_table
     place = header.find(given.item or (layout and layout.column) or "") if given.item or layout else None
     if place is not None and place < len(columns) and holds_lists(columns[place]) and not (given.target or file.syntax):
         return Guess(("baskets", *ANY), {"item": header.names[place]})
-    return guess_table(survey)
+    return as_table
 
 
 def guess_table(rows: Sequence[TextRow]) -> Guess:
@@ -91,8 +94,10 @@ def guess_table(rows: Sequence[TextRow]) -> Guess:
         return [name for name in columns if name and pattern.fullmatch(samples.plain(name))]
 
     keys = [name for name in named(KEY_NAME) if len(set(columns[name])) < 0.98 * len(body)]
-    keys.sort(key=lambda name: name.lower().startswith(("member", "customer", "user")))  # an order before its buyer
+    keys.sort(key=_is_of_a_buyer)
     items, events, times = named(ITEM_NAME), named(_EVENT_NAME), named(_TIME_NAME)
+    if keys and not (items or _is_of_a_buyer(keys[0])):
+        items = [name for name in named(_ANY_NAME) if not _is_of_a_buyer(name)]
     items.sort(key=lambda name: all(any(map(str.isdecimal, cell)) for cell in columns[name][:20]))  # words before codes
     if keys and events and times:
         return Guess(("events", *ANY), {"key": keys[0], "item": events[0], "time": times[0]})
@@ -103,6 +108,10 @@ def guess_table(rows: Sequence[TextRow]) -> Guess:
     if len(PARTS) <= len(names) <= _MOST_EDGE_COLUMNS and (find_heading(rows, FactNames()) or _is_edge_list(cells)):
         return Guess(("triples", *ANY), dict(zip(PARTS, map(names.__getitem__, likeliest_places(cells)), strict=True)))
     return Guess(ANY)
+
+
+def _is_of_a_buyer(column: str) -> bool:
+    return column.lower().startswith(("member", "customer", "user"))
 
 
 def are_triples(columns: Sequence[Sequence[str]], has_tabs: bool) -> bool:
@@ -139,7 +148,8 @@ def _without_header(rows: Sequence[TextRow], columns: Sequence[Sequence[str]]) -
         return Guess(("baskets", "sequences", "triples"))
     if width == 2 and len(set(columns[0])) < len(rows) and samples.overlap(*columns) < 0.2:
         return Guess(("long", *ANY), {"columns": "basket,item", "key": "basket", "item": "item"}, _NO_HEADER)
-    if width <= _MOST_EDGE_COLUMNS and _is_edge_list(columns):
+    is_reordered = width == len(PARTS) and are_triples([columns[place] for place in likeliest_places(columns)], True)
+    if is_reordered or (width <= _MOST_EDGE_COLUMNS and _is_edge_list(columns)):
         return Guess(("triples", *ANY), positional_options(columns), _NO_HEADER)
     if are_baskets(rows) or len(rows) < samples.LEAST_ROWS:
         return Guess(("baskets", *ANY), {})
