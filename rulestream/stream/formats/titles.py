@@ -1,6 +1,7 @@
 """A title or a header above rows in which any cell passes for an item."""
 
 import re
+from itertools import chain
 
 from rulestream.errors import AmbiguousFileError
 from rulestream.stream.files.file import SURVEY_LINES, File
@@ -21,6 +22,8 @@ def skip_titles(file: File, notes: set[str]) -> None:
     """Pass over first rows that share no item with the rest, and stand apart or sound like a title. Others may be
     records, so one of several words is refused, and a note names the rest."""
     if file.skip is not None or file.header or file.is_exact:
+        return
+    if not (rows := file.sample_rows()) or not set(samples.filled(rows[0])).isdisjoint(chain(*rows[1:])):
         return
     rows = file.sample_rows(SURVEY_LINES)
     apart = 0

@@ -43,28 +43,31 @@ class TripleFormat(FactFormat[list[Statement]]):
         return [*self.layout.own_names(*PARTS), *self.time_columns()] if self.layout.own else None
 
     def from_messages(self, messages: Sequence[Message], decoder: Decoder) -> Decoded[list[Statement]]:
-        def facts_in(data: bytes) -> Sequence[Any]:
-            if not is_renamed:
+        def decode(message: Message) -> Any:
+            if (data := message.value) is None:
+                return self._retractions(message.key or b"", decoder)
+            if isinstance(data, RowChange):
+                return data
+            if is_plain:
                 try:
-                    return (decoder.decode(data, TRIPLE),)
+                    fields = decoder.decode(data, TRIPLE)
                 except ValidationError:
                     pass
-            return self._facts_in(decoder.parse(data))
+                else:
+                    return self._statement(fields, message.timestamp)
+            facts = self._facts_in(decoder.parse(data))
+            return self._directed([self._statement(fields, message.timestamp) for fields in facts]) or None
 
-        def decode(message: Message) -> list[Any] | None:
-            if isinstance(message.value, RowChange):
-                return [message.value]
-            if message.value is not None:
-                found = [self._statement(fields, message.timestamp) for fields in facts_in(message.value)]
-                return self._directed(found) or None
-            try:  # a null value retracts the fact that its key names
-                found = [(as_fact(fields), NO_TIME, True) for fields in facts_in(message.key or b"")]
-                return self._directed(found) or None
-            except ValueError:
-                return None
-
-        is_renamed = any(self.names)
+        is_plain = not (any(self.names) or self.settings.undirected)
         return _flattened(decode_each(messages, decode), len(messages))
+
+    def _retractions(self, key: bytes, decoder: Decoder) -> list[Statement] | None:
+        """A null value retracts the fact that its key names."""
+        try:
+            facts = self._facts_in(decoder.parse(key))
+        except ValueError:
+            return None
+        return self._directed([(as_fact(fields), NO_TIME, True) for fields in facts]) or None
 
     def changed(self, event: ChangeEvent, message: Message, decoder: Decoder) -> list[Message] | None:
         if not self.is_learned:
@@ -152,12 +155,13 @@ class TripleFormat(FactFormat[list[Statement]]):
         return len(header.names) - 1 in map(header.find, self.layout.own_names(*PARTS))
 
 
-def _flattened(decoded: Decoded[list[list[Any]]], count: int) -> Decoded[list[Statement]]:
-    """The statements of so many messages or rows, each of which may make several."""
-    statements = list(chain.from_iterable(decoded.batch))
-    places = zip(decoded.per_record(range(count)), decoded.batch, strict=True)
-    starts = None if len(statements) == len(decoded.batch) else [place for place, some in places for _ in some]
-    return Decoded(statements, decoded.problems, decoded.skipped, starts)
+def _flattened(decoded: Decoded[list[Any]], count: int) -> Decoded[list[Statement]]:
+    """The statements of so many messages or rows, some of which have made a list of them."""
+    if list not in map(type, decoded.batch):
+        return decoded
+    lists = [made if type(made) is list else [made] for made in decoded.batch]
+    starts = [place for place, some in zip(decoded.per_record(range(count)), lists, strict=True) for _ in some]
+    return Decoded(list(chain.from_iterable(lists)), decoded.problems, decoded.skipped, starts)
 
 
 def _mirrored(fact: Fact) -> Fact:
