@@ -52,7 +52,7 @@ def import_(
     ] = None,
     encoding: Annotated[str, Parameter(help="The file's text encoding.")] = "utf-8",
 ) -> int:
-    text = "".join(chain.from_iterable(File(file, encoding).blocks()))
+    text = "".join(chain.from_iterable(File(file, encoding, is_plain=True).blocks()))
     summary = Model(model).import_rules(
         text, replace=replace, format=format, depth=depth, each_grounding=each_grounding
     )

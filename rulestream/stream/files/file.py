@@ -46,7 +46,9 @@ class File:
         delimiter: str | None = None,
         skip: int | None = None,
         columns: str | None = None,
+        is_plain: bool = False,
     ) -> None:
+        """`is_plain` says that text is taken as it stands, and not in a syntax such as Turtle's."""
         self.name = "standard input" if path == "-" else path
         path, title = match.groups() if (match := _WITH_SHEET.fullmatch(path)) else (path, None)
         self.parts = parquet_parts(path) if path != "-" and Path(path).is_dir() else []
@@ -69,7 +71,7 @@ class File:
             self.is_json, self._chosen_delimiter = sheet.nested, ","
             self.identity = self.identity and self.identity + (f"#{sheet.title}" if sheet.title else "")
         else:
-            self._inspect_text(encoding, bool(columns))
+            self._inspect_text(encoding, is_plain or bool(columns))
         self.header = self.syntax.header if self.syntax else None
         """The columns' names, where they are not among the rows."""
         if (columns or skip) and (self.is_json or self.header):
@@ -87,9 +89,11 @@ class File:
                 return open_workbook(path, title)
             return open_parquet(self.parts or [path]) if self.parts or self.suffix in PARQUET else None
 
-    def _inspect_text(self, encoding: str, has_names: bool) -> None:
+    def _inspect_text(self, encoding: str, is_plain: bool) -> None:
+        if self._first and self._first[0].startswith("version https://git-lfs."):
+            raise RulestreamError(f"{self.name} only points to a file in Git LFS; fetch that with git lfs pull")
         with self._reading():
-            self.syntax = None if has_names else self._find_syntax()
+            self.syntax = None if is_plain else self._find_syntax()
         if self.syntax:
             self.is_json = False
             self._start(self.syntax.blocks(chain([self._first], self._blocks)))

@@ -58,6 +58,16 @@ def holds_facts(record: Mapping[str, Any], names: FactNames) -> bool:
     return _is_corenlp(record) or _listed(record, names) is not None
 
 
+def lacks_predicates(record: Any) -> bool:
+    """Whether this is a graph whose edges have nothing but their ends, and numbers such as weights."""
+    edges = (_listed(record, FactNames()) or [])[:100] if isinstance(record, dict) and "nodes" in record else []
+    fields = [standard_fields(edge, FactNames()) for edge in edges if isinstance(edge, dict)]
+    others = (value for some in fields for name, value in some.items() if name not in ("subject", "object"))
+    return (
+        bool(fields) and not any("predicate" in some for some in fields) and not any(isinstance(v, str) for v in others)
+    )
+
+
 def is_apoc_node(record: Any) -> bool:
     """APOC's JSON lines start with the nodes, which its relationships repeat."""
     return isinstance(record, Mapping) and record.get("type") == "node" and "labels" in record

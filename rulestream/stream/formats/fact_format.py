@@ -5,7 +5,8 @@ from typing import Any
 
 from rulestream.stream.base import Format
 from rulestream.stream.files.file import File
-from rulestream.stream.formats.fact_layouts import FactLayout, fact_layout
+from rulestream.stream.formats.extractors import lacks_predicates
+from rulestream.stream.formats.fact_layouts import FactLayout, fact_layout, own_predicate
 from rulestream.stream.formats.fact_rows import FactColumns, other_columns, refuse_answers, verdict_header
 from rulestream.stream.formats.headings import PARTS, FactNames
 from rulestream.stream.records import Batch
@@ -36,6 +37,9 @@ class FactFormat(Format[Batch]):
 
     def inspect_file(self, file: File) -> None:
         self.file, self.is_repeatable = file, verdict_header(file) is not None
+        self.names = FactNames.of(self.settings)
+        if file.is_json and not any(self.names) and lacks_predicates(next(iter(file.sample_values()), None)):
+            self.names = FactNames(predicate=f"={own_predicate(file, self.notes)}")
         if file.is_json or file.is_empty:
             return
         self.layout = fact_layout(file, self.names, self.notes)

@@ -59,7 +59,7 @@ def edge_heading(rows: Sequence[TextRow], names: FactNames) -> Heading | None:
 
 
 def likeliest_places(columns: Sequence[Sequence[str]]) -> tuple[int, int, int]:
-    """The two columns that share the most names are the ends, and the least varied of the others is the predicate."""
+    """The two columns that share the most names are the ends, and the predicate is between them, or the least varied."""
     variety = [len(set(column)) for column in columns]
     textual = [place for place, column in enumerate(columns) if any(map(str.isalpha, "".join(column[:20])))]
     places = textual if len(textual) > 2 else range(len(columns))
@@ -68,7 +68,12 @@ def likeliest_places(columns: Sequence[Sequence[str]]) -> tuple[int, int, int]:
         return len(set(columns[pair[0]]) & set(columns[pair[1]])), min(variety[pair[0]], variety[pair[1]])
 
     subject, object = max(combinations(places[:20], 2), key=fit)
-    return subject, min((p for p in places if p not in (subject, object)), key=variety.__getitem__), object
+    others = [place for place in places if place not in (subject, object)]
+    return (
+        subject,
+        min(others, key=lambda place: (not subject < place < object, variety[place] < 2, variety[place])),
+        object,
+    )
 
 
 def is_in_order(columns: Sequence[Sequence[str]]) -> bool:
@@ -92,9 +97,13 @@ def _under(heading: Heading, file: File, names: FactNames, notes: set[str]) -> F
         raise AmbiguousFileError(problem, {"predicate": likeliest})
     predicate = None if whole.has_predicate else names.constant
     if not (whole.has_predicate or predicate):
-        predicate = Path(file.name).name.partition(".")[0]
-        notes.add("A file with no predicates gives its own name to all its facts; `predicate==knows` gives another.")
+        predicate = own_predicate(file, notes)
     return FactLayout(_with_score(whole.standard, file), whole.own, predicate)
+
+
+def own_predicate(file: File, notes: set[str]) -> str:
+    notes.add("A file with no predicates gives its own name to all its facts; `predicate==knows` gives another.")
+    return Path(file.name).name.partition(".")[0]
 
 
 def _with_score(header: Header, file: File) -> Header:

@@ -17,7 +17,7 @@ from rulestream.stream.formats.fact_layouts import (
     positional_options,
     triple_columns,
 )
-from rulestream.stream.formats.headings import PARTS, FactNames, find_heading
+from rulestream.stream.formats.headings import PARTS, FactNames, heading_of
 from rulestream.stream.formats.sequences import is_xes
 from rulestream.stream.rows import Header, TextRow
 from rulestream.stream.settings import InputSettings
@@ -27,6 +27,7 @@ ANY = ("table", "long", "events", "sequences", "baskets", "triples", "documents"
 ITEM_NAME = re.compile(r"(item|product|article|stock)s?(name|description|id|code|no)?|sku|description|movie(id)?|title")
 
 _EVENT_NAME = re.compile(r"(event|action|activity|page)(name|type)?")
+_ID_NAME = re.compile(r".+id")
 _ANY_NAME = re.compile(r".*(name|item|product|description)")
 _TIME_NAME = re.compile(r".*(time|timestamp|date)|ts")
 _MOST_EDGE_COLUMNS = 5
@@ -105,7 +106,14 @@ def guess_table(rows: Sequence[TextRow]) -> Guess:
         item = next(name for name in (*items, *events, *columns) if name != keys[0])
         return Guess(("long", *ANY), {"key": keys[0], "item": item})
     names, cells = list(columns), list(columns.values())
-    if len(PARTS) <= len(names) <= _MOST_EDGE_COLUMNS and (find_heading(rows, FactNames()) or _is_edge_list(cells)):
+    if len(names) == 2 and len(named(_ID_NAME)) == 2:
+        return Guess(("long", *ANY), {"key": names[0], "item": names[1]})
+    if len(names) > 2 and (heading := heading_of(header, FactNames())) and header.find("start") is None:
+        ends = {part: header.names[heading.standard[part]] for part in ("subject", "object")}
+        others = [name for name in names if name not in ends.values()]
+        predicate = next((name for name in others if not _are_numbers(columns[name])), "=related_to")
+        return Guess(("triples", *ANY), {**ends, "predicate": predicate})
+    if len(PARTS) <= len(names) <= _MOST_EDGE_COLUMNS and _is_edge_list(cells):
         return Guess(("triples", *ANY), dict(zip(PARTS, map(names.__getitem__, likeliest_places(cells)), strict=True)))
     return Guess(ANY)
 
@@ -149,18 +157,18 @@ def _without_header(rows: Sequence[TextRow], columns: Sequence[Sequence[str]]) -
     if width == 2 and len(set(columns[0])) < len(rows) and samples.overlap(*columns) < 0.2:
         return Guess(("long", *ANY), {"columns": "basket,item", "key": "basket", "item": "item"}, _NO_HEADER)
     is_reordered = width == len(PARTS) and are_triples([columns[place] for place in likeliest_places(columns)], True)
-    if is_reordered or (width <= _MOST_EDGE_COLUMNS and _is_edge_list(columns)):
+    if is_reordered or (width <= _MOST_EDGE_COLUMNS and _is_edge_list(columns, may_be_numbers=True)):
         return Guess(("triples", *ANY), positional_options(columns), _NO_HEADER)
     if are_baskets(rows) or len(rows) < samples.LEAST_ROWS:
         return Guess(("baskets", *ANY), {})
     return Guess(ANY, {"columns": samples.numbered_names(width)}, _NO_HEADER)
 
 
-def _is_edge_list(columns: Sequence[Sequence[str]]) -> bool:
+def _is_edge_list(columns: Sequence[Sequence[str]], may_be_numbers: bool = False) -> bool:
     """Whether two columns share many names, which are neither a few answers nor measurements."""
     subject, _, object = likeliest_places(columns) if len(columns) > 2 else (0, None, 1)
     names = {*columns[subject], *columns[object]} - {""}
-    are_measured = _are_numbers(columns[subject]) and (len(columns) > len(PARTS) or not all(map(str.isdecimal, names)))
+    are_measured = _are_numbers(columns[subject]) and not (may_be_numbers and all(map(str.isdecimal, names)))
     return len(names) > 10 and not are_measured and samples.overlap(columns[subject], columns[object]) > 0.2
 
 
