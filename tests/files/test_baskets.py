@@ -19,6 +19,7 @@ from tests.files.reading import read, read_as_advised
 ITEMS = ["tea", "jam", "dark rum"]
 BASKETS = [["tea", "jam"], ["tea", "jam", "dark rum"], ["tea"], ["jam", "dark rum"]] * 5
 MARKS = [[int(item in basket) for item in ITEMS] for basket in BASKETS]
+PADDED = [[*basket, None, None][:3] for basket in BASKETS]
 COUNTS = Counter(item for basket in BASKETS for item in basket)
 
 
@@ -50,6 +51,8 @@ LAYOUTS = {
     "size.csv": lines(lambda basket, _: f"{len(basket)},{padded(basket)}", "Item(s),Item 1,Item 2,Item 3\n"),
     "frame.csv": lines(lambda basket, n: f"{n},{padded(basket)}", ",0,1,2\n"),
     "tid.csv": lines(lambda basket, n: f"{n * 10},{','.join(basket)}", "TID,Items\n"),
+    "own_names.csv": lines(lambda basket, n: f"{n},{padded(basket)}", "receipt,first,second,third\n"),
+    "fenced.csv": lines(lambda basket, _: f'"{",".join(basket)}",', "```csv\n") + "```\n",
     "bare_ids.csv": lines(lambda basket, n: f"T{n}00,{','.join(basket)}"),
     "bare_sizes.csv": lines(lambda basket, n: f"{n},{len(basket)},{','.join(basket)}"),
     "title.csv": lines(lambda basket, _: ",".join(basket), "Corner shop\nWeek 12\n\n"),
@@ -77,16 +80,18 @@ def test_each_layout_gives_the_plain_files_baskets(tmp_path, name, format):
     [
         lines(lambda basket, _: ",".join(basket), "What the corner shop sold\n"),
         lines(lambda basket, n: f'{n},{n % 3},"{basket}"', "n,till,things\n"),
+        lines(lambda basket, _: padded(basket), "first,second,third\n"),
     ],
-    ids=["title", "lists among other columns"],
+    ids=["title", "lists among other columns", "an unknown header"],
 )
 def test_a_doubtful_file_is_refused_with_the_options_that_read_it(tmp_path, content):
     assert read_as_advised(tmp_path / "b.csv", content).records == BASKETS
 
 
-def test_the_lines_of_orders_are_not_taken_for_a_table(tmp_path):
+@pytest.mark.parametrize("column", ["Product", "pizza_name"])
+def test_the_lines_of_orders_are_not_taken_for_a_table(tmp_path, column):
     rows = "".join(f"{n},{item},2\n" for n, basket in enumerate(BASKETS) for item in basket)
-    found = read_as_advised(tmp_path / "orders.csv", f"Order ID,Product,qty\n{rows}")
+    found = read_as_advised(tmp_path / "orders.csv", f"Order ID,{column},qty\n{rows}")
     assert (found.format, Counter(item for [item] in found.records)) == ("long", COUNTS)
 
 
@@ -95,6 +100,7 @@ def test_plain_baskets_are_never_taken_for_another_layout(tmp_path, seed):
     rng = random.Random(seed)
     names = rng.choice([list("abcdefntxy"), list(map(str, range(12))), [f"item{n}" for n in range(12)], ITEMS * 2])
     baskets = [list(dict.fromkeys(rng.sample(names, rng.randint(1, 5)))) for _ in range(rng.choice([3, 8, 60]))]
+    baskets = sorted(baskets * 3) if seed % 3 == 0 else baskets
     text = "".join(",".join(basket + [""] * (5 - len(basket)) * (seed % 2)) + "\n" for basket in baskets)
     assert read(tmp_path / "b.csv", text, format="baskets").records == baskets
 
@@ -106,8 +112,30 @@ def test_quantities_are_items_if_the_format_says_so(tmp_path):
 
 
 def test_a_cell_that_is_no_mark_costs_only_its_row(tmp_path):
-    found = read(tmp_path / "b.csv", LAYOUTS["onehot.csv"] + "1,0,0\n" * 500 + "1,maybe,0\n")
-    assert (len(found.records), list(found.rejects)) == (520, [522])
+    found = read(tmp_path / "b.csv", LAYOUTS["onehot.csv"] + "1,maybe,0\n")
+    assert (found.records, list(found.rejects)) == (BASKETS, [22])
+
+
+def test_a_matrix_with_another_column_is_a_table_unless_the_format_says_otherwise(tmp_path):
+    text = lines(
+        lambda basket, n: f"{marked('1', '0')(basket, n)},{'north' if n % 2 else 'south'}", "tea,jam,dark rum,shop\n"
+    )
+    assert read(tmp_path / "b.csv", text).format == "table"
+    assert read(tmp_path / "b.csv", format="baskets").records == BASKETS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines(lambda _, n: f"{n},{n * 7 % 11},{n * 3 % 11 + 11 * (n % 2)}", "id,x,y\n"),
+        lines(lambda _, n: f"{n},{'abcd'[n % 4]},{'abcd'[(n + 1) % 4]}", "id,home,away\n"),
+        lines(lambda _, n: f'"Name{n % 7}, First{n % 5}",{n % 3}', "name,grade\n"),
+        lines(lambda _, n: f"{n % 5 + 1},{n % 3 + 1},{n % 4 + 1}", "item1,item2,item3\n"),
+    ],
+    ids=["numbers", "matches", "names with commas", "a survey"],
+)
+def test_a_table_is_not_taken_for_baskets(tmp_path, text):
+    assert read(tmp_path / "t.csv", text).format == "table"
 
 
 def test_spmf_utilities_are_no_items(tmp_path):
@@ -171,8 +199,8 @@ FRAMES = {
     "with NaN": pd.DataFrame(MARKS, columns=ITEMS).replace(0, np.nan),
     "polars": pl.DataFrame(MARKS, schema=ITEMS, orient="row"),
     "with ids": pd.DataFrame(MARKS, columns=ITEMS).reset_index(),
-    "padded": pd.DataFrame(BASKETS),
-    "padded under names": pd.DataFrame(BASKETS, columns=["Item 1", "Item 2", "Item 3"]),
+    "padded": pd.DataFrame(PADDED),
+    "padded under names": pd.DataFrame(PADDED, columns=["Item 1", "Item 2", "Item 3"]),
     "lists as text": pd.DataFrame({"order": range(len(BASKETS)), "products": list(map(str, BASKETS))}),
 }
 

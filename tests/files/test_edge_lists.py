@@ -71,6 +71,11 @@ def test_a_doubtful_layout_is_refused_with_the_options_that_read_it(tmp_path, co
     assert read_as_advised(tmp_path / "g.txt", content, format=format).triples == GRAPH
 
 
+def test_a_last_column_of_predicates_is_noticed_where_no_entity_comes_again(tmp_path):
+    text = "".join(f"s{n}\to{n}\tp{n % 9}\n" for n in range(40))
+    assert read_as_advised(tmp_path / "valid.txt", text).triples[0] == ("s0", "p0", "o0")
+
+
 def test_the_command_that_is_printed_runs(cli):
     cli.write("my edges.csv", rows("{s},{o},{p}", "it's from,-to,how\n"))
     refusal = cli.refuses("learn", "m.db", "my edges.csv", "--format=triples", "--weights", "confidence", status=2)
@@ -94,6 +99,11 @@ def test_edges_without_a_predicate_take_the_files_name(tmp_path, options, predic
         ("knows.csv", "Source,Target,Type,weight\na,b,Undirected,3\n", {}),
         ("knows.csv", "from,to\na,b\n", {"undirected": True}),
         ("g.json", '{"directed": false, "links": [{"source": "a", "target": "b"}]}', {"predicate": "=knows"}),
+        (
+            "knows.json",
+            '{"directed": false, "nodes": [{"name": "a"}, {"name": "b"}], "links": [{"from": 0, "to": 1}]}',
+            {},
+        ),
     ],
 )
 def test_an_undirected_edge_holds_both_ways(tmp_path, name, content, options):

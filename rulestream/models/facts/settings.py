@@ -40,7 +40,7 @@ class FactSettings:
     aliases: FileName = None
     """A file with rows of an alias and the name that it stands for; 'none' removes it."""
     ontology: FileName = None
-    """An RDFS or OWL file in Turtle, whose axioms become rules and constraints; 'none' removes it."""
+    """An RDFS or OWL file, whose axioms become rules and constraints; 'none' removes it."""
     ban: Sequence[str] = ()
     """A rule never to use, as `rulestream rules` shows it. Each is added to the earlier ones; 'none' lifts all."""
     lemmas: Literal["on", "off"] = "on"

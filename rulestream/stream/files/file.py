@@ -33,6 +33,8 @@ _JSON_LINES = (".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".dat")
 _IN_WORDS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", None: "spaces"}
 _WITH_SHEET = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, WORKBOOKS))}))#(.+)", re.IGNORECASE)
+_HEADER_LINES = 10
+_FENCE = re.compile(r"```\w*\s*")
 _EXCEL_DELIMITER = re.compile(r"sep=(.)\n", re.IGNORECASE)
 
 
@@ -74,7 +76,7 @@ class File:
             self._inspect_text(encoding, is_plain or bool(columns))
         self.header = self.syntax.header if self.syntax else None
         """The columns' names, where they are not among the rows."""
-        if (columns or skip) and (self.is_json or self.header):
+        if (columns or skip) and (self.is_json or (columns and self.header)):
             raise UsageError(f"`columns` and `skip` apply to delimited text and workbooks, and {self.name} is neither")
         if columns:
             self.header = columns.split(",")
@@ -92,6 +94,7 @@ class File:
     def _inspect_text(self, encoding: str, is_plain: bool) -> None:
         if self._first and self._first[0].startswith("version https://git-lfs."):
             raise RulestreamError(f"{self.name} only points to a file in Git LFS; fetch that with git lfs pull")
+        self._blank_wrappers()
         with self._reading():
             self.syntax = None if is_plain else self._find_syntax()
         if self.syntax:
@@ -103,11 +106,17 @@ class File:
                 f"{self.name} is not {encoding} text; give its `encoding`, which is utf-16 for Excel's Unicode text, "
                 "or for a workbook or Parquet, a name that ends in .xlsx or .parquet"
             )
-        if self._first and (declared := _EXCEL_DELIMITER.fullmatch(self._first[0])):
-            self._first[0], self._chosen_delimiter = "\n", self._chosen_delimiter or declared[1]
         self.is_json = self._looks_like_json()
         if self.is_json and (self.suffix not in _JSON_LINES or self._opens_json()):
             self._split_json_value()
+
+    def _blank_wrappers(self) -> None:
+        """Excel may name its delimiter on the first line, and a language model puts its answer in a Markdown fence."""
+        lines = self._first
+        if lines and (declared := _EXCEL_DELIMITER.fullmatch(lines[0])):
+            lines[0], self._chosen_delimiter = "\n", self._chosen_delimiter or declared[1]
+        elif lines and _FENCE.fullmatch(lines[0]):
+            self._first = ["\n" if _FENCE.fullmatch(line) else line for line in lines]
 
     def _find_syntax(self) -> Syntax | None:
         """By the file's name or its first lines."""
@@ -120,14 +129,17 @@ class File:
                     break
                 self._first += block
             return Arff(self._first)
-        first = next((line for line in sample if not line.isspace()), "")
-        delimiter = self._chosen_delimiter or max(",;\t|", key=first.count)
-        return (
-            rdf_syntax(sample, self.suffix, self.identity)
-            or neo4j_syntax(next(iter(split_rows([first], delimiter).rows), []), delimiter)
-            or fixed_syntax(sample)
-            or spmf_syntax(self._first)
-        )
+        rdf = rdf_syntax(sample, self.suffix, self.identity)
+        return rdf or self._find_neo4j() or fixed_syntax(sample) or spmf_syntax(self._first)
+
+    def _find_neo4j(self) -> Syntax | None:
+        """Its header may have a title above it."""
+        for number, line in enumerate(self.top(_HEADER_LINES)):
+            delimiter = self._chosen_delimiter or max(",;\t|", key=line.count)
+            if syntax := neo4j_syntax(next(iter(split_rows([line], delimiter).rows), []), delimiter):
+                self.skip = number or self.skip
+                return syntax
+        return None
 
     @property
     def is_exact(self) -> bool:

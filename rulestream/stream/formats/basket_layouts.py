@@ -19,11 +19,11 @@ ITEMS_NAME = re.compile(
 KEY_NAME = re.compile(rf"|unnamed0|index|id|tid|{_KEY}(id|no|nr|num|number|key)?")
 """Both are for names as `plain` spells them."""
 
-_NUMBERED_ITEM = re.compile(rf"{_ITEM}s?(no|id)?\d{{1,5}}")
+_NUMBERED_ITEM = re.compile(rf"{_ITEM}s?(no|id)?(\d{{1,5}})")
 _ID = re.compile(r"(\D*)(\d{1,18})")
 _ANSWERS = frozenset(["yes", "y", "no", "n"])
 _PRESENT = frozenset(["1", "1.0", "true", "t", "x", "yes", "y"])
-_ABSENT = frozenset(["", "0", "0.0", "false", "f", "?", "nan", "na", "no", "n"])
+_ABSENT = frozenset(["", "0", "0.0", "false", "f", "?", "nan", "na", "n/a", "no", "n"])
 _MARKS = _PRESENT | _ABSENT
 _PLAIN_MARKS = frozenset(["", "0", "1", "true", "false"])
 _PADDING = frozenset(["NaN", "nan", "NA"])
@@ -54,28 +54,22 @@ def basket_layout(
     header = Header(rows[0])
     unread = {place for place in map(header.find, others) if place is not None}
     body = [row for row in rows[1:] if row != rows[0]]
-    return (
-        _matrix(header, body, unread)
-        or _lines_of_lists(rows)
-        or _column_of_lists(rows)
-        or (_item_columns(header, body, unread) if len(rows) - len(body) <= _MOST_HEADERS else None)
-        or _after_ids(rows)
-    )
+    if len(rows) - len(body) > _MOST_HEADERS:  # the first row is a basket that is often bought
+        return _lines_of_lists(rows) or _column_of_lists(rows) or _after_ids(rows)
+    layout = _matrix(header, body, unread) or _lines_of_lists(rows) or _column_of_lists(rows)
+    return layout or _item_columns(header, body, unread) or _after_ids(rows)
 
 
 def are_baskets(rows: Sequence[TextRow]) -> bool:
     """Whether the rows are filled from the left with different names, which do not keep to a column."""
     lists = [[cell for cell in filled(row) if cell not in _PADDING] for row in rows]
     pairs = zip(rows, lists, strict=True)
-    if sum(len(set(cells)) == len(cells) and filled(row[: len(cells)]) == cells for row, cells in pairs) < 0.9 * len(
-        rows
-    ):
-        return False
+    tidy = sum(len(set(cells)) == len(cells) and filled(row[: len(cells)]) == cells for row, cells in pairs)
     names, placed = set(chain(*lists)), {pair for cells in lists for pair in enumerate(cells)}
+    if tidy < 0.9 * len(rows) or any(map(samples.is_fraction, names)):
+        return False
     is_ragged = len(set(map(len, lists))) > (1 if len(rows) < samples.LEAST_ROWS else 2)
-    return (is_ragged or len(placed) > 1.1 * len(names)) and not any(
-        re.fullmatch(r"-?\d*[.,]\d+", name) for name in names
-    )
+    return is_ragged or len(placed) > 1.1 * len(names)
 
 
 def holds_lists(cells: Sequence[str]) -> bool:
@@ -83,32 +77,41 @@ def holds_lists(cells: Sequence[str]) -> bool:
 
 
 def _matrix(header: Header, body: Sequence[TextRow], unread: set[int]) -> BasketLayout | None:
-    """A column for each item, beside any ids. Its cells are marks or quantities."""
-    if not body or samples.usual_width(body) > len(header.names) or _MARKS.issuperset(map(str.lower, header.names)):
+    """A column for each item, beside any ids. With quantities, answers or other columns, it may as well be a table."""
+    names = header.names
+    if not body or samples.usual_width(body) != len(names) or _MARKS.issuperset(map(str.lower, names)):
         return None
-    columns = samples.columns_of(body, len(header.names))
-    values = [set(map(str.lower, set(column))) for column in columns]
-    places = [
-        place
-        for place, name in enumerate(header.names)
-        if place not in unread and name and (values[place] <= _MARKS or not _is_id(name, columns[place]))
-    ]
-    marks, names = set[str]().union(*(values[place] for place in places)), [header.names[place] for place in places]
-    quantities, is_ragged = marks - _MARKS, len(set(map(len, body))) > 2
-    if len(places) < 2 or marks <= _ABSENT or marks.isdisjoint(_ABSENT) or len(set(names)) < len(names):
+    columns = dict(enumerate(samples.columns_of(body, len(names))))
+    values = {place: _usual_values(cells) for place, cells in columns.items() if place not in unread and names[place]}
+    values = {
+        place: some for place, some in values.items() if some <= _MARKS or not _is_id(names[place], columns[place])
+    }
+    places = [place for place, some in values.items() if all(map(is_number, some - _MARKS))]
+    marks, items = set[str]().union(*map(values.__getitem__, places)), {names[place].lower() for place in places}
+    are_marks = marks & _ABSENT and marks - _ABSENT and (len(body) >= samples.LEAST_ROWS or marks <= _PLAIN_MARKS)
+    used = sum(bool(values[place] - _ABSENT) for place in places)
+    if not are_marks or len(items) < max(len(places), 2, 0.6 * len(values)) or used <= len(values) - len(places):
         return None
-    if (any(map(is_number, names)) and (quantities or is_ragged)) or not all(map(is_number, quantities)):
-        return None
-    if len(body) < samples.LEAST_ROWS and not marks <= _PLAIN_MARKS:
-        return None
-    if not marks.isdisjoint(name.lower() for name in names if not name.isdecimal()):
-        return None
+    if any(map(is_number, items)) and (marks - _MARKS or "" in marks or len(body) < samples.LEAST_ROWS):
+        return None  # the first row is a basket of numbered items
+    if any(not name.isdecimal() for name in set(map(str.lower, filled(names))) & set[str]().union(*values.values())):
+        return None  # or of items that come again
 
-    def items(row: TextRow) -> TextRow:
+    def marked(row: TextRow) -> TextRow:
         cells = header.fit(row)
-        return [header.names[place] for place in places if cells[place] != "0" and _is_present(cells[place])]
+        return [names[place] for place in places if cells[place] != "0" and _is_present(cells[place])]
 
-    return BasketLayout(items, "a column for each item", header, not quantities and marks.isdisjoint(_ANSWERS))
+    others = [names[place] for place in values.keys() - places]
+    name = "a column for each item" + (f" but {', '.join(sorted(others)):.100}" if others else "")
+    return BasketLayout(marked, name, header, marks <= _MARKS - _ANSWERS and not others)
+
+
+def _usual_values(cells: Sequence[str]) -> set[str]:
+    """A column's values, without a few stray words among marks, which cost only their rows."""
+    values = set(map(str.lower, set(cells)))
+    words = {value for value in values - _MARKS if not value.isdecimal()}
+    is_stray = words and values - words - {""} and sum(cell.lower() in words for cell in cells) <= len(cells) / 20
+    return values - words if is_stray and values - words <= _MARKS else values
 
 
 def _is_present(cell: str) -> bool:
@@ -132,12 +135,12 @@ def _lines_of_lists(rows: Sequence[TextRow]) -> BasketLayout | None:
     return BasketLayout(lambda row: bracketed_items(",".join(row)), "a list to a line")
 
 
-def _splitter(cells: Sequence[str]) -> Callable[[str], TextRow] | None:
+def _splitter(cells: Sequence[str], is_only_column: bool = False) -> Callable[[str], TextRow] | None:
     """What makes the items of each cell, if they hold lists."""
     cells = [cell for cell in cells if cell.strip()]
     if sum(map(is_bracketed, cells)) > len(cells) / 2:
         return bracketed_items
-    separator = separator_in(cells)
+    separator = separator_in(cells, is_only_column)
     return None if separator is None else lambda cell: cell.split(separator)
 
 
@@ -156,46 +159,61 @@ def _named_lists(rows: Sequence[TextRow], item: str) -> BasketLayout | None:
 
 
 def _column_of_lists(rows: Sequence[TextRow]) -> BasketLayout | None:
-    header, width = Header(rows[0]), len(rows[0])
-    if any(filled(row[width:]) for row in rows):
+    header = Header(rows[0])
+    if any(filled(row[len(header.names) :]) for row in rows):
         return None
-    columns = samples.columns_of(rows[1:] or rows, width)
-    if not (found := {place: split for place, cells in enumerate(columns) if (split := _splitter(cells))}):
+    columns = dict(enumerate(samples.columns_of(rows[1:] or rows, len(header.names))))
+    columns = {place: cells for place, cells in columns.items() if any(cells)}
+    if not (
+        found := {place: split for place, cells in columns.items() if (split := _splitter(cells, len(columns) == 1))}
+    ):
         return None
-    is_named = [bool(ITEMS_NAME.fullmatch(plain(name))) for name in header.names]
-    place = max(found, key=is_named.__getitem__)
-    first, split = header.names[place], found[place]
-    is_alone = width == 1 or (width == 2 and len(set(columns[1 - place])) == len(columns[1 - place]))
-    is_list = is_bracketed(first) if split is bracketed_items else len(split(first)) > 1
-    if is_named[place] or not (is_list or any(first in cell for cell in columns[place])):
-        is_header = is_named[place] or width > 1 or split is bracketed_items
-        if is_header:
-            return _in_column(header, place, split, len(found) == 1 and (is_named[place] or is_alone))
+    named = [place for place in found if ITEMS_NAME.fullmatch(plain(header.names[place]))]
+    place = (named or list(found))[0]
+    first, split, others = header.names[place], found[place], [cells for at, cells in columns.items() if at != place]
+    is_alone = len(others) <= 1 and all(len(set(ids)) == len(ids) for ids in others)
+    if split is bracketed_items:
+        is_header = not is_bracketed(first)
+    else:
+        is_header = bool(others) and len(split(first)) == 1 and not any(first in cell for cell in columns[place])
+    if named or is_header:
+        return _in_column(header, place, split, len(found) == 1 and (bool(named) or is_alone))
     return BasketLayout(lambda row: split(header.fit(row)[place]), "a list in a cell") if is_alone else None
 
 
 def _item_columns(header: Header, body: Sequence[TextRow], unread: set[int]) -> BasketLayout | None:
     """A header such as `size,item 1,item 2`, `TID,items` or `0,1,2`; or any that has the columns to pass over."""
     names, width = list(map(plain, header.names)), len(header.names)
-    places = [place for place, name in enumerate(names) if _NUMBERED_ITEM.fullmatch(name)]
-    numbers = [int(re.sub(r"\D", "", names[place])) for place in places]
-    if len(places) < 2 or numbers != list(range(min(numbers[0], 1), numbers[-1] + 1)):
-        is_keyed = width > 1 and KEY_NAME.fullmatch(names[0]) and ITEMS_NAME.fullmatch(names[1]) and not any(names[2:])
-        is_keyed = is_keyed and len({row[0] for row in body}) == len(body)
-        if not (unread or is_keyed or samples.is_numbered_header([header.cells, *body])):
+    is_keyed = width > 1 and bool(KEY_NAME.fullmatch(names[0])) and len({row[0] for row in body}) == len(body)
+    places = (numbered := _numbered_items(names)) or [
+        p for p in range(width) if p not in (unread or ({0} if is_keyed else ()))
+    ]
+    if not (unread or samples.is_numbered_header([header.cells, *body])):
+        is_apart = set(filled([header.names[place] for place in places])).isdisjoint(chain(*map(filled, body)))
+        is_apart = is_apart and not any(_NUMBERED_ITEM.fullmatch(plain(cell)) for cell in chain(*body[:20]))
+        is_giant_basket = width > _MOST_SPARE_WIDTH * max(map(len, body), default=0)
+        if not ((numbered or (is_keyed and names[0])) and is_apart) or is_giant_basket:
             return None
-        unread = unread or ({0} if KEY_NAME.fullmatch(names[0]) else set())
-        places = [place for place in range(width) if place not in unread]
-    elif not {header.names[place] for place in places}.isdisjoint(chain.from_iterable(map(filled, body))):
-        return None  # they are items themselves
-    elif width > _MOST_SPARE_WIDTH * max(map(len, body), default=0):
-        return None  # it is one giant basket
 
     def items(row: TextRow) -> TextRow:
         cells = [row[place] for place in places if place < len(row)] + row[width:]
         return [cell for cell in cells if cell.strip() not in _PADDING]
 
-    return BasketLayout(items, "an item to a cell", header, are_baskets(list(map(items, body))))
+    baskets = list(map(items, body))
+    are_words = not all(map(is_number, filled(list(chain(*baskets[:20])))))
+    says_items = numbered or any(map(ITEMS_NAME.fullmatch, names[1:2])) or names[-1].isdecimal()
+    is_ragged = len(set(map(len, map(filled, baskets)))) > 1
+    is_certain = bool(numbered and are_words) or (
+        are_baskets(baskets) and bool(says_items or (is_ragged and are_words))
+    )
+    return BasketLayout(items, "an item to a cell", header, is_certain)
+
+
+def _numbered_items(names: Sequence[str]) -> list[int]:
+    """The places of columns such as `item 1` and `item 2`, if they are numbered from 0 or 1 without a gap."""
+    numbers = {int(found[3]): place for place, found in enumerate(map(_NUMBERED_ITEM.fullmatch, names)) if found}
+    is_whole = len(numbers) > 1 and min(numbers) <= 1 and max(numbers) - min(numbers) == len(numbers) - 1
+    return [numbers[number] for number in sorted(numbers)] if is_whole else []
 
 
 def _after_ids(rows: Sequence[TextRow]) -> BasketLayout | None:

@@ -179,7 +179,7 @@ def layout_in(file: File, item: str | None = None, others: Sequence[str] = ()) -
     rows = file.sample_rows()
     widest = max(map(len, map(filled, rows[MOST_TITLE_ROWS:])), default=0)
     for top in range(1 if file.header or file.skip is not None else MOST_TITLE_ROWS + 1):
-        if (layout := basket_layout(rows[top:], item, others)) and (layout.header or not top or _are_titles(rows, top)):
+        if (layout := basket_layout(rows[top:], item, others)) and (not top or _are_titles(rows, top)):
             return layout, top
         if top >= len(rows) or len(filled(rows[top])) > max(2, widest - 1):
             break
@@ -187,9 +187,9 @@ def layout_in(file: File, item: str | None = None, others: Sequence[str] = ()) -
 
 
 def _are_titles(rows: Sequence[TextRow], count: int) -> bool:
-    return set(chain.from_iterable(map(filled, rows[:count]))).isdisjoint(
-        chain.from_iterable(map(filled, rows[count:]))
-    )
+    """Whether so many first rows have words, and none of their cells comes again."""
+    above = set(chain.from_iterable(map(filled, rows[:count])))
+    return sum(map(str.isalpha, "".join(above))) > count and above.isdisjoint(chain.from_iterable(rows[count:]))
 
 
 def _in_any_case(field: str) -> AliasChoices:

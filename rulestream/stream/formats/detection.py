@@ -30,6 +30,8 @@ def detect(file: File, given: InputSettings, remembered: str | None) -> str:
         return remembered
     if file.is_empty and not guess.formats:
         raise RulestreamError(f"{file.name} is empty")
+    if file.is_json and not guess.formats:
+        raise RulestreamError(f"{file.name} has no list or object that is valid JSON")
     if named := implied(given, guess.formats):
         return named
     if guess.options is not None and "table" in guess.formats and not given.item and _has_column(file, given.target):

@@ -16,7 +16,6 @@ from rulestream.stream.rows import Header, TextRow
 DIRECTION = "direction of the edge"
 """Our name for a column that says whether an edge is directed."""
 
-_FRACTION = re.compile(r"-?\d*[.,]\d+")
 _EDGE_DETAILS = frozenset(["", "id", "weight", "value", "time", "timestamp", "date", "confidence", "document", "score"])
 _GEPHI_TYPES = frozenset(["directed", "undirected", "mixed"])
 _CONFIDENCE = re.compile(r"|0?[.,]\d+([eE]-\d+)?|[01]([.,]0*)?|\d([.,]\d+)?[eE]-\d+|[\d.,]+ ?%")
@@ -59,7 +58,7 @@ def edge_heading(rows: Sequence[TextRow], names: FactNames) -> Heading | None:
 
 
 def likeliest_places(columns: Sequence[Sequence[str]]) -> tuple[int, int, int]:
-    """The two columns that share the most names are the ends, and the predicate is between them, or the least varied."""
+    """The two columns that share the most names are the ends. The predicate is between them, or the least varied."""
     variety = [len(set(column)) for column in columns]
     textual = [place for place, column in enumerate(columns) if any(map(str.isalpha, "".join(column[:20])))]
     places = textual if len(textual) > 2 else range(len(columns))
@@ -138,7 +137,7 @@ def _other_columns(heading: Heading, rows: Sequence[TextRow]) -> list[str]:
     others = [
         own for own, ours in zip(heading.own.names, heading.standard.names, strict=True) if ours.lower() not in known
     ]
-    return [name for name in others if not any(map(_FRACTION.fullmatch, _values(rows, heading.own, name)))]
+    return [name for name in others if not any(map(samples.is_fraction, _values(rows, heading.own, name)))]
 
 
 def _unknown_header(file: File, names: FactNames) -> RulestreamError:

@@ -76,6 +76,8 @@ def guess_rows(file: File, given: InputSettings) -> Guess:
         return Guess(("baskets", "sequences", "triples"))
     if not (has_header or is_numbered):
         return _without_header(survey, columns)
+    if len(set(map(len, map(samples.filled, survey[1:])))) > 2 and not layout and are_baskets(survey[1:]):
+        return Guess(("baskets", *ANY), {})
     if (as_table := guess_table(survey)).options and not given.item:
         return as_table
     place = header.find(given.item or (layout and layout.column) or "") if given.item or layout else None

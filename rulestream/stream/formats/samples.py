@@ -25,6 +25,10 @@ def filled(row: TextRow) -> list[str]:
     return list(filter(None, map(str.strip, row)))
 
 
+def is_fraction(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d*[.,]\d+", cell))
+
+
 def usual_width(rows: Sequence[TextRow]) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
 

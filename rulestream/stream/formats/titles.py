@@ -34,6 +34,9 @@ def skip_titles(file: File, notes: set[str]) -> None:
     ]
     if not apart or not any(character.isalpha() for character in "".join(rows[0])):
         return
+    widths = set(map(len, rows))
+    if len(widths) == 1 and len(samples.filled(rows[0])) == widths.pop() > 1:  # it heads every column
+        titles = titles or [1]
     first = f"first row of {file.name} ({', '.join(samples.filled(rows[0])):.60})"
     if titles:
         file.skip = file.line_of_row(titles[-1])

@@ -35,11 +35,13 @@ def bracketed_items(cell: str) -> list[str]:
     return [_unquoted(item[0]) if item[1] else item[0] for item in _ITEM.finditer(inner)]
 
 
-def separator_in(cells: Sequence[str]) -> str | None:
-    """What parts the items in these cells. Unlike the parts of a name or a number, items come again elsewhere."""
+def separator_in(cells: Sequence[str], are_lists: bool = False) -> str | None:
+    """What parts the items in these cells. Unlike the parts of a name or an address, items come in several places."""
     separator = max(SEPARATORS, key=lambda mark: sum(mark in cell for cell in cells))
     if sum(separator in cell for cell in cells) < max(len(cells) / 4, 1) or all(map(_DECIMAL.fullmatch, cells)):
         return None
+    if are_lists:
+        return separator
     lists = [[item.strip() for item in cell.split(separator)] for cell in set(cells)]
     items = {item for some in lists for item in some}
     placed = {pair for some in lists for pair in enumerate(some)}
