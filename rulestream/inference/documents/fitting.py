@@ -14,7 +14,7 @@ from rulestream.inference.documents.errors import with_error_model
 from rulestream.inference.documents.evidence import Evidence
 from rulestream.inference.documents.noisy_or import MAX_UNSURE, fit, greatest_weight
 from rulestream.inference.documents.omissions import Omissions, documents_behind
-from rulestream.inference.garbling import seldom_many_to_many
+from rulestream.inference.garbling import Garbling, seldom_many_to_many
 from rulestream.inference.network import Network
 from rulestream.inference.program import Program
 from rulestream.inference.scores import binned
@@ -48,15 +48,13 @@ class Sample(NamedTuple):
 
 def fitted(start: Program, sample: Sample, reviews: Evidence, depth: int | None) -> Program:
     """`start` has rules weighted by smoothed confidence. Without a `depth`, held-out evidence chooses it."""
-    context = Context(discounts_chains=True, seldom_many_to_many=seldom_many_to_many(sample.stream))
-    is_garbled = context.garbling(sample.stream).reliability < 1
-    rules = _without_counts_of(sample.stream.within(is_garbled), start.rules)
-    sample = sample._replace(stream=sample.stream.within(~is_garbled))
+    predicates = seldom_many_to_many(sample.stream)
+    rules, stream = _without_garbled(start.rules, sample.stream, predicates)
     plausible = (rules.weight >= MIN_CONFIDENCE) & ~rules.redundant
-    constraints = Constraints.learn(sample.stream)
-    context = replace(context, constraints=constraints, penalties=constraints.exception_rates)
+    constraints = Constraints.learn(stream)
+    context = Context(constraints, constraints.exception_rates, discounts_chains=True, seldom_many_to_many=predicates)
     counted = replace(start, rules=rules[plausible], depth=1, context=context)
-    network, reviewed = leave_one_out(counted, sample.stream), leave_one_out(counted, sample.reviewed)
+    network, reviewed = leave_one_out(counted, stream), leave_one_out(counted, sample.reviewed)
     weight, documents = np.zeros(len(plausible)), np.zeros(len(plausible), np.int32)
     documents[plausible], effective = documents_behind([network, reviewed], sample.share)
     counted = replace(counted, rules=replace(counted.rules, documents=effective))
@@ -70,7 +68,7 @@ def fitted(start: Program, sample: Sample, reviews: Evidence, depth: int | None)
         program = _with_implicit(program, share * priors.implicit_weight(counted.rules))
     if not depth and reviews.complete.sum() < ENOUGH_REVIEWS:
         # Facts hidden at random say nothing of what text leaves out.
-        some = sample.stream.where(sample.stream.document[sample.stream.subject] < _HELD_OUT_DOCUMENTS)
+        some = stream.where(stream.document[stream.subject] < _HELD_OUT_DOCUMENTS)
         depth = 1 if omissions.reads_like_text else _deepened(program, Evidence.by_hiding(some, _HIDDEN_SHARE)).depth
     program = _pruned(
         _from_reviews(program, reviews, depth) if reviews.can_teach else replace(program, depth=depth or 1)
@@ -81,12 +79,14 @@ def fitted(start: Program, sample: Sample, reviews: Evidence, depth: int | None)
     return with_error_model(replace(program, rules=replace(start.rules, weight=weight, documents=documents)), network)
 
 
-def _without_counts_of(garbled: Graph, rules: HornRules) -> HornRules:
-    """The rules, weighted by smoothed confidence, as if these documents had not come."""
-    if not len(garbled):
-        return rules
-    own = counted_in(garbled, rules)
-    return rules.with_counts((rules.count - own.count).clip(0), (rules.body_count - own.body_count).clip(0))
+def _without_garbled(rules: HornRules, stream: Graph, predicates: tuple[str, ...]) -> tuple[HornRules, Graph]:
+    """The rules and the stream, as if the documents that these predicates show to be garbled had not come."""
+    is_garbled = Garbling.of(stream, predicates).reliability < 1
+    if not is_garbled.any():
+        return rules, stream
+    own = counted_in(stream.within(is_garbled), rules)
+    rules = rules.with_counts((rules.count - own.count).clip(0), (rules.body_count - own.body_count).clip(0))
+    return rules, stream.within(~is_garbled)
 
 
 def _from_stream(counted: Program, network: Network, omissions: Omissions) -> Program:
