@@ -76,7 +76,7 @@ def test_each_reason_has_the_true_counts(learner):
             assert f"{row['if'][0]} → {item} ({both} of {holders} baskets" in row["because"]
             assert (row["confidence"], row["lift"]) == pytest.approx((both / holders, both / holders / share))
         else:
-            assert row["because"] == f"by popularity (in {singles[item]} of 2,000 baskets)"
+            assert row["because"].startswith(f"by popularity (in {singles[item]} of 2,000 baskets)")
     assert {len(row["if"]) for _, row in rows} == {0, 1}
 
 
@@ -87,6 +87,21 @@ def test_rules_that_say_the_same_count_less_than_independent_ones():
         row["item"]: row["score"] for row in AssociationLearner().update(twins + apart + others).recommend(list("abcd"))
     }
     assert scores["y"] > 1.2 * scores["x"]
+
+
+def test_where_items_are_independent_it_does_as_well_as_the_best_sellers():
+    rng, weights = random.Random(0), [1 / (rank + 10) for rank in range(100)]
+    baskets = [rng.choices(range(100), weights, k=rng.randint(2, 5)) for _ in range(5000)]
+    ours, popular = AssociationLearner().update(baskets[:2000]).evaluate(baskets[2000:])["hit_rate"]
+    assert ours > 0.95 * popular
+
+
+def test_a_popular_item_is_not_said_to_go_with_one_that_it_avoids():
+    learner = AssociationLearner().update([["bread", "jam"]] * 600 + [["tea", "bread"]] * 100 + [["tea", "cake"]] * 300)
+    assert learner.recommend("tea")["because"][:2] == [
+        "tea → cake (300 of 400 baskets, lift 2.50)",
+        "by popularity (in 700 of 1,000 baskets), though less often with tea (lift 0.36)",
+    ]
 
 
 def test_an_answer_is_never_empty(learner):
@@ -209,14 +224,14 @@ def test_a_batch_is_answered_alike_by_the_command_python_and_http(format, tmp_pa
     model = rulestream.open(tmp_path / "m.db")
     model.learn([["1", "2", "3"], ["4", "5"]] * 20, format=format)
     expected = [
-        {"query": n, **row} for n, items in ((0, ["1"]), (2, ["4"]), (3, [])) for row in model.recommend(items, 2)
+        {"query": n, **row} for n, items in ((0, ["1"]), (2, ["x", "4"]), (3, [])) for row in model.recommend(items, 2)
     ]
-    (file := tmp_path / "batch.jsonl").write_text('[1]\n\n{"items": ["4"]}\n[]')
+    (file := tmp_path / "batch.jsonl").write_text('[1]\n\n{"items": ["x", "4"]}\n[]')
     recommend(model.path, batch=str(file), listing=Listing(output="jsonl", limit=2))
     out, err = capsysbinary.readouterr()
-    assert list(map(json.loads, out.splitlines())) == model.recommend_batch([[1], None, ["4"], []], 2) == expected
-    assert b"No rule applies to 1 of 3 baskets" in err
+    assert list(map(json.loads, out.splitlines())) == model.recommend_batch([[1], None, ["x", "4"], []], 2) == expected
+    assert b"passed over in 1 basket: query 2 has 'x'" in err
     assert json.loads(replies.recommend_batch(model, b'[["1"], ["4"]]', 2).body)[:2] == expected[:2]
     file.write_text('["1"]\n1,2\n')
-    with pytest.raises(UsageError, match="query 1 is not a list of items: '1,2'"):
+    with pytest.raises(UsageError, match=r"query 1 is not a list of items, .* in JSON: '1,2'"):
         recommend(model.path, batch=str(file))

@@ -217,6 +217,7 @@ def test_a_slip_is_named(learner, tmp_path):
     for slip, message in {
         lambda: plain.rules(sort="value"): "learned with `price`",
         lambda: plain.rules(segment="north"): "no segments; name their column with `by=COLUMN`",
+        lambda: learner.segments(then="tea"): "need a `segment`",
         lambda: learner.rules(segment="nort"): "did you mean 'north'",
         lambda: AssociationLearner().update(TILL, **COLUMNS | {"price": "cost"}): "no column 'cost'",
         lambda: AssociationLearner().update(TILL, **COLUMNS | {"price": "store"}): "row 1 .* should be a number",
@@ -225,3 +226,18 @@ def test_a_slip_is_named(learner, tmp_path):
             slip()
     with pytest.raises(UsageError, match="`price` does not apply to the table format"):
         rulestream.open(tmp_path / "m.db").learn(TILL, format="table", price="price")
+
+
+def test_records_that_were_learned_without_prices_are_pointed_out(learner, tmp_path):
+    model = rulestream.open(tmp_path / "m.db")
+    model.learn([{"order": "first", "sku": "tea"}], key="order", item="sku")
+    assert "before have no `price` or `quantity` or `by`" in str(model.learn(TILL, **COLUMNS).notes)
+    [rule] = model.rules(all=True, if_="jam", then="tea", max_size=2)
+    assert rule["value"] == pytest.approx(rule["leverage"] * (learner.records + 1) * spent(TILL)[1].tea.mean())
+
+
+def test_segments_that_differ_only_by_case_are_pointed_out(tmp_path):
+    model, orders = rulestream.open(tmp_path / "m.db"), [{"items": ["tea"], "shop": shop} for shop in ("Oslo", "OSLO")]
+    assert "segments differ only by case" in str(model.learn(orders, by="shop").notes)
+    model.learn(ignore_case=True)
+    assert model.segments()["baskets"] == [2]

@@ -19,7 +19,7 @@ from rulestream.models.association.bundle_table import bundle_table, rule_table
 from rulestream.models.association.changes import compare
 from rulestream.models.association.input import as_baskets, check_event_times, refuse_rows
 from rulestream.models.association.recommendations import Recommendations
-from rulestream.models.association.refitting import refreshed
+from rulestream.models.association.refitting import refresh_later
 from rulestream.models.association.segments import Rest, differences, members, overview
 from rulestream.models.association.settings import AssociationSettings
 from rulestream.models.association.state import Fit, Progress
@@ -110,11 +110,8 @@ class AssociationLearner:
         rules a value, and `by` names the column of segments. The columns that are named serve for later tables too.
         """
         vocabulary = None if self.baskets.hierarchy else self.baskets.names
-        sales = {
-            name: as_type(name, column, str)
-            for name, column in zip(SALES, (price, quantity, by), strict=True)
-            if column
-        }
+        given = zip(SALES, (price, quantity, by), strict=True)
+        sales = {name: as_type(name, column, str) for name, column in given if column}
         columns = self._columns(data, key=[key] if isinstance(key, str) else list(key), item=item, time=time, **sales)
         format, batch = as_baskets(data, vocabulary, names=names, is_table=self.is_table, **columns)
         if len(batch) and self.records and (format == "table") != self.is_table:
@@ -315,7 +312,7 @@ class AssociationLearner:
             self.update_cuts()
         if self._recommender is None:
             window = self.baskets
-            self._fit = refreshed(self._fit, window, self.next_serial)
+            self._fit = refresh_later(self._fit, window, self.next_serial)()
             self._recommender = Recommendations(self._fit.rules, window.hierarchy, lambda: self.counts, self.is_table)
         return self._recommender
 
@@ -340,6 +337,8 @@ class AssociationLearner:
         """A row for each segment; or, given one, the items and rules in which it truly differs from the rest."""
         wanted = parse_options(RuleFilter, options, "segments")
         if segment is None:
+            if wanted != RuleFilter():
+                raise UsageError("the options that choose rules need a `segment` to compare with the rest")
             return overview(self.baskets.contents())
         inside, rest = self._apart(str(segment))
         return differences(inside.baskets, rest.baskets, wanted)

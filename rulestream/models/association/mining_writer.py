@@ -81,6 +81,6 @@ class MiningWriter(KindWriter, Generic[Mined]):
         self._store.set("mined", self._status)
 
 
-def case_notes(names: Iterable[str]) -> list[str]:
+def case_notes(names: Iterable[str], what: str = "items") -> list[str]:
     examples = "; ".join(" and ".join(map(repr, twins)) for twins in case_twins(names)[:3])
-    return [f"Some items differ only by case, such as {examples}; `ignore_case` merges them."] if examples else []
+    return [f"Some {what} differ only by case, such as {examples}; `ignore_case` merges them."] if examples else []

@@ -1,17 +1,18 @@
 """Recommendations by name, each with its reason, and how often they would have been right."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from rulestream.errors import RulestreamError
+from rulestream.models.batches import Answer
 from rulestream.models.results import ListTable, Row
 from rulestream.rules.arrays import Index, Ints
 from rulestream.rules.association.itemsets import Itemsets
 from rulestream.rules.association.naming import column_of
 from rulestream.rules.association.recommending import Ranking, Recommender, WeightedRules
-from rulestream.rules.suggestions import did_you_mean, nearest
 from rulestream.stream.values.hierarchy import Hierarchy
 from rulestream.stream.values.names import clean
 
@@ -19,18 +20,7 @@ MOST_TRIALS = 20_000
 RARE = 5
 """With a hierarchy, an item in fewer baskets brings its groups to the basket."""
 NAMED_REASONS = 3
-
-
-class Answer(ListTable):
-    """Seeking a name like an unknown one takes far longer than the answer, so it waits until the notes are read."""
-
-    unknown: Sequence[str] = ()
-    known: Collection[str] = ()
-
-    @cached_property
-    def notes(self) -> Sequence[str]:  # type: ignore[override]
-        alike = (did_you_mean(nearest(typed, list(self.known))) for typed in self.unknown)
-        return [f"No rule is known for {typed!r}{hint}" for typed, hint in zip(self.unknown, alike, strict=True)]
+NOTABLY_LOW_LIFT = 0.8
 
 
 class Recommendations:
@@ -51,16 +41,10 @@ class Recommendations:
         """Items for a basket, best first, each with the rules that speak most for it."""
         found = {typed: [typed] if typed in self._known else self._alike(typed) for typed in basket}
         ranking = self._ranked([name for names in found.values() for name in names], count or len(self._rules.names))
-        firsts = np.searchsorted(ranking.places, np.arange(len(ranking.items) + 1)).tolist()
-        rows = [
-            self._row(item, score, ranking.left[first:end][:NAMED_REASONS].tolist(), ranking.both[first:end])
-            for item, score, first, end in zip(
-                ranking.items.tolist(), ranking.scores.tolist(), firsts, firsts[1:], strict=False
-            )
-        ]
-        answer = Answer(rows, ["item", "score", "because"], "item")
+        answer = Answer(self._rows(ranking), ["item", "score", "because"], "item")
         answer.unknown, answer.known = [typed for typed, names in found.items() if not names], self._known
-        return answer if rows else answer.noting("The model knows no item that is not in this basket.")
+        answer.remarks = [] if answer else ["The model knows no item that is not in this basket."]
+        return answer
 
     def evaluate(self, baskets: Sequence[Sequence[str]], count: int = 10) -> ListTable:
         """Hide one item of each basket, and see whether it is among the first `count` recommended from the rest."""
@@ -87,25 +71,28 @@ class Recommendations:
             "coverage": len(set().union(*answers)) / max(self._recommend.catalogue, 1),
         }
 
-    def _row(self, item: int, score: float, left: list[int], both: Ints) -> Row:
+    def _rows(self, ranking: Ranking) -> Iterator[Row]:
+        """An item's reason is its rule of most weight with a lift above 1."""
         names, counts, records = self._rules.names, self._rules.counts, self._rules.records
-        name, share, given = names[item], int(counts[item]) / records, [names[other] for other in left]
-        if given:
-            together, holders = int(both[0]), int(counts[left[0]])
-            confidence = together / holders
-            because = f"{given[0]} → {name} ({together:,} of {holders:,} baskets, lift {confidence / share:.2f})"
-            because += f"; also from {', '.join(given[1:])}" if given[1:] else ""
-        else:
-            confidence, because = share, f"by popularity (in {counts[item]:,} of {records:,} baskets)"
-        return {
-            "item": name,
-            "score": score,
-            "because": because,
-            "if": given[:1],
-            "confidence": confidence,
-            "lift": confidence / share,
-            "also": given[1:],
-        }
+        right, ends = np.repeat(ranking.items, ranking.lengths), np.cumsum(ranking.lengths).tolist()
+        lifts = (ranking.both * float(records) / (counts[ranking.left] * counts[right])).tolist()
+        left, weights, first = ranking.left.tolist(), ranking.weights.tolist(), 0
+        for item, score, end in zip(ranking.items.tolist(), ranking.scores.tolist(), ends, strict=True):
+            reasons = list(islice((rule for rule in range(first, end) if lifts[rule] > 1), NAMED_REASONS))
+            also = [names[left[rule]] for rule in reasons[1:] if weights[rule] > 0]
+            given = [names[left[rule]] for rule in reasons[:1]]
+            if reasons:
+                both, among, lift = int(ranking.both[reasons[0]]), int(counts[left[reasons[0]]]), lifts[reasons[0]]
+                because = f"{given[0]} → {names[item]} ({both:,} of {among:,} baskets, lift {lift:.2f})"
+                because += f"; also from {', '.join(also)}" if also else ""
+            else:
+                both, among, lift = int(counts[item]), records, 1.0
+                because = f"by popularity (in {both:,} of {among:,} baskets)"
+                if end > first and lifts[end - 1] < NOTABLY_LOW_LIFT:
+                    because += f", though less often with {names[left[end - 1]]} (lift {lifts[end - 1]:.2f})"
+            figures = {"confidence": both / among, "lift": lift}
+            yield {"item": names[item], "score": score, "because": because, "if": given, **figures, "also": also}
+            first = end
 
     def _ranked(self, basket: Sequence[str], count: int) -> Ranking:
         items = self._items(basket)

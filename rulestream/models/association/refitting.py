@@ -27,8 +27,8 @@ def fit_later(window: BasketWindow, serial: int) -> Callable[[], Fit]:
     return lambda: Fit(fit(baskets.items, baskets.offsets, baskets.names), serial, size)
 
 
-def refreshed(last: Fit | None, window: BasketWindow, serial: int) -> Fit:
-    """The last fit without the items that have left, if it still serves; otherwise a new one."""
+def refresh_later(last: Fit | None, window: BasketWindow, serial: int) -> Callable[[], Fit]:
+    """A job that gives the last fit without the items that have left, if it still serves; otherwise a new one."""
     if last and window.log.occurrences > SMALL_WINDOW and last.behind(serial, len(window)) < REFIT_SHARE * len(window):
         rules, sales = last.rules, np.append(window.item_counts(), 0)
         items = np.array([window.names.get(name, -1) for name in rules.names], np.int64)
@@ -37,8 +37,8 @@ def refreshed(last: Fit | None, window: BasketWindow, serial: int) -> Fit:
         least = np.maximum(ITEM_CHANGE * before, max(ITEM_CHANGE_OF_WINDOW * len(window), LEAST_ITEM_CHANGE))
         if (abs(sales - before) < least).all():
             gone = (sales[items] == 0) & (rules.counts > 0)
-            return last._replace(rules=rules.without(gone)) if gone.any() else last
-    return fit_later(window, serial)()
+            return lambda: last._replace(rules=rules.without(gone)) if gone.any() else last
+    return fit_later(window, serial)
 
 
 class Refitting:
@@ -49,7 +49,7 @@ class Refitting:
         self._resume = 0.0
         self.has_learned = False
         """Until then, as in a `learn` with nothing new, any change is worth a fit."""
-        self.is_void = last is None
+        self.is_void = False
         """Whether the last fit is of other items than the window's, as when cut points have moved."""
 
     def behind(self, serial: int) -> int:
@@ -58,7 +58,8 @@ class Refitting:
     def is_due(self, serial: int) -> bool:
         """Whether the daemon should fit again."""
         is_cheap = self._window.log.occurrences <= SMALL_WINDOW
-        return (self.is_void or self.behind(serial) > 0) and (is_cheap or monotonic() >= self._resume)
+        is_outdated = self.is_void or not self._last or self.behind(serial) > 0
+        return is_outdated and (is_cheap or monotonic() >= self._resume)
 
     def job(self, serial: int, at_once: bool) -> Callable[[], Fit | None]:
         if not (at_once or self.is_due(serial)):
@@ -66,7 +67,7 @@ class Refitting:
         may_serve = not self.is_void and (self.has_learned or not self.behind(serial))
         self.is_void = False
         if at_once:
-            return lambda: refreshed(self._last if may_serve else None, self._window, serial)
+            return refresh_later(self._last if may_serve else None, self._window, serial)
         work = fit_later(self._window, serial)
 
         def timed() -> Fit:

@@ -88,7 +88,8 @@ class Rest:
         self._growth = float(sizes[0] / sizes[1]) if all(sizes) else 1.0
 
     def add_to(self, table: RuleTable) -> RuleTable:
-        shown = [name for name in table.main_columns or table.columns if name not in ("support", "importance")]
+        for_room = {"support", "importance"} - {table.sort}
+        shown = [name for name in table.main_columns or table.columns if name not in for_room]
         table.more_columns, table.columns = self, (*table.columns, *self.columns)
         table.main_columns = _before(shown, "similar", ["rest_confidence", "differs"])
         return table.noting(f"The segment has {plural(self._size, 'record')}, beside the other {len(self._rest):,}.")
@@ -102,9 +103,8 @@ class Rest:
             signs = Shift.of(hits, trials, self._growth).sign_at(self._levels(rules, hits, trials))
             return list(map(_DIRECTIONS.__getitem__, signs.tolist()))
         with np.errstate(divide="ignore", invalid="ignore"):
-            return {"rest_count": both, "rest_confidence": both / left, "rest_lift": both / left * records / right}[
-                name
-            ]
+            confidence = both / left
+            return {"rest_count": both, "rest_confidence": confidence, "rest_lift": confidence * records / right}[name]
 
     def _levels(self, rules: Rules, hits: Ints, trials: Ints) -> Floats:
         """Half of `significance` is shared among the segment's rules, for those that any such sample would have.

@@ -50,7 +50,7 @@ class BasketWindow:
         self.names, self.counter = Vocabulary(self.ignore_case), ItemsetCounter(self.limits)
         self.log, self.cells = self.counter.log, CellLog()
         self.takings: Takings | None = None
-        self._segments = Vocabulary(self.ignore_case)
+        self.segments = Vocabulary(self.ignore_case)
         """In the log they are numbered from 1, and 0 is none."""
         self._replica: CounterReplica | None = None
         self._groups: set[int] = set()
@@ -128,7 +128,7 @@ class BasketWindow:
     def _reclaim(self) -> None:
         """Free the names and the cells that have left the window, once they are the majority."""
         most_names = 2 * np.count_nonzero(self.log.item_counts) + self._names_when_reset + 10_000
-        if len(self.names) > most_names or len(self._segments) > 4 * len(self) + 10_000:
+        if len(self.names) > most_names or len(self.segments) > 4 * len(self) + 10_000:
             self._recount()
         elif self.takings and self.takings.is_mostly_removed:
             live = self.log.oldest(len(self))
@@ -160,7 +160,7 @@ class BasketWindow:
         if self.takings:
             contents = replace(contents, amounts=self.takings.take(offsets, self.log.column(FIRST_AMOUNT)[baskets]))
         if SEGMENT in self.log.columns:
-            names = ["", *self._segments.names]
+            names = ["", *self.segments.names]
             contents = replace(contents, segments=[names[n] for n in self.log.column(SEGMENT)[baskets].tolist()])
         return contents
 
@@ -261,7 +261,7 @@ class BasketWindow:
     def _append(self, batch: Baskets, serials: Ints) -> Ints:
         columns = {SERIAL: serials, TIME: batch.times}
         if batch.segments:
-            columns[SEGMENT] = self._segments.encode(batch.segments) + 1
+            columns[SEGMENT] = self.segments.encode(batch.segments) + 1
         if batch.amounts is None:
             items, offsets, _ = self._encoded(batch)
         else:

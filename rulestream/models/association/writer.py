@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Container, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.models.association import basket_rows
-from rulestream.models.association.learner import AssociationLearner
+from rulestream.models.association.learner import SALES, AssociationLearner
 from rulestream.models.association.mining_writer import MiningWriter, case_notes
 from rulestream.models.association.refitting import Refitting
 from rulestream.models.association.state import Fit, Progress, Publication, publication
@@ -42,6 +43,8 @@ class AssociationWriter(MiningWriter[Mined]):
         if settings.get("window") != before.get("window"):  # a wider one brings nothing back
             progress = replace(progress, held_from=progress.cutoff, cutoff=NO_TIME)
         self.learner = _restore(store, settings, progress)
+        added = [name for name in SALES if name in settings and name not in before]
+        self._added_settings, self._records_before = added, len(self.learner.baskets)
         self._refitting = Refitting(store, self.learner.baskets, Fit.stored(store) if settings == before else None)
         super().__init__(store, settings)
 
@@ -65,7 +68,7 @@ class AssociationWriter(MiningWriter[Mined]):
         return self.learner.refusals(batch)
 
     def names(self, batch: Baskets) -> list[str]:
-        return batch.names
+        return batch.names + list(set(batch.segments or ()))
 
     @staticmethod
     def migrate(sql: sqlite3.Connection, version: int) -> None:
@@ -105,12 +108,17 @@ class AssociationWriter(MiningWriter[Mined]):
             )
         if self.learner.late:
             notes.append(f"So far {self.learner.late:,} records were already older than the window when they came.")
+        if self._added_settings and self._records_before:
+            options, records = " or ".join(f"`{name}`" for name in self._added_settings), self._records_before
+            notes.append(
+                f"The {plural(records, 'record')} learned before have no {options}; learn them into a new model."
+            )
         if behind := self._refitting.behind(self.learner.next_serial):
             notes.append(
                 f"Recommendations do not weigh the last {plural(behind, 'record')} yet, which change little; "
                 "`rulestream learn MODEL` with no file fits them again."
             )
-        notes += case_notes(window.names.names)
+        notes += case_notes(window.names.names) + case_notes(window.segments.names, "segments")
         if len(window) and window.hierarchy and window.hierarchy.items.isdisjoint(window.names.names):
             notes.append("No item in the window is in the first column of the hierarchy.")
         if len(window) and (unknown := {c for c, cuts in window.ranges.fixed.items() if cuts} - window.cells.columns()):
@@ -132,7 +140,14 @@ class AssociationWriter(MiningWriter[Mined]):
         mine = (lambda: self.learner.counts) if at_once else self.learner.baskets.itemsets_later()
         cuts = dict(self.learner.baskets.ranges.cuts)
         weigh = self._refitting.job(self.learner.next_serial, at_once)
-        return lambda: (publication(mine(), cuts), weigh())
+
+        def side_by_side() -> Mined:
+            with ThreadPoolExecutor(1, "weighing") as thread:
+                fit = thread.submit(weigh)
+                return publication(mine(), cuts), fit.result()
+
+        # A running daemon leaves its other core to ingestion.
+        return side_by_side if at_once else lambda: (publication(mine(), cuts), weigh())
 
     def _store_results(self, mined: Mined) -> dict[str, Any]:
         results, fit = mined

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from rulestream.errors import RulestreamError
+from rulestream.models.batches import Answer
 from rulestream.models.results import ListTable, plural
 from rulestream.rules.arrays import Floats, Ints
-from rulestream.rules.association.naming import find_items, not_found
+from rulestream.rules.association.naming import find_items
 from rulestream.rules.sequential.next_events import END, ORDER, NextEvents, successors, with_ties_sorted
 from rulestream.rules.sequential.sequences import Sequences
 
@@ -59,10 +60,12 @@ class Predictor:
             for code in (1 + np.argsort(-probabilities[1:], kind="stable"))[:limit].tolist()
             if probabilities[code]
         ]
-        notes = [not_found(typed, self.names, 1) for typed, name in zip(history, found, strict=True) if not name]
+        answer = Answer(rows, ["item", "score", "because"], "event")
+        answer.unknown = [typed for typed, name in zip(history, found, strict=True) if not name]
+        answer.known = self.names
         if probabilities[END] >= NOTABLE_END:
-            notes.append(f"The sequence ends here with a probability of {probabilities[END]:.2f}.")
-        return ListTable(rows, ["item", "score", "because"], "event").noting(*notes)
+            answer.remarks = [f"The sequence ends here with a probability of {probabilities[END]:.2f}."]
+        return answer
 
     def evaluate(self, later: Sequences, names: Sequence[str], top: int) -> ListTable:
         """Ask after each event that has a later one. Any event at the next time is a right answer."""

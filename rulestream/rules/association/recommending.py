@@ -9,6 +9,7 @@ import numpy as np
 
 from rulestream.rules.arrays import Bools, Floats, Ints, offsets_of, spans
 from rulestream.rules.association.itemsets import Itemsets
+from rulestream.rules.measures import Contingency
 
 TIE_BREAK = 1e-4
 """The part of an item's share that is added to its score."""
@@ -19,14 +20,15 @@ SMOOTHING = 50
 
 
 class Ranking(NamedTuple):
-    """Items, best first, and the rules that speak for them: in the order of their items, and the strongest first."""
+    """Items, best first, with the rules that lead to each in the order of their weights."""
 
     items: Ints
     scores: Floats
-    places: Ints
-    """For each rule, the place of its right side in `items`."""
+    lengths: Ints
+    """How many rules each item has in the arrays that follow."""
     left: Ints
     both: Ints
+    weights: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,10 @@ class WeightedRules:
         pairs = np.flatnonzero(itemsets.sizes == 2)
         ends = itemsets.member(pairs, 0), itemsets.member(pairs, 1)
         left, right, both = np.concatenate(ends), np.concatenate(ends[::-1]), np.tile(itemsets.counts[pairs], 2)
-        kept = np.flatnonzero((numbers[left] >= len(self.names)) & (numbers[right] >= 0))
+        table = Contingency(both, itemsets.counts[left], itemsets.counts[right], itemsets.records)
+        kept = np.flatnonzero(
+            table.positively_correlated() & (numbers[left] >= len(self.names)) & (numbers[right] >= 0)
+        )
         kept = kept[np.argsort(numbers[left[kept]], kind="stable")]
         left, right, both = left[kept], right[kept], both[kept]
         counts = np.append(self.counts, itemsets.counts[[singles[name] for name in added]])
@@ -140,11 +145,10 @@ class Recommender:
         places[chosen[best]] = np.arange(len(best))
         places = places.take(owners[: len(entries)])
         used = np.flatnonzero(places >= 0)
+        used = used[np.lexsort((-weights[used], places[used]))]
         left = basket[np.searchsorted(np.cumsum(lengths), used, side="right")]
-        both, right = rules.both[entries[used]].astype(np.int64), candidates[used]
-        speak = np.flatnonzero((weights[used] > 0) & (both * rules.records > rules.counts[left] * rules.counts[right]))
-        speak = speak[np.lexsort((left[speak], -weights[used[speak]], places[used[speak]]))]
-        return Ranking(items[best], scores[best], places[used[speak]], left[speak], both[speak])
+        reasons = np.bincount(places[used], minlength=len(best))
+        return Ranking(items[best], scores[best], reasons, left, rules.both[entries[used]], weights[used])
 
 
 def by_popularity(names: Sequence[str], counts: Ints) -> Ints:

@@ -28,12 +28,14 @@ SIZE_SHARE = 0.85
 POPULARITY_POWER = 0.35
 """Neighbours are chosen by their covariance over this power of their count."""
 FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 32, 100
-WELL_KNOWN = 0.6
+WELL_KNOWN = 0.5
 """The popular items that make up this share of all sales get a whole neighbourhood."""
 MOST_RULES, LEAST_WEIGHT = 200, 0.001
 """For each item on the left."""
 DOUBT = 20
 """An item in so many baskets is half trusted."""
+FAINTEST_SIGNAL, CLEAR_SIGNAL, SIGNAL_SAMPLE = 0.25, 3, 100
+"""How much more than by chance the covariances vary, among so many popular items."""
 SWEEPS = 4
 GIANT_POWER = 4
 """A giant's vote falls with this power of its size, and is nothing at three times the size of an ordinary basket."""
@@ -114,7 +116,7 @@ def fit(items: Ints, offsets: Ints, names: Sequence[str]) -> WeightedRules:
     neighbours = _Edges.with_room(_neighbourhoods(sums, pairs / occurrences))
     scratch = np.zeros((3, len(counts) + 1), np.int64)
     _find_neighbours(baskets, holders, votes + (1 << _COUNT_SHIFT), moments, neighbours, *scratch)
-    rules = _both_ways(*_regressed(moments, neighbours))
+    rules = _both_ways(*_regressed(moments, _denoised(moments, neighbours)))
 
     kept, lengths = rules.entries(), rules.ends - rules.starts
     right, weights = rules.items[kept], rules.weights[kept]
@@ -145,13 +147,31 @@ def _neighbourhoods(votes: Ints, basket_size: float) -> Ints:
     return np.asarray(np.ceil(most * np.sqrt(np.minimum(votes / usual, 1))), np.int64)
 
 
+def _denoised(moments: _Moments, neighbours: _Edges) -> _Edges:
+    """Where even the popular items show little beyond chance, shrink the covariances that may be accidents."""
+
+    def beyond_chance(covariances: Any, one: Ints, other: Ints) -> tuple[Floats, Floats]:
+        expected = moments.sizes[one] * moments.sizes[other] / SIZE_SHARE
+        return covariances - (1 - SIZE_SHARE) * expected, expected
+
+    one, other = np.tril_indices(min(SIGNAL_SAMPLE, int(np.sqrt(2 * len(moments.common)))), -1)
+    excess, expected = beyond_chance(moments.common[one * (one + 1) // 2 + other], one, other)
+    signal = float((excess**2).sum() / max(expected.sum(), 1)) - 1  # chance alone gives a variance of `expected`
+    if signal > CLEAR_SIGNAL:
+        return neighbours
+    noise = max(signal, FAINTEST_SIGNAL) ** -2
+    entries = neighbours.entries()
+    owners = np.repeat(np.arange(len(moments.sizes)), neighbours.ends - neighbours.starts)
+    excess, expected = beyond_chance(neighbours.weights[entries], owners, neighbours.items[entries])
+    neighbours.weights[entries] -= excess * noise * expected / (noise * expected + excess**2)
+    return neighbours
+
+
 def _regressed(moments: _Moments, neighbours: _Edges) -> tuple[_Edges, Floats]:
     """The neighbours with their coefficients as weights, and the variance of each item that they leave."""
     coefficients, residuals = np.zeros_like(neighbours.weights), moments.variances.copy()
-    places, matrix = (
-        np.full(len(residuals), MOST_NEIGHBOURS, np.uint8),
-        np.zeros((MOST_NEIGHBOURS + 1,) * 2, np.float32),
-    )
+    places = np.full(len(residuals), MOST_NEIGHBOURS, np.uint8)
+    matrix = np.zeros((MOST_NEIGHBOURS + 1, MOST_NEIGHBOURS + 1), np.float32)
     _regress(moments, neighbours, coefficients, residuals, places, np.zeros(MOST_NEIGHBOURS, np.float32), matrix)
     return neighbours._replace(weights=coefficients), residuals.clip(PENALTY)
 
@@ -212,17 +232,31 @@ def _find_neighbours(
 def _count_with(item: int, baskets: _Lists, holders: _Lists, votes: Any, sums: Any, met: Any) -> int:
     """Sum the votes of an item's baskets for each other item, list those items, and return their number."""
     count, last = 0, len(holders.values) - 1
-    for entry in range(holders.offsets[item], holders.offsets[item + 1]):
+    first, end = holders.offsets[item], holders.offsets[item + 1]
+    meets_most = 16 * (end - first) > len(sums)  # then it is cheaper to look for the items afterwards
+    for entry in range(first, end):
         far, near = holders.values[natural(min(entry + 16, last))], holders.values[natural(min(entry + 8, last))]
         prefetch(baskets.offsets, far)
         prefetch(votes, far)
         prefetch(baskets.values, baskets.offsets[natural(near)])
+        prefetch(baskets.values, baskets.offsets[natural(near + 1)] - 1)
         basket = holders.values[natural(entry)]
-        vote = votes[natural(basket)]
-        for at in range(baskets.offsets[natural(basket)], baskets.offsets[natural(basket + 1)]):
-            other = met[natural(count)] = baskets.values[natural(at)]
-            count += sums[natural(other)] == 0
-            sums[natural(other)] += vote
+        vote, start, stop = (
+            votes[natural(basket)],
+            baskets.offsets[natural(basket)],
+            baskets.offsets[natural(basket + 1)],
+        )
+        if meets_most:
+            for at in range(start, stop):
+                sums[natural(baskets.values[natural(at)])] += vote
+        else:
+            for at in range(start, stop):
+                other = met[natural(count)] = baskets.values[natural(at)]
+                count += sums[natural(other)] == 0
+                sums[natural(other)] += vote
+    for other in range(len(sums) - 1 if meets_most else 0):
+        met[natural(count)] = other
+        count += sums[natural(other)] != 0
     return count
 
 

@@ -76,7 +76,7 @@ class BasketFormat(Format[Baskets]):
             )
         named = {"key": settings.key or [], "item": [settings.item] if settings.item else []}
         named["by"] = [settings.by] if settings.by else []
-        for setting in ("price", "quantity"):
+        for setting in ("price", "quantity") if len(file.sample_rows()) > 1 else ():
             self.unused[setting] = f"`{setting}` needs a row for each item, with `key` and `item`, or baskets in JSON"
         self._layout, top = layout_in(
             file, settings.item, [*named["key"], *named["by"], *filter(None, [settings.time])]
