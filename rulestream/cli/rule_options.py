@@ -41,7 +41,7 @@ class RuleOptions:
     keep: list[Flaw] | None = None
     """A plain list, which folds nothing and ignores basket size, with this kind of hidden rule too."""
     significance: float | None = None
-    """The chance allowed that any rule shown is an accident. Default: 0.05."""
+    """The chance allowed that any rule or change shown is an accident. Default: 0.05."""
     group: list[str] | None = None
     """A group for templates: a name and its items, columns or patterns, as in outcome=fail,skip*."""
     template: list[str] | None = None

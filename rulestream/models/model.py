@@ -77,7 +77,7 @@ class Model:
     def changes(
         self, *, since: str | int | datetime | None = None, against: FilePath | None = None, **options: Any
     ) -> Table:
-        """The rules that emerged, faded or shifted since a point in the window, or since another model."""
+        """The items and rules that emerged, faded or shifted since a point in the window, or since another model."""
         if since and against:
             raise UsageError("give `since` or `against`, not both")
         with self._reading(base.Compares, "changes") as reader:

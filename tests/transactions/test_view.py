@@ -107,6 +107,12 @@ def test_opening_every_row_gives_each_rule_once_with_its_true_measures():
         learner.rules(all=True, open="*")
 
 
+def test_open_prefers_the_rows_that_name_the_item():
+    baskets = repeat("abc", 60, "cd", 50, "ef", 40, "efg", 30, "z", 300)
+    assert view(baskets, open="g")["under"][0] == "e → f"
+    assert set(view(baskets, open="c")["under"]) == {"d → c"} < set(view(baskets, open="*")["under"])
+
+
 def test_a_filter_finds_a_rule_that_is_otherwise_folded():
     baskets = repeat("ab", 60, "b", 40, "c", 200)
     assert (sides(view(baskets)), sides(view(baskets, if_="b"))) == ([(("a",), ("b",))], [(("b",), ("a",))])

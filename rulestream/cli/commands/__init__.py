@@ -18,7 +18,7 @@ COMMANDS = {
     "itemsets": ("List the frequent itemsets.", "itemsets shop.db --maximal"),
     "rules": ("List the rules.", "rules shop.db --then pasta --sort lift", "rules news.db --then citizen_of"),
     "recommend": ("Suggest items for a basket, each with its reason.", "recommend shop.db pasta"),
-    "changes": ("List the rules that emerged, faded or shifted.", "changes shop.db --since 500"),
+    "changes": ("List the items and rules that emerged, faded or shifted.", "changes shop.db --since 500"),
     "segments": (
         "List the segments, or the items and rules in which one differs from the rest.",
         "learn plans.db customers.csv --format table --by plan",

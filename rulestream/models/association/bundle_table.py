@@ -66,12 +66,12 @@ class BundleTable(RuleTable):
         return list(opened.narrowed_to(rows))
 
     def _opened(self, typed: Sequence[str]) -> Ints:
-        """The members of the bundles that hold all these items."""
-        itemsets, places = self.members.itemsets, np.arange(len(self.leads))
-        for text in typed:
-            holds = itemsets.how_many(singles_named(itemsets, [text]))[self.members.both] > 0
-            places = places[np.isin(self.leads[places], self.leads[holds])]
-        return places
+        """The members of the rows whose own rule has all these items or, failing that, whose bundle does."""
+        itemsets, leads = self.members.itemsets, self.leads
+        holding = [itemsets.how_many(singles_named(itemsets, [text]))[self.members.both] > 0 for text in typed]
+        if len(places := np.flatnonzero(np.all(holding, axis=0)[leads])):
+            return places
+        return np.flatnonzero(np.all([np.isin(leads, leads[holds]) for holds in holding], axis=0))
 
     def _only(self, rows: Ints) -> Self:
         table = super()._only(rows)

@@ -1,4 +1,4 @@
-"""Which rules to show: the user's thresholds and, by default, only those that are worth reading."""
+"""Which rules to show: the user's thresholds, and the flaws that keep a rule out of a plain list."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

@@ -25,6 +25,7 @@ a lift, that much more is asked, up to the second figure, because strata capture
 CAUTION = 1.25
 """For a longer rule, the lift from size is only estimated from its single items, so it is raised to this power."""
 CLEAR_PHI, STRONG_PHI, NEARLY_ALWAYS, SMALL_BASKET = 0.15, 0.5, 0.98, 9
+"""Where two items are taken to be what makes their baskets large; see `_make_size`."""
 MOSTLY, CLEAR_LIFT = 2 / 3, 2
 """A longer rule's excess is what it adds to its shorter rules. But if it has this share of the baskets of each, and
 each has this lift, then it is what makes them hold, and it gets their excess too."""
