@@ -50,14 +50,10 @@ def test_items_that_make_up_the_size_of_their_baskets_are_not_explained_by_it(ba
 
 
 def test_a_pair_shows_at_a_till_although_its_items_are_seldom_bought_alone():
-    rng = np.random.default_rng(0)
-    usual = [
-        rng.choice(8, size, replace=False).tolist() for size in rng.choice([1, 2, 3, 4], 3000, p=[0.5, 0.3, 0.15, 0.05])
-    ]
-    treats = [["juice"], ["cake"], ["juice", "cake"]]
-    baskets = [
-        b[: -len(t)] + t if len(b) > 2 and rng.random() < 0.5 else b for b in usual for t in [treats[rng.integers(3)]]
-    ]
+    rng, baskets, treats = np.random.default_rng(0), [], [[], ["juice"], ["cake"], ["juice", "cake"]]
+    for size in rng.choice([1, 2, 3, 4], 3000, p=[0.5, 0.3, 0.15, 0.05]):
+        treat = treats[rng.choice(4, p=[0.5, 0.19, 0.19, 0.12])] if size > 2 else []
+        baskets.append(treat + rng.choice(8, size - len(treat), replace=False).tolist())
     assert [{*row["if"], *row["then"]} for row in view(baskets)] == [{"juice", "cake"}]
 
 
