@@ -231,9 +231,12 @@ def test_a_slip_is_named(learner, tmp_path):
 def test_records_that_were_learned_without_prices_are_pointed_out(learner, tmp_path):
     model = rulestream.open(tmp_path / "m.db")
     model.learn([{"order": "first", "sku": "tea"}], key="order", item="sku")
-    assert "before have no `price` or `quantity` or `by`" in str(model.learn(TILL, **COLUMNS).notes)
+    notes, (held, amounts) = str(model.learn(TILL, **COLUMNS).notes), spent(TILL)
+    items = held.sum().sum() + 1
+    assert "before have no `price` or `quantity` or `by`" in notes
+    assert f"{items - amounts.count().sum()} of the {items:,} items in baskets have no price" in notes
     [rule] = model.rules(all=True, if_="jam", then="tea", max_size=2)
-    assert rule["value"] == pytest.approx(rule["leverage"] * (learner.records + 1) * spent(TILL)[1].tea.mean())
+    assert rule["value"] == pytest.approx(rule["leverage"] * (learner.records + 1) * amounts.tea.mean())
 
 
 def test_segments_that_differ_only_by_case_are_pointed_out(tmp_path):

@@ -194,6 +194,12 @@ class BasketWindow:
         """A copy of the totals of the takings, if the baskets have had prices."""
         return with_room(self.takings.totals, len(self.names.names)).copy() if self.takings else None
 
+    def unpriced(self) -> tuple[int, int]:
+        """How many of the items in the baskets have no price, where others may have, and how many there are in all."""
+        counts, sales = self.item_counts()[: len(self.names.names)], self.sales()
+        missing = 0 if sales is None else (counts - sales[: len(counts), 1])[counts > 0].sum()
+        return int(missing), int(counts.sum())
+
     def drop_replica(self) -> None:
         self._replica = None
 

@@ -113,6 +113,12 @@ class AssociationWriter(MiningWriter[Mined]):
             notes.append(
                 f"The {plural(records, 'record')} learned before have no {options}; learn them into a new model."
             )
+        unpriced, items = window.unpriced()
+        if unpriced:
+            notes.append(
+                f"{unpriced:,} of the {items:,} items in baskets have no price. They count in the rules, but not in "
+                "revenue or in what an item brings in on average."
+            )
         if behind := self._refitting.behind(self.learner.next_serial):
             notes.append(
                 f"Recommendations do not weigh the last {plural(behind, 'record')} yet, which change little; "

@@ -62,8 +62,8 @@ class SaleFields:
         notes = []
         if batch.amounts is not None and (batch.amounts < 0).any():
             notes.append("Returns and discounts were taken off the same item in their basket, or else left out.")
-        if batch.amounts is not None and np.isnan(batch.amounts).any():
-            notes.append(f"Lines with no {self.price} count in the rules, but not in what an item brings in.")
+        if batch.amounts is not None and len(batch.amounts) and np.isnan(batch.amounts).all():
+            notes.append(f"Some records have no {self.price} at all.")
         if batch.segments and not any(batch.segments):
             notes.append(f"Records with no {self.by} are in no segment.")
         if batch.keys and batch.segments:
