@@ -14,6 +14,7 @@ from scipy.io import arff
 
 import rulestream
 from rulestream import AssociationLearner, RulestreamError
+from rulestream.stream.files.file import File
 from tests.files.reading import read, read_as_advised
 
 ITEMS = ["tea", "jam", "dark rum"]
@@ -168,6 +169,13 @@ def test_arff_is_read_as_scipy_reads_it(tmp_path):
     expected = [[f"{name}={row[name].decode()}" for name in names if row[name] != b"?"] for row in rows]
     found = read(tmp_path / "play.arff", f"{ARFF}fog,1,2\nsun,1,hot\nsun,1\n")
     assert (found.format, found.records, list(found.rejects)) == ("table", expected, [10, 11, 12])
+
+
+def test_a_wide_sparse_arff_is_read_a_few_rows_at_a_time(tmp_path):
+    header = "@relation r\n" + "".join(f"@attribute i{n} {{0,1}}\n" for n in range(2000)) + "@data\n"
+    (path := tmp_path / "wide.arff").write_text(header + "".join(f"{{{n} 1, 1999 1}}\n" for n in range(300)))
+    assert len(list(File(str(path)).blocks())) == 2
+    assert read(path).records == [[f"i{n}", "i1999"] for n in range(300)]
 
 
 def test_a_long_cell_is_read(tmp_path):

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain, islice
 from typing import NamedTuple
 
-from rulestream.stream.files.syntax import LineSyntax
+from rulestream.stream.files.syntax import BLOCK_CELLS, Blocks, LineSyntax
 from rulestream.stream.rows import TextRow
 from rulestream.stream.values.numbers import TypedNumber
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}}]|[^\s,'"{{}}%][^\s,{{}}%]*|['"]""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_LEAST_BLOCK_ROWS = 20
 _NUMERIC = ("numeric", "real", "integer")
 
 
@@ -49,8 +51,10 @@ class Arff(LineSyntax):
 
     def __init__(self, lines: Iterable[str]) -> None:
         self._attributes: list[Attribute] = []
-        for keyword, *rest in filter(None, map(_tokens, lines)):
+        for number, line in enumerate(lines, 1):
+            keyword, *rest = _tokens(line) or [""]
             if keyword.lower() == "@data":
+                self.header_lines = number
                 break
             if keyword.lower() == "@attribute":
                 self._attributes.append(_attribute(rest))
@@ -59,6 +63,12 @@ class Arff(LineSyntax):
         self.header = [attribute.name for attribute in self._attributes]
         self.text_columns = [attribute.name for attribute in self._attributes if attribute.values]
         self._zeros = [attribute.zero for attribute in self._attributes]
+
+    def blocks(self, blocks: Blocks) -> Blocks:
+        """A short sparse line makes a row as wide as the header, so a block of them is cut by its cells."""
+        lines, size = chain.from_iterable(blocks), max(BLOCK_CELLS // max(len(self._zeros), 1), _LEAST_BLOCK_ROWS)
+        yield list(islice(lines, self.header_lines + size))
+        yield from iter(lambda: list(islice(lines, size)), [])
 
     def row(self, line: str) -> TextRow:
         tokens = _tokens(line)

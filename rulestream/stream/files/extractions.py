@@ -34,7 +34,8 @@ class ReVerb(LineSyntax):
 class OpenKE(LineSyntax):
     """The number of triples, and then the numbers of each one's subject, object and predicate, in that order."""
 
-    name, formats, is_exact = "OpenKE", ("triples",), True
+    name, formats = "OpenKE", ("triples",)
+    is_delimited = is_exact = True
     header = ["subject", "object", "predicate"]  # noqa: RUF012
 
     def row(self, line: str) -> TextRow:

@@ -73,11 +73,11 @@ class File:
             self.is_json, self._chosen_delimiter = sheet.nested, ","
             self.identity = self.identity and self.identity + (f"#{sheet.title}" if sheet.title else "")
         else:
-            self._inspect_text(encoding, is_plain or bool(columns))
+            self._inspect_text(encoding, is_plain)
         self.header = self.syntax.header if self.syntax else None
         """The columns' names, where they are not among the rows."""
         if (columns or skip) and (self.is_json or (columns and self.header)):
-            raise UsageError(f"`columns` and `skip` apply to delimited text and workbooks, and {self.name} is neither")
+            raise UsageError(f"`columns` and `skip` do not apply to {self.name}, which has a layout of its own")
         if columns:
             self.header = columns.split(",")
 
@@ -128,7 +128,9 @@ class File:
                 if not (block := next(self._blocks, None)):
                     break
                 self._first += block
-            return Arff(self._first)
+            arff = Arff(self._first)
+            self.skip = arff.header_lines
+            return arff
         rdf = rdf_syntax(sample, self.suffix, self.identity)
         return rdf or self._find_neo4j() or fixed_syntax(sample) or spmf_syntax(self._first)
 
@@ -140,6 +142,16 @@ class File:
                 self.skip = number or self.skip
                 return syntax
         return None
+
+    def take_as(self, format: str | None) -> None:
+        """Another format than its syntax suggests may read the plain rows of a delimited file, but of no other."""
+        if not (self.syntax and self.syntax.formats and format) or format in self.syntax.formats:
+            return
+        if not self.syntax.is_delimited:
+            raise UsageError(f"{self.name} is {self.syntax.name}, and holds {self.syntax.formats[0]}, not {format}")
+        self.syntax = self.header = None
+        self._samples.clear()
+        self.__dict__.pop("delimiter", None)
 
     @property
     def is_exact(self) -> bool:

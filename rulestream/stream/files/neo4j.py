@@ -24,7 +24,8 @@ def neo4j_syntax(first_row: TextRow, delimiter: Delimiter) -> Syntax | None:
 
 
 class Neo4jFile(Syntax):
-    name, formats, is_exact = "Neo4j's CSV", ("triples",), True
+    name, formats = "Neo4j's CSV", ("triples",)
+    is_delimited = is_exact = True
 
     def __init__(self, own: Header) -> None:
         properties = Header([name.removesuffix(":string") for name in own.names])

@@ -15,13 +15,12 @@ from xopen import xopen
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.stream.files.delimited import Split
-from rulestream.stream.files.syntax import Blocks, Syntax
+from rulestream.stream.files.syntax import BLOCK_CELLS, Blocks, Syntax
 from rulestream.stream.rows import TextRow
 from rulestream.stream.values.numbers import TypedNumber
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-BLOCK_CELLS = 1 << 19
 
 
 @dataclass

@@ -52,7 +52,8 @@ class FileSource(Source):
         self._cursor = Cursor(file.blocks_so_far())
         self._json_columns = self._columns_with_json()
         if not self._json_columns:
-            format.inspect_file(file)
+            file.take_as(format.settings.format)
+        format.inspect_file(file)
         self._header, self._header_line = self._find_header()
         self._replaces = isinstance(format, GroupedFormat) and format.replaces
         position = None if format.is_repeatable else position

@@ -9,6 +9,8 @@ from rulestream.stream.rows import TextRow
 
 Blocks = Iterator[list[str]]
 
+BLOCK_CELLS = 1 << 19
+
 
 class Syntax(ABC):
     """Turns lines into rows. Positions, tails and rejects go by lines, so every type of file has their guarantees."""
@@ -23,6 +25,8 @@ class Syntax(ABC):
     """The columns that the file declares to hold no numbers."""
     prefixes: Mapping[str, str] = MappingProxyType({})
     """The IRI that each prefix stands for, as far as the file has been read."""
+    is_delimited = False
+    """Whether its lines make sense as plain rows too."""
     is_exact = False
     """Whether every row is known to be a record, and every name to be meant as it stands."""
     is_cut = False

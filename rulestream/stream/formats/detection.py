@@ -45,8 +45,8 @@ def detect(file: File, given: InputSettings, remembered: str | None) -> str:
 
 
 def _has_column(file: File, name: str | None) -> bool:
-    first = file.sample_values() if file.is_json else file.sample_rows()
-    return bool(name) and Header(list(map(str, first[0]))).find(name or "") is not None
+    rows = [list(one) for one in file.sample_values() if isinstance(one, dict)] if file.is_json else file.sample_rows()
+    return bool(name and rows) and Header(rows[0]).find(name or "") is not None
 
 
 def implied(given: InputSettings, formats: Sequence[str]) -> str | None:

@@ -40,7 +40,8 @@ class FactLayout(NamedTuple):
 
 
 def fact_layout(file: File, names: FactNames, notes: set[str]) -> FactLayout:
-    rows = file.sample_rows()
+    if not (rows := file.sample_rows()):
+        return FactLayout(Header([*PARTS, "confidence"]))
     if heading := find_heading(rows, names):
         return _under(heading, file, names, notes)
     if any(names.columns) or file.header or list(map(Header(rows[0]).find, PARTS)).count(None) == 1:
