@@ -18,7 +18,7 @@ VOCABULARY = "urn:rulestream:"
 NAMES = f"{VOCABULARY}name:"
 """A name that is no IRI becomes one by this prefix."""
 
-_DETAILS = ("probability", "document")
+_DETAILS = ("probability", "exact", "document")
 _PLAINLY_AN_IRI = re.compile(r"\w+://|urn:|mailto:")
 
 

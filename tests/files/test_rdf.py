@@ -10,6 +10,7 @@ from rdflib import RDF, XSD, Literal, URIRef
 
 import rulestream
 from rulestream import GraphLearner, RulestreamError
+from rulestream.stream.files.file import File
 from tests.files.reading import read
 
 EX = rdflib.Namespace("http://example.org/")
@@ -62,6 +63,12 @@ def test_a_bad_statement_costs_only_itself(tmp_path):
     found = read(tmp_path / "g.ttl", f"{PREFIXES}ex:a ex:p ex:b .\nex:a no:p ex:c .\nex:a ex:p ex:d .\n")
     assert [object for _, _, object in found.triples] == [f"{EX}b", f"{EX}d"]
     assert list(found.rejects.values()) == ["line 4 is not Turtle: The prefix no: has not been declared"]
+
+
+def test_xml_declares_prefixes_too(tmp_path):
+    path = tmp_path / "g.rdf"
+    path.write_text(f'<rdf:RDF xmlns:rdf="{RDF}"><Person xmlns="{EX}" rdf:about="{EX}ann"/></rdf:RDF>')
+    assert File(str(path)).syntax.prefixes[""] == str(EX)
 
 
 def test_xml_that_stops_short_is_refused(tmp_path):

@@ -103,17 +103,35 @@ class RdfDocument(NQuads):
         super().__init__(identity)
         self._format, self._is_tree = getattr(self._rdf.RdfFormat, format), format in _TREES
         self.name, self._own_iri = self._format.name, f"_:file-{self._scope}"
+        self._declared: dict[str, str] = {}
         self._blank_nodes: dict[Any, int] = {}
 
     def blocks(self, blocks: Blocks) -> Blocks:
         texts = map("".join, blocks)
-        data = _well_formed(texts) if self._format == self._rdf.RdfFormat.RDF_XML else map(to_bytes, texts)
+        data = self._checked_xml(texts) if self._format == self._rdf.RdfFormat.RDF_XML else map(to_bytes, texts)
         parser = self._rdf.parse(BufferedReader(_Joined(data)), self._format, base_iri=_BASE, lenient=True)
         lines = self._lines(parser)
         while block := list(islice(lines, BLOCK_TRIPLES)):
-            declared = islice(parser.prefixes.items(), MOST_PREFIXES)
-            self.prefixes = KNOWN_PREFIXES | {prefix: iri.removeprefix(_BASE) for prefix, iri in declared}
+            for prefix, iri in parser.prefixes.items():
+                self._declare(prefix, iri)
             yield block
+
+    def _declare(self, prefix: str | None, iri: str | None) -> None:
+        """A prefix keeps its first meaning, and a namespace its first prefix."""
+        iri = (iri or "").removeprefix(_BASE)
+        if iri and len(self._declared) < MOST_PREFIXES and iri not in self._declared.values():
+            self._declared.setdefault(prefix or "", iri)
+            self.prefixes = KNOWN_PREFIXES | self._declared
+
+    def _checked_xml(self, texts: Iterator[str]) -> Iterator[bytes]:
+        """pyoxigraph takes XML that stops short for whole, and forgets a namespace at the end of its element."""
+        checker = expat.ParserCreate(namespace_separator=" ")
+        checker.StartNamespaceDeclHandler = self._declare
+        first = _XML_DECLARATION.sub("", next(texts, ""))  # it may name an encoding, and the text is decoded already
+        for data in map(to_bytes, chain([first], texts)):
+            checker.Parse(data)
+            yield data
+        checker.Parse(b"", True)
 
     def _lines(self, parser: Any) -> Iterator[str]:
         """A line for each triple, and one for each run of errors. Turtle's parser goes on at the next statement."""
@@ -162,15 +180,6 @@ class _Joined(RawIOBase):
         size = min(len(buffer), len(self._rest))
         buffer[:size], self._rest = self._rest[:size], self._rest[size:]
         return size
-
-
-def _well_formed(texts: Iterator[str]) -> Iterator[bytes]:
-    """pyoxigraph takes XML that stops short for whole. The text is decoded already, so its declaration goes."""
-    checker = expat.ParserCreate()
-    for data in map(to_bytes, chain([_XML_DECLARATION.sub("", next(texts, ""))], texts)):
-        checker.Parse(data)
-        yield data
-    checker.Parse(b"", True)
 
 
 def _literal(literal: Any) -> tuple[str, str]:
