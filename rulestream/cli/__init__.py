@@ -91,7 +91,7 @@ def _suggest(error: AmbiguousFileError, arguments: list[str]) -> int:
     flags = {f"--{name}": value for name, value in error.options.items()}
     words = zip(["", *arguments], arguments, strict=False)
     kept = [word for before, word in words if before not in flags and word.partition("=")[0] not in flags]
-    added = ([f"{flag}={value}"] if value.startswith("-") else [flag, value] for flag, value in flags.items())
+    added = ([f"{flag}={value}"] if value.startswith(("-", "=")) else [flag, value] for flag, value in flags.items())
     command = shlex.join(["rulestream", *kept, *(word for some in added for word in some)])
     problem = with_flags(" ".join(error.problem.split()))
     print(escape_controls(f"rulestream: {problem}. The likeliest reading is: {command}"), file=sys.stderr)

@@ -28,6 +28,10 @@ _MARKS = _PRESENT | _ABSENT
 _PLAIN_MARKS = frozenset(["", "0", "1", "true", "false"])
 _PADDING = frozenset(["NaN", "nan", "NA"])
 _MOST_HEADERS, _MOST_SPARE_WIDTH = 2, 10
+_MOVING = 1.1
+"""Names that are in more columns than this, on average, do not keep to one."""
+_MARKED_COLUMNS = 0.6
+"""The share of a matrix's columns that hold marks, at the least."""
 _LEAST_NUMBERED_ROWS = 20
 """It takes so many to tell the numbers of the rows from items that are numbers too."""
 
@@ -66,10 +70,10 @@ def are_baskets(rows: Sequence[TextRow]) -> bool:
     pairs = zip(rows, lists, strict=True)
     tidy = sum(len(set(cells)) == len(cells) and filled(row[: len(cells)]) == cells for row, cells in pairs)
     names, placed = set(chain(*lists)), {pair for cells in lists for pair in enumerate(cells)}
-    if tidy < 0.9 * len(rows) or any(map(samples.is_fraction, names)):
+    if tidy < samples.NEARLY_ALL * len(rows) or any(map(samples.is_fraction, names)):
         return False
     is_ragged = len(set(map(len, lists))) > (1 if len(rows) < samples.LEAST_ROWS else 2)
-    return is_ragged or len(placed) > 1.1 * len(names)
+    return is_ragged or len(placed) > _MOVING * len(names)
 
 
 def holds_lists(cells: Sequence[str]) -> bool:
@@ -90,7 +94,11 @@ def _matrix(header: Header, body: Sequence[TextRow], unread: set[int]) -> Basket
     marks, items = set[str]().union(*map(values.__getitem__, places)), {names[place].lower() for place in places}
     are_marks = marks & _ABSENT and marks - _ABSENT and (len(body) >= samples.LEAST_ROWS or marks <= _PLAIN_MARKS)
     used = sum(bool(values[place] - _ABSENT) for place in places)
-    if not are_marks or len(items) < max(len(places), 2, 0.6 * len(values)) or used <= len(values) - len(places):
+    if (
+        not are_marks
+        or len(items) < max(len(places), 2, _MARKED_COLUMNS * len(values))
+        or used <= len(values) - len(places)
+    ):
         return None
     if any(map(is_number, items)) and (marks - _MARKS or "" in marks or len(body) < samples.LEAST_ROWS):
         return None  # the first row is a basket of numbered items

@@ -11,7 +11,7 @@ from rulestream.stream.formats.basket_layouts import basket_layout
 from rulestream.stream.formats.extractors import holds_facts, is_apoc_node, names_its_text
 from rulestream.stream.formats.headings import PARTS, FactNames, heading_of
 from rulestream.stream.formats.row_shapes import ANY, ITEM_NAME, Guess, are_triples, guess_rows, guess_table
-from rulestream.stream.formats.samples import plain
+from rulestream.stream.formats.samples import NEARLY_ALL, plain
 from rulestream.stream.paths import is_path
 from rulestream.stream.rows import Header, text_rows
 from rulestream.stream.settings import InputSettings
@@ -91,7 +91,7 @@ def _guess_records(values: Sequence[Any]) -> Guess:
         return Guess(())
     shape, _ = Counter(map(_shape, records)).most_common(1)[0]
     threes = [record for record in records if not isinstance(record, Mapping) and len(record) == len(PARTS)]
-    if len(threes) > 0.9 * len(records):
+    if len(threes) > NEARLY_ALL * len(records):
         columns = [list(map(str, column)) for column in zip(*threes, strict=True)]
         return Guess(("triples", *shape) if are_triples(columns, has_tabs=False) else (*shape, "triples"))
     if shape:

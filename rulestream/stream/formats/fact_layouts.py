@@ -80,10 +80,10 @@ def is_in_order(columns: Sequence[Sequence[str]]) -> bool:
     """Whether the second of three columns can be predicates: not if it is far more varied than another that could."""
     subjects, predicates, objects = columns
     kinds = len(set(predicates))
-    if kinds > 2 * len(set(objects)) and (kinds > _FEW_PREDICATES or samples.overlap(predicates, subjects) > 0.2):
+    if kinds > 2 * len(set(objects)) and (kinds > _FEW_PREDICATES or samples.share_names(predicates, subjects)):
         return False
-    return (
-        kinds <= 2 * len(set(subjects)) or samples.overlap(predicates, objects) <= 0.2
+    return kinds <= 2 * len(set(subjects)) or not samples.share_names(
+        predicates, objects
     )  # rows may be sorted by subject
 
 
@@ -92,7 +92,7 @@ def _under(heading: Heading, file: File, names: FactNames, notes: set[str]) -> F
         others = _other_columns(_with_direction(heading, rows, names), rows)
         likeliest = min(others, key=lambda name: len(_values(rows, heading.own, name)))
         problem = (
-            f"{file.name} has no column 'predicate'; `predicate` names another, and `predicate==knows` gives all one"
+            f"{file.name} has no column 'predicate'; `predicate` names another, and `predicate='=knows'` gives all one"
         )
         raise AmbiguousFileError(problem, {"predicate": likeliest})
     predicate = None if whole.has_predicate else names.constant
@@ -102,7 +102,7 @@ def _under(heading: Heading, file: File, names: FactNames, notes: set[str]) -> F
 
 
 def own_predicate(file: File, notes: set[str]) -> str:
-    notes.add("A file with no predicates gives its own name to all its facts; `predicate==knows` gives another.")
+    notes.add("A file with no predicates gives its own name to all its facts; `predicate='=knows'` gives another.")
     return Path(file.name).name.partition(".")[0]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rulestream.stream.files.delimited import find_header
 from rulestream.stream.files.file import SURVEY_LINES, File
 from rulestream.stream.formats import samples
-from rulestream.stream.formats.basket_layouts import KEY_NAME, are_baskets, holds_lists
+from rulestream.stream.formats.basket_layouts import KEY_NAME, BasketLayout, are_baskets, holds_lists
 from rulestream.stream.formats.baskets import layout_in
 from rulestream.stream.formats.fact_layouts import (
     edge_heading,
@@ -35,6 +35,10 @@ _MOST_FACT_COLUMNS = 6
 """With more, rows from one place to another may as well be a table of trips or payments."""
 _LEAST_EDGES = 50
 """So many different lines of the same few words, and none of another length, are likelier edges than baskets."""
+_RECTANGULAR = 0.7
+"""The share of a table's rows that have its usual width, at the least."""
+_UNIQUE, _REPEATING = 0.98, 0.8
+"""The different values in a column, as a share of its rows: the least for ids, and the most for predicates."""
 _NO_HEADER = "has no header, so `columns` must name its columns, unless each line is a basket, as `format=baskets` says"
 
 
@@ -61,7 +65,7 @@ def guess_rows(file: File, given: InputSettings) -> Guess:
     survey = file.sample_rows(SURVEY_LINES)[top:]
     is_numbered, header = samples.is_numbered_header(survey), Header(survey[0])
     width, alike = Counter(map(len, survey)).most_common(1)[0]
-    is_ragged = alike < 0.7 * len(survey) or width == 1 or len(survey) < min(3, len(rows))
+    is_ragged = alike < _RECTANGULAR * len(survey) or width == 1 or len(survey) < min(3, len(rows))
     has_header = bool(file.header) or (not (is_ragged or is_numbered) and _is_header(survey, given.target))
     columns = [] if is_ragged else samples.columns_of(survey[has_header or is_numbered :], width)
     if not has_header and (parts := triple_columns(columns)) and are_triples(parts, file.delimiter == "\t"):
@@ -76,12 +80,24 @@ def guess_rows(file: File, given: InputSettings) -> Guess:
         return Guess(("baskets", "sequences", "triples"))
     if not (has_header or is_numbered):
         return _without_header(survey, columns)
+    return _under_header(survey, columns, layout, given, is_declared=file.is_exact)
+
+
+def _under_header(
+    survey: Sequence[TextRow],
+    columns: Sequence[Sequence[str]],
+    layout: BasketLayout | None,
+    given: InputSettings,
+    is_declared: bool,
+) -> Guess:
+    """Rows that may be padded baskets, or have lists in a column, leave doubt. ARFF declares its own to be a table."""
     if len(set(map(len, map(samples.filled, survey[1:])))) > 2 and not layout and are_baskets(survey[1:]):
         return Guess(("baskets", *ANY), {})
     if (as_table := guess_table(survey)).options and not given.item:
         return as_table
-    place = header.find(given.item or (layout and layout.column) or "") if given.item or layout else None
-    if place is not None and place < len(columns) and holds_lists(columns[place]) and not (given.target or file.syntax):
+    header, name = Header(survey[0]), given.item or (layout.column if layout else None)
+    place = header.find(name) if name and not (given.target or is_declared) else None
+    if place is not None and place < len(columns) and holds_lists(columns[place]):
         return Guess(("baskets", *ANY), {"item": header.names[place]})
     return as_table
 
@@ -96,7 +112,7 @@ def guess_table(rows: Sequence[TextRow]) -> Guess:
     def named(pattern: re.Pattern[str]) -> list[str]:
         return [name for name in columns if name and pattern.fullmatch(samples.plain(name))]
 
-    keys = [name for name in named(KEY_NAME) if len(set(columns[name])) < 0.98 * len(body)]
+    keys = [name for name in named(KEY_NAME) if len(set(columns[name])) < _UNIQUE * len(body)]
     keys.sort(key=_is_of_a_buyer)
     items, events, times = named(ITEM_NAME), named(_EVENT_NAME), named(_TIME_NAME)
     if keys and not (items or _is_of_a_buyer(keys[0])):
@@ -130,8 +146,8 @@ def are_triples(columns: Sequence[Sequence[str]], has_tabs: bool) -> bool:
     rows = len(set(zip(*columns, strict=True)))
     if not (rows >= max(samples.LEAST_ROWS, len(subjects) / 10) and is_in_order(columns)) or _are_numbers(predicates):
         return False
-    are_linked = samples.overlap(subjects, objects) > 0 and len(set(predicates)) < 0.8 * rows
-    return samples.overlap(predicates, [*subjects, *objects]) < 0.2 and (has_tabs or are_linked)
+    are_linked = not set(subjects).isdisjoint(objects) and len(set(predicates)) < _REPEATING * rows
+    return not samples.share_names(predicates, [*subjects, *objects]) and (has_tabs or are_linked)
 
 
 def _is_header(rows: Sequence[TextRow], target: str | None) -> bool:
@@ -149,14 +165,18 @@ def _is_header(rows: Sequence[TextRow], target: str | None) -> bool:
 
 def _may_be_edges(file: File, rows: Sequence[TextRow]) -> bool:
     is_even = len(widths := set(map(len, rows[1:-1]))) == 1 and widths.pop() <= _MOST_EDGE_COLUMNS
-    return file.suffix != ".dat" and is_even and len(set(map(tuple, rows))) >= max(_LEAST_EDGES, 0.9 * len(rows))
+    return (
+        file.suffix != ".dat"
+        and is_even
+        and len(set(map(tuple, rows))) >= max(_LEAST_EDGES, samples.NEARLY_ALL * len(rows))
+    )
 
 
 def _without_header(rows: Sequence[TextRow], columns: Sequence[Sequence[str]]) -> Guess:
     width, sizes = len(columns), set(map(len, map(samples.filled, rows)))
     if are_baskets(rows) and (width > _MOST_EDGE_COLUMNS or len(sizes) > 1):
         return Guess(("baskets", "sequences", "triples"))
-    if width == 2 and len(set(columns[0])) < len(rows) and samples.overlap(*columns) < 0.2:
+    if width == 2 and len(set(columns[0])) < len(rows) and not samples.share_names(*columns):
         return Guess(("long", *ANY), {"columns": "basket,item", "key": "basket", "item": "item"}, _NO_HEADER)
     is_reordered = width == len(PARTS) and are_triples([columns[place] for place in likeliest_places(columns)], True)
     if is_reordered or (width <= _MOST_EDGE_COLUMNS and _is_edge_list(columns, may_be_numbers=True)):
@@ -171,7 +191,7 @@ def _is_edge_list(columns: Sequence[Sequence[str]], may_be_numbers: bool = False
     subject, _, object = likeliest_places(columns) if len(columns) > 2 else (0, None, 1)
     names = {*columns[subject], *columns[object]} - {""}
     are_measured = _are_numbers(columns[subject]) and not (may_be_numbers and all(map(str.isdecimal, names)))
-    return len(names) > 10 and not are_measured and samples.overlap(columns[subject], columns[object]) > 0.2
+    return len(names) > 10 and not are_measured and samples.share_names(columns[subject], columns[object])
 
 
 def _are_numbers(column: Sequence[str]) -> bool:

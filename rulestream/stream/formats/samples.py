@@ -9,6 +9,8 @@ from rulestream.stream.rows import TextRow
 
 LEAST_ROWS = 5
 """Fewer rows show a pattern by chance."""
+NEARLY_ALL = 0.9
+_GOOD_PART = 0.2
 
 
 def plain(column: str) -> str:
@@ -56,9 +58,8 @@ def is_numbered_header(rows: Sequence[TextRow]) -> bool:
     numbers = [int(match[2]) for match in found if match]
     if len(names) < 2 or numbers not in (list(range(len(names))), list(range(1, len(names) + 1))):
         return False
-    return set(filled(rows[0][-len(names) :])).isdisjoint(
-        cell for row in rows[1:] for cell in row[-len(names) :]
-    ) and any(not cell.isdecimal() for row in rows[1:] for cell in filled(row))
+    below = {cell for row in rows[1:] for cell in filled(row[-len(names) :])}
+    return below.isdisjoint(filled(rows[0][-len(names) :])) and not all(map(str.isdecimal, below))
 
 
 def stands_apart(rows: Sequence[TextRow], tolerance: float) -> bool:
@@ -69,7 +70,7 @@ def stands_apart(rows: Sequence[TextRow], tolerance: float) -> bool:
     return len(apart) > LEAST_ROWS and apart[0] and sum(apart[4:]) <= len(apart) * tolerance
 
 
-def overlap(one: Sequence[str], other: Sequence[str]) -> float:
-    """The share of the values of the less varied column that the other has too."""
+def share_names(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether a good part of the values of the less varied column are in the other too."""
     ours, theirs = set(one), set(other)
-    return len(ours & theirs) / max(min(len(ours), len(theirs)), 1)
+    return len(ours & theirs) > _GOOD_PART * min(len(ours), len(theirs))

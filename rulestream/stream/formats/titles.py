@@ -19,8 +19,10 @@ _TITLE_WORD = re.compile(
 
 
 def skip_titles(file: File, notes: set[str]) -> None:
-    """Pass over first rows that share no item with the rest, and stand apart or sound like a title. Others may be
-    records, so one of several words is refused, and a note names the rest."""
+    """Pass over the first rows if they share no item with the rest, and look like a title or a header.
+
+    One that only shares none may be a record. It is refused if it has more words than any item, and else noted.
+    """
     if file.skip is not None or file.header or file.is_exact:
         return
     if not (rows := file.sample_rows()) or not set(samples.filled(rows[0])).isdisjoint(chain(*rows[1:])):
