@@ -10,13 +10,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.timing import COMMAND, DATA, header, measured, ms, process, row, timed, times
-from rulestream import GraphLearner
+from rulestream import GraphLearner, Model
 
 GRAPHS, SCORE = DATA / "graphs", DATA.parent / "tools/score.py"
 WORLDS, WORLD_SEEDS = SCORE.with_name("worlds.py"), (31, 32)
 # Stated, not measured here: AnyBURL 23-1 after 100 s (10 s on the two small graphs), and AMIE 3.5, on two cores.
 ANYBURL_MRR = {"umls": 0.951, "codex-s": 0.439, "wn18rr": 0.495, "fb15k-237": 0.314}
 ANYBURL_SECONDS, AMIE_SECONDS = 100, 21
+BANDS = 0.1, 0.3, 0.6
 
 
 def cost(wall, processor, gigabytes):
@@ -47,6 +48,17 @@ def scored(name, answers, truth, folder):
 def triples_in(path):
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
         return [line.rstrip("\n").split("\t") for line in file]
+
+
+def calibration(folder):
+    """On the models of `accuracy`. The facts of the validation and test files are those known to be missing."""
+    header("Graph", *(f"Answers from {low}: claimed, true" for low in BANDS))
+    for name in ("umls", "codex-s"):
+        missing = {tuple(fact) for part in ("valid", "test") for fact in triples_in(GRAPHS / name / f"{part}.tsv.gz")}
+        answers = Model(folder / f"{name}.db").query(min_probability=BANDS[0])
+        claimed, true = np.array(answers["probability"]), np.array([answer[1:4] in missing for answer in answers])
+        bands = (np.digitize(claimed, BANDS) == number + 1 for number in range(len(BANDS)))
+        row(name, *(f"{claimed[band].mean():.2f}, {true[band].mean():.2f} of {band.sum():,}" for band in bands))
 
 
 def worlds(folder):
@@ -102,7 +114,7 @@ def main():
         # The first run compiles the kernels.
         process(COMMAND, "learn", folder / "warm.db", GRAPHS / "umls/valid.tsv.gz", "--format", "triples")
         process(COMMAND, "query", folder / "warm.db", "--limit", 1)
-        for table in (accuracy, worlds, claims):
+        for table in (accuracy, calibration, worlds, claims):
             table(folder)
             print()
         header("Free text", "Learning")

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
+from operator import countOf
 from time import monotonic
 from typing import Any
 
@@ -120,7 +121,7 @@ def _write_jsonl(rows: Iterator[Row]) -> None:
     sys.stdout.flush()
     for row in rows:
         line = orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
-        if b"null" in line and (math.inf in row.values() or -math.inf in row.values()):  # orjson writes them as null
+        if (nulls := line.count(b"null")) and nulls > countOf(row.values(), None):  # orjson writes infinity as null
             line = orjson.dumps(json_ready(row), option=orjson.OPT_APPEND_NEWLINE)
         sys.stdout.buffer.write(line)
 

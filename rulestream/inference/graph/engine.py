@@ -134,12 +134,14 @@ class QueryEngine:
         predictions = self._predictions[:size]
         ends, evidence = all_evidence(known.graph, known.weights, predictions, self._sums, entity, step, more)
         broken = evidence[BROKEN:].max(axis=0)
-        factors = conditional = evidence[LEARNED_FACTOR : IMPORTED_FACTOR + 1] * (broken < np.inf)  # declared
+        is_allowed = broken < np.inf  # by the declared constraints
+        factors = conditional = evidence[LEARNED_FACTOR : IMPORTED_FACTOR + 1] * is_allowed
         if known.calibration and len(ends):
             by_rules, factors = evidence[LEARNED] * conditional[LEARNED], conditional.copy()
             hazard = np.log1p(np.exp(log_odds(known.calibration.unstated[step // 2], unstated_features(evidence))))
             if (gap := known.gaps.chances(entity, step, ends)) is not None:
-                hazard = np.maximum(hazard, -np.log1p(gap * (broken == 0) * np.expm1(-by_rules)))
+                fills_gap = gap * (broken == 0) * -np.expm1(-by_rules)
+                hazard = np.maximum(hazard, -np.log1p(-fills_gap))
             factors[LEARNED] *= np.divide(hazard, by_rules, out=np.zeros(len(ends)), where=by_rules > 0)
         is_complete = not self.traversal.counters[CUTS]
         return Candidates(entity, step, ends, evidence, factors, conditional, is_complete, predictions)

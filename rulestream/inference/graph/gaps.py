@@ -16,7 +16,9 @@ from rulestream.rules.relational.keys import distinct, find, ranks
 
 EVEN_ODDS = 3
 """A gap is as likely as not where so many entities have the predicate for each one that does not."""
-NEGLIGIBLE, _LIKELY = 0.01, 0.05
+_NEGLIGIBLE = 0.01
+_WORTH_FITTING = 0.05
+"""A step with a likelier gap than this has whole questions hidden."""
 _PSEUDO_ENTITIES = 2
 
 
@@ -50,17 +52,17 @@ class Gaps(NamedTuple):
         step, sort, usual = step[example], sort[example], np.bincount(pair, is_usual)
         others = np.bincount(pair) - usual + members.sizes[sort] + _PSEUDO_ENTITIES
         chance = usual**2 / (usual**2 + (EVEN_ODDS * others) ** 2)
-        step, sort, chance = (column[chance > NEGLIGIBLE] for column in (step, sort, chance))
+        step, sort, chance = (column[chance > _NEGLIGIBLE] for column in (step, sort, chance))
         row, entity = members.join(sort)
         order = np.lexsort((entity, step[row]))
         return cls(step[row][order], entity[order], chance[row][order])
 
-    def together(self, facts: Ints) -> Ints:
+    def by_question(self, facts: Ints) -> Ints:
         """These shuffled facts, with the answers to a question side by side for half the questions of steps with gaps.
 
         Folds then hide whole questions, and so the fit learns which rules to trust when an entity has no answer.
         """
-        steps, question = self.step[self.chance > _LIKELY], facts
+        steps, question = self.step[self.chance > _WORTH_FITTING], facts
         for edges in (facts, mirrored(facts)):
             question = np.where(np.isin(unpacked(edges)[1], steps), ~(edges >> ENTITY_BITS), question)
         _, first, same = np.unique(question, return_index=True, return_inverse=True)
@@ -69,11 +71,11 @@ class Gaps(NamedTuple):
 
     def chances(self, entity: int, step: int, ends: Ints) -> Floats | None:
         """For each end, the chance that it or the entity lacks an answer which this fact would give, if any may."""
-        low, middle, high = self.step.searchsorted([step & ~1, step | 1, (step | 1) + 1]).tolist()
+        forwards = step - step % 2
+        low, high = self.step.searchsorted([forwards, forwards + 2]).tolist()
         if low == high:
             return None
-        is_own = (middle == low) == step % 2
-        place = find(self.entity[low:high], np.array([entity]) if is_own else ends)
+        place = find(self.entity[low:high], np.array([entity]) if self.step[low] == step else ends)
         return np.asarray(self.chance[low:high][place] * (place != NONE))
 
 

@@ -154,7 +154,7 @@ class GraphFitter:
             learned = Program(unfitted(paths.rules + constants, settings), meaning=score_meaning(settings))
             return GraphProgram(self._listed(learned, unused), self.imported, self._constraints)
         similarities = self._similarities(adjacency)
-        facts = Gaps.of(adjacency, len(graph.schema.predicates)).together(facts)
+        facts = Gaps.of(adjacency, len(graph.schema.predicates)).by_question(facts)
         del adjacency, edges
         fitter = WeightFitter(facts, paths, self._constant_rules, self.lexicon, self.effort)
         fit = fitter.fit(ConstantRules(constants, share), settings.room == "on")
