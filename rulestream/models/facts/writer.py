@@ -41,24 +41,29 @@ class FactWriter(KindWriter, Generic[Fitted]):
     def _save(self, fitted: Fitted) -> dict[str, Any]:
         """Returns the fields for `status`."""
 
+    def _wants_fit(self, is_awaited: bool) -> bool:
+        return self._changed
+
     @property
     def stale(self) -> bool:
-        return self._fitting.needs_attention(self._changed)
+        return self._fitting.needs_attention(self._wants_fit(is_awaited=False))
 
     def publish(self, wait: bool) -> dict[str, Any]:
         records, fitting = self._store.records, self._fitting
         if (fitted := fitting.collect(wait)) is not None:
             self._keep(fitted, self._fit_records)
         self._changed |= bool(fitting.failure and not fitting.running)
-        if self._changed and (wait or not (len(self.learner) or fitting.running)):
+        wanted = self._wants_fit(is_awaited=wait)
+        if wanted and (wait or not (len(self.learner) or fitting.running)):
             self._keep(self._job(is_awaited=True)(), records)
             fitting.clear()
             self._changed = False
-        elif fitting.may_start(self._changed) and not self._just_started:  # `learn` is about to change it anyway
+        elif fitting.may_start(wanted) and not self._just_started:  # `learn` is about to change it anyway
             fitting.start(self._job(is_awaited=False))
             self._fit_records, self._changed = records, False
         self._just_started = False
-        return {"window_records": len(self.learner), **self._status, "refitting": self._changed or fitting.running}
+        refitting = fitting.running or (self._changed and not wait)
+        return {"window_records": len(self.learner), **self._status, "refitting": refitting}
 
     def notes_on(self, given: Container[str]) -> list[str]:
         return self._ontology_remarks if "ontology" in given else []

@@ -25,6 +25,8 @@ class GraphState:
     joins: dict[str, str] = field(default_factory=dict)
     depth: int = 1
     """The rounds of the imported rules."""
+    left: int = 0
+    """How many records had left the window, or been retracted, when the rules were fitted."""
 
     @classmethod
     def stored(cls, store: Store) -> Self:

@@ -18,9 +18,11 @@ from rulestream.models.graph.fitting import GraphFitter
 from rulestream.models.graph.learner import GraphLearner
 from rulestream.models.graph.quota import refusals
 from rulestream.models.graph.records import without_unused_names
+from rulestream.models.graph.refitting import Refitting
 from rulestream.models.graph.settings import GraphSettings
 from rulestream.models.graph.state import GraphState, publish_beliefs, snapshot
 from rulestream.models.graph.terms import literal_forms, own_labels
+from rulestream.models.results import plural
 from rulestream.models.settings import Settings
 from rulestream.rules.relational.graph.counts import MAX_COUNTS
 from rulestream.rules.relational.graph.edges import HUB
@@ -54,9 +56,13 @@ class GraphWriter(FactWriter[GraphFitter]):
         learner.records.restore(**snapshot(store))
         self._checkpoint()
         self._notes: list[str] = []
-        is_fitted = self._status.get("records") == store.records
-        is_fitted &= not store.get("status", {}).get("refitting", True)
-        self._changed = not is_fitted or settings != Settings.stored(store) or bool(settings.only(*ATTACHMENTS))
+        is_void = not self._status or store.get("status", {}).get("refitting", True)
+        is_void |= settings != Settings.stored(store) or bool(settings.only(*ATTACHMENTS))
+        self._refitting, self._changed = Refitting(is_urgent=is_void), is_void or self._pending > 0
+
+    @property
+    def stale(self) -> bool:
+        return super().stale or self._refitting.is_showing_due
 
     @property
     def clock(self) -> Clock:
@@ -88,7 +94,12 @@ class GraphWriter(FactWriter[GraphFitter]):
         return (name for fact, _, is_retracted in batch if not is_retracted for name in fact[:3])
 
     def add(self, batch: list[Statement]) -> int:
+        predicates = len(self.learner.records.predicates.names)
         self.learner.apply(statements := self.learner.with_every_spelling(batch))
+        self._refitting.note_records()
+        self._refitting.is_urgent |= len(self.learner.records.predicates.names) != predicates or any(
+            is_retracted or fact[5] in (CONFIRMED, REFUTED) for fact, _, is_retracted in batch
+        )
         blob = pack({"statements": statements})
         self._changed, self._log_bytes = True, self._log_bytes + len(blob)
         if self._log_bytes > _LONGEST_LOG * self._snapshot_bytes + _LOG_SLACK:
@@ -101,8 +112,13 @@ class GraphWriter(FactWriter[GraphFitter]):
         if self._log_bytes > (0 if wait else _LOG_SHARE * self._snapshot_bytes):
             self._checkpoint()
         self._table_rows().expire()
-        self._store.renew_publication()
-        return super().publish(wait)
+        shown, fit, is_due = self._store.get("status", {}), self._status, self._refitting.is_showing_due
+        status = super().publish(wait)
+        if wait or is_due or self._status is not fit or not shown:
+            self._store.renew_publication()
+            self._refitting.note_showing(status["window_records"])
+            return status
+        return status | {"window_records": shown["window_records"]}  # any change would have readers index again
 
     @staticmethod
     def parse_rules(text: str) -> Parsed:
@@ -110,7 +126,7 @@ class GraphWriter(FactWriter[GraphFitter]):
 
     def import_rules(self, parsed: Parsed, replace: bool) -> None:
         self.learner.add_rules(parsed, replace)
-        self._changed = True
+        self._changed = self._refitting.is_urgent = True
 
     def tally(self, batch: list[Statement]) -> None:
         judged = (fact for fact, _, _ in batch if fact[5] in (CONFIRMED, REFUTED))
@@ -126,7 +142,9 @@ class GraphWriter(FactWriter[GraphFitter]):
 
     def notes(self) -> list[str]:
         tally = self._tally.remarks(self._mismatches)
-        return [*tally, *self._notes, *self._remarks, *wordnet_notes(self.learner.settings)]
+        behind = f"The rules do not count the last {plural(self._pending, 'record')} yet, though answers use them; "
+        pending = [f"{behind}`rulestream learn MODEL` with no file fits them again."] if self._pending else []
+        return [*tally, *pending, *self._notes, *self._remarks, *wordnet_notes(self.learner.settings)]
 
     def _checkpoint(self) -> None:
         self._store.sql.execute("DELETE FROM triples")
@@ -135,12 +153,26 @@ class GraphWriter(FactWriter[GraphFitter]):
         self._log_bytes = 0
         self._snapshot_bytes = triples["rows"].nbytes + self.learner.records.characters
 
+    @property
+    def _pending(self) -> int:
+        """The records that the rules have not seen."""
+        return self._store.records - int(self._status.get("records", 0))
+
+    def _wants_fit(self, is_awaited: bool) -> bool:
+        if not self._changed or self._fitting.failure:
+            return self._changed
+        size = len(self.learner)
+        if not is_awaited:
+            return not self._refitting.may_rest(self._pending, size)
+        has_lost = self.learner.records.arrived - size != GraphState.stored(self._store).left
+        return has_lost or not self._refitting.may_skip(self._pending, size)
+
     def _job(self, is_awaited: bool) -> Callable[[], GraphFitter]:
         learner = self.learner
         if learner.settings.ban or len(learner.imported.rules):  # they may name predicates as `rules` shows them
             labels = own_labels(learner.records.snapshot()) | dict(learner.background.labels or {})
             learner.background = replace(learner.background, shown=(labels, self._store.dialect.get("prefixes", {})))
-        return learner.fitter.done
+        return self._refitting.timed(learner.fitter.done)
 
     def _save(self, fitted: GraphFitter) -> dict[str, Any]:
         learned, imported, graph = fitted.learned, fitted.imported, fitted.graph
@@ -150,7 +182,8 @@ class GraphWriter(FactWriter[GraphFitter]):
         fitted.lexicon.keep_only(graph.schema | imported.rules.schema)
         rules = learned.rules + imported.rules if len(imported.rules) else learned.rules
         stated = dict(zip(graph.schema.predicates, fitted.stated.tolist(), strict=True))
-        GraphState(len(learned.rules), fitted.imports.cardinality, fitted.joins, imported.depth).save(self._store)
+        left = fitted.snapshot["arrived"] - int(fitted.snapshot["rows"]["records"].sum())
+        GraphState(len(learned.rules), fitted.imports.cardinality, fitted.joins, imported.depth, left).save(self._store)
         publish_beliefs(self._store, fitted.program)
         self._store.publish(
             "terms", {"labels": own_labels(fitted.snapshot), "literals": literal_forms(fitted.snapshot)}
