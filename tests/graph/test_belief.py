@@ -20,7 +20,7 @@ from rulestream.models.facts.reviewing import with_brief_reasons
 from rulestream.models.graph.reasoner import GraphReasoner
 from rulestream.ontology.constraints import Constraint, Constraints
 from rulestream.rules.relational.rules import Step
-from tests.graph.oracle import learned, random_triples
+from tests.graph.oracle import learned, people, random_triples
 from tests.worlds import clan, company, extracted, league, library, shop, skill
 
 
@@ -60,6 +60,12 @@ def test_a_complete_graph_claims_little_where_rules_have_exceptions(make):
 def test_few_examples_make_no_sure_rule():
     facts = [(f"a{n}", predicate, f"b{n}") for n in range(7) for predicate in ("p", "q")]
     assert 0.5 < max(learned(facts[:-1]).rules()["weight"]) < 0.9
+
+
+def test_a_new_entity_gets_about_one_answer_where_everyone_has_one_at_random():
+    learner = learned(people(0)[0], budget=0.2)
+    answers = learner.infer([("Ama", "born_in", "town3")], predicate="knows", min_probability=0)
+    assert 0.2 < sum(answer.probability for answer in answers if answer.subject == "Ama") < 2
 
 
 def test_few_get_what_most_of_their_sort_lack():

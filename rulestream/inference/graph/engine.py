@@ -14,6 +14,7 @@ from rulestream.inference.graph.evidence import (
     LEARNED,
     LEARNED_FACTOR,
     STATED,
+    SUBJECT_FACTS,
     Weights,
     all_evidence,
     scratch_for,
@@ -29,6 +30,9 @@ from rulestream.rules.relational.graph.rule_index import RuleIndex, apply_rules,
 from rulestream.rules.relational.graph.traversal import CUTS, Traversal
 from rulestream.rules.relational.keys import find
 
+MOST_OVER_CONDITIONAL = 4
+"""For a question with no answer, the calibration may raise the conditional hazard only by so much. If every entity has an
+answer, it has seen no wrong candidate for such a question, and would believe any that a new entity brings."""
 _NO_ENDS = np.empty(0, np.int64)
 
 
@@ -139,6 +143,8 @@ class QueryEngine:
         if known.calibration and len(ends):
             by_rules, factors = evidence[LEARNED] * conditional[LEARNED], conditional.copy()
             hazard = np.log1p(np.exp(log_odds(known.calibration.unstated[step // 2], unstated_features(evidence))))
+            is_unanswered = evidence[SUBJECT_FACTS + known.backwards[step // 2]] == 0
+            np.minimum(hazard, MOST_OVER_CONDITIONAL * by_rules, out=hazard, where=is_unanswered)
             if (gap := known.gaps.chances(entity, step, ends)) is not None:
                 fills_gap = gap * (broken == 0) * -np.expm1(-by_rules)
                 hazard = np.maximum(hazard, -np.log1p(-fills_gap))
