@@ -34,7 +34,7 @@ class Features(NamedTuple):
 
     @classmethod
     def of(cls, candidates: Graph, kind: int, candidate: Ints, number: Ints, value: Floats | None = None) -> Self:
-        key = candidates.predicate[candidate] * _PREDICATE + kind * _KIND + number
+        key = candidates.predicate[candidate] * _PREDICATE + feature_number(kind, number)
         return cls(candidate, key, np.ones(len(key)) if value is None else value)
 
     @classmethod
@@ -50,6 +50,11 @@ class Features(NamedTuple):
     def followed_by(self, other: "Features", candidates: int) -> "Features":
         """With the features of further candidates, which are numbered after its own so many."""
         return Features.joined(self, other._replace(candidate=other.candidate + candidates))
+
+
+def feature_number(kind: int, number: Ints | int) -> Ints | int:
+    """A feature's key without its predicate."""
+    return kind * _KIND + number
 
 
 def general_number(keys: Ints) -> Ints:

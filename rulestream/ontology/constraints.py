@@ -235,13 +235,13 @@ def _functional(schema: Schema, role: Ints, degree: Ints) -> Iterator[Constraint
 
 
 def _typed(schema: Schema, role: Ints, type: Ints) -> Iterator[Constraint]:
-    """A role allows its commonest types, until the others together are as rare as `MOST_OVERLAP`."""
+    """A role rules out each type as rare as `MOST_OVERLAP`, while those together are within `MOST_EXCEPTIONS`."""
     role, type = role[type != NONE], type[type != NONE]
     of_role = Index(role, 0)
     for step in np.flatnonzero(of_role.sizes >= LEAST_CASES).tolist():
         types, counts = np.unique(type[of_role[step]], return_counts=True)
         order, cases = np.argsort(counts, kind="stable"), int(counts.sum())
-        is_rare = np.cumsum(counts[order]) <= MOST_OVERLAP * cases
+        is_rare = (counts[order] <= MOST_OVERLAP * cases) & (np.cumsum(counts[order]) <= MOST_EXCEPTIONS * cases)
         allowed = tuple(schema.types[number] for number in np.sort(types[order[~is_rare]]))
         if len(allowed) < len(schema.types):
             yield Constraint(

@@ -20,6 +20,7 @@ from rulestream.inference.documents.corroboration import Corroboration
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import ground
 from rulestream.inference.scores import average_precision
+from rulestream.models.documents import store
 from rulestream.models.facts.reviewing import worth_a_verdict
 from rulestream.rules.relational.facts import NONE
 from rulestream.samples.facts import TODAY, news
@@ -272,6 +273,62 @@ def test_errors_that_replace_a_fact_in_a_clean_stream_are_improbable_and_say_why
     assert against >= errors.keys()
     assert max(answer.probability for answer in doubted) < 0.4 < 0.7 < next_one.probability
     assert learner.check(document="c paid_by city1", limit=1)[0][:5] in [answer[:5] for answer in doubted]
+
+
+def sentences():
+    """One typed fact to a document, and no name twice."""
+    ends = {"works_for": ("person", "firm"), "lives_in": ("person", "town"), "based_in": ("firm", "town")}
+    for number, (predicate, (subject, object)) in enumerate([*ends.items()] * 150):
+        yield document(number, fact(f"s{number} {predicate} o{number}", subject_type=subject, object_type=object))
+
+
+@pytest.mark.parametrize("errors", [1, 3])
+def test_facts_of_impossible_types_are_improbable(errors):
+    wrong = [fact(f"t{n} works_for p{n}", subject_type="town", object_type="person") for n in range(errors)]
+    learner = learned([*sentences(), *(document(f"wrong{n}", one) for n, one in enumerate(wrong))], conjunctions=0)
+    assert sorted(answer.subject for answer in learner.check() if answer.probability < 0.5) == sorted(
+        one["subject"] for one in wrong
+    )
+
+
+def test_a_new_document_is_checked_as_a_learned_one_is(tmp_path):
+    model = rulestream.open(tmp_path / "m.db")
+    model.learn(list(sentences()), conjunctions=0)
+    sound = fact("jo works_for ibm", subject_type="person", object_type="firm")
+    new = [document("new", fact("rome lives_in jo", subject_type="town", object_type="person"), sound)]
+    odd, plain = answers = model.check(new)
+    assert [(answer.document, answer.stated) for answer in answers] == [("new", True)] * 2
+    assert odd.probability < 0.5 < 0.9 < plain.probability
+    assert model.check(new, limit=1) == [odd]
+
+
+def test_names_are_compared_with_all_documents_or_the_reason_says_otherwise(monkeypatch):
+    def against(learner):
+        [answer] = learner.check(document="c", limit=1, explain=True)
+        return [(why["against"], why["cases"]) for why in answer.because if "other documents" in why.get("against", "")]
+
+    monkeypatch.setattr(store, "SAMPLE_DOCUMENTS", 300)
+    learner = learned(trips(document("c", "c paid_by city1")), conjunctions=0)
+    mentions = sum(any(one["object"] == "city1" for one in trip["facts"]) for trip in trips())
+    assert against(learner) == [("other documents", mentions)]
+    monkeypatch.setattr(store, "COMPARED_FACTS", 2000)
+    assert against(learner)[0][0].startswith("a sample of 4")
+
+
+def test_a_rule_with_few_examples_and_some_misses_is_not_sure():
+    both = ["firm based_in town", "town in land", "firm based_in land"]
+    documents = [document(n, *both) for n in range(30)]
+    documents += [document(f"other{n}", *both[1:]) for n in range(5)]
+    weight = {row["rule"]: row["weight"] for row in learned(documents, conjunctions=0).rules()}
+    assert weight["based_in(X, Y) :- based_in(X, Z), in(Y, Z)"] < 0.99
+
+
+def test_documents_that_only_share_entities_are_pointed_to_a_graph(tmp_path):
+    def notes(name, documents):
+        return " ".join(rulestream.open(tmp_path / name).learn(list(documents), conjunctions=0).notes)
+
+    assert "format=triples" in notes("shared", (document(n, f"a{n % 7} p b{n % 5}") for n in range(60)))
+    assert "format=triples" not in notes("apart", sentences()) + notes("ruled", trips())
 
 
 def test_corroboration_counts_the_other_documents():

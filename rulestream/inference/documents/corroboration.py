@@ -39,21 +39,22 @@ class OtherDocuments(NamedTuple):
         never = [np.log1p(cases) * (stating == 0) for cases, stating in self.chances]
         return [np.log1p(self.fact), *seldom, *never]
 
-    def objections(self, subject: str, predicate: str, object: str) -> Iterator[Reason]:
+    def objections(self, kind: str, subject: str, predicate: str, object: str) -> Iterator[Reason]:
         """For one fact: the patterns that other documents hardly ever state, though they often could."""
         for ends, (cases, stating) in zip(
             (("_", object), (subject, "_"), (subject, object)), self.chances, strict=True
         ):
             if cases >= _LEAST_CASES and stating <= _SELDOM * cases:
                 text = f"never {predicate}({', '.join(ends)})"
-                yield objection("other documents", text, cases.item(), stating.item())
+                yield objection(kind, text, cases.item(), stating.item())
 
 
 class Corroboration:
-    """An index of a sample of documents, which have these ids."""
+    """An index of some documents, which have these ids."""
 
     def __init__(self, sample: Graph, ids: Sequence[Hashable]) -> None:
         patterns, owners = _patterns(sample, _hashes(ids)[sample.document])
+        self.size = len(ids)
         self._held, once = np.unique(_combined(patterns, owners), return_index=True)
         self._patterns, self._documents = np.unique(patterns.ravel()[once], return_counts=True)
 

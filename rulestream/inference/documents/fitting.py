@@ -10,6 +10,7 @@ import numpy as np
 from rulestream.inference.context import SURE, Context
 from rulestream.inference.documents import priors
 from rulestream.inference.documents.cases import Cases, leave_one_out
+from rulestream.inference.documents.corroboration import OtherDocuments
 from rulestream.inference.documents.errors import with_error_model
 from rulestream.inference.documents.evidence import Evidence
 from rulestream.inference.documents.noisy_or import MAX_UNSURE, fit, greatest_weight
@@ -44,6 +45,8 @@ class Sample(NamedTuple):
     """Other documents of the window, which show only how many documents stand behind each rule."""
     share: float
     """The share of the window's documents that the two make up."""
+    elsewhere: Callable[..., OtherDocuments]
+    """What the window's other documents state of some facts on the entities of `stream`."""
 
 
 def fitted(start: Program, sample: Sample, reviews: Evidence, depth: int | None) -> Program:
@@ -76,7 +79,8 @@ def fitted(start: Program, sample: Sample, reviews: Evidence, depth: int | None)
     if start.each_grounding:
         program = replace(program, context=Context(constraints, np.ones(len(constraints))))
     weight[plausible] = program.rules.weight
-    return with_error_model(replace(program, rules=replace(start.rules, weight=weight, documents=documents)), network)
+    program = replace(program, rules=replace(start.rules, weight=weight, documents=documents))
+    return with_error_model(program, network, sample.elsewhere)
 
 
 def _without_garbled(rules: HornRules, stream: Graph, predicates: tuple[str, ...]) -> tuple[HornRules, Graph]:

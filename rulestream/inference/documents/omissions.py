@@ -17,6 +17,8 @@ _MOST_PER_DOCUMENT = 10
 """A document counts for at most so many of a rule's examples."""
 _STANDARD_ERRORS = 2
 _LEAST_SURE_DOCUMENTS, _LEAST_SURE_CHANCE = 8, 0.8
+_LEAST_COUNT_WITH_MISSES = 100
+"""With fewer examples, a rule's misses cannot be told from exceptions."""
 _MOST_MISSES = 60
 """A missing share is only known so well, so a rule is compared with it on no more cases than give this many misses."""
 _EM_ROUNDS, _RULES_PER_SURE_ONE = 20, 10
@@ -62,6 +64,7 @@ class Omissions:
         shared = missing.clip(max=_MOST_TIMES_USUAL * usual)
         is_sure = _chance_of_being_sure(rules, shared[rules.head]) >= _LEAST_SURE_CHANCE
         is_sure &= rules.documents >= _LEAST_SURE_DOCUMENTS
+        is_sure &= (rules.count == rules.body_count) | (rules.count >= _LEAST_COUNT_WITH_MISSES)
 
         predictable = _surely_true(score[candidates], is_stated[candidates], missing[facts.predicate[candidates]])
         degree = np.bincount(np.append(facts.subject[is_stated], facts.object[is_stated]))

@@ -7,7 +7,15 @@ import numpy as np
 
 from rulestream.inference.context import SURE
 from rulestream.inference.documents.corroboration import OtherDocuments
-from rulestream.inference.features import MEASURE, Effects, Features, Surroundings, blocks
+from rulestream.inference.features import (
+    MEASURE,
+    Effects,
+    Features,
+    Surroundings,
+    blocks,
+    feature_number,
+    general_number,
+)
 from rulestream.inference.network import Network
 from rulestream.inference.program import Program
 from rulestream.ontology.constraints import ConstraintChecker, Constraints
@@ -19,6 +27,10 @@ from rulestream.rules.relational.rules import SMOOTHING
 MIN_CONFIDENCE = 0.02
 _LEAST_SUPPORT = 0.01
 _MOST_LOG_ODDS = 20
+_LEAST_CHANCE = 0.01
+"""The model of errors may itself be wrong, so only a constraint takes a fact below this."""
+_WRONG_TYPE, _WRONG_TYPE_EFFECT = 0, -5.0
+"""The number of that measure, and its effect before any evidence: such a fact is taken for an error."""
 _NEAR_CERTAIN = 0.008
 """The rate of exceptions below which a constraint begins to be strict."""
 
@@ -52,7 +64,7 @@ def chances_of_being_right(
     for some in blocks(len(known)):
         total[known[some]] = errors.effects.total(plausibility.features(some), len(some))
     odds = np.exp((total - errors.log_odds).clip(max=_MOST_LOG_ODDS))
-    chance = odds / (1 + odds)
+    chance = (_LEAST_CHANCE + odds) / (1 + odds)
     chance[known] = _under_constraints(chance[known], network, program.context.constraints)
     return np.asarray(chance * program.context.garbling(stated).reliability[stated.document[stated.subject]])
 
@@ -77,6 +89,11 @@ def _under_constraints(chance: Floats, network: Network, constraints: Constraint
     strictness = (1 - (constraints.exception_rates / _NEAR_CERTAIN) ** 2).clip(0)[constraint]
     loss = strictness * (each - (each - together) / (1 - together))
     return chance - maximum_of(members[members != NONE], loss[members != NONE], len(chance))
+
+
+def expected_effects(keys: Ints) -> Floats:
+    """The effects of these features of `Plausibility`, before any evidence."""
+    return np.where(general_number(keys) == feature_number(MEASURE, _WRONG_TYPE), _WRONG_TYPE_EFFECT, 0.0)
 
 
 class Plausibility:
@@ -108,6 +125,7 @@ class Plausibility:
         facts = self._facts.where(candidates)
         violations = self._checker.violations(facts.subject, facts.predicate, facts.object)
         broken = np.bincount(violations.candidate, minlength=len(facts))
-        measures = [np.log1p(broken), *(measure[candidates] for measure in self._measures)]
+        has_wrong_type = np.bincount(violations.candidate, violations.fact == NONE, len(facts)) > 0
+        measures = [has_wrong_type, np.log1p(broken), *(measure[candidates] for measure in self._measures)]
         measures += self._elsewhere(facts).measures()
         return Features.joined(self._surroundings.features(facts), Features.of_table(facts, MEASURE, measures))

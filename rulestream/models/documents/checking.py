@@ -1,7 +1,7 @@
 """How likely given facts are, and which stated ones are probably extraction errors."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -14,6 +14,7 @@ from rulestream.inference.documents.corroboration import Corroboration, OtherDoc
 from rulestream.inference.documents.plausibility import chances_of_being_right, for_checking
 from rulestream.inference.marginals import Marginals
 from rulestream.inference.network import ground
+from rulestream.inference.program import Program
 from rulestream.inference.proofs import Prover
 from rulestream.models.documents.reasoner import GroundedBatch, Reasoner, cite_verdicts
 from rulestream.models.documents.store import StoredDocuments
@@ -53,10 +54,21 @@ class Checker:
             for answer in answers:
                 if answer.document is not None:
                     claims[answer.document].append(answer[1:4])
-            because = {answer[:4]: answer.because for answer in self._judged(claims, explain=True)}
+            because = {answer[:4]: answer.because for answer in self._judged(claims, True, self.stored.documents)}
             answers[:] = [answer._replace(because=because.get(answer[:4], [])) for answer in answers]
             cite_verdicts(answers, self.stored)
         return answers
+
+    def check_new(self, documents: list[Document], explain: bool) -> Iterator[list[Answer]]:
+        """For each document that is not stored, its facts in turn, judged as a stored one's are."""
+        names = self.stored.names
+        claims = {document.id: list(map(names.triple, document.facts)) for document in documents}
+        resolved = {document.id: names.document(document) for document in documents}
+        found = {answer[:4]: answer for answer in self._judged(claims, explain, lambda id: [resolved[id]])}
+        for id, triples in claims.items():
+            yield [
+                found.get((id, *one)) or Answer(id, *one, 0.0, True, False, [] if explain else None) for one in triples
+            ]
 
     def _least_likely(self, question: Question) -> Answers:
         answers, total = Answers(), 0
@@ -81,7 +93,7 @@ class Checker:
         for triple in best:
             for id in islice(self.stored.ids(question.document, (triple[0], triple[2])), MOST_DOCUMENTS):
                 claims[id].append(triple)
-        for answer in self._judged(claims, explain=False):
+        for answer in self._judged(claims, False, self.stored.documents):
             known = best[answer[1:4]]
             if known.document is None or answer.probability > known.probability:
                 best[answer[1:4]] = answer
@@ -89,9 +101,9 @@ class Checker:
         answers.total = len(triples)
         return answers
 
-    def _judged(self, claims: Claims, explain: bool) -> Iterator[Answer]:
+    def _judged(self, claims: Claims, explain: bool, by_id: Callable[[str], Iterable[Document]]) -> Iterator[Answer]:
         unstated = defaultdict(list)
-        for batch in self._leaving_one_out(self._documents(claims)):
+        for batch in self._leaving_one_out(chain.from_iterable(map(by_id, claims))):
             probability, stated = self._of_stated(batch), batch.stated
             places = {key: place for place, key in enumerate(_keys(stated, batch.ids))}
             in_network = np.cumsum(stated.known_to(batch.network.rules.schema)) - 1
@@ -104,10 +116,11 @@ class Checker:
                 is_known = claim[1] in batch.network.rules.schema.predicates
                 because = prover.for_and_against(in_network.item(place)) if prover and is_known else []
                 if explain and probability[place] < DOUBTFUL and self.reasoner.program.errors:
-                    because += islice(self._elsewhere(stated.where(np.array([place])), ids).objections(*key[1:]), 1)
+                    elsewhere = self._elsewhere(stated.where(np.array([place])), ids)
+                    because += islice(elsewhere.objections(self._others, *key[1:]), 1)
                 yield Answer(key[0], *claim, probability.item(place), True, True, because if explain else None)
-        program = self.reasoner.program
-        for batch in self.reasoner.batches(self._documents(unstated), self.stored, partial(ground, program)):
+        documents = chain.from_iterable(map(by_id, unstated))
+        for batch in self.reasoner.batches(documents, self.stored, partial(ground, self.reasoner.program)):
             yield from self._inferred(batch, unstated, explain)
 
     def _inferred(self, batch: GroundedBatch, claims: Claims, explain: bool) -> Iterator[Answer]:
@@ -126,12 +139,12 @@ class Checker:
                 because = prover.for_and_against(place) if prover else None
                 yield Answer(key[0], *claim, probability.item(place), marginals.exact.item(place), False, because)
 
-    def _documents(self, ids: Iterable[str]) -> Iterator[Document]:
-        return chain.from_iterable(map(self.stored.documents, ids))
-
     def _leaving_one_out(self, documents: Iterable[Document]) -> Iterator[GroundedBatch]:
-        program = for_checking(self.reasoner.program)
-        return self.reasoner.batches(documents, self.stored, partial(ground, program, stated_too=True))
+        return self.reasoner.batches(documents, self.stored, partial(ground, self._program, stated_too=True))
+
+    @cached_property
+    def _program(self) -> Program:
+        return for_checking(self.reasoner.program)
 
     def _of_stated(self, batch: GroundedBatch) -> Floats:
         """For each stated fact, the chance that it is right. A verdict settles that."""
@@ -146,9 +159,18 @@ class Checker:
 
     @cached_property
     def _corroboration(self) -> Corroboration:
-        sample = self.stored.fitting_sample()
-        graph = graph_of([document.facts for document in sample], self.reasoner.ignore_case)
-        return Corroboration(graph, [document.id for document in sample])
+        return corroboration_of(self.stored.compared(), self.reasoner.ignore_case)
+
+    @cached_property
+    def _others(self) -> str:
+        """What an explanation calls the documents that names are compared with."""
+        size = self._corroboration.size
+        return "other documents" if size == self.stored.count() else f"a sample of {size:,} other documents"
+
+
+def corroboration_of(documents: list[Document], ignore_case: bool) -> Corroboration:
+    graph = graph_of([document.facts for document in documents], ignore_case)
+    return Corroboration(graph, [document.id for document in documents])
 
 
 def _claims_in(batch: GroundedBatch, claims: Claims) -> Iterator[tuple[Key, Triple]]:

@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from rulestream.inference.documents.evidence import Evidence
 from rulestream.inference.documents.fitting import Sample, fitted
 from rulestream.inference.program import Program
 from rulestream.models.documents.anonymous import NameResolver
+from rulestream.models.documents.checking import corroboration_of
 from rulestream.models.documents.settings import DocumentSettings
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts.background import Background
@@ -52,6 +53,7 @@ class DocumentFitter:
     sample: list[Document]
     judged: list[ReviewedDocument]
     verdicts: list[Verdict]
+    compared: list[Document]
     documents: int = 0
     """How many were counted."""
     imported_context: Context = field(default_factory=Context)
@@ -72,11 +74,11 @@ class DocumentFitter:
     ) -> Self:
         sample = stored.fitting_sample()
         if settings.weights != "fitted":
-            return cls(settings, counts, lexicon, imported, sample, [], [])
+            return cls(settings, counts, lexicon, imported, sample, [], [], [])
         names = NameResolver(counts.schema, settings.ignore_case)
         judged = list(map(names.review, reviews_within_budget(stored.judged(MOST_REVIEWS))))
         verdicts = list(map(names.verdict, stored.verdicts(id for id, *_ in judged)))
-        return cls(settings, counts, lexicon, imported, sample, judged, verdicts)
+        return cls(settings, counts, lexicon, imported, sample, judged, verdicts, stored.compared())
 
     def program(self) -> Program:
         settings = self.settings
@@ -84,7 +86,7 @@ class DocumentFitter:
         given, schema = self._given(rules), self.counts.schema
         rules = rules.renumbered_for(rules.schema | given.schema)
         program = Program(unfitted(rules, settings), settings.depth or 1, settings.each_grounding, self._meaning())
-        if settings.weights == "fitted" and len(rules):
+        if settings.weights == "fitted" and len(self.counts.count):
             program = fitted(program, self._sample(), self._reviews(), settings.depth or None)
         if not settings.depth and self.background.chains(self.imported, given):
             program = program.chaining()
@@ -146,7 +148,9 @@ class DocumentFitter:
         sampled = {document.id for document in self.sample}
         reviewed = [after for id, _, after in self.judged if after and id not in sampled]
         share = (len(self.sample) + len(reviewed)) / max(self.documents, len(self.sample) + len(reviewed), 1)
-        return Sample(self.sample_graph, graph_of(reviewed, self.settings.ignore_case), share or 1)
+        corroboration = corroboration_of(self.compared, self.settings.ignore_case)
+        elsewhere = partial(corroboration.of, ids=[document.id for document in self.sample])
+        return Sample(self.sample_graph, graph_of(reviewed, self.settings.ignore_case), share or 1, elsewhere)
 
     def _reviews(self) -> Evidence:
         said: dict[tuple[str, bool], list[Fact]] = defaultdict(list)

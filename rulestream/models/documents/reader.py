@@ -16,7 +16,7 @@ from rulestream.models.documents.state import context, program
 from rulestream.models.documents.store import StoredDocuments
 from rulestream.models.facts import state
 from rulestream.models.facts.names import Names
-from rulestream.models.facts.questions import Answers, Question
+from rulestream.models.facts.questions import Answer, Answers, Question
 from rulestream.models.facts.reader import FactReader
 from rulestream.models.facts.spelling import unknown
 from rulestream.models.inspection import need_records
@@ -54,6 +54,15 @@ class DocumentReader(FactReader):
 
     def joins(self) -> Mapping[str, str]:
         return dict(self.store.get("joins", {}))
+
+    def _check_by_document(
+        self, reasoner: "_StoredReasoner", claims: Mapping[str | None, list[Fact]], question: Question
+    ) -> Iterator[tuple[str | None, Sequence[Answer]]]:
+        """A document that the model does not hold is taken to state the facts that are given for it."""
+        need_records(self.store, "a check")
+        new = {id: Document(id, facts) for id, facts in claims.items() if id and not any(reasoner.stored.documents(id))}
+        yield from zip(new, reasoner.checker.check_new(list(new.values()), question.explain), strict=True)
+        yield from super()._check_by_document(reasoner, {id: claims[id] for id in claims if id not in new}, question)
 
     def review(self, limit: int | None) -> ListTable:
         need_records(self.store, "picking documents")
@@ -118,26 +127,26 @@ class _StoredReasoner:
     reasoner: Reasoner
 
     def __post_init__(self) -> None:
-        self._stored = StoredDocuments(self.store.sql, self.names)
-        self._checker = Checker(self.reasoner, self._stored)
+        self.stored = StoredDocuments(self.store.sql, self.names)
+        self.checker = Checker(self.reasoner, self.stored)
 
     def query(self, question: Question) -> Answers:
         need_records(self.store, "a query")
-        return self.reasoner.query(self._stored, self.names.asked(question))
+        return self.reasoner.query(self.stored, self.names.asked(question))
 
     def infer(self, documents: Iterable[Document], question: Question) -> Answers:
         return self.reasoner.infer(documents, self.names.asked(question))
 
     def check(self, facts: Iterable[Fact] | None, question: Question) -> Answers:
         need_records(self.store, "a check")
-        return self._checker.check(facts, self.names.asked(question))
+        return self.checker.check(facts, self.names.asked(question))
 
     def sample(self, question: Question, size: int) -> Answers:
         need_records(self.store, "a review")
-        return self.reasoner.infer(self._stored.sample(size), question, self._stored)
+        return self.reasoner.infer(self.stored.sample(size), question, self.stored)
 
     def misspelt(self, question: Question) -> Iterator[str]:
-        stored, ignore_case = self._stored, self.reasoner.ignore_case
+        stored, ignore_case = self.stored, self.reasoner.ignore_case
         question = self.names.asked(question)
         predicates = {*self.reasoner.program.rules.schema.predicates, *state.stated(self.store)}
 

@@ -39,7 +39,7 @@ CREATE INDEX IF NOT EXISTS awaited_by_number ON awaited (number)
 """
 _COLUMNS = "id, lot, time, reviewed, facts"
 _MENTIONS_ANY = "number IN (SELECT document FROM mentions WHERE entity IN (SELECT value FROM json_each(?)))"
-SAMPLE_DOCUMENTS = 2000
+SAMPLE_DOCUMENTS, COMPARED_FACTS = 2000, 100_000
 _LONG_BYTES = 100_000
 _NO_LIMIT = 2**62
 
@@ -63,6 +63,16 @@ class StoredDocuments:
     def fitting_sample(self) -> list[Document]:
         """The documents that weights are fitted to: unreviewed ones, if there are any."""
         return within_budget(self.sample(SAMPLE_DOCUMENTS)) or within_budget(self.sample(SAMPLE_DOCUMENTS, True))
+
+    def compared(self) -> list[Document]:
+        """The documents that `check` compares names with: all, or a sample of about `COMPARED_FACTS` facts."""
+        chosen, facts = [], 0
+        for document in chain(self.sample(_NO_LIMIT), self.sample(_NO_LIMIT, reviewed=True)):
+            if facts >= COMPARED_FACTS:
+                break
+            chosen.append(document)
+            facts += len(document.facts) + 1
+        return chosen
 
     def judged(self, size: int) -> Iterator[ReviewedDocument]:
         """Each document that has a review or a verdict. Those that have left the window are anonymised."""
@@ -93,8 +103,15 @@ class StoredDocuments:
     def _has_verdicts(self) -> bool:
         return self.sql.execute("SELECT 1 FROM verdicts").fetchone() is not None
 
+    def count(self) -> int:
+        return int(self.sql.execute("SELECT count(*) FROM documents").fetchone()[0])
+
     def entities(self) -> Iterator[str]:
         return (name for (name,) in self.sql.execute("SELECT DISTINCT entity FROM mentions"))
+
+    def documents_per_entity(self) -> float:
+        mentions, entities = self.sql.execute("SELECT count(*), count(DISTINCT entity) FROM mentions").fetchone()
+        return float(mentions / max(entities, 1))
 
     def entities_of(self, id: str) -> set[str] | None:
         """A document's entities, before any `sameAs` merges them. None if there is no such document."""
@@ -142,7 +159,7 @@ class DocumentStore(StoredDocuments):
         sql.execute("PRAGMA cache_size = -131072")  # a batch's mentions land all over their index
         for statement in _SCHEMA.split(";"):
             sql.execute(statement)
-        self.size: int = sql.execute("SELECT count(*) FROM documents").fetchone()[0]
+        self.size: int = self.count()
         self.unpaired = 0
         """How many reviews have arrived with no earlier version."""
         self.spellings = Counter[str]()

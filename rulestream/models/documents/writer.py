@@ -18,6 +18,7 @@ from rulestream.models.documents.state import context, save_context
 from rulestream.models.documents.store import add_checksums
 from rulestream.models.facts import state
 from rulestream.models.facts.joins import join_remarks
+from rulestream.models.facts.questions import LEAST_PROBABILITY
 from rulestream.models.facts.settings import ATTACHMENTS
 from rulestream.models.facts.verdicts import Mismatch, mismatch
 from rulestream.models.facts.writer import FactWriter
@@ -33,6 +34,8 @@ from rulestream.stream.windows import Clock
 if TYPE_CHECKING:
     from rulestream.rules.classification.tuning import Cell, Resources
 
+RECURRING = 3
+"""The documents for each entity, on average, from which a graph may learn more than documents do."""
 LONG_INPUT = 1000
 """A batch this large is likely to have more behind it, which gives WordNet time to load meanwhile."""
 
@@ -67,7 +70,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         elif learner.clock.span:
             learner.clock.advance(learner.store.times())
         self._tuned, self._period, self._device = bool(tuned), tuning_period(own.tune_every), own.device
-        self._last_turn = store.records, monotonic()
+        self._last_turn, self._infers_nothing = (store.records, monotonic()), False
         self.add([])
 
     @property
@@ -159,6 +162,11 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
         notes += join_remarks(self.learner.store.names.joins, sorted(self.learner.store.spellings))
         if self._status.get("rules", 0) >= MOST_RULES:
             notes.append(f"Only the {MOST_RULES:,} best supported rules are kept; a higher `min_count` gives fewer.")
+        if self._infers_nothing and self.learner.store.documents_per_entity() >= RECURRING:
+            notes.append(
+                "No rule within a document has much weight, but the same entities recur across documents. "
+                "To learn across them, give the same records to a new model with `format=triples`."
+            )
         if unpaired := self.learner.store.unpaired:
             notes.append(
                 f"Reviewed documents with no earlier version of the same id ({unpaired:,}) are counted, but cannot "
@@ -184,6 +192,7 @@ class DocumentWriter(FactWriter[tuple[DocumentFitter, Program]]):
 
     def _save(self, fitted: tuple[DocumentFitter, Program]) -> dict[str, Any]:
         fitter, program = fitted
+        self._infers_nothing = not (program.rules.weight >= LEAST_PROBABILITY).any()
         if fitter.is_retuned:
             self.learner.search, self._tuned = fitter.search, True
         self._store.set("joins", fitter.joins)

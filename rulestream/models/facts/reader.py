@@ -161,7 +161,9 @@ class FactReader(KindReader):
         )
         columns = ["constraint", "kind", "predicate", "cases", "exceptions", "declared"]
         table = self._labelled(Constraints(tuple(chosen)).rows(), columns, "constraint")
-        return table or table.noting("No such constraint was learned; `ontology` declares some.")
+        if not table:
+            return table.noting("No such constraint was learned; `ontology` declares some.")
+        return table.noting(*["Each holds within one document, not across them."] * (self.record == "document"))
 
     def check(self, records: "Input | None", brief: bool = False, **options: Any) -> Table:
         question = self.labels.asked(parse_options(Question, {"explain": True} | options, "a check"))
@@ -211,25 +213,32 @@ class FactReader(KindReader):
             for record in (record for record in chunk.batch if not isinstance(record, Retraction)):
                 id = (record.id or None) if isinstance(record, Document | Verdict) else None
                 facts = record.facts if isinstance(record, Document) else [getattr(record, "fact", record[0])]
-                for subject, predicate, object, *_ in facts:
+                for subject, predicate, object, subject_type, object_type, confidence in facts:
                     names = labels.entity(subject), labels.predicate(predicate), labels.entity(object)
-                    yield id if "document" in self.columns else None, (*names, None, None, None)
+                    yield id if "document" in self.columns else None, (*names, subject_type, object_type, confidence)
 
     def _check_each(self, claims: Sequence[tuple[str | None, Fact]], question: Question) -> Answers:
         """The answers are in the order of the claims."""
         reasoner, places = self.reasoner(), defaultdict(list)
-        for place, (id, _) in enumerate(claims[: question.limit]):
-            places[id or question.document].append(place)
+        for place, (id, _) in enumerate(claims):
+            if not question.limit or place < question.limit or (id and id in places):  # a document is judged whole
+                places[id].append(place)
+        by_document = {id: [claims[place][1] for place in some] for id, some in places.items()}
         found: dict[int, Answer] = {}
-        for id, some in places.items():
-            checks = reasoner.check([claims[place][1] for place in some], replace(question, document=id))
-            found |= zip(some, checks, strict=True)
-        answers = Answers(found[place] for place in range(len(found)))
+        for id, checks in self._check_by_document(reasoner, by_document, replace(question, limit=None)):
+            found |= zip(places[id], checks, strict=True)
+        answers = Answers(found[place] for place in sorted(found)[: question.limit])
         answers.total = len(claims)
         for answer in islice((answer for answer in answers if not answer.probability), 3):
             pattern = Question(subject=answer.subject, predicate=answer.predicate, object=answer.object)
             answers.noting(*(remark for remark in reasoner.misspelt(pattern) if remark not in answers.notes))
         return answers
+
+    def _check_by_document(
+        self, reasoner: Any, claims: Mapping[str | None, list[Fact]], question: Question
+    ) -> Iterator[tuple[str | None, Sequence[Answer]]]:
+        for id, facts in claims.items():
+            yield id, reasoner.check(facts, replace(question, document=id or question.document))
 
     @property
     def _fact_columns(self) -> Sequence[str]:
@@ -241,7 +250,7 @@ class FactReader(KindReader):
         return table
 
     def _triples_or_documents(self, shapes: "Shapes") -> Format[Any]:
-        return self._format("documents" if shapes()[:1] == ["documents"] else "triples")
+        return self._format("documents" if "documents" in shapes()[:1] else "triples")
 
     def query(self, depth: int | None = None, **options: Any) -> Answers:
         reasoner, question = self.reasoner(depth), self.labels.asked(parse_options(Question, options, "a query"))
