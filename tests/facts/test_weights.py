@@ -122,7 +122,7 @@ def test_the_fit_chains_where_held_out_reviews_gain_by_it():
 @pytest.mark.parametrize(
     ("lessons", "test", "average_precision", "calibration_error"),
     [
-        (["stream"], "test_input", 0.13, 0.12),
+        (["stream"], "test_input", 0.13, 0.10),
         (["hidden30_stream"], "hidden30_test_input", 0.58, 0.03),
         (["stream", "review_input", "review_truth"], "test_input", 0.29, 0.03),
     ],
