@@ -25,12 +25,16 @@ class Labels:
             clean(name, ignore_case=True): label for name, label in self._exact.items() if "://" not in name
         }
         self._longest_first = sorted(self._prefixes.items(), key=lambda pair: (len(pair[1]), pair[0]), reverse=True)
-        self.is_entity: Callable[[str], bool] = lambda _: True
+        self.is_entity: Callable[[str], bool] = bool
         folded = {name.lower(): name for name in predicates} if labels else {}
         self._predicates, self._entities = dict[str, str](), dict[str, str]()
         for name, label in self._exact.items():
             predicate = name if name in predicates else None if "://" in name else folded.get(name.lower())
             (self._predicates if predicate else self._entities).setdefault(clean(label, True), predicate or name)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickled result keeps its labels, but not the look-up of entities, which needs the model's file."""
+        return vars(self) | {"is_entity": bool}
 
     def __bool__(self) -> bool:
         return bool(self._exact or self._prefixes)
