@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from io import StringIO
+from itertools import chain, count
 from typing import Any
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ VOCABULARY = "urn:rulestream:"
 NAMES = f"{VOCABULARY}name:"
 """A name that is no IRI becomes one by this prefix."""
 
+_NO_PREFIXES = ("http", "https", "www", "org", "com", "net")
 _DETAILS = ("probability", "exact", "document")
 _PLAINLY_AN_IRI = re.compile(r"\w+://|urn:|mailto:")
 
@@ -29,7 +31,27 @@ class Terms:
     labels: Mapping[str, str] = field(default_factory=dict)
     """Those that the graph itself gives."""
     literals: Mapping[str, str] = field(default_factory=dict)
-    """For each predicate whose objects are literals, their language or datatype if they share one."""
+    """For each predicate whose objects are literals, their usual language or datatype."""
+    datatypes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By predicate and text, the literals that have another."""
+
+    def literal_form(self, fact: Row) -> str | None:
+        """None if its object is no literal."""
+        other = self.datatypes.get(fact["predicate"], {}).get(fact["object"])
+        return other or self.literals.get(fact["predicate"])
+
+
+def with_namespaces(prefixes: Mapping[str, str], namespaces: Iterable[str]) -> dict[str, str]:
+    """The prefixes of RDF files, and one for each other namespace, made of its last word."""
+    found = dict(prefixes)
+    for namespace in namespaces if prefixes else ():
+        words = [word for word in re.findall(r"[a-z][a-z0-9]+", namespace.lower()) if word not in _NO_PREFIXES]
+        word = words[-1] if words else "ns"
+        if namespace not in found.values():
+            found[next(name for name in chain([word], (f"{word}{n}" for n in count(2))) if name not in found)] = (
+                namespace
+            )
+    return found
 
 
 def turtle(facts: Iterable[Row], terms: Terms) -> str:
@@ -57,7 +79,7 @@ def turtle(facts: Iterable[Row], terms: Terms) -> str:
 
     def triples() -> Iterator[Any]:
         for number, fact in enumerate(facts):
-            form, statement = terms.literals.get(fact["predicate"]), rdf.BlankNode(f"fact{number}")
+            form, statement = terms.literal_form(fact), rdf.BlankNode(f"fact{number}")
             object = node(fact["object"]) if form is None else literal(fact["object"], form)
             yield (triple := rdf.Triple(node(fact["subject"]), iri(fact["predicate"]), object))
             about: dict[str, Any] = {f"{RDF}type": rdf.NamedNode(f"{RDF}Statement")}

@@ -10,6 +10,7 @@ from rulestream.rules.arrays import Floats, Index, Ints
 from rulestream.rules.relational.facts import NONE, Graph, Schema
 from rulestream.rules.relational.keys import distinct, greatest, signature
 from rulestream.rules.relational.rules import Step, steps_of
+from rulestream.rules.relational.syntax import readable
 
 LEAST_CASES = 20
 """No constraint is learned from fewer."""
@@ -55,7 +56,7 @@ class Constraint(NamedTuple):
     def text(self) -> str:
         """What it forbids, as in `never mother(X, Y), mother(X, Z)`."""
         if self.kind == "type":
-            second = f"X not {' or '.join(self.types)}"
+            second = f"X not {' or '.join(map(readable, self.types))}"
         else:
             second = _atom(self.other or self.step, "Y" if self.kind == "disjoint" else "Z")
         return f"never {_atom(self.step, 'Y')}, {second}"
@@ -77,7 +78,7 @@ class Constraint(NamedTuple):
 
 
 def _atom(step: Step, end: str) -> str:
-    return f"{step.predicate}({end}, X)" if step.backwards else f"{step.predicate}(X, {end})"
+    return f"{readable(step.predicate)}({end}, X)" if step.backwards else f"{readable(step.predicate)}(X, {end})"
 
 
 FUNCTIONAL, DISJOINT, DISJOINT_ROLES, TYPE = range(4)

@@ -5,6 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rulestream import RulestreamError
+from rulestream.models.inputs import RecordList
+from rulestream.models.settings import Settings
 from tests.files.reading import read
 from tests.fuzz.inputs import attempt, spelt
 
@@ -58,3 +60,16 @@ def test_a_syntax_that_cannot_hold_baskets_is_refused_for_them(tmp_path, name, t
 
 def test_neo4js_nodes_serve_as_a_table_too(tmp_path):
     assert read(tmp_path / "n.csv", "id:ID,plan\na,gold\n", format="table").records == [["id:id=a", "plan=gold"]]
+
+
+@pytest.mark.parametrize("format", ["baskets", "triples", "documents"])
+@pytest.mark.parametrize(
+    "records", [[{}], [{"document": 1, "s": 1, "head": 1, "relation": 1, "tail": 1}, 5], [{"a": 1}] * 600 + [5]]
+)
+def test_no_record_of_a_caller_is_a_fault(format, records):
+    def new_format(shapes):
+        shapes()
+        return Settings(format=format).new_format()
+
+    with pytest.raises(RulestreamError):
+        list(RecordList(records).chunks(new_format))

@@ -121,6 +121,21 @@ def test_our_turtle_has_each_fact_with_its_probability(people, cli):
     assert sorted(chances.values()) == sorted(people.query()["probability"])
 
 
+def test_n_triples_get_prefixes_and_each_literal_keeps_its_datatype(tmp_path):
+    graph = rdflib.Graph().parse(data=f"{PREFIXES}ex:a ex:size 1.5 . ex:b ex:size 2.5 . ex:c ex:size 3 .")
+    (file := tmp_path / "g.nt").write_text(graph.serialize(format="nt"))
+    (model := rulestream.open(tmp_path / "m.db")).learn(file, weights="confidence")
+    answers = model.query(predicate="size", stated=True)
+    assert set(answers["predicate_label"]) == {"example:size"}
+    assert set(rdflib.Graph().parse(data=answers.to_turtle(), format="turtle")) >= set(graph)
+
+
+def test_reasons_and_constraints_show_no_whole_iri(people):
+    texts = [*people.rules(constraints=True)["constraint_label"], *people.check(brief=True)["because"]]
+    assert "'ex:bornIn'" in " ".join(texts)
+    assert "http" not in " ".join(texts)
+
+
 def test_any_name_survives_turtle_and_neo4j():
     names = ['it\'s "so", > <', "a\nb", "=1+1", "http://no space", "é%20", "_:x y"]
     triples = [(name, name, other) for name, other in pairwise(names)]

@@ -25,16 +25,11 @@ class Labels:
             clean(name, ignore_case=True): label for name, label in self._exact.items() if "://" not in name
         }
         self._longest_first = sorted(self._prefixes.items(), key=lambda pair: (len(pair[1]), pair[0]), reverse=True)
-        self.is_entity: Callable[[str], bool] = bool
         folded = {name.lower(): name for name in predicates} if labels else {}
         self._predicates, self._entities = dict[str, str](), dict[str, str]()
         for name, label in self._exact.items():
             predicate = name if name in predicates else None if "://" in name else folded.get(name.lower())
             (self._predicates if predicate else self._entities).setdefault(clean(label, True), predicate or name)
-
-    def __getstate__(self) -> dict[str, object]:
-        """A pickled result keeps its labels, but not the look-up of entities, which needs the model's file."""
-        return vars(self) | {"is_entity": bool}
 
     def __bool__(self) -> bool:
         return bool(self._exact or self._prefixes)
@@ -50,8 +45,8 @@ class Labels:
             return asked
         return self._predicates.get(clean(asked, ignore_case=True)) or self._expanded(asked, self._known.__contains__)
 
-    def entity(self, asked: str) -> str:
-        return self._entities.get(clean(asked, ignore_case=True)) or self._expanded(asked, self.is_entity)
+    def entity(self, asked: str, is_known: Callable[[str], bool] = bool) -> str:
+        return self._entities.get(clean(asked, ignore_case=True)) or self._expanded(asked, is_known)
 
     def _expanded(self, name: str, is_known: Callable[[str], bool]) -> str:
         """The IRI for a prefixed name, one in angle brackets, or a name without its prefix if only one fits."""
@@ -65,8 +60,8 @@ class Labels:
         fitting = set() if is_known(name) else set(filter(is_known, (iri + name for iri in self._prefixes.values())))
         return fitting.pop() if len(fitting) == 1 else name
 
-    def asked(self, question: Question) -> Question:
-        subject, object = (name and self.entity(name) for name in (question.subject, question.object))
+    def asked(self, question: Question, is_entity: Callable[[str], bool] = bool) -> Question:
+        subject, object = (name and self.entity(name, is_entity) for name in (question.subject, question.object))
         predicate = question.predicate and self.predicate(question.predicate)
         return replace(question, subject=subject, predicate=predicate, object=object)
 

@@ -3,7 +3,7 @@
 import json
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -108,6 +108,10 @@ class FactReader(KindReader):
     def terms(self) -> Terms:
         return self.cached("terms", lambda: state.terms(self.store))
 
+    def entity_test(self) -> Callable[[str], bool]:
+        """What tells whether the model has an entity. Where that cannot be told at once, every name passes."""
+        return bool
+
     def predicate_named(self, name: str) -> str:
         return self.names.predicate_asked(self.labels.predicate(name))
 
@@ -166,7 +170,7 @@ class FactReader(KindReader):
         return table.noting(*["Each holds within one document, not across them."] * (self.record == "document"))
 
     def check(self, records: "Input | None", brief: bool = False, **options: Any) -> Table:
-        question = self.labels.asked(parse_options(Question, {"explain": True} | options, "a check"))
+        question = self._question({"explain": True} | options, "a check")
         if question.min_probability is not None or question.stated:
             raise UsageError("`min_probability` and `stated` do not apply to a check")
         if records is None:
@@ -253,7 +257,7 @@ class FactReader(KindReader):
         return self._format("documents" if "documents" in shapes()[:1] else "triples")
 
     def query(self, depth: int | None = None, **options: Any) -> Answers:
-        reasoner, question = self.reasoner(depth), self.labels.asked(parse_options(Question, options, "a query"))
+        reasoner, question = self.reasoner(depth), self._question(options, "a query")
         answers = self._with_columns(reasoner.query(question), question)
         if not answers:
             answers.noting(*list(reasoner.misspelt(question)) or self._why_no_answers(answers, question))
@@ -262,13 +266,13 @@ class FactReader(KindReader):
     def query_each(
         self, patterns: Iterable[Mapping[str, Any]], depth: int | None = None, **options: Any
     ) -> Iterator[Answers]:
-        reasoner, labels = self.reasoner(depth), self.labels
+        reasoner, labels, is_entity = self.reasoner(depth), self.labels, self.entity_test()
         self.store.release()
         for question in [parse_options(Question, options | dict(pattern), "a query") for pattern in patterns]:
-            yield self._with_columns(reasoner.query(labels.asked(question)), question)
+            yield self._with_columns(reasoner.query(labels.asked(question, is_entity)), question)
 
     def infer(self, records: "Input", depth: int | None = None, **options: Any) -> Answers:
-        question = self.labels.asked(parse_options(Question, options, "a query"))
+        question = self._question(options, "a query")
         answers = self.reasoner(depth).infer(self.documents(records), question).noting(*records.notes)
         if not answers:
             answers.noting(*self._why_no_answers(answers, question))
@@ -316,6 +320,9 @@ class FactReader(KindReader):
         format = Settings.stored(self.store).replace(format=name, window=None, time=None).new_format()
         format.needs_ids = format.is_learned = False
         return format
+
+    def _question(self, options: dict[str, Any], what: str) -> Question:
+        return self.labels.asked(parse_options(Question, options, what), self.entity_test())
 
     def _with_columns(self, answers: Answers, question: Question) -> Answers:
         optional = {"stated": question.stated, "because": question.explain}

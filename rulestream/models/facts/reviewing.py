@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from rulestream.inference.proofs import Reason
 from rulestream.models.facts.questions import Answer
-from rulestream.models.results import Row, atom
+from rulestream.models.results import Row, atom, shown
 
 POOL = 2000
 """How many inferred facts, and how many stated ones, the choice is made from."""
@@ -41,8 +41,8 @@ def _brief(reasons: list[Reason], ends: set[str]) -> Iterator[str]:
         elif "missing" in reason:
             texts.setdefault("missing", atom(reason["missing"]))
         elif "against" in reason:
-            texts.setdefault("against", f"{facts} ({reason['against']})" if facts else reason["rule"])
+            texts.setdefault("against", f"{facts} ({reason['against']})" if facts else shown(reason, "rule"))
         else:
             named = {fact[end] for fact in reason["facts"] for end in ("subject", "object")}
-            texts.setdefault("for", facts if ends <= named else reason["rule"])
+            texts.setdefault("for", facts if ends <= named else shown(reason, "rule"))
     return (f"{sort}: {text}" for sort, text in texts.items())

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulestream.inference.program import Program
 from rulestream.models.facts.labels import Labels
-from rulestream.models.graph_stores import Terms
+from rulestream.models.graph_stores import Terms, with_namespaces
 from rulestream.rules.relational.facts import Schema
 from rulestream.rules.relational.rules import HornRules
 from rulestream.storage.store import Store
@@ -54,7 +54,8 @@ def calibration(store: Store) -> list[dict[str, float]]:
 
 
 def terms(store: Store) -> Terms:
-    return Terms(store.dialect.get("prefixes", {}), **store.published("terms") or {})
+    published = store.published("terms") or {}
+    return Terms(with_namespaces(store.dialect.get("prefixes", {}), published.pop("namespaces", ())), **published)
 
 
 def labels(store: Store, terms: Terms) -> Labels:

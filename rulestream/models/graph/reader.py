@@ -1,15 +1,13 @@
 """What a model of one graph answers."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rulestream.errors import UsageError
 from rulestream.inference.program import Program
 from rulestream.models.facts.joins import worth_joining
-from rulestream.models.facts.labels import Labels
 from rulestream.models.facts.reader import FactReader
 from rulestream.models.graph import state, table_rows
 from rulestream.models.graph.records import as_graph
@@ -32,11 +30,9 @@ class GraphReader(FactReader):
         check_one_round(depth)
         return self.cached("reasoner", self._new_reasoner)  # indexing a graph costs a thousand questions
 
-    @property
-    def labels(self) -> Labels:
-        labels = copy(super().labels)  # the cached one outlives this reader
-        labels.is_entity = lambda name: self.reasoner().entity(name) >= 0
-        return labels
+    def entity_test(self) -> Callable[[str], bool]:
+        reasoner = self.reasoner()
+        return lambda name: reasoner.entity(name) >= 0
 
     def _new_reasoner(self) -> "GraphReasoner":
         from rulestream.models.graph.reasoner import GraphReasoner  # loads numba

@@ -1,5 +1,6 @@
 """The labels and the literals among a graph's own triples."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +9,9 @@ import numpy as np
 
 from rulestream.rules.relational.graph.edges import unpacked
 from rulestream.stream.values.terms import LABEL_PREDICATES, is_literal_form
+
+_NAMESPACE = re.compile(r"https?://\S*[/#](?=[^\s/#]+$)")
+_SAMPLE, _MOST_NAMESPACES = 20_000, 12
 
 
 def own_labels(snapshot: Mapping[str, Any]) -> dict[str, str]:
@@ -28,18 +32,32 @@ def own_labels(snapshot: Mapping[str, Any]) -> dict[str, str]:
     return {name: label for name, label in labels.items() if holders[label.lower()] == 1 and label not in labels}
 
 
-def literal_forms(snapshot: Mapping[str, Any]) -> dict[str, str]:
-    """For each predicate whose objects are mostly literals: their language or datatype, if all have the same."""
-    rows, (_, predicates, types) = snapshot["rows"], snapshot["names"]
-    if not any(map(is_literal_form, types)):
+def literal_forms(snapshot: Mapping[str, Any]) -> dict[str, Any]:
+    """For each predicate whose objects are mostly literals, their usual language or datatype, and the exceptions."""
+    rows, (entities, predicates, types) = snapshot["rows"], snapshot["names"]
+    is_literal = np.array([*map(is_literal_form, types), False])
+    if not is_literal.any():
         return {}
-    keys, counts = np.unique(
-        unpacked(rows["fact"])[1] // 2 * np.int64(len(types) + 1) + rows["types"][:, 1] + 1, return_counts=True
-    )
-    forms, balance = defaultdict[str, list[str]](list), Counter[str]()
-    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
-        predicate, type = divmod(key, len(types) + 1)
-        is_literal = type > 0 and is_literal_form(types[type - 1])
-        balance[predicates[predicate]] += count if is_literal else -count
-        forms[predicates[predicate]] += [types[type - 1]] if is_literal else []
-    return {name: some[0] if len(some) == 1 else "" for name, some in forms.items() if balance[name] > 0}
+    (_, step, object), form = unpacked(rows["fact"]), rows["types"][:, 1]
+    predicate, chosen = step // 2, is_literal[form]
+    is_mostly = np.bincount(predicate, np.where(chosen, 1, -1)) > 0
+    chosen &= is_mostly[predicate]
+    predicate, object, form = predicate[chosen], object[chosen], form[chosen]
+    pairs, counts = np.unique(predicate.astype(np.int64) * len(types) + form, return_counts=True)
+    usual = dict(divmod(pair, len(types)) for pair in pairs[np.argsort(counts, kind="stable")].tolist())
+    forms = np.zeros(len(predicates), int)
+    forms[list(usual)] = list(usual.values())
+    literals, others = {predicates[number]: types[type] for number, type in usual.items()}, defaultdict[str, Any](dict)
+    for number, text, type in np.stack([predicate, object, form], axis=1)[form != forms[predicate]].tolist():
+        if types[type].startswith("@"):  # there may be a text in each of a hundred languages, too many to keep
+            literals[predicates[number]] = ""
+        else:
+            others[predicates[number]][entities[text]] = types[type]
+    return {"literals": literals, "datatypes": dict(others)}
+
+
+def namespaces(snapshot: Mapping[str, Any]) -> list[str]:
+    """Those that the most IRIs start with, for a file such as N-Triples that declares no prefixes."""
+    entities, predicates, _ = snapshot["names"]
+    found = Counter(match[0] for match in map(_NAMESPACE.match, [*predicates, *entities[:_SAMPLE]]) if match)
+    return [namespace for namespace, count in found.most_common(_MOST_NAMESPACES) if count > 1]

@@ -21,7 +21,8 @@ from rulestream.models.graph.records import without_unused_names
 from rulestream.models.graph.refitting import Refitting
 from rulestream.models.graph.settings import GraphSettings
 from rulestream.models.graph.state import GraphState, publish_beliefs, snapshot
-from rulestream.models.graph.terms import literal_forms, own_labels
+from rulestream.models.graph.terms import literal_forms, namespaces, own_labels
+from rulestream.models.graph_stores import with_namespaces
 from rulestream.models.results import plural
 from rulestream.models.settings import Settings
 from rulestream.rules.relational.graph.counts import MAX_COUNTS
@@ -170,8 +171,9 @@ class GraphWriter(FactWriter[GraphFitter]):
     def _job(self, is_awaited: bool) -> Callable[[], GraphFitter]:
         learner = self.learner
         if learner.settings.ban or len(learner.imported.rules):  # they may name predicates as `rules` shows them
-            labels = own_labels(learner.records.snapshot()) | dict(learner.background.labels or {})
-            learner.background = replace(learner.background, shown=(labels, self._store.dialect.get("prefixes", {})))
+            labels = own_labels(triples := learner.records.snapshot()) | dict(learner.background.labels or {})
+            prefixes = with_namespaces(self._store.dialect.get("prefixes", {}), namespaces(triples))
+            learner.background = replace(learner.background, shown=(labels, prefixes))
         return self._refitting.timed(learner.fitter.done)
 
     def _save(self, fitted: GraphFitter) -> dict[str, Any]:
@@ -185,9 +187,8 @@ class GraphWriter(FactWriter[GraphFitter]):
         left = fitted.snapshot["arrived"] - int(fitted.snapshot["rows"]["records"].sum())
         GraphState(len(learned.rules), fitted.imports.cardinality, fitted.joins, imported.depth, left).save(self._store)
         publish_beliefs(self._store, fitted.program)
-        self._store.publish(
-            "terms", {"labels": own_labels(fitted.snapshot), "literals": literal_forms(fitted.snapshot)}
-        )
+        terms = {"labels": own_labels(fitted.snapshot), "namespaces": namespaces(fitted.snapshot)}
+        self._store.publish("terms", terms | literal_forms(fitted.snapshot))
         self._notes = _remarks(fitted)
         status = self._save_program(
             replace(learned, rules=rules),

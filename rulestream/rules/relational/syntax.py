@@ -41,7 +41,7 @@ class Atom(NamedTuple):
 
 def rule_text(rule: Rule) -> str:
     variables = _variables(rule, "Z")
-    head, *body = (_prolog(atom, _readable) for atom in _atoms(rule, variables, "_"))
+    head, *body = (_prolog(atom, readable) for atom in _atoms(rule, variables, "_"))
     return f"{head} :- {', '.join(body)}"
 
 
@@ -53,7 +53,7 @@ def renamed(text: str, rename: Callable[[str], str]) -> str:
         return (
             found[0]
             if (words := rename(name)) == name
-            else (_readable if text.startswith("(", found.end()) else _quoted)(words)
+            else (readable if text.startswith("(", found.end()) else _quoted)(words)
         )
 
     return _NAME.sub(term, text)
@@ -140,7 +140,7 @@ def _argument(name: str) -> str:
 
 
 @lru_cache(maxsize=2**16)
-def _readable(name: str) -> str:
+def readable(name: str) -> str:
     return name if re.fullmatch(r"\w+", name) else _quoted(name)
 
 

@@ -51,7 +51,7 @@ def basket_layout(
     rows: Sequence[TextRow], item: str | None = None, others: Collection[str] = ()
 ) -> BasketLayout | None:
     """The layout that starts at the first row, unless every cell is an item. `others` are columns with no items."""
-    if not rows:
+    if not (rows and rows[0]):
         return None
     if item:
         return _named_lists(rows, item)

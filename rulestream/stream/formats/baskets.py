@@ -102,7 +102,7 @@ class BasketFormat(Format[Baskets]):
 
     def as_messages(self, records: Sequence[Any]) -> Iterable[Any]:
         """The rows of a data frame may have any layout that a file has."""
-        if not (records and all(isinstance(record, Mapping) for record in records[:SAMPLE_LINES])):
+        if not (records and all(isinstance(record, Mapping) for record in records)):
             return ([item for item in one if item is not None] if isinstance(one, tuple) else one for one in records)
         field = self.settings.item or "items"
         kept = [name.lower() for name in (self.settings.time or "time", self.settings.by) if name]

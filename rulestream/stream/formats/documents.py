@@ -103,7 +103,8 @@ class DocumentFormat(FactFormat[list[Change]], GroupedFormat[list[Change]]):
         keys, first = self.settings.key or ["document"], records[0] if records else None
         if not isinstance(first, Mapping) or not first.keys() >= set(keys) or first.keys() & {"facts", "verdict"}:
             return records
-        if not standard_fact(first, self.names).keys() >= set(PARTS):
+        is_fact = standard_fact(first, self.names).keys() >= set(PARTS)
+        if not (is_fact and all(isinstance(record, Mapping) for record in records)):
             return records
         documents: dict[Any, dict[str, Any]] = {}
         for record in records:
