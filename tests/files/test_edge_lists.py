@@ -151,7 +151,7 @@ def test_apoc_nodes_go_by_their_names_also_when_reading_resumes(tmp_path):
 def test_named_columns_are_remembered_and_a_misspelt_one_is_refused(tmp_path):
     model, named = rulestream.open(tmp_path / "m.db"), {"subject": "a", "predicate": "b", "object": "c"}
     for name, text in {
-        "1.csv": "c,b,a\ny,p,x\n",
+        "1.csv": "c,b,a,private\ny,p,x,no\n",
         "2.csv": "a,b,c\nx,p,z\n",
         "3.csv": "subject,predicate,object\nx,p,w\n",
     }.items():

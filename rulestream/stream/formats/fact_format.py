@@ -53,7 +53,8 @@ class FactFormat(Format[Batch]):
     def unread_columns(self, file: File, read: Sequence[str]) -> list[str]:
         """Those of the file that are neither a fact's nor among these. Any that hold answers are refused."""
         others = other_columns(self.layout.header, [*read, self.time_field or "time"])
-        if self.is_learned and others:
+        is_named = self.layout.own_names(*PARTS) != list(PARTS) and any(self.names.columns)
+        if self.is_learned and others and not is_named:  # then a column of yes and no is just another column
             refuse_answers(file, self.layout, others)
         return others
 
