@@ -153,7 +153,8 @@ def test_infer_gives_what_new_triples_add_without_learning_them():
     assert learner.query(subject="Ama") == []
 
 
-def test_a_hub_costs_bounded_work_and_says_so():
+def test_a_hub_costs_bounded_work_and_says_so(monkeypatch):
+    monkeypatch.setattr(graph_answers, "MOST_QUESTIONS", 100_000)
     learner = GraphLearner(budget=0.05)
     learner.update((f"p{n}", "lives_in", "Big") for n in range(100_000))
     learner.update((f"p{n}", "speaks", "Bigese") for n in range(5, 100_000, 2))

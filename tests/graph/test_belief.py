@@ -68,6 +68,21 @@ def test_a_new_entity_gets_about_one_answer_where_everyone_has_one_at_random():
     assert 0.2 < sum(answer.probability for answer in answers if answer.subject == "Ama") < 2
 
 
+def test_the_likely_answers_to_a_question_with_one_answer_sum_to_at_most_one():
+    learner, total = world(library, 0.3)[0], Counter()
+    for answer in learner.query(predicate="published_by"):
+        total[answer.subject] += answer.probability
+    assert 0.95 < max(total.values()) < 1 + 1e-9
+
+
+def test_one_of_two_stated_rivals_is_likely_to_be_right():
+    stated = [*chain(*world(company, 0)[2])]
+    person, _, boss = right = min(fact for fact in stated if fact[1] == "reports_to")
+    wrong = person, "reports_to", min(o for _, p, o in stated if p == "reports_to" and o != boss)
+    believed, doubted = learned([*stated, wrong], budget=0.2).check([right, wrong])["probability"]
+    assert doubted < 0.2 < 0.8 < believed
+
+
 def test_few_get_what_most_of_their_sort_lack():
     learner, truth, _ = world(league, 0.1)
     answers, true = learner.query(predicate="injured_in", min_probability=0), set(chain(*truth))

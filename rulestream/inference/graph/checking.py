@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, logsumexp
 
 from rulestream.inference.graph.answering import probabilities, reasons
 from rulestream.inference.graph.calibration import ERROR_RATE, log_odds, stated_features
@@ -52,15 +52,24 @@ class FactChecker:
 
     def _of_stated(self, candidates: Candidates, places: Ints) -> Floats:
         """As judged by the other facts, by the extractor's confidence, and by how often it was stated."""
-        calibration, evidence = self._knowledge.calibration, candidates.evidence[:, places]
-        if calibration is None:
+        if self._knowledge.calibration is None:
             return candidates.by_rules[places]
+        odds = self._log_odds(candidates, places)
+        unless_imported, rivals = expit(-odds), np.flatnonzero(candidates.stated)
+        if len(rivals) > 1 and self._knowledge.second_answer[candidates.step] < 1:
+            # Each of these speaks against the others, but one of them is likely to be right.
+            share = np.exp(odds - logsumexp(self._log_odds(candidates, rivals)))
+            unless_imported = np.minimum(unless_imported, 1 - (1 - ERROR_RATE) * share)
+        imported = candidates.evidence[IMPORTED, places] * candidates.factors[IMPORTED, places]
+        return np.asarray(1 - unless_imported * np.exp(-imported))
+
+    def _log_odds(self, candidates: Candidates, places: Ints) -> Floats:
+        assert self._knowledge.calibration
         edges = _edges(candidates.entity, candidates.step, candidates.ends[places])
         error = np.maximum(1 - self._knowledge.confidence(edges), ERROR_RATE)
-        odds = log_odds(calibration.stated[candidates.step // 2], stated_features(evidence))
-        odds = odds + np.log(self._repetition(candidates, places))
-        unless_imported = expit(logit(error) - logit(ERROR_RATE) - odds)
-        return np.asarray(1 - unless_imported * np.exp(-evidence[IMPORTED] * candidates.factors[IMPORTED, places]))
+        coefficients = self._knowledge.calibration.stated[candidates.step // 2]
+        odds = log_odds(coefficients, stated_features(candidates.evidence[:, places]))
+        return np.asarray(odds + np.log(self._repetition(candidates, places)) + logit(ERROR_RATE) - logit(error))
 
     def _repetition(self, candidates: Candidates, places: Ints) -> Floats:
         """Each fact's number of records, over that of its most repeated rival where there can be but one answer.

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from rulestream.inference.graph.calibration import log_odds, unstated_features
 from rulestream.inference.graph.evidence import (
@@ -19,6 +20,7 @@ from rulestream.inference.graph.evidence import (
     all_evidence,
     scratch_for,
 )
+from rulestream.inference.graph.exclusion import UNLIKELY, lowered, second_answer_rates, shift_for
 from rulestream.inference.graph.gaps import Gaps, asked_backwards
 from rulestream.inference.graph.program import GraphProgram
 from rulestream.ontology.constraints import ConstraintChecker
@@ -31,8 +33,9 @@ from rulestream.rules.relational.graph.traversal import CUTS, Traversal
 from rulestream.rules.relational.keys import find
 
 MOST_OVER_CONDITIONAL = 4
-"""For a question with no answer, the calibration may raise the conditional hazard only by so much. If every entity has an
-answer, it has seen no wrong candidate for such a question, and would believe any that a new entity brings."""
+"""For a question with no answer, the calibration may raise the conditional hazard only by so much. If every entity
+has an answer, it has seen no wrong candidate for such a question, and would believe any that a new entity brings."""
+_ALMOST_SURE = 1 - 1e-9
 _NO_ENDS = np.empty(0, np.int64)
 
 
@@ -60,6 +63,9 @@ class KnowledgeBase:
         self.index = RuleIndex.of(self.graph, self.rules)
         self.weights = Weights.of(self.rules, program, self.type)
         self.backwards = asked_backwards(self.graph, len(schema.predicates))
+        self.second_answer = second_answer_rates(self.graph, 2 * len(schema.predicates))
+        self.shifts: dict[tuple[int, int], float] = {}
+        """By entity and step, what has been found to come off the log-odds of a question's rival answers."""
         self.is_certain = bool((graph.confidence == 1).all() and (self.rules.types == NONE).all())
         """Whether every body that the kernels find holds for certain."""
 
@@ -133,21 +139,61 @@ class QueryEngine:
 
     def candidates(self, entity: int, step: int, more: Ints = _NO_ENDS) -> Candidates:
         """`more` are ends to judge even if no rule gives them."""
+        ends, evidence, predictions = self._evidence(entity, step, more)
+        is_complete = not self.traversal.counters[CUTS]
+        factors = conditional = _conditional_factors(evidence)
+        if self.knowledge.calibration and len(ends):
+            chance = self._chances(entity, step, ends, evidence)
+            if self.knowledge.second_answer[[step, step ^ 1]].min() < 1:
+                self._lower_rivals(entity, step, ends, evidence, chance)
+            by_rules, factors = evidence[LEARNED] * conditional[LEARNED], conditional.copy()
+            factors[LEARNED] *= np.divide(-np.log1p(-chance), by_rules, out=np.zeros(len(ends)), where=by_rules > 0)
+        return Candidates(entity, step, ends, evidence, factors, conditional, is_complete, predictions)
+
+    def _evidence(self, entity: int, step: int, more: Ints) -> tuple[Ints, Floats, Ints]:
         known = self.knowledge
         size = apply_rules(known.graph, known.index, self.traversal, entity, step, self._predictions)
         predictions = self._predictions[:size]
-        ends, evidence = all_evidence(known.graph, known.weights, predictions, self._sums, entity, step, more)
-        broken = evidence[BROKEN:].max(axis=0)
-        is_allowed = broken < np.inf  # by the declared constraints
-        factors = conditional = evidence[LEARNED_FACTOR : IMPORTED_FACTOR + 1] * is_allowed
-        if known.calibration and len(ends):
-            by_rules, factors = evidence[LEARNED] * conditional[LEARNED], conditional.copy()
-            hazard = np.log1p(np.exp(log_odds(known.calibration.unstated[step // 2], unstated_features(evidence))))
-            is_unanswered = evidence[SUBJECT_FACTS + known.backwards[step // 2]] == 0
-            np.minimum(hazard, MOST_OVER_CONDITIONAL * by_rules, out=hazard, where=is_unanswered)
-            if (gap := known.gaps.chances(entity, step, ends)) is not None:
-                fills_gap = gap * (broken == 0) * -np.expm1(-by_rules)
-                hazard = np.maximum(hazard, -np.log1p(-fills_gap))
-            factors[LEARNED] *= np.divide(hazard, by_rules, out=np.zeros(len(ends)), where=by_rules > 0)
-        is_complete = not self.traversal.counters[CUTS]
-        return Candidates(entity, step, ends, evidence, factors, conditional, is_complete, predictions)
+        return *all_evidence(known.graph, known.weights, predictions, self._sums, entity, step, more), predictions
+
+    def _chances(self, entity: int, step: int, ends: Ints, evidence: Floats) -> Floats:
+        """That the learned rules give each end, as judged by itself."""
+        known = self.knowledge
+        assert known.calibration
+        by_rules = evidence[LEARNED] * _conditional_factors(evidence)[LEARNED]
+        chance = expit(log_odds(known.calibration.unstated[step // 2], unstated_features(evidence))) * (by_rules > 0)
+        is_unanswered = evidence[SUBJECT_FACTS + known.backwards[step // 2]] == 0
+        chance = np.minimum(chance, np.where(is_unanswered, -np.expm1(-MOST_OVER_CONDITIONAL * by_rules), 1))
+        if (gap := known.gaps.chances(entity, step, ends)) is not None:
+            chance = np.maximum(chance, gap * ~evidence[BROKEN:].any(axis=0) * -np.expm1(-by_rules))
+        return np.asarray(np.minimum(chance, _ALMOST_SURE))
+
+    def _lower_rivals(self, entity: int, step: int, ends: Ints, evidence: Floats, chance: Floats) -> None:
+        """Each likely end competes with the entity's other answers, or the entity with that end's."""
+        likely = np.flatnonzero((chance > UNLIKELY) & (evidence[STATED] == 0))
+        if len(likely):
+            shift = np.full(len(likely), self._shift(step, evidence, chance))
+            if self.knowledge.second_answer[step ^ 1] < 1:
+                shift = np.maximum(shift, [self._shift_of(end, step ^ 1) for end in ends[likely].tolist()])
+            chance[likely] = lowered(chance[likely], shift)
+
+    def _shift(self, step: int, evidence: Floats, chance: Floats) -> float:
+        second, is_stated = self.knowledge.second_answer.item(step), evidence[STATED] > 0
+        return shift_for(chance[~is_stated], second if is_stated.any() else 1) if second < 1 else 0.0
+
+    def _shift_of(self, entity: int, step: int) -> float:
+        if (shift := self.knowledge.shifts.get((entity, step))) is None:
+            ends, evidence, _ = self._other._evidence(entity, step, _NO_ENDS)
+            shift = self._shift(step, evidence, self._chances(entity, step, ends, evidence))
+            self.knowledge.shifts[entity, step] = shift
+        return shift
+
+    @cached_property
+    def _other(self) -> "QueryEngine":
+        """For questions that arise while the predictions for one are still needed."""
+        return QueryEngine(self.knowledge)
+
+
+def _conditional_factors(evidence: Floats) -> Floats:
+    is_allowed = evidence[BROKEN:].max(axis=0) < np.inf  # by the declared constraints
+    return np.asarray(evidence[LEARNED_FACTOR : IMPORTED_FACTOR + 1] * is_allowed)

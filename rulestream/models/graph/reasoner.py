@@ -30,7 +30,7 @@ from rulestream.stream.facts import Document, Fact
 from rulestream.stream.values.times import NO_TIME
 from rulestream.stream.windows import Window
 
-MOST_QUESTIONS = 100_000
+MOST_QUESTIONS, MOST_SAMPLED = 1_000_000, 100_000
 MOST_MARGINALS = 5000
 SAMPLE_PER_SUBJECT = 10
 
@@ -80,7 +80,7 @@ class GraphReasoner:
     def sample(self, question: Question, size: int) -> Answers:
         """About so many answers, from subjects taken at random."""
         answers, steps = Answers(), self._steps(question, 0)
-        subjects = np.random.default_rng(0).permutation(len(self._names))[: MOST_QUESTIONS // max(len(steps), 1) + 1]
+        subjects = np.random.default_rng(0).permutation(len(self._names))[: MOST_SAMPLED // max(len(steps), 1) + 1]
         for subject in subjects.tolist():
             answers += self._answers([subject], steps, None, replace(question, limit=SAMPLE_PER_SUBJECT))
             if len(answers) >= size:
