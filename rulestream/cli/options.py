@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 OUTPUT = Group("Output", sort_key=9)
 
 ModelPath = Annotated[Path, Parameter(help="The model's file.")]
-Proportion = Annotated[float, Parameter(validator=validators.Number(gte=0, lte=1))]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=10**12))]
 FilePaths = Annotated[
     str, Parameter(help="Text, RDF, Excel (book.xlsx#Sheet), or Parquet files or folders; - is standard input.")

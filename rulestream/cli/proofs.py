@@ -4,31 +4,19 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from rulestream.cli.options import OUTPUT, Count, Listing
+from rulestream.cli.options import OUTPUT, Listing
 from rulestream.cli.output import as_text, escape_controls, say, say_shown, show_parts
 from rulestream.inference.proofs import Reason
 from rulestream.models.graph_stores import Terms, neo4j, turtle
+from rulestream.models.options import FactPattern, Inference
 from rulestream.models.results import Row, Table, atom, plural, shown
 
-
-@Parameter(name="*", group=Group("Inference", sort_key=3))
-@dataclass(frozen=True, kw_only=True)
-class InferenceOptions:
-    min_probability: float | None = None
-    """Leave out facts that are less probable. Default: 0.1.
-
-    Without it, a graph that is asked about an entity and a predicate also gives its best candidates.
-    """
-    explain: bool = False
-    """Show each fact's proof, down to stated facts."""
-    stated: bool = False
-    """Also give the facts that were stated."""
-    depth: Count | None = None
-    """The rounds of rules that may lead to a fact. Default: the model's."""
+InferenceOptions = Annotated[Inference, Parameter(name="*", group=Group("Inference", sort_key=3))]
+PatternOptions = Annotated[FactPattern, Parameter(name="*")]
 
 
 @Parameter(name="*", group=OUTPUT)
@@ -42,7 +30,8 @@ class FactListing(Listing):
         return self.output in ("turtle", "neo4j")
 
 
-DEFAULT_INFERENCE = InferenceOptions()
+DEFAULT_INFERENCE = Inference()
+ANY_FACT = FactPattern()
 FACT_TABLE = FactListing()
 
 

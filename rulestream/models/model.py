@@ -1,6 +1,6 @@
 """A model's file, and all that can be done with it. The commands and the HTTP API come through here too."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from os import PathLike
@@ -12,6 +12,7 @@ from rulestream.models import base, batches, inspection, registry
 from rulestream.models.arguments import as_basket, as_limit, as_type
 from rulestream.models.results import Table, Text
 from rulestream.models.settings import Settings
+from rulestream.report.parts import Figures
 from rulestream.storage.store import Store, version_at_rest
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Model:
     def rejects(self) -> Table:
         return batches.joined(self.reject_pages())
 
-    def reject_pages(self) -> Iterator[Table]:
+    def reject_pages(self) -> Generator[Table, None, None]:
         """The rejects, a page at a time."""
         with Store(self.path) as store:
             yield from inspection.rejects(store)
@@ -143,15 +144,16 @@ class Model:
 
     def report(self, **options: Any) -> str:
         """A page of HTML that opens offline."""
-        from rulestream.report.document import page
+        from rulestream.report.document import offline_page
 
+        with self._reading(base.Reports, "report") as reader:
+            return offline_page(self._with_status(reader, reader.figures(**options)), options)
+
+    def figures(self) -> Figures:
+        """What the served report shows beside its tables, for which it asks the API."""
         with self._reading(base.KindReader, "report") as reader:
-
-            def write() -> str:
-                figures = _implementing(reader, base.Reports, "report").figures(**options)
-                return page(self.path.name, inspection.status(reader.store), figures)
-
-            return write() if options else reader.cached("report", write)
+            reporter = _implementing(reader, base.Reports, "report")
+            return self._with_status(reader, reader.cached("figures", lambda: reporter.figures()._replace(tables={})))
 
     def verify(self) -> Text:
         """Read the whole file, and raise an error at the first damage."""
@@ -221,6 +223,11 @@ class Model:
         paths = [shards] if isinstance(shards, str | PathLike) else shards
         with executor_at(scheduler) as executor:
             return combine(self.path, list(map(Path, paths)), executor)
+
+    def _with_status(self, reader: Any, figures: Figures) -> Figures:
+        from rulestream.report.document import with_status
+
+        return with_status(figures, self.path.name, inspection.status(reader.store), self._publication)
 
     def _recommender(self) -> Callable[[Sequence[str], int | None], Table]:
         """Opening the file takes several times as long as an answer, so one that has not changed stays closed."""

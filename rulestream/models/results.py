@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from rulestream.errors import UsageError
+from rulestream.models.searching import Search
 from rulestream.report import parts
-from rulestream.report.parts import Figures
+from rulestream.report.parts import Content, Figures
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.ties import tied
 
@@ -103,6 +104,16 @@ class Table(ABC):
     def folded(self, rows: Sequence[Row]) -> list[Row]:
         """Those of these rows, and perhaps others, that stand under one of ours, each with that one as `under`."""
         return []
+
+    def found(self, search: Search) -> "Table":
+        """The rows that a search finds."""
+        return ListTable(filter(search.finds, self.head(None)), self.columns, self.noun).noting(*self.notes)
+
+    def for_page(self) -> Content:
+        """The first rows, for a report's file."""
+        rows = list(map(json_ready, self.head(parts.MOST_RULES)))
+        columns = parts.columns(rows, list(dict.fromkeys(name for row in rows for name in row)))
+        return {"columns": columns, "total": self.total or len(self), "notes": self.notes}
 
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas

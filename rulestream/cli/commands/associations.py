@@ -7,31 +7,24 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from rulestream.cli.batches import json_lines
-from rulestream.cli.options import TABLE, Count, Listing, ModelPath, Proportion
+from rulestream.cli.options import TABLE, Listing, ModelPath
 from rulestream.cli.output import show, show_parts
 from rulestream.cli.rule_options import DEFAULT_RULES, RuleOptions
 from rulestream.errors import UsageError
 from rulestream.models.model import Model
+from rulestream.models.options import ItemsetOptions
+
+EVERY_ITEMSET = ItemsetOptions()
 
 
 def itemsets(
     model: ModelPath,
     /,
     *,
-    closed: Annotated[bool, Parameter(help="Only those that no larger itemset equals in count.")] = False,
-    maximal: Annotated[bool, Parameter(help="Only those that no larger itemset contains.")] = False,
-    min_size: Annotated[Count | None, Parameter(help="The fewest items.")] = None,
-    max_size: Annotated[Count | None, Parameter(help="The most items.")] = None,
-    min_support: Annotated[Proportion | None, Parameter(help="The least share of the window.")] = None,
-    max_support: Annotated[Proportion | None, Parameter(help="The greatest share of the window.")] = None,
-    sort: Annotated[
-        str | None, Parameter(help="The order: count, support, size, lift, leverage or all-confidence. Default: count.")
-    ] = None,
+    wanted: Annotated[ItemsetOptions, Parameter(name="*")] = EVERY_ITEMSET,
     listing: Listing = TABLE,
 ) -> None:
-    sizes = {"min_size": min_size, "max_size": max_size}
-    supports = {"min_support": min_support, "max_support": max_support}
-    show(Model(model).itemsets(closed=closed, maximal=maximal, sort=sort, **sizes, **supports), listing)
+    show(Model(model).itemsets(**wanted.options()), listing)
 
 
 def recommend(

@@ -3,7 +3,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from rulestream.cli.options import TABLE, UTF8, FileOptions, FilePaths, Listing, ModelPath
-from rulestream.cli.proofs import show_facts
+from rulestream.cli.proofs import ANY_FACT, PatternOptions, show_facts
 from rulestream.models.model import Model
 
 
@@ -11,10 +11,7 @@ def check(
     model: ModelPath,
     /,
     *files: FilePaths,
-    subject: Annotated[str | None, Parameter(help="Only stated facts with this subject.")] = None,
-    predicate: Annotated[str | None, Parameter(help="Only stated facts with this predicate.")] = None,
-    object: Annotated[str | None, Parameter(help="Only stated facts with this object.")] = None,
-    document: Annotated[str | None, Parameter(help="Judge facts only in the document with this id.")] = None,
+    pattern: PatternOptions = ANY_FACT,
     explain: Annotated[
         bool | None,
         Parameter(negative="--no-explain", help="Show all the reasons as a tree; or none, which is faster."),
@@ -22,8 +19,8 @@ def check(
     text: FileOptions = UTF8,
     listing: Listing = TABLE,
 ) -> int:
-    records, pattern = text.files(*files), {"subject": subject, "predicate": predicate, "object": object}
-    options = {"explain": explain is not False, "brief": not explain and listing.output != "jsonl", **pattern}
-    checked = Model(model).check(records if files else None, document=document, limit=listing.most, **options)
+    records = text.files(*files)
+    options = {"explain": explain is not False, "brief": not explain and listing.output != "jsonl"}
+    checked = Model(model).check(records if files else None, limit=listing.most, **pattern.options(), **options)
     show_facts([checked], bool(explain), listing)
     return 3 if records.notes else 0

@@ -15,5 +15,5 @@ def infer(
     if not files:
         raise UsageError("name a file of documents, or - for standard input; `rulestream query` asks the model's own")
     records = text.files(*files)
-    show_facts([Model(model).infer(records, limit=listing.most, **vars(inference))], inference.explain, listing)
+    show_facts([Model(model).infer(records, limit=listing.most, **inference.options())], inference.explain, listing)
     return 3 if records.notes else 0

@@ -6,8 +6,16 @@ from cyclopts import Parameter
 from rulestream.cli.batches import json_lines
 from rulestream.cli.options import ModelPath
 from rulestream.cli.output import say
-from rulestream.cli.proofs import DEFAULT_INFERENCE, FACT_TABLE, FactListing, InferenceOptions, show_facts
-from rulestream.errors import RulestreamError
+from rulestream.cli.proofs import (
+    ANY_FACT,
+    DEFAULT_INFERENCE,
+    FACT_TABLE,
+    FactListing,
+    InferenceOptions,
+    PatternOptions,
+    show_facts,
+)
+from rulestream.errors import RulestreamError, UsageError
 from rulestream.models.batches import numbered
 from rulestream.models.model import Model
 
@@ -18,18 +26,17 @@ def query(
     model: ModelPath,
     /,
     *,
-    subject: Annotated[str | None, Parameter(help="Only facts with this subject.")] = None,
-    predicate: Annotated[str | None, Parameter(help="Only facts with this predicate.")] = None,
-    object: Annotated[str | None, Parameter(help="Only facts with this object.")] = None,
-    document: Annotated[str | None, Parameter(help="Only facts of the document with this id.")] = None,
+    pattern: PatternOptions = ANY_FACT,
     batch: Annotated[str | None, Parameter(help='A file with a pattern a line, such as {"subject": "a"}.')] = None,
     inference: InferenceOptions = DEFAULT_INFERENCE,
     listing: FactListing = FACT_TABLE,
 ) -> None:
-    options = dict(zip(_FIELDS, (subject, predicate, object, document), strict=True)) | vars(inference)
+    options = pattern.options() | inference.options()
     if not batch:
         show_facts([Model(model).query(limit=listing.most, **options)], inference.explain, listing)
         return
+    if pattern.entity:
+        raise UsageError("the patterns of `batch` name a subject or an object, so `entity` does not apply")
     patterns = dict(_patterns(batch))
     answers = Model(model).query_each(patterns.values(), limit=listing.most, **options)
     parts = answers if listing.is_for_store else map(numbered, patterns, answers)

@@ -17,11 +17,14 @@ def report(
     /,
     *,
     associations: Annotated[bool, Parameter(help="Association rules, even though the model has a target.")] = False,
+    segment: Annotated[str | None, Parameter(help="The rules of one segment, and where it differs.")] = None,
+    entity: Annotated[str | None, Parameter(help="For facts: only those with this subject or object.")] = None,
     filters: RuleOptions = DEFAULT_RULES,
 ) -> None:
     path = None if file == "-" else _checked(Path(file), model)
+    part = {"associations": associations, "segment": segment, "entity": entity}
     with progress("Writing the report"):
-        html = Model(model).report(**filters.options() | ({"associations": True} if associations else {}))
+        html = Model(model).report(**filters.options() | {name: value for name, value in part.items() if value})
     if path is None:
         print(html, end="")
         return

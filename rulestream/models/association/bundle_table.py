@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from rulestream.errors import UsageError
-from rulestream.models.association.tables import RuleQuery, RuleTable
+from rulestream.models.association.tables import RuleQuery, RuleTable, found_among
 from rulestream.models.results import Row, plural
+from rulestream.models.searching import Search
 from rulestream.rules.arrays import Ints
 from rulestream.rules.association.bundles import Bundles
 from rulestream.rules.association.filtering import FLAWS, RuleFilter, singles_named
@@ -37,11 +38,15 @@ def refuse_open(wanted: RuleFilter) -> None:
 def bundle_table(bundles: Bundles, query: RuleQuery) -> RuleTable:
     """Thresholds come first, so that a bundle's row is the best of its rules that meets them."""
     rows, removed = query.within_bounds(bundles.rules)
-    rules, numbers = bundles.rules[rows], bundles.numbers[rows]
-    first_of = np.empty(len(bundles.numbers), np.intp)
-    first_of[numbers[::-1]] = np.arange(len(rules))[::-1]
-    table = BundleTable(rules, first_of[numbers], removed + bundles.hidden, query)
+    table = BundleTable(bundles.rules[rows], _leads(bundles.numbers[rows]), removed + bundles.hidden, query)
     return table.with_notes(query)
+
+
+def _leads(numbers: Ints) -> Ints:
+    """For each rule, the place of the first one with the same number of a bundle."""
+    first_of = np.empty(numbers.max(initial=0) + 1, np.intp)
+    first_of[numbers[::-1]] = np.arange(len(numbers))[::-1]
+    return first_of[numbers]
 
 
 class BundleTable(RuleTable):
@@ -64,6 +69,15 @@ class BundleTable(RuleTable):
     def folded(self, rows: Sequence[Row]) -> list[Row]:
         opened = BundleTable(self.members, self.leads, self.hidden, replace(self._query, open=["*"]))
         return list(opened.narrowed_to(rows))
+
+    def found(self, search: Search) -> RuleTable:
+        """The rules under the rows are searched too, and a bundle's row is the best of those found."""
+        if self._query.top is not None:
+            return super().found(search)
+        places = found_among(self.members, search)
+        table = BundleTable(self.members[places], _leads(self.leads[places]), self.hidden, self._query)
+        table.columns, table.more_columns = self.columns, self.more_columns
+        return table.noting(*self.notes)
 
     def _opened(self, typed: Sequence[str]) -> Ints:
         """The members of the rows whose own rule has all these items or, failing that, whose bundle does."""

@@ -2,7 +2,7 @@
 
 const LABEL_LETTERS = 22, LABEL_HEIGHT = 20;
 
-// Each rule has `left` and `right` (names), a `size` from 0 to 1, a `shade`, a `hover` text and its `row`.
+// Each rule has `left` and `right` (names), a `size` from 0 to 1, a `shade` and a `hover` text.
 function drawGraph(element, rules, colours) {
   const width = element.clientWidth, height = element.clientHeight;
   const names = [...new Set(rules.flatMap(({ left, right }) => [...left, ...right]))];
@@ -31,7 +31,7 @@ function drawGraph(element, rules, colours) {
     lines(edges.filter(([from]) => from.name !== undefined)),
     lines(edges.filter(([from]) => from.rule), { symbol: "arrow", angleref: "previous", color: colour("soft") }),
     {
-      x: dots.map(({ x }) => x), y: dots.map(({ y }) => y), mode: "markers", customdata: rules.map(({ row }) => row),
+      x: dots.map(({ x }) => x), y: dots.map(({ y }) => y), mode: "markers",
       hoverinfo: "text", hovertext: rules.map(({ hover }) => hover),
       marker: { ...colours, size: dots.map((dot) => dot.width), color: rules.map(({ shade }) => shade), opacity: 1 },
     },

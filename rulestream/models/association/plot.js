@@ -1,2 +1,3 @@
 document.body.className = "plot";
-ruleCharts()(rules.count.map((_, row) => row));
+const charts = ruleCharts();
+keepDrawn(() => charts.show(rowsOf(data.rules)));

@@ -109,9 +109,15 @@ class AssociationReader(KindReader):
         write_pmml(table, query.min_confidence, pmml)
         return Text(pmml.getvalue().decode(), table.notes)
 
-    def figures(self, associations: bool = True, **options: Any) -> Figures:
+    def figures(self, associations: bool = True, segment: str | None = None, **options: Any) -> Figures:
         wanted = vars(parse_options(RuleFilter, options, WHAT))
-        return report.figures(self.rule_table(RuleQuery(**wanted)), lambda: self.changes(None, None, **wanted))
+        query, others = RuleQuery(**wanted, segment=segment), {}
+        others["changes"] = lambda: self.changes(None, None, **wanted).for_page()
+        if Settings.stored(self.store).get("by"):
+            others["segments"] = lambda: self.segments(None).for_page()
+        if segment is not None:
+            others["differences"] = lambda: self.segments(segment, **wanted).for_page()
+        return report.figures(self.rule_table(query), query, others)
 
     def verify(self) -> None:
         state.itemsets(self.store)

@@ -13,6 +13,7 @@ import numpy as np
 
 from rulestream.errors import UsageError
 from rulestream.models.results import CHUNK_ROWS, ArrayTable, ListTable, Row, plural
+from rulestream.models.searching import Search
 from rulestream.report import parts
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.association.filtering import FLAWS, RuleFilter
@@ -167,6 +168,9 @@ class RuleTable(ArrayTable):
         sought = [total(rule["if"]) + 3 * total(rule["then"]) for rule in rows if "if" in rule]
         return self._only(np.flatnonzero(np.isin(sums[rules.left] + 3 * sums[rules.right], sought)))
 
+    def found(self, search: Search) -> "RuleTable":
+        return self._only(found_among(self.rules, search))
+
     def summary(self) -> ListTable:
         """For each right side: how common it is, how many rules lead to it, and how good they are."""
         rules = self.in_order
@@ -244,15 +248,25 @@ class RuleTable(ArrayTable):
 
 
 def columns_for_page(rules: Rules) -> parts.Content:
-    """What the charts need of these rules. Each side is spelt once."""
-    sides, places = np.unique(np.concatenate([rules.left, rules.right]), return_inverse=True)
+    """What the report's table and charts need of these rules."""
+    measures = ["support", "confidence", "lift", "leverage", *(["value"] if rules.itemsets.spend is not None else [])]
     return {
-        "sides": rules.itemsets.names_of(sides),
-        **dict(zip(("if", "then"), np.split(places, 2), strict=True)),
+        "if": rules.itemsets.names_of(rules.left),
+        "then": rules.itemsets.names_of(rules.right),
         "negated": rules.negated,
         "count": rules.table.both.astype(np.int64),
-        **{name: rules.measure(name).astype(np.float32) for name in ("support", "confidence", "lift", "leverage")},
+        **{name: rules.measure(name) for name in measures},
     }
+
+
+def found_among(rules: Rules, search: Search) -> Ints:
+    """The rules that a search finds. Each item is tested once, as millions of rules are too many to spell."""
+    itemsets, kept = rules.itemsets, np.ones(len(rules), np.bool_)
+    for term in search.terms:
+        holds = itemsets.how_many([number for name, number in itemsets.singles.items() if term.fits(name)]) > 0
+        sides = [holds[side] for field, side in (("if", rules.left), ("then", rules.right)) if field in term.fields]
+        kept &= np.any(sides, axis=0) == term.is_wanted
+    return np.flatnonzero(kept)
 
 
 def threshold_in_force(itemsets: Itemsets) -> str:

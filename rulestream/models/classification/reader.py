@@ -141,10 +141,10 @@ class ClassReader(AssociationReader):
         exported = export(self.classifier(), to, target, self.store.dialect, query.field)
         return Text(exported, list(remarks.on_leaks(ClassState.stored(self.store))))
 
-    def figures(self, associations: bool = False, **options: Any) -> Figures:
-        if associations or options:
-            return super().figures(**options)
-        return report.figures(Settings.stored(self.store), ClassState.stored(self.store), self.classifier)
+    def figures(self, associations: bool = False, segment: str | None = None, **options: Any) -> Figures:
+        if associations or segment is not None or options:
+            return super().figures(segment=segment, **options)
+        return report.figures(Settings.stored(self.store), ClassState.stored(self.store), self.rules)
 
     def classifier(self) -> Classifier:
         state = ClassState.stored(self.store)

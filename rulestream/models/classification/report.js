@@ -1,65 +1,63 @@
 // The page of a model with a target.
 
-const { rules, held_out: heldOut, curves, grid, tuned } = data;
-const isRare = data.method === "rare", onlyClass = rules.classes?.length === 1 && rules.classes[0];
+const isRare = data.method === "rare";
+const onlyClass = () => data.classes?.length === 1 && data.classes[0];
 const valueOf = (item) => item.slice(item.indexOf("=") + 1);
-const averaged = rules.classes?.length > 1 ? ", averaged over the classes" : "";
+const averaged = data.classes?.length > 1 ? ", averaged over the classes" : "";
 
-heading(["Class rules for ", named(data.target, "item outcome"), `with their scores on held-out records${averaged}.`], {
+heading(["Class rules for ", named(data.target, "item outcome"), `with their scores on held-out records${averaged}.`], () => ({
   Records: whole(data.window_records),
-  "In the class": onlyClass ? percent(onlyClass.share) : null,
-  Rules: rules.problem ? null : whole(rules.count.length),
-  Precision: heldOut && percent(heldOut.precision),
-  Recall: heldOut && percent(heldOut.recall),
-  Specificity: heldOut && percent(heldOut.specificity),
-  F1: heldOut && precise(heldOut.f1),
-});
+  "In the class": onlyClass() ? percent(onlyClass().share) : null,
+  Rules: data.classes && whole(data.rules),
+  Precision: data.held_out && percent(data.held_out.precision),
+  Recall: data.held_out && percent(data.held_out.recall),
+  Specificity: data.held_out && percent(data.held_out.specificity),
+  F1: data.held_out && precise(data.held_out.f1),
+}));
 showRules();
-if (!rules.problem) showCurves();
-if (!rules.problem && !isRare) showGrid();
+keepDrawn(showCurves);
+if (!isRare) keepDrawn(showGrid);
 
 function showRules() {
-  const parent = section("rules", "Rules", rules.problem ? "" : visible(rules.reading));
-  for (const warning of data.warnings) parent.append(empty(visible(warning)));
-  if (rules.problem) return parent.append(empty(visible(rules.problem)));
-  if (!rules.count.length) return parent.append(empty("No rule tells the classes apart better than chance."));
+  const parent = section("rules", "Rules", ""), warnings = parent.querySelector("p");
+  whenPublished(() => (warnings.textContent = visible(withFlags(data.warnings.join(" ")))));
   const signed = (weight) =>
     h("span", { class: weight > 0 ? "for" : "against" }, `${weight > 0 ? "raises +" : "lowers −"}${decimal(Math.abs(weight))}`);
-  new Table(parent, {
-    size: rules.count.length,
-    noun: "rule",
-    page: 30,
+  const classOf = (row, table) => row.then.map((item) => chip(valueOf(item), "outcome", () => table.choose(item)));
+  new Table(parent, "rules", {
+    noun: "rule", sorts: "sort", page: 30,
     columns: [
-      itemLists("If", (row) => rules.if[row]),
-      !onlyClass && { ...itemLists("Class", (row) => rules.then[row].map(valueOf), "outcome"), style: "wide" },
+      itemLists("If", "if"),
+      !onlyClass() && { label: "Class", field: "then", style: "wide", cell: classOf },
       isRare
-        ? numbers("Relative risk", rules.relative_risk, decimal, { hint: "The risk where it matches, over that elsewhere" })
-        : numbers("Weight", rules.weight, signed, { hint: "What the rule adds to the log-odds of the class" }),
-      numbers("Matches", rules.matches, whole, { hint: "Records that match" }),
-      numbers("In class", rules.confidence, meter, { hint: "The share of matching records that are in the class" }),
-      numbers("Finds", rules.local_support, meter, { hint: "The share of the class that matches" }),
-      !isRare && numbers("Lift", rules.lift, decimal, { hint: "How many times more common the class is where it matches" }),
+        ? numbers("Relative risk", "relative_risk", decimal, { hint: "The risk where it matches, over that elsewhere" })
+        : numbers("Weight", "weight", signed, { hint: "What the rule adds to the log-odds of the class", style: "number wide" }),
+      numbers("Matches", "matches", whole, { hint: "Records that match" }),
+      numbers("In class", "confidence", (share) => meter(share), { hint: "The share of matching records in the class", least: 100 }),
+      numbers("Finds", "local_support", (share) => meter(share), { hint: "The share of the class that matches" }),
+      !isRare && numbers("Lift", "lift", decimal, { hint: "How many times more common the class is where it matches" }),
     ].filter(Boolean),
   });
 }
 
 function showCurves() {
+  const { curves, held_out: heldOut } = data, only = onlyClass();
   const parent = section("curve", "Precision against recall",
     "What each threshold gives, on held-out records. Flagging more finds more of the class, with more false alarms.");
   if (!curves) return parent.append(empty("The curve is drawn when the rules are next fitted."));
   const traces = Object.entries(curves).map(([name, { threshold, precision, recall }]) => ({
     name: plain(name, 30), x: recall, y: precision, mode: recall.length < 30 ? "lines+markers" : "lines",
-    line: { width: 2.5, ...(onlyClass && { color: colour("accent") }) }, hoverinfo: "text",
+    line: { width: 2.5, ...(only && { color: colour("accent") }) }, hoverinfo: "text",
     hovertext: threshold.map((from, place) => `${plain(name)}<br>flagged from ${percent(from)}<br>` +
       `precision ${percent(precision[place])}, recall ${percent(recall[place])}`),
   }));
-  const marks = onlyClass ? [
+  const marks = only ? [
     {
       name: "The model's threshold", x: [heldOut.recall], y: [heldOut.precision], mode: "markers",
       marker: { size: 12, color: colour("bad") }, hovertemplate: "precision %{y:.1%}, recall %{x:.1%}<extra></extra>",
     },
     {
-      name: "Chance", x: [0, 1], y: [onlyClass.share, onlyClass.share], mode: "lines", hoverinfo: "skip",
+      name: "Chance", x: [0, 1], y: [only.share, only.share], mode: "lines", hoverinfo: "skip",
       line: dotted(),
     },
   ] : [];
@@ -69,6 +67,7 @@ function showCurves() {
 }
 
 function showGrid() {
+  const { grid, tuned } = data;
   const parent = section("grid", "Tuning grid", grid ? [
     `Cross-validated ${data.tuning.objective} of the search alone, before its rules are weighed. `,
     "A larger m favours rules that cover more records. ",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from rulestream.errors import UsageError
@@ -102,3 +103,18 @@ class Answers(ListTable):
             if conditional is not None:
                 row["conditional_probability"] = conditional
             yield self.with_labels(row) if self.with_labels else row
+
+
+def about(entity: str, ask: Callable[..., Any], options: dict[str, Any], least_first: bool = False) -> Answers:
+    """The answers with this entity as their subject, and those with it as their object, in one order."""
+    if options.get("subject") or options.get("object"):
+        raise UsageError("`entity` stands for the subject or the object; give it or them")
+    answers: Answers = ask(**options | {"subject": entity})
+    more: Answers = ask(**options | {"object": entity})
+    known = {answer[:4] for answer in answers}
+    new = [answer for answer in more if answer[:4] not in known]
+    total = (answers.total or len(answers)) + (more.total or len(more)) - (len(more) - len(new))
+    merged = sorted([*answers, *new], key=attrgetter("probability"), reverse=not least_first)
+    notes = [] if merged else list(dict.fromkeys([*answers.notes, *more.notes]))
+    answers[:], answers.total, answers.notes = merged[: options.get("limit") or None], total, notes
+    return answers

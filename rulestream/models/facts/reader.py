@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -17,7 +18,7 @@ from rulestream.models.base import KindReader
 from rulestream.models.facts import report, state
 from rulestream.models.facts.labels import Labels
 from rulestream.models.facts.names import Names
-from rulestream.models.facts.questions import Answer, Answers, Question
+from rulestream.models.facts.questions import Answer, Answers, Question, about
 from rulestream.models.facts.reviewing import LEAST_PROBABILITY, POOL, with_brief_reasons, worth_a_verdict
 from rulestream.models.facts.settings import FactSettings
 from rulestream.models.facts.spelling import unknown
@@ -169,7 +170,10 @@ class FactReader(KindReader):
             return table.noting("No such constraint was learned; `ontology` declares some.")
         return table.noting(*["Each holds within one document, not across them."] * (self.record == "document"))
 
-    def check(self, records: "Input | None", brief: bool = False, **options: Any) -> Table:
+    def check(self, records: "Input | None", brief: bool = False, entity: str | None = None, **options: Any) -> Table:
+        if entity is not None:
+            facts = about(entity, partial(self.check, records), options, least_first=True)
+            return facts.mapped(with_brief_reasons) if brief and options.get("explain", True) else facts
         question = self._question({"explain": True} | options, "a check")
         if question.min_probability is not None or question.stated:
             raise UsageError("`min_probability` and `stated` do not apply to a check")
@@ -256,7 +260,9 @@ class FactReader(KindReader):
     def _triples_or_documents(self, shapes: "Shapes") -> Format[Any]:
         return self._format("documents" if "documents" in shapes()[:1] else "triples")
 
-    def query(self, depth: int | None = None, **options: Any) -> Answers:
+    def query(self, depth: int | None = None, entity: str | None = None, **options: Any) -> Answers:
+        if entity is not None:
+            return about(entity, partial(self.query, depth), options)
         reasoner, question = self.reasoner(depth), self._question(options, "a query")
         answers = self._with_columns(reasoner.query(question), question)
         if not answers:
@@ -307,13 +313,10 @@ class FactReader(KindReader):
             )
         return Text("".join(f"{line}\n" for line in chain(lines, remarks)), notes)
 
-    def figures(self, **options: Any) -> Figures:
-        if options:
-            raise UsageError("the options that choose rules apply to association rules, not to a facts model")
+    def figures(self, entity: str | None = None, **options: Any) -> Figures:
+        parse_options(FactRuleQuery, options, "a facts model")  # so that a wrong one is refused at once
         unit = "Documents" if self.record == "document" else "Records"
-        return report.figures(
-            self.store, unit, self.labels, self.constraints(), lambda question: self.reasoner().query(question)
-        )
+        return report.figures(self.store, unit, entity, partial(self.rules, **options), self.query, self.check)
 
     def _format(self, name: str) -> Format[Any]:
         """For records that are not to be learned, and so need neither times nor ids."""

@@ -1,108 +1,133 @@
 // The page of a facts model.
 
-const { rules, constraints, inferred, calibration } = data;
-const atom = ({ subject, predicate, object }) => [
-  named(subject, "item"), named(predicate, "item outcome"), named(object, "item"),
-];
+const FACT_BATCH = 60; // proofs are slow to make
 
-heading("First-order rules, and the facts that they infer but nobody stated.", {
+heading("First-order rules, and the facts that they infer but nobody stated.", () => ({
   [data.unit]: whole(data.window_records),
   "Stated facts": data.facts == null ? null : whole(data.facts),
-  Rules: whole(rules.total),
+  Rules: whole(data.rules),
   Reviews: data.reviews ? whole(data.reviews) : null,
   "Minimum count": whole(data.min_count),
-});
-showRules();
+}));
+const entityBox = h("input", { type: "search", placeholder: "The name of an entity", value: data.entity });
+if (!data.entity) showRules();
+const factTables = showFacts();
+if (data.entity) showRules();
 showConstraints();
-showInferred();
-showCalibration();
+keepDrawn(showCalibration);
 
 function showRules() {
   const parent = section("rules", "Rules",
     "The weight is the chance that a rule's conclusion is true, and confidence how often it was stated.");
-  if (!rules.total) return parent.append(empty(`There are no rules: none has a count of ${whole(data.min_count)}.`));
   const half = (label, style, part) => {
-    const text = (row) => part(rules.rule[row], rules.rule[row].indexOf(") :- "));
-    return { label, text, cell: (row) => named(text(row), style) };
+    const cell = (row) => named(part(shown(row, "rule"), shown(row, "rule").indexOf(") :- ")), style);
+    return { label, cell };
   };
-  new Table(parent, {
-    size: rules.rule.length,
-    noun: "rule",
-    sortedBy: "Weight",
+  const counted = (count, { sampled }) => `${sampled ? "about " : ""}${whole(count)}`;
+  new Table(parent, "rules", {
+    noun: "rule", sorts: "sort", question: { sort: "weight" }, batch: 240,
     columns: [
       half("If", "clause", (rule, neck) => rule.slice(neck + 5)),
       half("Then", "clause item outcome", (rule, neck) => rule.slice(0, neck + 1)),
-      numbers("Count", rules.count, whole, { hint: "How often both sides were stated", least: 1 }),
-      numbers("Confidence", rules.confidence, percent, { hint: "Of the times that the left side was stated" }),
-      numbers("WordNet", rules.wordnet, decimal, { hint: "How alike the words of the two sides are" }),
-      numbers("Weight", rules.weight, meter, { least: 100 }),
+      numbers("Count", "count", counted, { hint: "How often both sides were stated", least: 1 }),
+      numbers("Documents", "documents", whole, { hint: "How many documents state both sides", optional: true }),
+      numbers("Confidence", "confidence", percent, { hint: "Of the times that the left side was stated", least: 100 }),
+      numbers("WordNet", "wordnet", decimal, { hint: "How alike the words of the two sides are" }),
+      numbers("Weight", "weight", (share) => meter(share)),
     ],
-  });
-  sayLeftOut(parent, rules.rule.length, rules.total, "rule", "strongest", command("rules", "--all --limit 0"));
+  }).offerAll();
 }
 
 function showConstraints() {
-  if (!constraints.total) return;
   const parent = section("constraints", "Constraints",
     "What the facts never do, or hardly ever. A fact that would break one is less probable.");
-  const text = (row) => constraints.constraint[row];
-  const kind = (row) => constraints.kind[row] + (constraints.declared[row] ? ", declared" : "");
-  new Table(parent, {
-    size: constraints.constraint.length,
-    noun: "constraint",
-    sortedBy: "Cases",
+  new Table(parent, "constraints", {
+    route: "rules", fixed: { constraints: true }, noun: "constraint",
     columns: [
-      { label: "Constraint", text, cell: (row) => named(text(row), "clause") },
-      { label: "Kind", text: kind, cell: (row) => named(kind(row), "soft") },
-      numbers("Cases", constraints.cases, whole, { hint: "How many entities or pairs could have broken it" }),
-      numbers("Exceptions", constraints.exceptions, whole, { hint: "How many did" }),
+      texts("Constraint", "constraint", "clause"),
+      { label: "Kind", style: "wide", cell: (row) => named(row.kind + (row.declared ? ", declared" : ""), "soft") },
+      numbers("Cases", "cases", whole, { hint: "How many entities or pairs could have broken it" }),
+      numbers("Exceptions", "exceptions", whole, { hint: "How many did" }),
     ],
   });
-  sayLeftOut(parent, constraints.constraint.length, constraints.total, "constraint", "first",
-    command("rules", "--constraints --limit 0"));
 }
 
-function showInferred() {
-  const parent = section("inferred", "Inferred facts", [
-    "The most probable facts that were not stated. Click one for its proof. ",
-    command("query", "--explain"), " finds the others.",
-  ]);
-  if (inferred.problem) return parent.append(empty(sentence(visible(inferred.problem))));
-  const { facts } = inferred;
-  if (!facts.length) return parent.append(empty("No inferred fact reaches a probability of 10%."));
-  const words = (row) => [facts[row].subject, facts[row].predicate, facts[row].object].join(" ");
-  const cell = (row) => h("details", {}, h("summary", {}, atom(facts[row])), proof(facts[row].because));
-  const source = (row) => facts[row].document;
-  new Table(parent, {
-    size: facts.length,
-    noun: "fact",
-    sortedBy: "Probability",
+function showEntity(name) {
+  entityBox.value = name;
+  for (const table of factTables) table.set({ entity: name.trim() });
+}
+
+function showFacts() {
+  const chooser = section("entity", "An entity", "Type a name and press Enter, or click one below, to see only its facts.");
+  chooser.append(h("div", { class: "controls" }, h("label", { class: "search" }, "Entity", entityBox)));
+  entityBox.addEventListener("search", () => showEntity(entityBox.value));
+  const cell = (row) => {
+    const key = JSON.stringify([row.document, row.subject, row.predicate, row.object]);
+    return [...atom(row), row.because.length > 0 && h("details", { "data-key": key }, h("summary", {}, "Why"), proof(row.because))];
+  };
+  const settings = (least, ...more) => ({
+    noun: "fact", sorts: null, searches: false, batch: FACT_BATCH, fixed: { explain: true },
+    remedy: [command("report", "FILE.html --entity NAME"), " writes the facts of one entity."],
     columns: [
-      { label: "Fact", text: words, cell },
-      source(0) && { label: "Document", style: "broad", text: source, cell: (row) => named(source(row), "soft") },
-      numbers("Probability", facts.map(({ probability }) => probability), meter, { least: 100 }),
-    ].filter(Boolean),
+      { label: "Fact", cell },
+      texts("Document", "document", "soft", { style: "broad", optional: true }),
+      numbers("Probability", "probability", (share, row) => meter(share, chance(row)), { style: "number wide", least }),
+      ...more,
+    ],
   });
+  const inferred = section("inferred", "Inferred facts", "Facts that nobody stated, the most probable first.");
+  const stated = section("stated", "Stated facts",
+    "The most doubtful come first. Each fact is judged by all the others, with the reasons for and against it.");
+  const conditional = numbers("Conditional", "conditional_probability", percent,
+    { hint: "For ranking: the probability if the graph is known to lack an answer", optional: true });
+  return [
+    new Table(inferred, "inferred", { route: "query", ...settings(100, conditional) }),
+    new Table(stated, "stated", { route: "check", ...settings() }),
+  ];
+}
+
+// Only a certainty reads as 100%, and an estimate says that it is one.
+function chance({ probability, exact = true }) {
+  const text = probability < 1 && probability > 0.999 ? "over 99.9%" : percent(probability);
+  return exact ? text : `about ${percent(probability)}`;
+}
+
+function atom(fact) {
+  const end = (field) => {
+    const name = shown(fact, field);
+    const onclick = () => {
+      showEntity(fact[field]);
+      entityBox.focus();
+    };
+    return name ? chip(name, "", onclick) : named("?", "item");
+  };
+  return [end("subject"), named(shown(fact, "predicate"), "item outcome"), end("object")];
 }
 
 function proof(reasons) {
   const remark = (text) => h("span", { class: "soft" }, ` ${text}`);
   const premise = (fact) => {
-    const doubt = fact.stated && fact.probability === 1 ? "" : `, ${percent(fact.probability)}`;
+    const doubt = fact.stated && fact.probability === 1 ? "" : `, ${chance(fact)}`;
     const origin = fact.stated ? "stated" : "inferred";
     return h("li", {}, atom(fact), remark(origin + doubt), fact.because && proof(fact.because));
   };
-  const force = ({ weight, weaker_rules: weaker, against }) => against
-    ? `speaks against it (${against})`
-    : `weight ${percent(weight)}${weaker ? `, and ${plural(weaker, "weaker rule")} on these facts` : ""}`;
+  const force = (reason) => {
+    const { weight, weight_in_context: here, weaker_rules: weaker, against, declared, exceptions, cases } = reason;
+    if ("verdict" in reason) return `${reason.verdict}`;
+    if (against) return `speaks against it: ${against}, ${declared ? "declared" : `${whole(exceptions)} of ${whole(cases)} break it`}`;
+    const others = weaker ? `, and ${plural(weaker, "weaker rule")} on these facts` : "";
+    return `weight ${percent(weight)}${here == null ? "" : `, ${percent(here)} here`}${others}`;
+  };
   return h("ul", { class: "proof" }, reasons.map((reason) =>
     h("li", {},
-      named(reason.rule, "clause"),
+      named(shown(reason, "rule"), "clause"),
       remark(force(reason)),
-      h("ul", { class: "proof" }, reason.facts.map(premise)))));
+      h("ul", { class: "proof" },
+        reason.facts.map(premise), reason.missing && h("li", {}, atom(reason.missing), remark("missing"))))));
 }
 
 function showCalibration() {
+  const { calibration } = data;
   const parent = section("calibration", "Calibration", calibration.length
     ? "How often inferred facts were true, on evidence that the weights were not fitted to. " +
       (data.unit === "Documents" ? "" : "These are conditional probabilities, for facts that were hidden. ") +

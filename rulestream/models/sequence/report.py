@@ -3,26 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-from rulestream.errors import with_flags
-from rulestream.models.results import Row
-from rulestream.models.sequence.tables import rule_table
-from rulestream.report import parts
+from rulestream.models.association.report import bounds
+from rulestream.models.results import ListTable, Row
+from rulestream.models.sequence.tables import SequenceQuery, rule_table
 from rulestream.report.parts import Figures
 from rulestream.rules.sequential.patterns import Patterns
 
-MOST_RULES = 20_000
-MEASURES = ("count", "support", "confidence", "lift", "leverage", "delay")
-
 
 def figures(patterns: Patterns, alert_rules: list[Row] | None, options: dict[str, Any]) -> Figures:
-    table = rule_table(patterns, options)
-    names = ["if", "then", *MEASURES, *(["probability"] if patterns.outcome else [])]
-    notes = list(map(with_flags, table.notes))
+    table, query = rule_table(patterns, options), SequenceQuery.of(options, patterns)
     content = {
         "items": len(patterns.singles),
         "outcome": patterns.outcome,
-        "rules": parts.columns(table.head(MOST_RULES), names) | {"total": len(table), "notes": notes},
-        "watched": alert_rules is not None,
-        "alerts": parts.columns(alert_rules or [], ["if", "then", "probability", "delay", "count"]),
+        "rules": len(table),
+        "alerts": None if alert_rules is None else ListTable(alert_rules).for_page(),
     }
-    return Figures(content, [Path(__file__).with_name("report.js")])
+    tables = {"rules": lambda: table.for_page() | {"options": bounds(query)}}
+    return Figures(content, [Path(__file__).with_name("report.js")], tables)

@@ -4,7 +4,8 @@ const series = Object.entries(data.bars).map(([name, values]) => [name.replaceAl
 const places = data.labels.map((_, place) => place);
 const title = series.map(([name]) => name).join(" and ");
 document.body.className = "plot";
-draw(chart(section("bars", sentence(title).slice(0, -1), `${places.length} of ${data.model}`), title, 510),
+keepDrawn(() => draw(
+  chart(section("bars", sentence(title).slice(0, -1), `${places.length} of ${data.model}`), title, 510),
   series.map(([name, values], place) => ({
     type: "bar", orientation: "h", name: plain(name), x: values, y: places,
     hoverinfo: "x+text", hovertext: data.labels.map((label) => plain(label, 200)),
@@ -13,4 +14,4 @@ draw(chart(section("bars", sentence(title).slice(0, -1), `${places.length} of ${
     ...(series.length > 1 && LEGEND),
     xaxis: axis(""),
     yaxis: axis("", { autorange: "reversed", tickvals: places, ticktext: data.labels.map((label) => plain(label)) }),
-  });
+  }));

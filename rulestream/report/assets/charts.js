@@ -34,6 +34,19 @@ function chart(parent, description, height = 400) {
   return parent.appendChild(h("div", attributes));
 }
 
+// Drawing again keeps a chart's listeners, so the old ones go first.
+function listen(element, event, listener) {
+  element.removeAllListeners(event);
+  element.on(event, listener);
+}
+
+// Shows the label of a row's dot, while the pointer is on that row of a table.
+function pointAt(element, rows, row) {
+  const pointNumber = rows.indexOf(row);
+  if (pointNumber >= 0) Plotly.Fx.hover(element, [{ curveNumber: 0, pointNumber }]);
+  else if (element.data) Plotly.Fx.unhover(element);
+}
+
 function draw(element, traces, layout) {
   const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("soft") };
   const hoverlabel = { bgcolor: colour("card"), bordercolor: colour("soft"), align: "left" };

@@ -1,121 +1,179 @@
-// A table that sorts and filters row numbers, and draws only one page of them, so its size hardly matters.
+// A table of what a command lists, a page at a time, with boxes for the command's filters.
 //
-// A column has a `label`, a `cell(row)`, and either `values` (numbers by row) or `text(row)`. It may have a `hint`.
-// A column with `least`, the scale of what the user types, gets a box for a lower bound.
-// `arrange` may thin or reorder the rows that pass the filters.
+// A column has a `label`, the `field` that it shows and a `cell(row)`. It may have a `hint`, and `least`, the scale of a
+// lower bound that the user types. One that is `optional` is shown if the rows have its field.
+// `sorts` names the parameter that orders the rows. `batch` rows are asked for at first, and more as the pages turn.
+
+const TYPING_MILLISECONDS = 250, MOST_ROWS = 100_000;
 
 class Table {
-  constructor(parent, { size, columns, noun, sortedBy, page = 12, ...hooks }) {
-    const { rowStyle = () => null, onChange = () => {}, arrange = (rows) => rows } = hooks;
-    Object.assign(this, { size, columns, noun, sortedBy, page, rowStyle, onChange, arrange, descending: true });
-    this.tests = new Map();
-    this.order = Uint32Array.from({ length: size }, (_, row) => row);
-    this.texts = new Map();
-    this.controls = h("div", { class: "controls" }, this.searchBox(), columns.map((column) => this.boundBox(column)));
+  constructor(parent, name, { route = name, fixed = {}, question = {}, columns, searches = true, ...settings }) {
+    Object.assign(this, { page: 12, batch: 1500, sorts: "order", onChange() {}, onPoint() {} }, settings);
+    Object.assign(this, { parent, question, columns, rows: [], first: 0, asked: 0, opened: new Map() });
+    this.source ??= data.served ? new ApiSource(route, fixed) : new FileSource(data.tables[name]);
+    this.chosen = h("button", { class: "chosen", hidden: true, onclick: () => this.choose() });
+    this.controls = h("div", { class: "controls" },
+      searches && this.searchBox(), columns.map((column) => column.least && this.boundBox(column)), this.chosen);
     this.headers = columns.map((column) =>
-      h("th", { class: this.style(column), scope: "col", title: column.hint },
-        h("button", { onclick: () => this.sort(column) }, column.label)));
+      h("th", { class: column.style, scope: "col", title: column.hint }, column.isNumber && this.sorts
+        ? h("button", { onclick: () => this.set({ [this.sorts]: column.field }) }, column.label) : column.label));
     this.body = h("tbody");
-    this.summary = h("output");
+    this.summary = h("output", { tabindex: -1 });
     this.back = h("button", { onclick: () => this.turn(this.first - this.page) }, "Previous");
     this.on = h("button", { onclick: () => this.turn(this.first + this.page) }, "Next");
-    this.pager = h("div", { class: "pager" }, this.summary, this.back, this.on);
-    parent.append(this.controls, h("table", {}, h("thead", {}, h("tr", {}, this.headers)), this.body), this.pager);
-    this.filter();
+    this.notes = h("p", { class: "notes" });
+    this.element = h("table", {}, h("thead", {}, h("tr", {}, this.headers)), this.body);
+    parent.append(this.controls, this.element, h("div", { class: "pager" }, this.summary, this.back, this.on));
+    parent.append(this.notes);
+    this.sayLeftOut();
+    this.limit = this.batch;
+    whenPublished(() => this.load());
+    whenThemeChanges(() => this.onChange(this.rows));
   }
 
-  style(column) {
-    return column.style ?? (column.values ? "number" : null);
+  sayLeftOut() {
+    const { rows, total } = this.source;
+    if (!(rows?.length < total)) return;
+    this.parent.append(h("p", { class: "left-out" },
+      `This file holds the first ${whole(rows.length)} of ${plural(total, this.noun)}, and leaves out `,
+      `${whole(total - rows.length)}, which a search or a sort here cannot find. `,
+      command("serve"), " gives this page with them all. ", this.remedy ?? []));
   }
 
   searchBox() {
-    const searchable = this.columns.filter((column) => column.text);
-    const update = () => this.search(this.box.value);
-    this.box = h("input", { type: "search", placeholder: `Search ${this.noun}s`, oninput: update });
-    this.scope = h("select", { "aria-label": "Where to search", hidden: searchable.length < 2, onchange: update },
-      h("option", { value: "" }, "anywhere"),
-      searchable.map(({ label }) => h("option", { value: label }, `in “${label}”`)));
-    this.box.ariaLabel = this.box.placeholder;
-    return h("label", { class: "search" }, this.box, this.scope);
+    const label = `Search ${this.noun}s`, sides = this.columns.filter(({ field }) => ["if", "then"].includes(field));
+    return h("label", { class: "search" },
+      h("input", { type: "search", placeholder: label, "aria-label": label, oninput: this.typing("search") }),
+      sides.length > 1 && h("select", { "aria-label": "Where to search", onchange: this.typing("search_in") },
+        h("option", { value: "" }, "anywhere"),
+        sides.map(({ label, field }) => h("option", { value: field }, `in “${label}”`))));
   }
 
-  boundBox({ label, values, least }) {
-    const oninput = ({ target }) => {
-      const bound = target.value / least - 1e-7; // the values have seven digits
-      this.require(label, target.value && ((row) => values[row] >= bound));
+  boundBox({ label, field, least }) {
+    const bound = (text) => (text === "" ? null : Number((text / least).toPrecision(12)));
+    const box = h("input", { type: "number", min: 0, step: "any", oninput: this.typing(`min_${field}`, bound) });
+    return h("label", {}, `${label} ≥`, box, least === 100 && "%");
+  }
+
+  // Only a server can list the rules that are hidden by default.
+  offerAll() {
+    const box = h("input", { type: "checkbox", onchange: () => this.set({ all: box.checked || null }) });
+    if (data.served) this.chosen.before(h("label", {}, box, "Hidden rules too"));
+    return this;
+  }
+
+  typing(name, parse = (text) => text) {
+    return ({ target }) => {
+      this.question[name] = parse(target.value);
+      this.parent.ariaBusy = true;
+      clearTimeout(this.waiting);
+      this.waiting = setTimeout(() => this.set({}), TYPING_MILLISECONDS);
     };
-    const box = h("input", { type: "number", min: 0, step: "any", oninput });
-    return least ? h("label", {}, `${label} ≥`, box, least === 100 && "%") : null;
   }
 
-  // Every word must occur, and one with a minus before it must not. Quotes keep words together.
-  search(query) {
-    this.box.value = query;
-    const columns = this.columns.filter(({ text, label }) => text && ["", label].includes(this.scope.value));
-    const texts = columns.map((column) => this.lowered(column));
-    const terms = [...query.toLowerCase().normalize().matchAll(/(-(?=[^\s\d]))?(?:"([^"]+)"?|(\S+))/g)].map(
-      ([, minus, phrase, word]) => ({ wanted: !minus, part: phrase ?? word }));
-    this.require("search", terms.length && ((row) =>
-      terms.every(({ wanted, part }) => wanted === texts.some((column) => column[row].includes(part)))));
+  set(changes) {
+    Object.assign(this.question, changes);
+    Object.assign(this, { first: 0, limit: this.batch, only: null, opened: new Map() });
+    this.label(this.question.holding);
+    return this.load();
   }
 
-  lowered(column) {
-    if (!this.texts.has(column)) {
-      this.texts.set(column, Array.from({ length: this.size }, (_, row) => column.text(row).toLowerCase()));
-    }
-    return this.texts.get(column);
+  // Narrows the table to the rows with exactly this item or, given none, widens it again.
+  choose(name) {
+    if (this.parent.contains(document.activeElement)) this.summary.focus({ preventScroll: true });
+    return this.set({ holding: name });
   }
 
-  require(name, test) {
-    if (test) this.tests.set(name, test);
-    else this.tests.delete(name);
-    this.filter();
+  showOnly(row, label) {
+    Object.assign(this, { only: row, first: 0 });
+    this.label(label);
+    this.draw();
+    this.controls.scrollIntoView({ block: "nearest" });
   }
 
-  sort(column) {
-    this.descending = this.sortedBy === column.label ? !this.descending : Boolean(column.values);
-    this.sortedBy = column.label;
-    this.reorder();
+  label(text) {
+    this.chosen.hidden = text == null;
+    this.chosen.replaceChildren("Only ", named(text ?? ""), " ✕");
   }
 
-  reorder() {
-    const column = this.columns.find(({ label }) => label === this.sortedBy);
-    const keys = column.values ?? this.lowered(column), sign = this.descending ? -1 : 1;
-    this.order.sort((a, b) => (keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : a - b));
-    this.filter();
+  async load() {
+    const asked = ++this.asked;
+    this.parent.ariaBusy = true;
+    const failure = ({ message }) => ({ rows: [], total: 0, notes: [sentence(message)], failed: true });
+    const { rows, total, notes, failed } = await this.source.ask(this.question, this.limit).catch(failure);
+    if (asked !== this.asked) return; // a later question has overtaken this one
+    const isSame = data.served && JSON.stringify(rows) === JSON.stringify(this.rows) && rows.length;
+    Object.assign(this, { rows, total, failed, first: this.first < rows.length ? this.first : 0 });
+    this.notes.textContent = visible(withFlags(notes.join(" ")));
+    this.parent.ariaBusy = false;
+    if (!isSame) this.opened.clear();
+    this.draw();
+    if (!isSame) this.onChange(rows);
   }
 
-  filter(first = 0) {
-    this.rows = this.order;
-    for (const test of this.tests.values()) this.rows = this.rows.filter(test);
-    this.rows = this.arrange(this.rows);
-    this.columns.forEach(({ label }, place) => {
-      this.headers[place].ariaSort = label !== this.sortedBy ? null : this.descending ? "descending" : "ascending";
-    });
-    this.turn(first);
-    clearTimeout(this.waiting); // charts follow once the typing pauses
-    this.waiting = setTimeout(() => this.onChange(this.rows), this.waiting ? 200 : 0);
-  }
-
-  turn(first) {
-    const rows = [...this.rows.subarray(first, first + this.page)], found = this.rows.length;
+  async turn(first) {
     this.first = first;
-    this.body.replaceChildren(...rows.map((row) =>
-      h("tr", { class: this.rowStyle(row) }, this.columns.map((column) =>
-        h("td", { class: this.style(column), "data-label": column.label }, column.cell(row))))));
-    this.summary.value = found
-      ? `${whole(first + 1)}–${whole(first + rows.length)} of ${plural(found, this.noun)}`
-      : `No ${this.noun} matches.`;
+    if (first + this.page > this.rows.length && this.rows.length < this.total) {
+      this.limit = Math.min(2 * this.limit, MOST_ROWS);
+      await this.load();
+    } else this.draw();
+    if (this.element.getBoundingClientRect().top < 0) this.element.scrollIntoView();
+  }
+
+  async toggle(row) {
+    if (!this.opened.delete(ruleKey(row))) {
+      this.opened.set(ruleKey(row), await this.source.under(row, this.question, MOST_ROWS));
+    }
+    this.draw();
+  }
+
+  draw() {
+    const { first, page, question } = this, total = this.only ? 1 : this.total;
+    const rows = this.only ? [this.only] : this.rows.slice(first, first + page);
+    const isShown = ({ optional, field }) => !optional || rows.some((row) => row[field] != null);
+    this.columns.forEach((column, place) => {
+      this.headers[place].hidden = !isShown(column);
+      this.headers[place].ariaSort = column.isNumber && column.field === question[this.sorts] ? "descending" : null;
+    });
+    const line = (row, style) =>
+      h("tr", { class: style, onpointerenter: () => this.onPoint(row) }, this.columns.filter(isShown).map((column) =>
+        h("td", { class: column.style, "data-label": column.label }, column.cell(row, this))));
+    const under = (row) => (this.opened.get(ruleKey(row)) ?? []).map((member) => line(member, "folded"));
+    keepingState(this.body, () => this.body.replaceChildren(...rows.flatMap((row) => [line(row), ...under(row)])));
+    this.summary.value = total
+      ? `${whole(first + 1)}–${whole(first + rows.length)} of ${plural(total, this.noun)}`
+      : this.failed ? "" : `No ${this.noun} to show.`;
+    const focused = document.activeElement;
     this.back.disabled = !first;
-    this.on.disabled = first + this.page >= found;
-    this.back.hidden = this.on.hidden = found <= this.page;
+    this.on.disabled = first + page >= total;
+    this.back.hidden = this.on.hidden = total <= page;
+    if (focused.disabled) (focused === this.on ? this.back : this.on).focus({ preventScroll: true });
   }
 }
 
-function numbers(label, values, format, more = {}) {
-  return { label, values, cell: (row) => format(values[row]), ...more };
+// Rows are drawn afresh, but the keyboard keeps its place and an open proof stays open.
+function keepingState(body, redraw) {
+  const controls = () => [...body.querySelectorAll("button, summary")];
+  const focused = controls().indexOf(document.activeElement);
+  const open = new Set([...body.querySelectorAll("details[open]")].map(({ dataset }) => dataset.key));
+  redraw();
+  for (const details of body.querySelectorAll("details")) details.open = open.has(details.dataset.key);
+  controls()[focused]?.focus({ preventScroll: true });
 }
 
-function itemLists(label, namesOf, style) {
-  return { label, text: (row) => namesOf(row).join("\n"), cell: (row) => items(namesOf(row), style) };
+function numbers(label, field, format, more = {}) {
+  return { label, field, isNumber: true, style: "number", cell: (row) => format(row[field], row), ...more };
+}
+
+function texts(label, field, style, more = {}) {
+  return { label, field, cell: (row) => named(shown(row, field) ?? "", style), ...more };
+}
+
+function chip(name, style, onclick) {
+  return h("button", { class: `item ${style}`, onclick }, named(name));
+}
+
+function itemLists(label, field, style = "", more = {}) {
+  const cell = (row, table) => row[field].map((name) => chip(name, style, () => table.choose(name)));
+  return { label, field, cell, ...more };
 }

@@ -1,19 +1,27 @@
 """What each route of the API replies. A reply is whole before any of it goes to a client."""
 
+import json
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
+from itertools import accumulate, chain, islice
+from math import inf, isnan
+from numbers import Real
 from typing import Any, NamedTuple
 
 import orjson
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.models.model import Model
-from rulestream.models.results import Table, json_ready
+from rulestream.models.results import ListTable, Table, json_ready
+from rulestream.models.searching import Search
+from rulestream.report import document
 
 MOST_ROWS = 100_000
 """In a request, and in its answer."""
 MOST_REPLY_BYTES = 64_000_000
+MOST_NOTE_BYTES = 3000
 
 
 class Reply(NamedTuple):
@@ -48,16 +56,35 @@ def reply(route: Route, model: Model, arguments: Mapping[str, Any]) -> Reply:
 def refusal(error: Exception) -> Reply:
     statuses = {TooLargeError: 413, UsageError: 400, UnavailableError: 503, RulestreamError: 409, Exception: 503}
     status = next(status for kind, status in statuses.items() if isinstance(error, kind))
-    return Reply(orjson.dumps({"detail": str(error).encode(errors="replace").decode()}), status)
+    return Reply(_detail(error), status)
 
 
 def status(model: Model) -> Reply:
     return Reply(orjson.dumps(model.status()))
 
 
-def _listing(method: Callable[..., Table], model: Model, limit: int, **filters: Any) -> Reply:
-    table = method(model, **filters)
-    return _rows(table, limit, {"X-Total-Count": str(len(table))})
+def _listing(
+    method: Callable[..., Table],
+    model: Model,
+    limit: int,
+    search: str = "",
+    search_in: str | None = None,
+    holding: str | None = None,
+    order: str | None = None,
+    **filters: Any,
+) -> Reply:
+    table, wanted = method(model, **filters), Search(search, search_in, holding)
+    table = table.found(wanted) if wanted.terms else table
+    return _rows(table if order is None else _ordered(table, order), limit)
+
+
+def _ordered(table: Table, field: str) -> Table:
+    if not isinstance(table, ListTable):
+        raise UsageError("these rules are ordered by `sort`")
+    if not all(field in row and isinstance(row[field], Real | None) for row in table):
+        raise UsageError(f"`order` takes a field of numbers, not {field!r}")
+    rows = sorted(table, key=lambda row: -inf if row[field] is None or isnan(row[field]) else row[field], reverse=True)
+    return ListTable(rows).noting(*table.notes)
 
 
 def recommend(model: Model, item: list[str], limit: int) -> Reply:
@@ -80,7 +107,7 @@ def _table(method: Callable[..., Table], model: Model, body: bytes | None = None
 def predict(model: Model, body: bytes, key: list[str]) -> Reply:
     table = model.predict(_records(body), key)
     unseen = sum(bool(row["unseen"]) for row in table.head(None))
-    return _rows(table, headers={"X-Total-Count": str(len(table)), "X-Unseen-Count": str(unseen)})
+    return _rows(table, headers={"X-Unseen-Count": str(unseen)})
 
 
 rules = partial(_listing, Model.rules)
@@ -91,10 +118,35 @@ infer = partial(_table, Model.infer)
 query = partial(_table, Model.query)
 check = partial(_table, Model.check)
 review = partial(_table, Model.review)
+evaluate = partial(_table, Model.evaluate)
+
+
+def rejects(model: Model, limit: int) -> Reply:
+    with closing(model.reject_pages()) as pages:
+        heading = next(pages)
+        table = ListTable(islice(chain.from_iterable(page.head(None) for page in pages), limit))
+    table.total = heading.total
+    return _rows(table.noting(*heading.notes))
+
+
+def export(model: Model, **options: Any) -> Reply:
+    return Reply(model.export(**options).encode(), media_type="text/plain")
+
+
+def verify(model: Model) -> Reply:
+    return Reply(_detail(model.verify()))
 
 
 def report(model: Model) -> Reply:
-    return Reply(model.report().encode(), media_type="text/html")
+    return Reply(document.served_page(model.figures()).encode(), media_type="text/html")
+
+
+def figures(model: Model) -> Reply:
+    return Reply(document.as_json(model.figures().content))
+
+
+def _detail(message: object) -> bytes:
+    return orjson.dumps({"detail": str(message).encode(errors="replace").decode()})
 
 
 def _records(body: bytes) -> list[Any]:
@@ -112,4 +164,11 @@ def _records(body: bytes) -> list[Any]:
 
 
 def _rows(table: Table, limit: int | None = None, headers: Mapping[str, str] | None = None) -> Reply:
-    return Reply(orjson.dumps(list(map(json_ready, table.head(limit)))), headers=headers)
+    about = {"X-Total-Count": str(table.total or len(table)), "X-Notes": _header(table.notes)}
+    return Reply(orjson.dumps(list(map(json_ready, table.head(limit)))), headers={**about, **(headers or {})})
+
+
+def _header(notes: Sequence[str]) -> str:
+    """As many notes as a proxy lets through, in the printable ASCII that a header takes."""
+    sizes = accumulate(len(json.dumps(note)) for note in notes)
+    return json.dumps([note for note, size in zip(notes, sizes, strict=True) if size <= MOST_NOTE_BYTES])

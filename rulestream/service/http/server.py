@@ -2,23 +2,25 @@
 
 import asyncio
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from threading import Thread
 
 import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from rulestream.errors import RulestreamError, UsageError
 from rulestream.service.health import Health
-from rulestream.service.http import replies, routes
+from rulestream.service.http import replies, routes, schemas
 from rulestream.service.http.access import Guard, guard
 from rulestream.service.http.clients import BACKLOG, TimedConnection
 from rulestream.service.http.workers import Workers
@@ -88,23 +90,37 @@ def _application(model: Path, workers: Workers, health: Health, metrics: Collect
         app.add_exception_handler(error, _explain)
 
     # These are async, so that they wait for no thread.
-    @app.get("/metrics")
+    @app.get("/metrics", response_class=PlainTextResponse)
     async def prometheus() -> Response:
         """The metrics, for Prometheus."""
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @app.get("/healthz")
+    @app.get("/healthz", responses=_probe(schemas.ALIVE))
     async def alive() -> JSONResponse:
         """503 if the ingest loop is stuck, and a restart may help."""
         return JSONResponse({"alive": health.alive}, 200 if health.alive else 503)
 
-    @app.get("/readyz")
+    @app.get("/readyz", responses=_probe(schemas.READY))
     async def ready() -> JSONResponse:
         """503 while some part is in trouble. The log says more."""
         troubles: Sequence[str] = sorted(health.troubles) or ([] if model.is_file() else ["model"])
         return JSONResponse({"ready": not troubles, "troubles": troubles}, 503 if troubles else 200)
 
+    app.openapi = partial(_description, app.openapi)  # type: ignore[method-assign]
     return app
+
+
+def _probe(schema: schemas.Schema) -> dict[int | str, schemas.Schema]:
+    return {200: schemas.answer(schema, "All is well."), 503: schemas.answer(schema, "Something is wrong.")}
+
+
+def _description(generated: Callable[[], schemas.Schema]) -> schemas.Schema:
+    """FastAPI lists its own 422 for every route, but a wrong request gets 400 here."""
+    description = generated()
+    for operation in chain.from_iterable(map(dict.values, description["paths"].values())):
+        operation["responses"].pop("422", None)
+    description["components"].pop("schemas", None)
+    return description
 
 
 async def _explain(_: Request, error: Exception) -> Response:
