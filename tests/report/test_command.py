@@ -17,7 +17,7 @@ def model(cli):
 def test_the_page_is_written_with_the_chosen_rules(cli, model):
     assert "Wrote r.html" in cli("report", "m.db", "r.html", "--then", "tea").err
     html = (cli.folder / "r.html").read_text("utf-8")
-    assert '"rows":1,' in html
+    assert '"rules":1,' in html
     assert "default-src 'none'" in html
     assert str(cli.folder) not in html
 

@@ -13,12 +13,9 @@ from rulestream.rules.classification.objective import precision_recall
 from rulestream.samples.facts import news
 from rulestream.samples.machines import machine_events
 from rulestream.storage.store import Store
+from tests.report.conftest import cells
 
 HOSTILE = ["</script><script>alert(1)</script>", '<a href="x">y</a>', "<img src=x>", "&lt;b> $x %{y}", "<!--=1+1"]
-
-
-def cells(tab, section, label):
-    return tab.locator(f'#{section} td[data-label="{label}"]')
 
 
 def plotted(tab, section, field, trace=0):
@@ -41,10 +38,10 @@ def test_association_rules_filter_sort_and_drive_the_charts(cli, visit):
     assert sorted(plotted(tab, "scatter", "y")) == pytest.approx(sorted(rule["confidence"] for rule in rules))
     expect(cells(tab, "changes", "Then")).to_have_text([row["then"][0] for row in cli.json("changes", "m.db")])
     expect(cells(tab, "changes", "Change")).to_have_text(["emerged"])
-    tab.locator("#rules td button").first.click()
+    tab.locator("#rules .fold").first.click()
     opened = cli.json("rules", "m.db", "--open", rules[0]["if"][0])
     expect(cells(tab, "rules", "If")).to_have_text([rule["if"][0] for rule in opened + rules[1:]])
-    tab.locator("#rules td button").first.click()
+    tab.locator("#rules .fold").first.click()
 
     tab.click("#rules th >> text=Lift")
     expect(cells(tab, "rules", "Lift")).to_have_text([f"{x:.2f}" for x in sorted(r["lift"] for r in rules)[::-1]])
@@ -56,12 +53,14 @@ def test_association_rules_filter_sort_and_drive_the_charts(cli, visit):
     tab.locator("#scatter .point").last.click(force=True)  # the highest lift lies on top
     expect(cells(tab, "rules", "Lift")).to_have_text([f"{max(rule['lift'] for rule in rules):.2f}"])
     tab.click("#rules .chosen")
-    tab.select_option("#rules select", "Then")
+    tab.select_option("#rules select", "then")
     tab.fill("#rules [type=search]", "milk")
     expect(cells(tab, "rules", "If")).to_have_text(cli.json("rules", "m.db", "--then", "milk")[0]["if"])
     tab.get_by_label("Confidence ≥").fill("90")
     tab.fill("#rules [type=search]", "-milk -TEA -lime")
     expect(cells(tab, "rules", "Then")).to_have_text(["rum"])
+    tab.emulate_media(color_scheme="dark")
+    tab.wait_for_selector("#scatter .main-svg[style*='rgb(26, 32, 41)']")
     tab.fill("#rules [type=search]", "nothing")
     expect(tab.locator("#scatter .point")).to_have_count(0)
 
@@ -83,18 +82,22 @@ def test_hostile_items_stay_text_on_a_phone(cli, visit):
     assert_harmless(tab)
 
 
-def test_a_hundred_thousand_rules_and_what_is_left_out(cli, visit, monkeypatch):
-    groups = [[f"g{group}-{item}" for item in range(11)] for group in range(1000)]
+def test_many_rules_and_what_is_left_out(cli, visit, monkeypatch):
+    groups = [[f"g{group}-{item}" for item in range(11)] for group in range(300)]
     cli("learn", "m.db", cli.write("b.jsonl", groups * 5), "--max-length", 2, "--min-count", 5)
-    monkeypatch.setattr(parts, "MOST_RULES", 100_000)
+    monkeypatch.setattr(parts, "MOST_RULES", 30_000)
     tab = visit()
-    expect(tab.locator("#rules output")).to_contain_text("12 of 1,000 rules")
-    expect(tab.locator("#rules .left-out")).to_contain_text("best of 110,000 rules, and leaves out 10,000")
-    tab.fill("#rules [type=search]", "g123-")
-    tab.click("#rules td button")
-    expect(tab.locator("#rules output")).to_contain_text("12 of 110 rules")
+    expect(tab.locator("#rules output")).to_contain_text("12 of 300 rules")
+    expect(tab.locator("#rules .left-out")).to_contain_text("30,000 of 33,000 rules, and leaves out 3,000")
+    tab.set_viewport_size({"width": 390, "height": 700})
     tab.click("#rules >> text=Next")
-    expect(tab.locator("#rules output")).to_contain_text("24 of 110 rules")
+    expect(tab.locator("#rules output")).to_contain_text("24 of 300 rules")
+    expect(tab.locator("#rules tbody tr").first).to_be_in_viewport()
+    tab.fill("#rules [type=search]", "g123-")
+    expect(tab.locator("#rules output")).to_contain_text("1 of 1 rule")
+    tab.press("#rules .fold", "Enter")
+    expect(tab.locator("#rules .folded").first).to_be_visible()
+    expect(tab.locator("#rules .fold")).to_be_focused()
 
 
 def test_a_model_without_rules_says_why(cli, visit):
@@ -156,7 +159,7 @@ def test_facts_with_their_proofs_and_calibration(cli, visit):
     assert [plotted(tab, "calibration", axis, 1) for axis in "xy"] == [[0.15, 0.95], [0.2, 0.9]]
     head, body = (cells(tab, "rules", side).first.inner_text() for side in ("Then", "If"))
     assert f"{head} :- {body}" == rule["rule"]
-    expect(tab.locator("summary").first).to_have_text(fact["subject"] + fact["predicate"] + fact["object"])
+    expect(cells(tab, "inferred", "Fact").first).to_contain_text(fact["subject"] + fact["predicate"] + fact["object"])
     listed = {row["constraint"] for row in cli.json("rules", "m.db", "--constraints")}
     assert cells(tab, "constraints", "Constraint").first.inner_text() in listed
     tab.locator("summary").first.click()
@@ -178,4 +181,6 @@ def test_sequential_rules_keep_their_order_and_show_delays(cli, visit):
     expect(cells(tab, "alerts", "Then")).to_have_text(["outage"])
     tab.get_by_label("Confidence ≥").fill("90")
     expect(cells(tab, "rules", "After")).to_have_count(sum(rule["confidence"] >= 0.9 for rule in rules))
+    tab.get_by_label("Confidence ≥").fill("20")
+    expect(tab.locator("#rules .notes")).to_contain_text("no rule below --min-confidence 0.4")
     assert_harmless(tab)

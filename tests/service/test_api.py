@@ -5,8 +5,12 @@ import json
 from pathlib import Path
 
 import pytest
+import schemathesis
 from fastapi import HTTPException, Request
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from rulestream.cli import build_app
 from rulestream.samples import baskets, facts
 from rulestream.service.http.access import guard
 from tests.conftest import Cli
@@ -125,5 +129,44 @@ def test_the_openapi_page_needs_no_other_site_and_lists_what_the_manual_does(ser
     get, manual = served["shop"].get, (Path(__file__).parents[2] / "docs/http.md").read_text()
     assert "//" not in get("/docs").text
     paths = json.loads(get("/openapi.json").text)["paths"]
-    assert len(paths) == 12
+    assert len(paths) == 20
     assert all(f"{method.upper()} {path}`" in manual for path, methods in paths.items() for method in methods)
+
+
+def test_each_option_of_a_reading_command_is_a_parameter(served):
+    paths, app = served["shop"].get("/openapi.json").json["paths"], build_app()
+    for_files = {"output", "batch", "against", "encoding", "delimiter", "config"}
+    for command in ("rules", "itemsets", "changes", "segments", "query", "infer", "check", "review", "export"):
+        flags = (argument.name for argument in app[command].assemble_argument_collection() if not argument.children)
+        options = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")} - for_files
+        parameters = {given["name"] for method in paths[f"/api/{command}"].values() for given in method["parameters"]}
+        assert options <= parameters, command
+
+
+ANSWERED_BY = {"predict": "churn", "infer": "news", "query": "news", "check": "news", "review": "news"}
+CHECKS = "not_a_server_error", "status_code_conformance", "content_type_conformance", "response_schema_conformance"
+
+
+def test_the_examples_run_and_every_answer_fits_its_schema(served):
+    login = {"Authorization": "Bearer sesame"}
+    description = served["shop"].get("/openapi.json").json
+    schema, checks = (
+        schemathesis.openapi.from_dict(description),
+        [getattr(schemathesis.checks, name) for name in CHECKS],
+    )
+    for path in (path for path in description["paths"] if path.startswith("/api/")):
+        url = f"http://{served[ANSWERED_BY.get(path.removeprefix('/api/'), 'shop')].listen}"
+        for method, about in description["paths"][path].items():
+            operation, body = schema[path][method], about.get("requestBody")
+            needed = (given for given in about.get("parameters", []) if given["required"])
+            example = {"query": {given["name"]: given["schema"]["examples"][0] for given in needed}}
+            example |= {"body": body["content"]["application/json"]["example"]} if body else {}
+            answer = operation.Case(**example).call_and_validate(url, headers=login, checks=checks)
+            assert answer.status_code == (409 if path == "/api/segments" else 200), (path, answer.text)
+
+            @settings(max_examples=5, suppress_health_check=list(HealthCheck))
+            @given(operation.as_strategy(), st.just(url))
+            def conforms(case, url):
+                case.call_and_validate(url, headers=login, checks=checks)
+
+            conforms()

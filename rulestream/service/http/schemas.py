@@ -114,7 +114,7 @@ ALIVE = _object("alive", flags="alive")
 READY = _object("ready troubles", flags="ready", names="troubles")
 
 BASKETS_EXAMPLE = [["pasta"], ["bread", "butter"]]
-RECORD_EXAMPLE = {"plan": "basic", "calls": 9}
+RECORD_EXAMPLE = {"plan": "trial", "months": 3, "support_calls": 5, "age": 40}
 TRIPLE_EXAMPLE = {"subject": "Ann", "predicate": "born_in", "object": "Leeds"}
 DOCUMENT_EXAMPLE = {"id": "example", "facts": [TRIPLE_EXAMPLE]}
 
