@@ -135,7 +135,7 @@ def test_the_openapi_page_needs_no_other_site_and_lists_what_the_manual_does(ser
 
 def test_each_option_of_a_reading_command_is_a_parameter(served):
     paths, app = served["shop"].get("/openapi.json").json["paths"], build_app()
-    for_files = {"output", "batch", "against", "encoding", "delimiter", "config"}
+    for_files = {"output", "batch", "against", "encoding", "delimiter", "columns", "skip"}
     for command in ("rules", "itemsets", "changes", "segments", "query", "infer", "check", "review", "export"):
         flags = (argument.name for argument in app[command].assemble_argument_collection() if not argument.children)
         options = {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")} - for_files

@@ -171,6 +171,9 @@ class RuleTable(ArrayTable):
     def found(self, search: Search) -> "RuleTable":
         return self._only(found_among(self.rules, search))
 
+    def for_page(self) -> parts.Content:
+        return super().for_page() | {"ties": ["count", "confidence"]}
+
     def summary(self) -> ListTable:
         """For each right side: how common it is, how many rules lead to it, and how good they are."""
         rules = self.in_order

@@ -55,4 +55,4 @@ class FactRuleTable(ArrayTable):
         return np.asarray(getattr(self.rules, self.sort), float)
 
     def _tie_breakers(self, rows: Ints) -> Sequence[Any]:
-        return [-self.rules.count[rows], rows]
+        return [-self.rules.weight[rows], -self.rules.count[rows], rows]

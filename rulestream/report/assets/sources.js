@@ -34,7 +34,7 @@ class ApiSource {
 
 class FileSource {
   constructor({ columns = {}, ...about }) {
-    Object.assign(this, { options: {} }, about, { rows: rowsOf(columns) });
+    Object.assign(this, { options: {}, ties: [] }, about, { rows: rowsOf(columns) });
   }
 
   async ask(question) {
@@ -49,7 +49,9 @@ class FileSource {
       }
     }
     if (rows[0]?.bundle != null) rows = folded(rows);
-    if (sort) rows.sort((a, b) => numeric(b[sort]) - numeric(a[sort]) || 0);
+    for (const field of sort ? [sort, ...this.ties].reverse() : []) {
+      rows.sort((a, b) => numeric(b[field]) - numeric(a[field]) || 0);
+    }
     return { rows, total: rows.length, notes };
   }
 
