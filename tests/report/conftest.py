@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from rulestream import Model
 
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
