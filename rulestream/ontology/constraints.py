@@ -242,7 +242,8 @@ def _typed(schema: Schema, role: Ints, type: Ints) -> Iterator[Constraint]:
     for step in np.flatnonzero(of_role.sizes >= LEAST_CASES).tolist():
         types, counts = np.unique(type[of_role[step]], return_counts=True)
         order, cases = np.argsort(counts, kind="stable"), int(counts.sum())
-        is_rare = (counts[order] <= MOST_OVERLAP * cases) & (np.cumsum(counts[order]) <= MOST_EXCEPTIONS * cases)
+        is_rare = counts[order] <= max(MOST_OVERLAP * cases, 1)  # one error must not cost a small role its constraint
+        is_rare &= np.cumsum(counts[order]) <= MOST_EXCEPTIONS * cases
         allowed = tuple(schema.types[number] for number in np.sort(types[order[~is_rare]]))
         if len(allowed) < len(schema.types):
             yield Constraint(
