@@ -248,7 +248,8 @@ def test_a_kept_connection_sends_each_answer_at_once(here):
 @pytest.mark.parametrize("model", ["news.db", "graph.db"])
 def test_concurrent_requests_get_what_each_would_alone_and_odd_bodies_get_400(here, model):
     server, today = here(model), facts.TODAY["facts"]
-    asked = [("/api/infer", {"facts": today[:size]}, {"explain": True}) for size in range(1, len(today) + 1)]
+    options = {"explain": True, "min_probability": 0.02}
+    asked = [("/api/infer", {"facts": today[:size]}, options) for size in range(1, len(today) + 1)]
     asked += [("/api/query", None, {"subject": fact["subject"]}) for fact in next(iter(facts.news()))["facts"][:3]]
     asked.append(("/api/rules", None, {}))
 
