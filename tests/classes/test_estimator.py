@@ -107,7 +107,7 @@ def halves(change):
 
 
 def test_retuning_changes_only_for_the_better(monkeypatch):
-    monkeypatch.setattr(fitting, "LEAST_CONDITIONS", 1)  # or refining would make up for a poor length
+    monkeypatch.setattr(fitting, "USUAL_CONDITIONS", 1)  # or refining would make up for a poor length
     good = TunedParameters(Parameters(3, 2, 2))
     assert ClassLearner().retune(halves(change=False), good) == (good, 1)
     choice, score = ClassLearner(max_rules=1).retune(halves(change=False), TunedParameters(Parameters(length=1)))

@@ -15,7 +15,7 @@ from rulestream.models.classification.state import ClassState
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.classification.copies import as_evidence
 from rulestream.rules.classification.examples import Examples
-from rulestream.rules.classification.fitting import fit_rules
+from rulestream.rules.classification.fitting import fit_rules, styles_for
 from rulestream.rules.classification.leaks import SUSPECT_F1, likely_leaks
 from rulestream.rules.classification.objective import performance, precision_recall
 from rulestream.rules.classification.rare import RareLimits, fit_rare
@@ -83,8 +83,9 @@ class ClassLearner(ClassSettings):
     def fit(self, training: TrainingSet, tuned: TunedParameters, costs: Floats | None = None) -> ClassState:
         """The classifier, and its held-out figures. `costs` weigh the classes, in place of the objective."""
         self.check(training)
-        training, method = training.recent(tuned.history), self._method(tuned.parameters, len(training.classes))
+        training = training.recent(tuned.history)
         examples, outcomes, left_out = self._evidence(training)
+        method = self._method(tuned.parameters, outcomes)
         validated = cross_validate(method, examples, outcomes)
         if costs is not None:
             validated = validated.shifted(np.log(costs[outcomes.heads] / costs[0]))
@@ -122,13 +123,14 @@ class ClassLearner(ClassSettings):
             distinct = as_evidence(training.examples.without(left_out), training.outcomes)
         return *distinct, left_out
 
-    def _method(self, parameters: Parameters, classes: int) -> Fit:
-        most_rules = self.most_rules(classes)
+    def _method(self, parameters: Parameters, outcomes: Outcomes) -> Fit:
+        most_rules = self.most_rules(outcomes.class_count)
         if self.method == "rare":
             return partial(
                 fit_rare, limits=RareLimits(most_rules, self.max_length, self.min_local_support, self.min_risk)
             )
-        return partial(fit_rules, parameters=parameters, most_rules=most_rules, most_conditions=self.max_length)
+        styles = styles_for(outcomes, parameters, self.max_length)
+        return partial(fit_rules, parameters=parameters, most_rules=most_rules, styles=styles)
 
     def tune(self, training: TrainingSet, resources: Resources | None = None) -> list[Cell]:
         if self.method == "rare":

@@ -7,13 +7,12 @@ import numpy as np
 from rulestream.rules.arrays import Ints
 from rulestream.rules.classification.bins import BinnedTable
 from rulestream.rules.classification.bitmaps import build_bitmaps, telling_items
-from rulestream.rules.classification.conditions import Condition
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.scorecard import Scorecard
 from rulestream.rules.classification.screening import telling_sums
 from rulestream.rules.classification.search import NONE, Parameters, cover, fits_of
-from rulestream.rules.classification.selection import Selection
+from rulestream.rules.classification.selection import Seed, Selection, Style
 from rulestream.rules.classification.weighing import Outcomes
 
 STRICTNESS = (0, 2, 5, 10)
@@ -22,39 +21,48 @@ MOST_SEARCHED = 100_000
 """Rules are sought in about so many rows. Only the commoner classes are thinned."""
 MOST_ITEMS = 100
 """Of the items, a rule may gain those that covering used, and so many that the classes differ most in."""
-LEAST_CONDITIONS = 4
+USUAL_CONDITIONS = 4
+MANY_WEAK_CAUSES = Style(most_conditions=1, penalty=4.0, discount=3.0, fee=0.2, against=0.0)
+FEW_ROWS = 2000
+"""In a class with fewer rows, conjunctions are easily chance, so rules of one condition are tried as well."""
+
+
+def styles_for(outcomes: Outcomes, parameters: Parameters, most_conditions: int | None) -> list[Style]:
+    usual = Style(most_conditions or max(USUAL_CONDITIONS, parameters.length))
+    return [usual, MANY_WEAK_CAUSES] if np.bincount(outcomes.classes).min() < FEW_ROWS else [usual]
 
 
 def fit_rules(
-    examples: Examples, outcomes: Outcomes, parameters: Parameters, most_rules: int, most_conditions: int | None = None
+    examples: Examples, outcomes: Outcomes, parameters: Parameters, most_rules: int, styles: Sequence[Style]
 ) -> list[list[Scorecard]]:
-    """The cards at each strictness, and last those with no rule."""
-    most_conditions = most_conditions or max(LEAST_CONDITIONS, parameters.length)
-    rows = _sample(outcomes.classes)
+    """The cards of each style at each strictness, and last those with no rule."""
+    most_conditions, rows = max(style.most_conditions for style in styles), _sample(outcomes.classes)
     shifts = np.log(np.maximum(outcomes.sizes, 1e-9) / np.maximum(outcomes.part(rows).sizes, 1e-9))
     examples, outcomes = examples[rows], outcomes.part(rows)
-    seeds = list(
-        _seeds(examples, outcomes, parameters._replace(length=min(parameters.length, most_conditions)), most_rules)
-    )
+    parameters = parameters._replace(length=min(parameters.length, most_conditions))
+    seeds = list(_seeds(examples, outcomes, parameters, most_rules))
+    sums = telling_sums(examples, outcomes) if most_conditions > 1 else []
+    table = BinnedTable(examples, outcomes.classes, _items(examples, outcomes, seeds), sums)
+
+    def versions() -> Iterator[list[Scorecard]]:
+        for style in styles:
+            selection = Selection(table, outcomes, style)
+            selection.select(seeds, most_rules if table.features else 0)
+            for strictness in STRICTNESS:
+                selection.simplify(strictness)
+                yield selection.scorecards()
+        yield Selection(table, outcomes, styles[0]).scorecards()
+
+    shifts = shifts[outcomes.heads] - shifts[0]
+    return [[card.rescaled(shift, 1) for card, shift in zip(cards, shifts, strict=True)] for cards in versions()]
+
+
+def _items(examples: Examples, outcomes: Outcomes, seeds: Sequence[Seed]) -> list[str]:
     items = {test.column for _, conditions in seeds for test in conditions if test.kind == "item"}
     for head in outcomes.heads:
         telling = telling_items(examples, outcomes.classes == head, np.ones(examples.size, np.bool_))
         items.update(telling[: MOST_ITEMS // len(outcomes.heads)])
-    sums = telling_sums(examples, outcomes) if most_conditions > 1 else []
-    table = BinnedTable(examples, outcomes.classes, sorted(items), sums)
-
-    selection = Selection(table, outcomes, most_conditions)
-    versions, without_rules = [], selection.scorecards()
-    for strictness in STRICTNESS:
-        if strictness:
-            selection.simplify(strictness)
-        elif table.features:
-            selection.select(seeds, most_rules)
-        versions.append(selection.scorecards())
-    return [
-        [card.rescaled(shifts[head] - shifts[0], 1) for head, card in zip(outcomes.heads, cards, strict=True)]
-        for cards in (*versions, without_rules)
-    ]
+    return sorted(items)
 
 
 def _sample(classes: Ints) -> Ints:
@@ -66,9 +74,7 @@ def _sample(classes: Ints) -> Ints:
     return np.flatnonzero(draws * sizes[classes] <= most)
 
 
-def _seeds(
-    examples: Examples, outcomes: Outcomes, parameters: Parameters, most_rules: int
-) -> Iterator[tuple[int, Sequence[Condition]]]:
+def _seeds(examples: Examples, outcomes: Outcomes, parameters: Parameters, most_rules: int) -> Iterator[Seed]:
     """The rules that covering finds for each class, at m and around it."""
     fits = fits_of(1, [parameters._replace(m=parameters.m * factor) for factor in (1 / 4, 1, 4)])
     for head in outcomes.heads:

@@ -6,7 +6,7 @@ The aim is the log-likelihood of a logistic regression on the rules, less a pric
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from rulestream.rules.classification.conditions import Condition
 from rulestream.rules.classification.refining import BINS, improve
 from rulestream.rules.classification.scorecard import ClassRule, Scorecard
 from rulestream.rules.classification.weighing import (
-    PENALTY,
     Outcomes,
     Regression,
     add_weight,
@@ -26,12 +25,7 @@ from rulestream.rules.classification.weighing import (
     sums_over,
 )
 
-DISCOUNT, LEAST_PRICE = 1.5, 1.0
-"""A rule costs so much less than its conditions, which favours several short rules over one long one."""
-FEE_PER_LOG_FEATURES = 0.5
-"""The first rule to test a feature pays for having chosen it among the others."""
-AGAINST_PRICE = 1.0
-"""People look for what leads to a class, so a rule against one costs this more."""
+LEAST_PRICE = 1.0
 CONTRARY_PRICE = 8.0
 """A rule that raises a class where it is rare, or lowers it where it is common, is puzzling, and costs this more."""
 TRIAL_WEIGHTS = (0.5, -0.5, 1.5, -1.5)
@@ -53,6 +47,24 @@ MOST_CANDIDATES = 150
 HEAVIEST_GUESS = 3.0
 
 
+Seed = tuple[int, Sequence[Condition]]
+"""A class, and the conditions of a rule for it."""
+
+
+class Style(NamedTuple):
+    """What a selection favours. Prices are in log-likelihood."""
+
+    most_conditions: int
+    penalty: float = 1.0
+    """How hard weights are pulled towards 0."""
+    discount: float = 1.5
+    """A rule costs so much less than its conditions, which favours several short rules over one long one."""
+    fee: float = 0.5
+    """The first rule to test a feature pays this times the logarithm of the number of features."""
+    against: float = 1.0
+    """People look for what leads to a class, so a rule against one costs this more."""
+
+
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """A rule for the class `head`. `allowed` and `paid` are as `refining.improve` takes them."""
@@ -66,8 +78,8 @@ class Candidate:
 
 
 class Selection:
-    def __init__(self, table: BinnedTable, outcomes: Outcomes, most_conditions: int) -> None:
-        self._table, self._outcomes, self._most_conditions = table, outcomes, most_conditions
+    def __init__(self, table: BinnedTable, outcomes: Outcomes, style: Style) -> None:
+        self._table, self._outcomes, self._style = table, outcomes, style
         self._members = np.array([outcomes.classes == head for head in range(outcomes.class_count)]) * outcomes.weights
         self._total = outcomes.weights.sum()
         self._base_rates, features = outcomes.sizes / self._total, len(table.features)
@@ -76,8 +88,9 @@ class Selection:
         self._rules: list[Candidate] = []
         self._fit = self._regress(self._rules, np.log(np.maximum(self._base_rates, 1e-9)))
 
-    def select(self, seeds: Iterable[tuple[int, Sequence[Condition]]], most: int) -> None:
-        """Choose at most so many rules. The search starts from the seeds, each a class and its conditions."""
+    def select(self, seeds: Iterable[Seed], most: int) -> None:
+        """Choose at most so many rules. The search starts from the seeds."""
+        seeds = ((head, conditions[: self._style.most_conditions]) for head, conditions in seeds)
         pool, random = [self._encoded(head, conditions) for head, conditions in seeds], np.random.default_rng(0)
         starts = [(head, weight) for weight in TRIAL_WEIGHTS for head in self._outcomes.heads]
         if len(self._outcomes.heads) > 1:
@@ -94,7 +107,7 @@ class Selection:
             failures, added = 0, added + 1
             if added % REFINE_EVERY == 0:
                 self._settle(len(self._rules))
-        for size in np.linspace(max(len(self._rules), most), most, 4).round():
+        for size in np.linspace(max(len(self._rules), most), most, 3).round():
             self._settle(int(size))
 
     def simplify(self, strictness: float) -> None:
@@ -138,7 +151,9 @@ class Selection:
             return False
         # The score test of each, allowing for how the chosen rules' weights would shift to make room for it.
         size, rules = len(self._fit.weights), self._rules + shortlist
-        both = evaluate(*self._design(rules), self._outcomes, np.pad(self._fit.weights, (0, len(shortlist))))
+        both = evaluate(
+            *self._design(rules), self._outcomes, self._style.penalty, np.pad(self._fit.weights, (0, len(shortlist)))
+        )
         shared = both.information[:size, size:]
         shifts = np.linalg.solve(both.information[:size, :size], shared)
         weights, gains = _newton_steps(
@@ -161,7 +176,7 @@ class Selection:
         residuals, variances = self._members - expected, expected * (1 - self._fit.probabilities)
         slopes, spreads = np.array([sums_over(r.matches, residuals[r.head], variances[r.head]) for r in pool]).T
         totals = np.maximum(variances.sum(axis=1), 1e-9)[[rule.head for rule in pool]]
-        weights, gains = _newton_steps(slopes, spreads * (1 - spreads / totals) + PENALTY)
+        weights, gains = _newton_steps(slopes, spreads * (1 - spreads / totals) + self._style.penalty)
         order = np.argsort(self._prices(pool, weights, fees) - gains, kind="stable").tolist()
         shortlist = [pool[place] for place in order[:SHORTLIST]]
         shortlist += [self._grown(pool[place], weights[place]) for place in order[:REFINED]]
@@ -192,10 +207,10 @@ class Selection:
         for _ in range(2):
             gains = self._gains(rule.head, weight, chances)
             if not improve(
-                table.by_row, table.layout, fees, gains, self._most_conditions, allowed, paid, matches, self._work
+                table.by_row, table.layout, fees, gains, self._style.most_conditions, allowed, paid, matches, self._work
             ):
                 break
-            weight = best_weight(matches, members, counts, chances, weight)
+            weight = best_weight(matches, members, counts, chances, self._style.penalty, weight)
         return self._candidate(rule.head, allowed, paid, matches), weight
 
     def _gains(self, head: int, weight: float, chances: Floats) -> Floats:
@@ -231,11 +246,13 @@ class Selection:
 
     def _fees(self, tested: Bools) -> Floats:
         """What a rule pays for testing each feature at all, if other rules already test these."""
-        return np.asarray(self._strictness + ~tested * FEE_PER_LOG_FEATURES * np.log(tested.shape[-1] + 1))
+        return np.asarray(self._strictness + ~tested * self._style.fee * np.log(tested.shape[-1] + 1))
 
     def _tests(self) -> Bools:
         """The features that each chosen rule tests."""
-        return np.array([rule.paid > 0 for rule in self._rules], np.bool_).reshape(-1, len(self._table.features))
+        return np.array([rule.paid > 0 for rule in self._rules], np.bool_).reshape(
+            len(self._rules), len(self._table.features)
+        )
 
     def _new_fees(self) -> Floats:
         return self._fees(self._tests().sum(axis=0) > 0)
@@ -247,8 +264,8 @@ class Selection:
 
     def _prices(self, rules: Sequence[Candidate], weights: Floats, fees: Floats) -> Floats:
         paid, is_contrary = np.array([rule.paid for rule in rules]), weights * [rule.excess for rule in rules] < 0
-        prices = np.maximum((paid + (paid > 0) * fees).sum(axis=1) - DISCOUNT, LEAST_PRICE)
-        return np.asarray(prices + AGAINST_PRICE * (weights < 0) + CONTRARY_PRICE * is_contrary)
+        prices = np.maximum((paid + (paid > 0) * fees).sum(axis=1) - self._style.discount, LEAST_PRICE)
+        return np.asarray(prices + self._style.against * (weights < 0) + CONTRARY_PRICE * is_contrary)
 
     def _encoded(self, head: int, conditions: Iterable[Condition]) -> Candidate:
         allowed, paid = self._table.encode(conditions)
@@ -265,7 +282,7 @@ class Selection:
         return matches, np.array([rule.head for rule in rules], np.int64)
 
     def _regress(self, rules: Sequence[Candidate], weights: Floats) -> Regression:
-        return regress(*self._design(rules), self._outcomes, weights)
+        return regress(*self._design(rules), self._outcomes, self._style.penalty, weights)
 
 
 def _newton_steps(slopes: Floats, curvatures: Floats) -> tuple[Floats, Floats]:

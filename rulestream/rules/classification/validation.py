@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from rulestream.rules.classification.tuning import stratified_trainings
 from rulestream.rules.classification.weighing import Outcomes
 
 Fit = Callable[[Examples, Outcomes], list[list[Scorecard]]]
-"""A method of learning. It gives one or more versions of its cards, the simplest last."""
+"""A method of learning. It gives one or more versions of its cards."""
 
 ENOUGH_HELD_OUT = 2000
 """Further folds are spared once each class has had so many rows held out."""
@@ -87,7 +88,12 @@ def _simplest_good(versions: Sequence[Validated]) -> Validated:
     losses = -weights * np.log(np.maximum(chances, 1e-9))
     excess = losses - losses[losses.sum(axis=1).argmin()]
     is_good = excess.sum(axis=1) <= NEAR_ENOUGH * excess.std(axis=1) * np.sqrt(len(classes)) + 1e-9
-    return versions[int(np.flatnonzero(is_good)[-1])]
+    return min(compress(versions, is_good), key=lambda version: _size(version.cards))
+
+
+def _size(cards: Sequence[Scorecard]) -> tuple[int, int]:
+    rules = [rule for card in cards for rule in card.rules]
+    return sum(len(rule.conditions) for rule in rules), len(rules)
 
 
 def _of_all_classes(scores: Floats, count: int) -> Floats:

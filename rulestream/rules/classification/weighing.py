@@ -1,4 +1,7 @@
-"""Weighing rules jointly, by multinomial logistic regression. A rule adds its weight to the score of one class."""
+"""Weighing rules jointly, by multinomial logistic regression. A rule adds its weight to the score of one class.
+
+A weight w costs `penalty` times sqrt(1 + w²). Unlike a ridge, that gives no reward for sharing it among like rules.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,8 +10,6 @@ import numpy as np
 from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.jit import borrowing_kernel
 
-PENALTY = 2.0
-"""A weight w costs this times sqrt(1 + w²). Unlike a ridge, that gives no reward for sharing it among like rules."""
 BASE_PENALTY = 0.01
 LONGEST_STEP = 2.0
 TOLERANCE = 0.05
@@ -45,27 +46,29 @@ class Regression(NamedTuple):
     information: Floats
 
 
-def regress(matches: Bools, heads: Ints, outcomes: Outcomes, weights: Floats) -> Regression:
+def regress(matches: Bools, heads: Ints, outcomes: Outcomes, penalty: float, weights: Floats) -> Regression:
     """The best weights, by damped Newton steps from these. `matches` is by rule and row; `heads` are classes."""
-    fitted = evaluate(matches, heads, outcomes, weights)
+    fitted = evaluate(matches, heads, outcomes, penalty, weights)
     for _ in range(50):
         step = np.linalg.solve(fitted.information, fitted.gradient)
         if step @ fitted.gradient / 2 < TOLERANCE:
             break
         step /= max(1, np.abs(step).max() / LONGEST_STEP)
-        while (trial := evaluate(matches, heads, outcomes, fitted.weights + step)).loss > fitted.loss + TOLERANCE:
+        while (
+            trial := evaluate(matches, heads, outcomes, penalty, fitted.weights + step)
+        ).loss > fitted.loss + TOLERANCE:
             step /= 2
         fitted = trial
     return fitted
 
 
-def evaluate(matches: Bools, heads: Ints, outcomes: Outcomes, weights: Floats) -> Regression:
+def evaluate(matches: Bools, heads: Ints, outcomes: Outcomes, penalty: float, weights: Floats) -> Regression:
     size, classes = len(weights), outcomes.class_count
     probabilities, gradient, lower = np.empty((classes, len(outcomes.classes))), np.zeros(size), np.zeros((size, size))
     terms = np.concatenate([np.arange(classes), heads]).astype(np.int64)
     work = np.empty(size + 1, np.int64), np.empty(classes), np.empty(size)
     loss = _accumulate(matches, terms, *outcomes[:2], np.exp(weights), work, probabilities, gradient, lower)
-    strengths, roots = np.where(np.arange(size) < classes, BASE_PENALTY, PENALTY), np.sqrt(1 + weights**2)
+    strengths, roots = np.where(np.arange(size) < classes, BASE_PENALTY, penalty), np.sqrt(1 + weights**2)
     information = lower + np.tril(lower, -1).T + np.diag(strengths / roots)
     loss += float(strengths @ (roots - 1))
     return Regression(weights, probabilities, loss, gradient - strengths * weights / roots, information)
@@ -111,11 +114,11 @@ def _accumulate(
 
 
 @borrowing_kernel
-def best_weight(matches: Any, members: Any, weights: Any, chances: Any, weight: float) -> float:
+def best_weight(matches: Any, members: Any, weights: Any, chances: Any, penalty: float, weight: float) -> float:
     """Three Newton steps for one rule's weight. `chances` are those of its class without it."""
     for _ in range(3):
         factor, root = np.exp(weight), np.sqrt(1 + weight**2)
-        slope, curvature = -PENALTY * weight / root, PENALTY / root
+        slope, curvature = -penalty * weight / root, penalty / root
         for row in range(len(matches)):
             if matches[row]:
                 chance = chances[row] * factor / (1 + chances[row] * (factor - 1))
