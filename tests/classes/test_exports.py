@@ -90,7 +90,7 @@ def test_an_export_gives_the_answers_of_predict(model, evaluators, evaluator):
 
 def test_those_models_have_every_form_of_condition(model):
     text = " ".join(model.rules()["if_label"])
-    forms = [*PLANS[2:4], "mir", "7", " + ", "<=joined<", "T12:", "=unknown", "probability=", " is "]
+    forms = [*PLANS[2:4], "mir", "{7, ", " + ", "<=joined<", "T12:", "=unknown", "probability=", " is "]
     if model.status()["settings"]["method"] == "rare":
         forms = ["score=unknown"]
     assert [form for form in forms if form not in text] == []

@@ -142,7 +142,10 @@ def _binned_numbers(subject: Condition, examples: Examples, classes: Ints) -> tu
     values = subject.numbers(examples)
     cuts, known = cut_points(values, classes == np.bincount(classes).argmin(), CUTS, subject.kind), np.isfinite(values)
     # A cut at each end of each class makes a sharp boundary exact, however many values there are.
-    distinct, spans = np.unique(values[known]), [values[known & (classes == number)] for number in np.unique(classes)]
+    distinct, spans = (
+        np.unique(values[known]),
+        [values[known & (classes == number)] for number in range(classes.max() + 1)],
+    )
     ends = np.array([np.searchsorted(distinct, [span.min(), span.max()]) - [1, 0] for span in spans if len(span)], int)
     places = ends[(ends >= 0) & (ends < len(distinct) - 1)]
     cuts = sorted({*cuts, *cuts_between(distinct[places], distinct[places + 1], subject.kind).tolist()})[: BINS - 2]

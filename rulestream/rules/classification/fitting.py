@@ -10,7 +10,7 @@ from rulestream.rules.classification.bitmaps import build_bitmaps, telling_items
 from rulestream.rules.classification.cpu import CpuBackend
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.scorecard import Scorecard
-from rulestream.rules.classification.screening import telling_sums
+from rulestream.rules.classification.screening import telling_columns, telling_sums
 from rulestream.rules.classification.search import NONE, Parameters, cover, fits_of
 from rulestream.rules.classification.selection import Seed, Selection, Style
 from rulestream.rules.classification.weighing import Outcomes
@@ -19,17 +19,17 @@ STRICTNESS = (0, 2, 5, 10)
 """The rises in the price of a condition among which held-out rows choose."""
 MOST_SEARCHED = 100_000
 """Rules are sought in about so many rows. Only the commoner classes are thinned."""
-MOST_ITEMS = 100
-"""Of the items, a rule may gain those that covering used, and so many that the classes differ most in."""
+MOST_FEATURES = 100
+"""A rule may gain the columns or items that covering used, and so many that the classes differ most in."""
 USUAL_CONDITIONS = 4
 MANY_WEAK_CAUSES = Style(most_conditions=1, penalty=4.0, discount=3.0, fee=0.2, against=0.0)
 FEW_ROWS = 2000
-"""In a class with fewer rows, conjunctions are easily chance, so rules of one condition are tried as well."""
+"""With fewer rows outside the commonest class, conjunctions are easily chance, so single conditions are tried too."""
 
 
 def styles_for(outcomes: Outcomes, parameters: Parameters, most_conditions: int | None) -> list[Style]:
     usual = Style(most_conditions or max(USUAL_CONDITIONS, parameters.length))
-    return [usual, MANY_WEAK_CAUSES] if np.bincount(outcomes.classes).min() < FEW_ROWS else [usual]
+    return [usual, MANY_WEAK_CAUSES] if outcomes.minority < FEW_ROWS else [usual]
 
 
 def fit_rules(
@@ -41,8 +41,9 @@ def fit_rules(
     examples, outcomes = examples[rows], outcomes.part(rows)
     parameters = parameters._replace(length=min(parameters.length, most_conditions))
     seeds = list(_seeds(examples, outcomes, parameters, most_rules))
+    examples = _narrowed(examples, outcomes, seeds)
     sums = telling_sums(examples, outcomes) if most_conditions > 1 else []
-    table = BinnedTable(examples, outcomes.classes, _items(examples, outcomes, seeds), sums)
+    table = BinnedTable(examples, outcomes.classes, examples.items, sums)
 
     def versions() -> Iterator[list[Scorecard]]:
         for style in styles:
@@ -57,12 +58,13 @@ def fit_rules(
     return [[card.rescaled(shift, 1) for card, shift in zip(cards, shifts, strict=True)] for cards in versions()]
 
 
-def _items(examples: Examples, outcomes: Outcomes, seeds: Sequence[Seed]) -> list[str]:
-    items = {test.column for _, conditions in seeds for test in conditions if test.kind == "item"}
+def _narrowed(examples: Examples, outcomes: Outcomes, seeds: Sequence[Seed]) -> Examples:
+    kept = {test.column for _, conditions in seeds for test in conditions}
+    kept.update(telling_columns(examples, outcomes, MOST_FEATURES))
     for head in outcomes.heads:
         telling = telling_items(examples, outcomes.classes == head, np.ones(examples.size, np.bool_))
-        items.update(telling[: MOST_ITEMS // len(outcomes.heads)])
-    return sorted(items)
+        kept.update(telling[: MOST_FEATURES // len(outcomes.heads)])
+    return examples.without({*examples.columns, *examples.items} - kept)
 
 
 def _sample(classes: Ints) -> Ints:

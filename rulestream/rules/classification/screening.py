@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from heapq import nlargest
 from itertools import combinations
 from typing import Literal
 
@@ -22,7 +23,7 @@ MANY_VALUES = 50
 """Text with more values, like a date, offers so many conditions that it must first show a relation to the class."""
 SIGNIFICANT_GAIN, GAIN_PER_CLASS = 8.0, 1.5
 """In log-likelihood. The best range of a column of noise gains as much about once in 1,000 times."""
-QUANTILES = 64
+QUANTILES = 40
 MOST_SUMMED, MOST_SUMS, SUM_SAMPLE = 10, 8, 20_000
 """The columns that are paired, the sums that are kept, and the rows that choose them."""
 SUM_MARGIN = 1.15
@@ -83,6 +84,17 @@ def _is_related(labels: TextColumn, outcomes: Outcomes) -> bool:
     spread = np.sqrt(2 * freedom + (1 / np.maximum(expected, 1e-9)).sum())  # it is wider where few rows are expected
     best = _gains(table, table.sum(axis=0)).max()
     return bool(chi_squared > freedom + 3.5 * spread) or _is_significant(best + 5 - np.log(len(table)), outcomes)
+
+
+def telling_columns(examples: Examples, outcomes: Outcomes, most: int) -> list[str]:
+    """The columns with the range or the value that says most about the class."""
+
+    def gain(column: str) -> float:
+        if column in examples.numbers:
+            return _best_range_gain(examples.numbers[column], outcomes)
+        return float(_gains(_table(examples.labels[column].codes + 1, outcomes), outcomes.sizes).max())
+
+    return examples.columns if len(examples.columns) <= most else nlargest(most, examples.columns, key=gain)
 
 
 def telling_sums(examples: Examples, outcomes: Outcomes) -> list[Condition]:

@@ -3,9 +3,10 @@
 The aim is the log-likelihood of a logistic regression on the rules, less a price for each condition.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import combinations, cycle, islice, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +35,8 @@ VARIANT_WEIGHTS = (0.7, -0.7, 0.7, -0.7)
 """At each step, a variant of some chosen rule is grown for each of these."""
 GROWN, REFINED, SHORTLIST = 2, 2, 8
 """At each step: the new rules, the candidates that are refined, and those that are tested with all the chosen rules."""
-PATIENCE = 3
-"""The search ends when every class and trial weight has been tried so many times in vain."""
+PATIENCE = 8
+"""The search ends when every class and trial weight, and then so many more, have been tried in vain."""
 SURPLUS = 1.5
 """So many times the rules wanted are chosen, since later ones can make an earlier one needless."""
 WIDE = 1 / 3
@@ -43,7 +44,7 @@ WIDE = 1 / 3
 CLEAR_EXCESS, LEAST_WEIGHT = 5.0, 0.2
 """A rule speaks clearly for its class from this excess, in standard deviations, and this weight."""
 REFINE_EVERY = 5
-MOST_CANDIDATES = 150
+MOST_CANDIDATES = 80
 HEAVIEST_GUESS = 3.0
 
 
@@ -96,7 +97,7 @@ class Selection:
         if len(self._outcomes.heads) > 1:
             self._describe_each_class(pool)
         turns, failures, added = cycle(starts), 0, 0
-        while len(self._rules) < SURPLUS * most and added < 2 * SURPLUS * most and failures < PATIENCE * len(starts):
+        while len(self._rules) < SURPLUS * most and added < 2 * SURPLUS * most and failures < PATIENCE + len(starts):
             trials = [(self._encoded(head, ()), weight) for head, weight in islice(turns, GROWN)]
             if self._rules:
                 trials += [(self._rules[random.integers(len(self._rules))], weight) for weight in VARIANT_WEIGHTS]
@@ -108,6 +109,7 @@ class Selection:
             if added % REFINE_EVERY == 0:
                 self._settle(len(self._rules))
         for size in np.linspace(max(len(self._rules), most), most, 3).round():
+            self._merge_alike()
             self._settle(int(size))
 
     def simplify(self, strictness: float) -> None:
@@ -118,7 +120,7 @@ class Selection:
     def scorecards(self) -> list[Scorecard]:
         """A card for each class that has rules."""
         bases, weights = np.split(self._fit.weights.copy(), [self._outcomes.class_count])
-        rules: dict[int, list[ClassRule]] = {head: [] for head in self._outcomes.heads}
+        rules = {head: defaultdict[tuple[Condition, ...], float](float) for head in self._outcomes.heads}
         for rule, weight in zip(self._rules, weights.tolist(), strict=True):
             probabilities = self._fit.probabilities.copy()
             add_weight(probabilities, rule.head, rule.matches, -weight)
@@ -127,13 +129,17 @@ class Selection:
             if weight < 0 and opposite is not None and rule.matches.mean() > WIDE:
                 bases[rule.head] += weight
                 allowed, weight, gains = opposite, -weight, -gains
-            rules[rule.head].append(ClassRule(list(self._table.decode(allowed, rule.paid, gains)), weight))
-        return [Scorecard(its_rules, float(bases[head] - bases[0])) for head, its_rules in rules.items()]
+            rules[rule.head][tuple(self._table.decode(allowed, rule.paid, gains))] += weight  # two may be worded alike
+        return [
+            Scorecard(list(starmap(ClassRule, its_rules.items())), float(bases[head] - bases[0]))
+            for head, its_rules in rules.items()
+        ]
 
     def _describe_each_class(self, pool: list[Candidate]) -> None:
         """Start with a rule for each class. One class could do without, as what is left, but could not be read."""
         best = {rule.head: rule for rule in sorted(pool, key=lambda rule: rule.excess) if rule.excess > CLEAR_EXCESS}
         self._rules = list(best.values())
+        pool[:] = [rule for rule in pool if rule not in self._rules]
         self._fit = self._regress(self._rules, np.pad(self._fit.weights, (0, len(best))))
 
     def _descriptions(self) -> Bools:
@@ -187,6 +193,25 @@ class Selection:
         self._prune(most)
         self._refine_all()
         self._prune(most)
+
+    def _merge_alike(self) -> None:
+        """Of two rules that test the same features to the same effect, let the wider try to do the work of both."""
+        bases, fees = self._outcomes.class_count, self._new_fees()
+        for narrow, wide in combinations(sorted(self._rules, key=lambda rule: rule.matches.sum()), 2):
+            if narrow.head != wide.head or not np.array_equal(narrow.paid > 0, wide.paid > 0):
+                continue
+            weights = dict(zip(self._rules, self._fit.weights[bases:], strict=True))
+            if weights.get(narrow, 0) * (weight := weights.get(wide, 0)) <= 0:
+                continue
+            probabilities = self._fit.probabilities.copy()
+            for rule in (narrow, wide):
+                add_weight(probabilities, rule.head, rule.matches, -weights.pop(rule))
+            merged, weights[merged] = self._refined(wide, weight, probabilities[wide.head], fees)
+            fitted = self._regress(list(weights), np.append(self._fit.weights[:bases], list(weights.values())))
+            # Sharing a weight spares it up to one penalty, which is no reason for a second rule.
+            saving = self._prices([narrow, wide, merged], np.zeros(3), fees) @ [1, 1, -1] + self._style.penalty
+            if fitted.loss - self._fit.loss < saving:
+                self._rules, self._fit = list(weights), fitted
 
     def _refine_all(self) -> None:
         weights, probabilities = self._fit.weights.copy(), self._fit.probabilities.copy()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,8 @@ from rulestream.rules.classification.weighing import Outcomes
 Fit = Callable[[Examples, Outcomes], list[list[Scorecard]]]
 """A method of learning. It gives one or more versions of its cards."""
 
-ENOUGH_HELD_OUT = 2000
-"""Further folds are spared once each class has had so many rows held out."""
+ENOUGH_HELD_OUT, ENOUGH_OF_EACH = 2000, 100
+"""Further folds are spared once so many rows outside the commonest class, and of each class, have been held out."""
 NEAR_ENOUGH = 0.25
 """A simpler version wins if it loses less than so many standard errors of the held-out log-likelihood."""
 LEAST_SCALE, MOST_SCALE = 0.1, 1.2
@@ -52,7 +53,10 @@ class Validated(NamedTuple):
 def cross_validate(fit: Fit, examples: Examples, outcomes: Outcomes) -> Validated:
     """The cards of all the rows, and the scores that rows got from cards that had not seen them."""
     trainings = stratified_trainings(outcomes.classes)
-    trainings = trainings[: -(-ENOUGH_HELD_OUT * len(trainings) // max(np.bincount(outcomes.classes).min(), 1))]
+    share = max(
+        ENOUGH_HELD_OUT / max(outcomes.minority, 1), ENOUGH_OF_EACH / max(np.bincount(outcomes.classes).min(), 1)
+    )
+    trainings = trainings[: ceil(share * len(trainings))]
     learned = [np.arange(examples.size), *map(np.flatnonzero, trainings)]
     final, *folds = in_parallel(lambda rows: fit(examples[rows], outcomes.part(rows)), learned)
     held_out = [np.flatnonzero(~training) for training in trainings]

@@ -11,6 +11,8 @@ from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.jit import borrowing_kernel
 
 BASE_PENALTY = 0.01
+NEGLIGIBLE = 0.01
+"""A chance within this share of the least base rate from 0 or 1 adds too little information to be worth summing."""
 LONGEST_STEP = 2.0
 TOLERANCE = 0.05
 """Newton's steps end when the next would gain less log-likelihood than this."""
@@ -27,6 +29,11 @@ class Outcomes(NamedTuple):
     def heads(self) -> range:
         """The classes that have rules. Of two, only the second does."""
         return range(self.class_count == 2, self.class_count)
+
+    @property
+    def minority(self) -> int:
+        """The number of rows outside the commonest class."""
+        return int(len(self.classes) - np.bincount(self.classes).max())
 
     def part(self, rows: Ints | Bools) -> "Outcomes":
         return Outcomes(self.classes[rows], self.weights[rows], self.class_count)
@@ -67,7 +74,8 @@ def evaluate(matches: Bools, heads: Ints, outcomes: Outcomes, penalty: float, we
     probabilities, gradient, lower = np.empty((classes, len(outcomes.classes))), np.zeros(size), np.zeros((size, size))
     terms = np.concatenate([np.arange(classes), heads]).astype(np.int64)
     work = np.empty(size + 1, np.int64), np.empty(classes), np.empty(size)
-    loss = _accumulate(matches, terms, *outcomes[:2], np.exp(weights), work, probabilities, gradient, lower)
+    floor = NEGLIGIBLE * outcomes.sizes.min() / outcomes.weights.sum()
+    loss = _accumulate(matches, terms, *outcomes[:2], floor, np.exp(weights), work, probabilities, gradient, lower)
     strengths, roots = np.where(np.arange(size) < classes, BASE_PENALTY, penalty), np.sqrt(1 + weights**2)
     information = lower + np.tril(lower, -1).T + np.diag(strengths / roots)
     loss += float(strengths @ (roots - 1))
@@ -80,6 +88,7 @@ def _accumulate(
     heads: Any,
     classes: Any,
     weights: Any,
+    floor: float,
     factors: Any,
     work: Any,
     probabilities: Any,
@@ -102,12 +111,17 @@ def _accumulate(
         for base in range(bases):
             probabilities[base, row] = odds[base] * scale
         loss -= weight * np.log(odds[classes[row]] * scale)
+        kept = 0
         for place in range(count):
             term = active[place]
             head = heads[term]
-            chances[place] = odds[head] * scale
-            gradient[term] += weight * ((head == classes[row]) - chances[place])
-            share = weight * chances[place]
+            chance = odds[head] * scale
+            gradient[term] += weight * ((head == classes[row]) - chance)
+            active[kept], chances[kept] = term, chance
+            kept += floor < chance < 1 - floor
+        for place in range(kept):
+            term = active[place]
+            head, share = heads[term], weight * chances[place]
             for earlier in range(place + 1):
                 information[term, active[earlier]] += share * ((heads[active[earlier]] == head) - chances[earlier])
     return loss
