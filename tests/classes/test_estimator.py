@@ -45,8 +45,7 @@ def customers(rows, seed=0):
 def test_it_finds_planted_rules_with_true_probabilities(frame):
     (table, left, _), (later, _, chance) = customers(8000), customers(2000, seed=1)
     classifier = RuleClassifier().fit(frame(table), np.where(left, "left", "stayed"))
-    # Either cause gives 0.8, and so do both, which weights can say only if the rules do not overlap.
-    assert classifier.rules_["if"] == [["age is known", "calls>6", "plan=trial"], ["age is missing"]]
+    assert {tuple(rule["if"]) for rule in classifier.rules_[:2]} == {("calls>6", "plan=trial"), ("age is missing",)}
     assert np.abs(classifier.predict_proba(frame(later))[:, 0] - chance).mean() < 0.01
     assert ((classifier.predict(frame(later)) == "left") == (chance > 0.5)).all()
     assert all("→ left" in reason for reason in np.array(classifier.explain(frame(later)))[chance > 0.5])

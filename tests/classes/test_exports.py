@@ -110,14 +110,18 @@ def test_items_are_columns_of_flags(tmp_path, evaluators, evaluator, has_rules):
     assert evaluate(model.export(to), table, "probability") == pytest.approx(model.predict(baskets)["probability"])
 
 
-def test_the_python_reads_cells_as_a_file_writes_them(tmp_path):
-    days = pandas.date_range("2024-01-01", periods=300).strftime("%d/%m/%Y")
-    table = pandas.DataFrame({"day": np.tile(days, 4), "sum": np.repeat(["$1,200.50", "15%", "(3)", "7"], 300)})
-    table["late"] = (np.tile(np.arange(300), 4) > 100) & table["sum"].isin(["15%", "7"])
-    fitted = RuleClassifier(tune=False).fit(table[["day", "sum"]], table["late"])
-    assert by_python(fitted.export("python"), table, "probability") == pytest.approx(
-        fitted.predict_proba(table[["day", "sum"]])[:, 1]
+@pytest.mark.parametrize("evaluator", ["sqlite", "postgres", "python", "pmml"])
+@pytest.mark.parametrize("spelling", ["%d.%m.%Y", "%-m/%-d/%Y %-H:%M", "%Y/%-m/%-d"])
+def test_cells_are_read_as_the_file_wrote_them(evaluators, evaluator, spelling):
+    (to, evaluate), times = evaluators[evaluator], pandas.date_range("2024-01-01", periods=1000, freq="7h")
+    sums = [1200.5, 0.15, -3, 7] if to == "pmml" else ["$1,200.50", "15%", "(3)", "7"]
+    table = pandas.DataFrame(
+        {"day": times.strftime(spelling), "sum": sums * 250, "shop": ["NULL", "a", "b", None, "a"] * 200}
     )
+    late = (times >= "2024-05-09 09:00") & table["sum"].isin(sums[1::2]) | table["shop"].isin(["NULL", None])
+    fitted = RuleClassifier(tune=False).fit(table, late)
+    assert fitted.feature_importances_.all()
+    assert evaluate(fitted.export(to), table, "probability") == pytest.approx(fitted.predict_proba(table)[:, 1])
 
 
 def test_a_wrong_export_is_refused_and_associations_are_still_there(model):

@@ -209,3 +209,38 @@ def test_a_released_model_predicts_as_it_did(shared, tmp_path):
     assert sum(rulestream.open(tmp_path / "m.db").predict(rows)["probability"]) == pytest.approx(
         44.239226618394625
     )  # by the code that stored it
+
+
+@pytest.mark.parametrize("leak", ["reason", "closed"])
+def test_leaks_that_do_not_decide_alone_are_named(learn, leak):
+    table, random = accounts()[["Churn"]], np.random.default_rng(1)
+    has_left = table["Churn"] == "Yes"
+    if leak == "reason":  # filled in for only some of those who left
+        table["reason"] = np.where(has_left & (random.random(2000) < 0.7), "moved", "")
+    else:
+        table["month due"] = random.integers(1, 5, 2000)
+        table["closed"] = np.datetime64("2024-01") + table["month due"].to_numpy() - 2 * has_left.to_numpy()
+    model, _ = learn(table.astype(str))
+    assert model.status()["leaks"] == [leak]
+
+
+def test_no_rule_memorises_a_short_period_or_a_name(learn):
+    table, random = accounts(4000), np.random.default_rng(1)
+    table["day"] = np.datetime64("2024-01-01") + np.arange(4000) // 10
+    table["name"] = np.where(random.random(4000) < 0.5, "Max", random.integers(0, 2000, 4000).astype(str)) + "x"
+    table.loc[2000:2039, "Churn"] = table.loc[3000:3011, "name"] = table.loc[3000:3011, "Churn"] = "Yes"
+    model, _ = learn(table, use=["day", "name"])
+    for rule in model.rules():
+        assert ("name=Yes" not in rule["if"], rule["matches"] > 100 or "<=day<" not in rule["if_label"]) == (True, True)
+    assert not model.predict([{"spend": 1, "state": "CA", "day": "2024-01-01", "name": "Zed"}])[0]["unseen"]
+
+
+def test_codes_among_numbers_are_pointed_out(learn):
+    random = np.random.default_rng(0)
+    agents = np.where(random.random(2000) < 0.3, 240, random.integers(0, 500, 2000))
+    model, said = learn(
+        pandas.DataFrame({"agent": agents, "churn": random.random(2000) < 0.1 + 0.5 * (agents == 240)}), "churn"
+    )
+    assert "`cuts='agent=none'`" in said
+    model.learn(cuts="agent=none")
+    assert model.rules()["if"] == [["agent=240"]]

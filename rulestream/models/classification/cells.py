@@ -16,6 +16,8 @@ from rulestream.stream.values.numbers import NumberReader, spell_number
 from rulestream.stream.values.times import TimeReader
 
 SAMPLED_VALUES = 20
+GAP_MARKS = ("null", "nan", "n/a", "#n/a")
+"""What programs write for a gap in text. NA and None may be real values."""
 
 
 def basket_examples(batch: Baskets) -> Examples:
@@ -68,8 +70,13 @@ def typed(examples: Examples, kinds: Mapping[str, Kind], codes: Collection[str],
             labels[column] = TextColumn(renumbered[places], [values[place] for place in odd])
             if not odd:
                 del labels[column]
-    labels = {column: _merging_case(*column_labels) for column, column_labels in labels.items()}
+    labels = {column: _without_gap_marks(*_merging_case(*column_labels)) for column, column_labels in labels.items()}
     return replace(examples, numbers=dict(sorted(numbers.items())), labels=labels, dates=dates)
+
+
+def _without_gap_marks(codes: Ints, names: list[str]) -> TextColumn:
+    marks = [place for place, name in enumerate(names) if name.lower() in GAP_MARKS]
+    return TextColumn(np.where(np.isin(codes, marks), -1, codes) if marks else codes, names)
 
 
 def _entries(batch: Baskets, names: Vocabulary) -> tuple[Ints, Ints]:

@@ -86,12 +86,15 @@ class Classifier:
     def evaluate(self, examples: Examples, classes: dict[str, Bools]) -> list[Row]:
         probabilities, chosen, _ = self.classify(examples)
         members = {folded(name): rows for name, rows in classes.items()}
-        truths = (members.get(folded(name), np.zeros(examples.size, np.bool_)) for name in self.cards)
-        return [
-            {"class": name, "rows": examples.size, "positives": int(truth.sum())}
-            | performance(chosen == number, truth, probabilities[number], np.ones(examples.size))
-            for number, (name, truth) in enumerate(zip(self.cards, truths, strict=True))
-        ]
+        names, rows = list(self.cards), list[Row]()
+        for number, name in enumerate(names):
+            truth = members.get(folded(name), np.zeros(examples.size, np.bool_))
+            row = {"class": name, "rows": examples.size, "positives": int(truth.sum())}
+            rows.append(row | performance(chosen == number, truth, probabilities[number], np.ones(examples.size)))
+            if len(names) > 1:  # its row of the confusion matrix
+                counts = np.bincount(chosen[truth], minlength=len(names)).tolist()
+                rows[-1]["predicted_as"] = {other: count for other, count in zip(names, counts, strict=True) if count}
+        return rows
 
     def rules(self, measures: Sequence[str] = (), wanted: Callable[[ClassRule], bool] = bool) -> ListTable:
         """The most telling first. The rare method's stay in their own order, in which the first to match decides."""

@@ -19,10 +19,12 @@ from rulestream.models.classification.exports.exporting import export
 from rulestream.models.classification.learner import ClassLearner, TrainingSet, TunedParameters
 from rulestream.models.classification.settings import ClassSettings
 from rulestream.models.classification.state import ClassState
+from rulestream.models.classification.targets import AFFIRMATIVE
 from rulestream.models.results import ListTable, Text
 from rulestream.models.saving import non_defaults, save
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.classification.devices import Device
+from rulestream.rules.classification.examples import folded
 from rulestream.rules.classification.tuning import Cell
 from rulestream.storage.store import Store
 from rulestream.stream.batches import Baskets, table_batch
@@ -57,10 +59,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A few weighted rules. `fit` tunes their search, unless `tune` is false.
 
     X is an array of numbers, a sparse matrix, or a data frame whose columns may hold text, dates and missing values. Of
-    two classes, the rules are for `positive`, by default the rarer. `predict` flags it from the probability that is
-    best for the objective, which is seldom one half. `class_weight` takes the objective's place: it multiplies the odds
-    of each class, and the most probable is predicted. `window` is the number of rows that `partial_fit` keeps. The
-    other parameters are the settings of `rulestream learn`.
+    two classes, the rules are for `positive`: by default 1, true or yes, or else the rarer. `predict` flags it from the
+    probability that is best for the objective, which is seldom one half. `class_weight` takes the objective's place: it
+    multiplies the odds of each class, and the most probable is predicted. `window` is the number of rows that
+    `partial_fit` keeps. The other parameters are the settings of `rulestream learn`.
 
     After `fit`, `rules_` lists the rules, `performance_` has their held-out figures, `best_params_` has m, beam and
     length, and `grid_` every cell's score.
@@ -290,7 +292,13 @@ class _Stream:
             raise ValueError("the rows so far have only one class, so there is nothing to tell apart")
         if positive is not None and positive not in classes:
             raise UsageError(f"`positive` is one of y's classes, {classes}; not {positive!r}")
-        return sorted(heads, key=lambda n: (classes[n] != positive, sizes[n], -n)) if len(heads) == 2 else heads
+        return (
+            sorted(
+                heads, key=lambda n: (classes[n] != positive, folded(str(classes[n])) not in AFFIRMATIVE, sizes[n], -n)
+            )
+            if len(heads) == 2
+            else heads
+        )
 
 
 def _tuned(grid: Sequence[Cell]) -> TunedParameters:

@@ -16,11 +16,11 @@ from rulestream.rules.arrays import Bools, Floats, Ints
 from rulestream.rules.classification.copies import as_evidence
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.fitting import fit_rules, styles_for
-from rulestream.rules.classification.leaks import SUSPECT_F1, likely_leaks
+from rulestream.rules.classification.leaks import likely_leaks
 from rulestream.rules.classification.objective import performance, precision_recall
 from rulestream.rules.classification.rare import RareLimits, fit_rare
 from rulestream.rules.classification.scorecard import choices, probabilities_of
-from rulestream.rules.classification.screening import Reason, columns_to_leave_out
+from rulestream.rules.classification.screening import Reason, columns_to_leave_out, is_open, likely_codes
 from rulestream.rules.classification.search import Parameters
 from rulestream.rules.classification.tuning import GRID, Cell, Resources, tune
 from rulestream.rules.classification.validation import Fit, cross_validate
@@ -102,8 +102,6 @@ class ClassLearner(ClassSettings):
         means = {figure: fmean(scores[figure] or 0 for scores in by_class.values()) for figure in by_class[name]}
 
         kinds = Classifier(cards).kinds
-        items = [name for name, kind in kinds.items() if kind == "item"]
-        may_leak = means["f1"] >= SUSPECT_F1 - MARGIN
         return ClassState(
             **Classifier(cards, training.other, _seen(examples, kinds)).to_json(),
             numeric=[column for column in training.examples.numbers if column not in examples.dates],
@@ -112,7 +110,8 @@ class ClassLearner(ClassSettings):
             by_class=by_class,
             curves=curves,
             left_out=left_out,
-            leaks=likely_leaks(method, examples, outcomes, items) if may_leak else {},
+            leaks=likely_leaks(method, examples, outcomes, kinds, means["f1"]) if kinds else [],
+            codes=likely_codes(examples, Classifier(cards).conditions),
         )
 
     def _evidence(self, training: TrainingSet) -> tuple[Examples, Outcomes, dict[str, Reason]]:
@@ -176,11 +175,12 @@ class ClassLearner(ClassSettings):
 
 
 def _seen(examples: Examples, kinds: Mapping[str, str]) -> dict[str, list[str]]:
-    """The labels in each tested column. One that is tested only for labels among its numbers has no list."""
+    """The labels in each tested column. There is no list where new ones are expected, or where numbers would be."""
     seen = {}
     for column, kind in kinds.items():
         labels = examples.labels_in(column)
         values = [labels.values[code] for code in np.flatnonzero(labels.counts())]
-        if kind != "item" and len(values) <= MOST_SEEN and not (kind == "text" and column in examples.numbers):
+        is_closed = len(values) <= MOST_SEEN and not is_open(labels.counts())
+        if kind != "item" and is_closed and not (kind == "text" and column in examples.numbers):
             seen[column] = sorted(values)
     return seen

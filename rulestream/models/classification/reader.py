@@ -92,8 +92,10 @@ class ClassReader(AssociationReader):
         settings = stored.replace(key=list(key) or stored.get("key")).input
         format = self._prediction_format(settings)
         has_key = settings.format in ("long", "events") or (settings.format == "table" and settings.key)
-        verdict = "class" if classifier.other or len(classifier.cards) > 1 else "positive"
-        columns = ["row", *(["key"] if has_key else []), "probability", verdict, "because", "unseen"]
+        verdict = (
+            ["class"] if len(classifier.cards) > 1 else ["positive", "class"] if classifier.other else ["positive"]
+        )
+        columns = ["row", *(["key"] if has_key else []), "probability", *verdict, "because", "unseen"]
         unseen, noted, told, read = remarks.UnseenValues(), 0, 0, 0
         for batch, rows in self.baskets([records], format):
             answers = classifier.predictions(examples_under(settings, batch, classifier.kinds)) if len(batch) else ()
@@ -101,7 +103,8 @@ class ClassReader(AssociationReader):
             parts = zip(rows.tolist(), keys, answers, strict=True)
             table = ListTable(({"row": row, **key, **answer} for row, key, answer in parts), columns)
             unseen.add(table["unseen"])
-            table.main_columns, read = columns if unseen.records else columns[:-1], read + len(batch)
+            hidden = ["class" if classifier.other else "", "" if unseen.records else "unseen"]
+            table.main_columns, read = [name for name in columns if name not in hidden], read + len(batch)
             table.noting(*records.notes[noted:], *([] if told else unseen.notes(read)))  # the caller may ask no more
             yield table
             noted, told = len(records.notes), told or unseen.records
@@ -131,6 +134,10 @@ class ClassReader(AssociationReader):
             raise RulestreamError(f"no record has a value for {column}, so there is nothing to score")
         (unseen := remarks.UnseenValues()).add(classifier.unseen(examples).values())
         scores = ListTable(classifier.evaluate(*split_target(examples, target, classifier.cards)))
+        if len(scores) > 1:
+            scores.main_columns = scores.columns[:-1]
+            right = sum(row["predicted_as"].get(row["class"], 0) for row in scores)
+            scores.noting(f"The predicted class is right for {right / scores[0]['rows']:.1%} of the records.")
         return scores.noting(*(note for records in inputs for note in records.notes), *unseen.notes(examples.size))
 
     def export(self, to: str, associations: bool = False, **options: Any) -> Text:
@@ -139,7 +146,7 @@ class ClassReader(AssociationReader):
         query, settings = parse_options(ClassExport, options, OF_CLASS_RULES), Settings.stored(self.store).input
         target = target_column(settings.target or "") if settings.format == "table" else "class"
         exported = export(self.classifier(), to, target, self.store.dialect, query.field)
-        return Text(exported, list(remarks.on_leaks(ClassState.stored(self.store))))
+        return Text(exported, [*exported.notes, *remarks.on_leaks(ClassState.stored(self.store))])
 
     def figures(self, associations: bool = False, segment: str | None = None, **options: Any) -> Figures:
         if associations or segment is not None or options:

@@ -16,9 +16,9 @@ _LEFT_OUT = {
 
 
 def on_leaks(state: ClassState) -> Iterator[str]:
-    for column, f1 in state.leaks.items():
+    for column in state.leaks:
         yield (
-            f"{column} is a likely leak: alone it gives the target away, with an F1 of {f1:.3f}. "
+            f"{column} is a likely leak, as it gives the target away. "
             f"If it is known only after the outcome, leave it out with `ignore={column!r}`."
         )
 
@@ -28,6 +28,11 @@ def on_columns(state: ClassState) -> Iterator[str]:
     for reason, heading in _LEFT_OUT.items():
         if columns := [column for column, why in state.left_out.items() if why == reason]:
             yield f"{heading}: {_some(columns)}. `use` brings a column back."
+
+
+def on_codes(state: ClassState) -> Iterator[str]:
+    for column in state.codes[:MOST_NAMED]:
+        yield f"A rule singles out one number of {column}. If its numbers are codes, give `cuts={f'{column}=none'!r}`."
 
 
 def on_classes(state: ClassState) -> Iterator[str]:

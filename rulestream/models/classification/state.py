@@ -22,8 +22,10 @@ class ClassState:
     """The figures of which `held_out` is the mean."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """The columns that were not tested, each with the reason."""
-    leaks: dict[str, float] = field(default_factory=dict)
-    """The columns that nearly decide the class alone, each with its F1."""
+    leaks: list[str] = field(default_factory=list)
+    """The columns that give the class away."""
+    codes: list[str] = field(default_factory=list)
+    """The columns of numbers that may be codes."""
     curves: dict[str, Any] | None = None
     stray_labels: list[str] = field(default_factory=list)
     problem: str | None = None

@@ -21,7 +21,7 @@ MOST_CLASSES = 30
 LEAST_FILLED, MOST_SPARSE_CELLS = 0.0001, 30_000_000
 STRAY_ROWS = 10
 """A label on fewer rows, and on under a tenth as many as the commonest, is taken for a mistake."""
-AFFIRMATIVE = ("1", "yes", "y", "true", "t", "positive")
+AFFIRMATIVE = ("1", "1.0", "yes", "y", "true", "t", "positive")
 
 
 def examples_under(

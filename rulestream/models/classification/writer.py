@@ -107,7 +107,7 @@ class ClassWriter(AssociationWriter):
 
     def warnings(self) -> list[str]:
         state = self._state
-        warnings = [*remarks.on_columns(state), *remarks.on_classes(state)]
+        warnings = [*remarks.on_columns(state), *remarks.on_codes(state), *remarks.on_classes(state)]
         if state.problem and state.cards:
             warnings.append(f"These rules are from before the last records, as {state.problem}.")
         elif state.problem:

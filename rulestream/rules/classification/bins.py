@@ -10,15 +10,20 @@ from rulestream.rules.classification.bitmaps import COMMON_SHARE, commonest, cut
 from rulestream.rules.classification.conditions import Condition, kind_of
 from rulestream.rules.classification.examples import Examples, TextColumn
 from rulestream.rules.classification.refining import BINS, FIRST_VALUE, MISSING, OTHER, Layout
+from rulestream.rules.classification.screening import is_open
 
 CUTS = 128
 LEAST_ROWS = 5
 """A value on fewer rows is never named, and a column with fewer gaps has not shown what a gap means."""
+OPEN_SHARE = 0.005
+"""Among ever new values, such as names, only one in this share of the rows is named."""
 PRICE = 1.0
 """The log-likelihood that a bound or a value must gain. The more there are to choose among, the more it must."""
 PRICE_PER_LOG_CUTS, PRICE_PER_LOG_VALUES = 0.5, 1.0
 SUM_PRICE = 3.0
 """A sum is harder to read than a column, so its bounds cost this much more."""
+DATE_PRICE, SHORTEST_PERIOD = 5.0, 0.1
+"""The past will not come again, so a date costs more, and a period must span about this share of the rows."""
 ROUNDING_LOSS = 1.0
 """The log-likelihood that a bound may give up for being a rounder number."""
 ABSENT, HELD = 1, 2
@@ -68,7 +73,9 @@ class BinnedTable:
         price = PRICE + np.where(is_text, PRICE_PER_LOG_VALUES, PRICE_PER_LOG_CUTS) * np.log(choices)
         price += [SUM_PRICE * (subject.other is not None) for subject in subjects]
         has_gaps = (self._counts[:, MISSING] >= LEAST_ROWS) & ~is_odd
-        return Layout(bins, is_text, FIRST_VALUE + common * ~is_odd, has_gaps, price)
+        is_date = np.array([subject.kind == "date" for subject in subjects], np.bool_)
+        narrowest = np.where(is_date, np.ceil(SHORTEST_PERIOD * (bins - 1)), 1).astype(np.int64)
+        return Layout(bins, is_text, FIRST_VALUE + common * ~is_odd, has_gaps, narrowest, price + DATE_PRICE * is_date)
 
     def _is_odd_label(self, subject: Condition) -> bool:
         """Among numbers, a label such as `unknown` can be asked for, but its absence is no gap."""
@@ -155,7 +162,9 @@ def _binned_numbers(subject: Condition, examples: Examples, classes: Ints) -> tu
 
 
 def _binned_labels(column: str, labels: TextColumn) -> tuple[Feature, Any]:
-    named = commonest(labels.counts(), labels.values, LEAST_ROWS)
+    counts = labels.counts()
+    least = max(LEAST_ROWS, int(OPEN_SHARE * counts.sum())) if is_open(counts) else LEAST_ROWS
+    named = commonest(counts, labels.values, least)
     bins = np.full(len(labels.values) + 1, OTHER, np.uint8)
     bins[named], bins[-1] = FIRST_VALUE + np.arange(len(named)), MISSING
     return Feature(Condition(column, "text"), values=[labels.values[code] for code in named]), bins[labels.codes]

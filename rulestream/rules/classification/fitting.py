@@ -84,5 +84,6 @@ def _seeds(examples: Examples, outcomes: Outcomes, parameters: Parameters, most_
         for side in (bitmaps, bitmaps.flipped()) if outcomes.class_count == 2 else (bitmaps,):
             found = cover(CpuBackend(side, fits), fits, -(-most_rules // outcomes.class_count)).rules
             for rule in np.unique(found.reshape(-1, parameters.length), axis=0).tolist():
-                if rule[0] != NONE:
-                    yield head, [conditions[number] for number in rule if number != NONE]
+                tests = [conditions[number] for number in rule if number != NONE]
+                if tests:  # one bound on a date at most, as refining allows no short period
+                    yield head, list({test.column if test.kind == "date" else test: test for test in tests}.values())

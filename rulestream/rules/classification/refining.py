@@ -27,6 +27,8 @@ class Layout(NamedTuple):
     """For text, the bins below this hold values that a rule may exclude by name."""
     has_gaps: Any
     """Whether a rule may ask for a missing value."""
+    narrowest: Any
+    """The fewest bins in a range with two ends."""
     price: Any
     """The log-likelihood that a rule pays for each end of a range, or for each value that it names."""
 
@@ -100,10 +102,13 @@ def _best_range(sums: Any, layout: Layout, feature: int, offer: Any) -> tuple[fl
     """Write the best range into `offer`, by Kadane's algorithm. Returns its net gain, and its price."""
     bins, price, has_gaps = layout.bins[feature], layout.price[feature], layout.has_gaps[feature]
     best, first, last = -np.inf, 1, 0
-    running, before, start = 0.0, 0.0, 1  # `before` is the least that a start forgoes, with its price
+    running, passed, before, start = 0.0, 0.0, 0.0, 1  # `before` is the least that a start forgoes, with its price
+    opening = 1
     for place in range(1, bins):
-        if place > 1 and running + price < before:
-            before, start = running + price, place
+        while opening < (place if place == bins - 1 else place + 1 - layout.narrowest[feature]):
+            passed, opening = passed + sums[opening], opening + 1
+            if passed + price < before:
+                before, start = passed + price, opening
         running += sums[place]
         value = running - before - (price if place < bins - 1 else 0)
         if value > best and (start > 1 or place < bins - 1):

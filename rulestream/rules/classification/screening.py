@@ -1,7 +1,7 @@
 """Looking at the columns before a search: which to leave out, and which sums of two are worth testing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from itertools import combinations
 from typing import Literal
@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Ints
+from rulestream.rules.classification.bitmaps import COMMON_SHARE
 from rulestream.rules.classification.conditions import Condition
 from rulestream.rules.classification.examples import Examples, TextColumn
 from rulestream.rules.classification.weighing import Outcomes
@@ -23,6 +24,8 @@ MANY_VALUES = 50
 """Text with more values, like a date, offers so many conditions that it must first show a relation to the class."""
 SIGNIFICANT_GAIN, GAIN_PER_CLASS = 8.0, 1.5
 """In log-likelihood. The best range of a column of noise gains as much about once in 1,000 times."""
+OPEN_NOVELTY, CODE_SHARE = 0.02, 0.8
+"""The share of rows with a new value in an open column, and that of a range's rows which a code holds."""
 QUANTILES = 40
 MOST_SUMMED, MOST_SUMS, SUM_SAMPLE = 10, 8, 20_000
 """The columns that are paired, the sums that are kept, and the rows that choose them."""
@@ -51,6 +54,25 @@ def columns_to_leave_out(examples: Examples, outcomes: Outcomes) -> dict[str, Re
     return reasons
 
 
+def is_open(counts: Ints) -> bool:
+    """Whether a column of text keeps bringing new values, as names do. Good and Turing judge that by the lone ones."""
+    return bool(np.count_nonzero(counts) > MANY_VALUES and np.count_nonzero(counts == 1) > OPEN_NOVELTY * counts.sum())
+
+
+def likely_codes(examples: Examples, conditions: Iterable[Condition]) -> list[str]:
+    """The columns of whole numbers in which a condition's range only singles out one common value among many."""
+    found = set()
+    for test in conditions:
+        if test.kind == "number" and test.other is None and test.low is not None and test.high is not None:
+            values = examples.numbers[test.column]
+            distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+            inside = counts[(distinct > test.low) & (distinct <= test.high)]
+            is_one = inside.max(initial=0) > max(CODE_SHARE * inside.sum(), COMMON_SHARE * examples.size)
+            if is_one and len(distinct) > LEAST_IDENTIFIERS and not (distinct % 1).any():
+                found.add(test.column)
+    return sorted(found)
+
+
 def _is_unique_text(counts: Ints) -> bool:
     recurring = counts[counts >= RECURRING_ROWS].sum()
     return bool(np.count_nonzero(counts) >= LEAST_IDENTIFIERS and recurring < RECURRING_SHARE * counts.sum())
@@ -76,7 +98,7 @@ def _is_serial(column: str, values: Floats) -> bool:
 
 def _is_related(labels: TextColumn, outcomes: Outcomes) -> bool:
     """Whether one value stands out, or all of them together differ more than chance would have them."""
-    table = _table(labels.codes + 1, outcomes)
+    table = outcomes.by_code(labels.codes + 1)
     table = table[table.sum(axis=1) > 0]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     freedom = (len(table) - 1) * (outcomes.class_count - 1)
@@ -92,7 +114,7 @@ def telling_columns(examples: Examples, outcomes: Outcomes, most: int) -> list[s
     def gain(column: str) -> float:
         if column in examples.numbers:
             return _best_range_gain(examples.numbers[column], outcomes)
-        return float(_gains(_table(examples.labels[column].codes + 1, outcomes), outcomes.sizes).max())
+        return float(_gains(outcomes.by_code(examples.labels[column].codes + 1), outcomes.sizes).max())
 
     return examples.columns if len(examples.columns) <= most else nlargest(most, examples.columns, key=gain)
 
@@ -131,18 +153,10 @@ def _best_range_gain(values: Floats, outcomes: Outcomes) -> float:
     """The most log-likelihood that is gained by setting apart a range of the values, or the missing ones."""
     known = np.sort(values[~np.isnan(values)])
     cuts = np.unique(known[np.arange(1, QUANTILES) * len(known) // QUANTILES]) if len(known) else known
-    table = _table(np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values)), outcomes)
+    table = outcomes.by_code(np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values)))
     running = np.vstack([np.zeros(outcomes.class_count), table.cumsum(axis=0)])
     firsts, ends = np.triu_indices(len(running), 1)
     return float(_gains(running[ends] - running[firsts], running[-1]).max())
-
-
-def _table(codes: Ints, outcomes: Outcomes) -> Floats:
-    """The rows of each code in each class."""
-    cells = np.bincount(
-        codes * outcomes.class_count + outcomes.classes, outcomes.weights, (codes.max() + 1) * outcomes.class_count
-    )
-    return cells.astype(np.float64).reshape(-1, outcomes.class_count)
 
 
 def _gains(parts: Floats, whole: Floats) -> Floats:

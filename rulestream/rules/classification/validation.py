@@ -21,7 +21,7 @@ Fit = Callable[[Examples, Outcomes], list[list[Scorecard]]]
 
 ENOUGH_HELD_OUT, ENOUGH_OF_EACH = 2000, 100
 """Further folds are spared once so many rows outside the commonest class, and of each class, have been held out."""
-NEAR_ENOUGH = 0.25
+NEAR_ENOUGH, NEAR_ENOUGH_WITHOUT_RULES = 0.25, 1.5
 """A simpler version wins if it loses less than so many standard errors of the held-out log-likelihood."""
 LEAST_SCALE, MOST_SCALE = 0.1, 1.2
 """A few unlucky folds must not turn the rules round, nor a few flawless ones make them certain."""
@@ -91,7 +91,8 @@ def _simplest_good(versions: Sequence[Validated]) -> Validated:
     chances = [_of_all_classes(version.scores, count)[classes, np.arange(len(classes))] for version in versions]
     losses = -weights * np.log(np.maximum(chances, 1e-9))
     excess = losses - losses[losses.sum(axis=1).argmin()]
-    is_good = excess.sum(axis=1) <= NEAR_ENOUGH * excess.std(axis=1) * np.sqrt(len(classes)) + 1e-9
+    margins = [NEAR_ENOUGH if any(_size(version.cards)) else NEAR_ENOUGH_WITHOUT_RULES for version in versions]
+    is_good = excess.sum(axis=1) <= margins * excess.std(axis=1) * np.sqrt(len(classes)) + 1e-9
     return min(compress(versions, is_good), key=lambda version: _size(version.cards))
 
 

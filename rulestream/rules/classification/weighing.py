@@ -35,6 +35,14 @@ class Outcomes(NamedTuple):
         """The number of rows outside the commonest class."""
         return int(len(self.classes) - np.bincount(self.classes).max())
 
+    def by_code(self, codes: Ints) -> Floats:
+        """The rows of each code in each class."""
+        places, size = (
+            codes.astype(np.intp) * self.class_count + self.classes,
+            (int(codes.max()) + 1) * self.class_count,
+        )
+        return np.bincount(places, self.weights, size).astype(np.float64).reshape(-1, self.class_count)
+
     def part(self, rows: Ints | Bools) -> "Outcomes":
         return Outcomes(self.classes[rows], self.weights[rows], self.class_count)
 

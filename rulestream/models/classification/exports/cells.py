@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
 
 from rulestream.models.classification.classifier import Classifier
@@ -11,6 +11,25 @@ from rulestream.rules.classification.examples import folded
 
 _ALIASES = {"true": "1", "false": "0"}
 _WHOLE = re.compile(r"-?(0|[1-9]\d*)")
+
+
+class Dialect(NamedTuple):
+    """How the model's files wrote their headings and their cells."""
+
+    headings: Mapping[str, str]
+    has_decimal_comma: bool
+    is_day_first: bool | None
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "Dialect":
+        is_day_first = {"dmy": True, "mdy": False}.get(stored.get("dates", ""))
+        return cls(stored.get("headings", {}), stored.get("decimal") == "comma", is_day_first)
+
+    @property
+    def number_symbols(self) -> dict[str, str]:
+        """The replacements that make a plain number of one such as $1,234.50, 15% or (3)."""
+        marks = {".": "", ",": "."} if self.has_decimal_comma else {",": ""}
+        return dict.fromkeys("$€£ )", "") | marks | {"(": "-", "%": "e-2"}
 
 
 class Cell(NamedTuple):

@@ -5,13 +5,13 @@ or an entity.
 """
 
 import re
-from collections.abc import Mapping
 from functools import reduce
 from xml.etree.ElementTree import Element, indent, tostring
 
 from rulestream.models.association.pmml import add, legal_xml, new_document
+from rulestream.models.classification.cells import GAP_MARKS
 from rulestream.models.classification.classifier import Classifier
-from rulestream.models.classification.exports.cells import Cell, as_tested, cells_of, respellings, tested_cells
+from rulestream.models.classification.exports.cells import Cell, Dialect, as_tested, cells_of, respellings, tested_cells
 from rulestream.rules.classification.conditions import Condition
 from rulestream.rules.classification.scorecard import ClassRule
 
@@ -19,20 +19,21 @@ _DATE_DIGITS = 14
 _NUMBER = r"^(-|\+)?(\d+\.?\d*|\.\d+)((e|E)(-|\+)?\d+)?$"
 
 
-def to_pmml(classifier: Classifier, headings: Mapping[str, str], target: str) -> str:
-    return _Document(classifier, headings, target).text()
+def to_pmml(classifier: Classifier, dialect: Dialect, target: str) -> str:
+    return _Document(classifier, dialect, target).text()
 
 
 class _Document:
-    def __init__(self, classifier: Classifier, headings: Mapping[str, str], target: str) -> None:
+    def __init__(self, classifier: Classifier, dialect: Dialect, target: str) -> None:
         self._classifier, self._cells, self._names = classifier, tested_cells(classifier), set[str]()
         columns = dict.fromkeys([*(cell.column for cell in self._cells), target])
-        self._fields = {column: self._new_name(legal_xml(headings.get(column, column))) for column in columns}
+        self._fields = {column: self._new_name(legal_xml(dialect.headings.get(column, column))) for column in columns}
         self._target = self._fields.pop(target)
         names = [*classifier.cards, *([classifier.other] if classifier.other else [])]
         self._categories = [legal_xml(name.removeprefix(f"{target}=")) for name in names]
         if len(names) == 1:
             self._categories.append(f"not {self._categories[0]}")
+        self._dialect = dialect
         self._root, self._derived = new_document(), Element("LocalTransformations")
         self._readings = {cell: self._read(cell, values) for cell, values in self._cells.items()}
 
@@ -100,13 +101,21 @@ class _Document:
         text, pattern = _apply("trimBlanks", _field(name)), _NUMBER
         value = text
         if cell.kind == "date":
+            text = _replace(text, r"(^|\D)(\d)(?!\d)", "$10$2")  # group 1, a zero, and group 2
+            if self._dialect.is_day_first is not None:
+                text = _replace(
+                    text, r"^(\d\d)\D(\d\d)\D(\d{4})", "$3-$2-$1" if self._dialect.is_day_first else "$3-$1-$2"
+                )
             digits = _apply("concat", _replace(text, r"(\d+)\D*", "$1"), _constant("0" * _DATE_DIGITS))
-            value, pattern = _apply("substring", digits, _constant(1), _constant(_DATE_DIGITS)), r"^\d{4}-\d\d-\d\d.*$"
+            value, pattern = (
+                _apply("substring", digits, _constant(1), _constant(_DATE_DIGITS)),
+                r"^\d{4}\D\d\d\D\d\d.*$",
+            )
         elif cell.kind == "text":
             illegal = {
                 letter: legal_xml(letter) for letter in sorted(set("".join(values))) if legal_xml(letter) != letter
             }
-            value, pattern = _field(name), "(?s)^.+$"
+            value, pattern = _field(name), f"(?si)^(?!({'|'.join(GAP_MARKS)})$).+$"
             for written, plain in respellings(values).items():
                 value = _replace(value, _as_pattern(written), plain)
             value = _apply("lowercase", _apply("trimBlanks", value))

@@ -1,22 +1,24 @@
 """A classifier as a Python module that needs only the standard library. Names and values appear only as literals."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
 
+from rulestream.models.classification.cells import GAP_MARKS
 from rulestream.models.classification.classifier import Classifier
-from rulestream.models.classification.exports.cells import as_tested
+from rulestream.models.classification.exports.cells import Dialect, as_tested
 from rulestream.rules.classification.conditions import Condition
 
 
-def to_python(classifier: Classifier, dialect: Mapping[str, Any]) -> str:
+def to_python(classifier: Classifier, dialect: Dialect) -> str:
     card = next(iter(classifier.cards.values()))
     constants = {
         "THRESHOLD": card.least_probability if len(classifier.cards) == 1 else None,
         "OTHER_CLASS": classifier.other,
         "WEIGHTS_ADD": classifier.is_additive,
-        "DECIMAL_MARK": "," if dialect.get("decimal") == "comma" else ".",
-        "DAY_FIRST": {"dmy": True, "mdy": False}.get(dialect.get("dates", "")),
+        "DECIMAL_MARK": "," if dialect.has_decimal_comma else ".",
+        "DAY_FIRST": dialect.is_day_first,
+        "GAP_MARKS": GAP_MARKS,
     }
     lines = [
         *(f"{name} = {value!r}" for name, value in constants.items()),

@@ -1,24 +1,28 @@
 """A classifier as one SQL expression, for SQLite and PostgreSQL. Names and values appear only inside quotes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import product
 
 from rulestream.errors import UsageError
+from rulestream.models.classification.cells import GAP_MARKS
 from rulestream.models.classification.classifier import Classifier
-from rulestream.models.classification.exports.cells import Cell, as_tested, cells_of, respellings, tested_cells
+from rulestream.models.classification.exports.cells import Cell, Dialect, as_tested, cells_of, respellings, tested_cells
 from rulestream.rules.association.naming import find_items
 from rulestream.rules.classification.conditions import Condition
 from rulestream.rules.classification.scorecard import ClassRule, Scorecard
 
 
-def to_sql(classifier: Classifier, headings: Mapping[str, str], field: str) -> str:
+def to_sql(classifier: Classifier, dialect: Dialect, target: str, field: str) -> str:
     """The expression that gives this field of `predict`, or the probability of the class of this name."""
     cells = tested_cells(classifier)
     aliases = {cell: f"{cell.kind}_{number}" for number, cell in enumerate(cells, 1)}
-    readings = [
-        f"{_reading(headings.get(cell.column, cell.column), cell, values)} AS {aliases[cell]}"
-        for cell, values in cells.items()
-    ]
-    source = "FROM (SELECT\n" + _lines(readings or ["1 AS no_rule"], ",") + "\n) AS cells"
+    texts = [f"{_cleaned(cell, values, dialect)} AS {aliases[cell]}" for cell, values in cells.items()]
+    readings = [f"{_reading(cell, alias, dialect)} AS {alias}" for cell, alias in aliases.items()]
+    inner, outer = (_lines(parts or ["1 AS no_rule"], ",") for parts in (texts, readings))
+    # A LIMIT keeps the planner from copying each expression into every place that uses it.
+    source = f"FROM (SELECT\n{outer}\nFROM (SELECT\n{inner}\nLIMIT 1) AS texts LIMIT 1) AS cells"
+    classifier = classifier.renamed(str, lambda name: name.removeprefix(f"{target}="))
+    field = field[len(target) + 1 :] if field.lower().startswith(f"{target.lower()}=") else field
     scores = [_score(card, aliases) for card in classifier.cards.values()]
     if len(scores) == 1:
         return f"(SELECT {_of_one(classifier, field)} FROM (\nSELECT {scores[0]} AS score\n{source}\n) AS scores)\n"
@@ -54,18 +58,49 @@ def _chosen(field: str, fields: Mapping[str, str]) -> str:
     return fields[found[0]]
 
 
-def _reading(heading: str, cell: Cell, values: list[str]) -> str:
-    """A cell's value, or NULL. It passes through text, so the column may have any type."""
-    name = _storable(heading).replace('"', '""')
+def _cleaned(cell: Cell, values: list[str], dialect: Dialect) -> str:
+    """A cell as text, so that its column may have any type, with one spelling where it could have several."""
+    name = _storable(dialect.headings.get(cell.column, cell.column)).replace('"', '""')
     text = f'CAST("{name}" AS TEXT)'
-    if cell.kind == "number":
-        is_number = f"LTRIM({text}, '0123456789.+-eE ') = '' AND LTRIM({text}, '.+-eE ') <> ''"
-        return f'CASE WHEN {is_number} THEN CAST("{name}" AS DOUBLE PRECISION) END'
+    if cell.kind == "text":
+        return f"LOWER(TRIM({_replaced(text, respellings(values))}))"
     if cell.kind == "date":
-        return f"CASE WHEN TRIM({text}) LIKE '____-__-__%' THEN REPLACE(TRIM({text}), 'T', ' ') END"
-    for written, plain in respellings(values).items():
+        return _replaced(f"TRIM({text})", {"/": "-", ".": "-", "T": " "})
+    plain = _replaced(text, dialect.number_symbols)
+    return f"CASE WHEN {_is_number(text)} THEN {text} ELSE {plain} END" if dialect.has_decimal_comma else plain
+
+
+def _reading(cell: Cell, text: str, dialect: Dialect) -> str:
+    """The value in a cleaned cell, or NULL. A date becomes text that sorts in its order."""
+    if cell.kind == "number":
+        return f"CASE WHEN {_is_number(text)} THEN CAST({text} AS DOUBLE PRECISION) END"
+    if cell.kind == "date":
+        return "CASE\n    " + "\n    ".join(_date_layouts(text, dialect)) + "\n  END"
+    return f"CASE WHEN {text} NOT IN ({', '.join(map(_text, ('', *GAP_MARKS)))}) THEN {text} END"
+
+
+def _is_number(text: str) -> str:
+    return f"LTRIM({text}, '0123456789.+-eE') = '' AND LTRIM({text}, '.+-eE') <> ''"
+
+
+def _date_layouts(text: str, dialect: Dialect) -> Iterator[str]:
+    """A case for each order and width of the parts, as the databases have no function in common that splits text."""
+    orders = ["ymd"] if dialect.is_day_first is None else ["ymd", "dmy" if dialect.is_day_first else "mdy"]
+    for order, month, day in product(orders, (2, 1), (2, 1)):
+        widths, parts, start = {"y": 4, "m": month, "d": day}, {}, 1
+        for part in order:
+            padding = "'0' || " if widths[part] == 1 else ""
+            parts[part], start = f"{padding}SUBSTR({text}, {start}, {widths[part]})", start + widths[part] + 1
+        pattern, rest = "-".join("_" * widths[part] for part in order), f"SUBSTR({text}, {start})"
+        time = f"CASE WHEN {rest} LIKE '_:%' THEN ' 0' ELSE ' ' END || {rest}"
+        is_it = f"{text} || ' ' LIKE '{pattern} %'"
+        yield f"WHEN {is_it} THEN {parts['y']} || '-' || {parts['m']} || '-' || {parts['d']} || {time}"
+
+
+def _replaced(text: str, replacements: Mapping[str, str]) -> str:
+    for written, plain in replacements.items():
         text = f"REPLACE({text}, {_text(written)}, {_text(plain)})"
-    return f"NULLIF(LOWER(TRIM({text})), '')"
+    return text
 
 
 def _score(card: Scorecard, aliases: Mapping[Cell, str]) -> str:
