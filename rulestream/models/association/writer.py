@@ -131,12 +131,11 @@ class AssociationWriter(MiningWriter[Mined]):
             notes.append(f"`cuts` names {', '.join(map(repr, sorted(unknown)))}, but no such column holds numbers.")
         shares = {name: itemsets.counts[single] / itemsets.records for name, single in itemsets.singles.items()}
         if wide := [name for name, share in shares.items() if share >= NEARLY_ALL and window.is_range(name)]:
-            named = f"range {wide[0]} holds {shares[wide[0]]:.0%} of the rows, so it tells"
-            if len(wide) > 1:
-                named = (
-                    f"{len(wide):,} ranges such as {wide[0]} hold {NEARLY_ALL:.0%} of the rows or more, so they tell"
-                )
-            notes.append(f"The {named} little; `cuts` sets other cut points.")
+            more = f", and so do {len(wide) - 1:,} others" if len(wide) > 1 else ""
+            notes.append(
+                f"The range {wide[0]} holds {shares[wide[0]]:.0%} of the rows, so it tells little{more}; "
+                "`cuts` sets other cut points."
+            )
         return notes
 
     def _miner(self, at_once: bool) -> Callable[[], Mined]:

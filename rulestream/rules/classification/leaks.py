@@ -18,8 +18,8 @@ SUSPECT_F1, CERTAIN_F1 = 0.9, 0.99
 """What a column reaches alone, to be looked into, and to be named whatever the others can do."""
 PURITY, PURE_ROWS, PURE_SHARE = 0.99, 10, 0.4
 """A column is also looked into if values that have one class hold this share of those outside the commonest class."""
-ERROR_RATIO, ERROR_MARGIN = 2, 0.02
-"""A suspect is named if the rules err this much more without it."""
+ERROR_RATIO, DATE_ERROR_RATIO, ERROR_MARGIN = 2, 1.5, 0.01
+"""A suspect, or any date, is named if the rules err this much more without it."""
 MOST_SUSPECTS = 5
 
 
@@ -31,8 +31,8 @@ def likely_leaks(fit: Fit, examples: Examples, outcomes: Outcomes, tested: Mappi
         chosen = choices(cards, probabilities_of(np.array([card.apply(examples)[0] for card in cards])))
         return _f1(chosen + (len(cards) == 1), outcomes)
 
-    def is_missed(names: Collection[str]) -> bool:
-        return bool(names) and 1 - f1_without(names) >= ERROR_RATIO * (1 - f1) + ERROR_MARGIN
+    def is_missed(names: Collection[str], ratio: float = ERROR_RATIO) -> bool:
+        return bool(names) and 1 - f1_without(names) >= ratio * (1 - f1) + ERROR_MARGIN
 
     table = BinnedTable(examples, outcomes.classes, [name for name, kind in tested.items() if kind == "item"])
     ceilings, pure = dict[str, float](), []
@@ -50,8 +50,8 @@ def likely_leaks(fit: Fit, examples: Examples, outcomes: Outcomes, tested: Mappi
     if is_missed(suspects := sorted({*pure, *(name for name, score in alone.items() if score >= SUSPECT_F1)})):
         return suspects
     # The date on which a case was closed may tell nothing alone, and everything beside that on which it was due.
-    dates = [name for name, kind in tested.items() if kind == "date"] if f1 > 1 - 1 / ERROR_RATIO else []
-    return [name for name in dates[:MOST_SUSPECTS] if is_missed([name])]
+    dates = [name for name, kind in tested.items() if kind == "date"]
+    return [name for name in dates[:MOST_SUSPECTS] if is_missed([name], DATE_ERROR_RATIO)]
 
 
 def _is_pure(cells: Floats) -> bool:
