@@ -110,7 +110,7 @@ class ClassLearner(ClassSettings):
             by_class=by_class,
             curves=curves,
             left_out=left_out,
-            leaks=likely_leaks(method, examples, outcomes, kinds, means["f1"]) if kinds else [],
+            leaks=likely_leaks(method, examples, outcomes, validated.cards) if kinds else [],
             codes=likely_codes(examples, Classifier(cards).conditions),
         )
 

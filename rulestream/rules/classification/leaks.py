@@ -1,16 +1,15 @@
 """Finding the columns that give the class away, as one does that is filled in after the outcome."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from rulestream.rules.arrays import Floats, Ints
 from rulestream.rules.classification.bins import BinnedTable
-from rulestream.rules.classification.conditions import Kind
 from rulestream.rules.classification.examples import Examples
 from rulestream.rules.classification.objective import Objective
 from rulestream.rules.classification.refining import MISSING
-from rulestream.rules.classification.scorecard import choices, probabilities_of
+from rulestream.rules.classification.scorecard import Scorecard, choices, probabilities_of
 from rulestream.rules.classification.validation import Fit
 from rulestream.rules.classification.weighing import Outcomes
 
@@ -23,16 +22,19 @@ ERROR_RATIO, DATE_ERROR_RATIO, ERROR_MARGIN = 2, 1.5, 0.01
 MOST_SUSPECTS = 5
 
 
-def likely_leaks(fit: Fit, examples: Examples, outcomes: Outcomes, tested: Mapping[str, Kind], f1: float) -> list[str]:
-    """The columns or items that give the class away. The rules test those in `tested`, and reach this F1."""
+def likely_leaks(fit: Fit, examples: Examples, outcomes: Outcomes, cards: Sequence[Scorecard]) -> list[str]:
+    """The columns or items that give the class away. The `cards` were fitted to all of them."""
+    tested = {test.column: test.kind for card in cards for rule in card.rules for test in rule.conditions}
 
-    def f1_without(names: Collection[str]) -> float:
-        cards = fit(examples.without(names), outcomes)[0]
+    def f1_of(cards: Sequence[Scorecard]) -> float:
         chosen = choices(cards, probabilities_of(np.array([card.apply(examples)[0] for card in cards])))
         return _f1(chosen + (len(cards) == 1), outcomes)
 
+    def f1_without(names: Collection[str]) -> float:
+        return f1_of(fit(examples.without(names), outcomes)[0])
+
     def is_missed(names: Collection[str], ratio: float = ERROR_RATIO) -> bool:
-        return bool(names) and 1 - f1_without(names) >= ratio * (1 - f1) + ERROR_MARGIN
+        return bool(names) and 1 - f1_without(names) >= ratio * (1 - f1_of(cards)) + ERROR_MARGIN
 
     table = BinnedTable(examples, outcomes.classes, [name for name, kind in tested.items() if kind == "item"])
     ceilings, pure = dict[str, float](), []

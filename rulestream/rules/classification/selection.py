@@ -27,6 +27,8 @@ from rulestream.rules.classification.weighing import (
 )
 
 LEAST_PRICE = 1.0
+FIRST_AGAINST = 0.7
+"""In choosing the first rule, one against a class counts this share of its gain."""
 CONTRARY_PRICE = 8.0
 """A rule that raises a class where it is rare, or lowers it where it is common, is puzzling, and costs this more."""
 TRIAL_WEIGHTS = (0.5, -0.5, 1.5, -1.5)
@@ -166,7 +168,7 @@ class Selection:
             both.gradient[size:], np.diag(both.information)[size:] - (shared * shifts).sum(0)
         )
         prices = self._prices(shortlist, weights, fees)
-        best = int((gains - prices).argmax())
+        best = int((self._preferred(gains, weights) - prices).argmax())
         if gains[best] < prices[best] / 2:
             return False
         rules = [*self._rules, shortlist[best]]
@@ -183,11 +185,15 @@ class Selection:
         slopes, spreads = np.array([sums_over(r.matches, residuals[r.head], variances[r.head]) for r in pool]).T
         totals = np.maximum(variances.sum(axis=1), 1e-9)[[rule.head for rule in pool]]
         weights, gains = _newton_steps(slopes, spreads * (1 - spreads / totals) + self._style.penalty)
-        order = np.argsort(self._prices(pool, weights, fees) - gains, kind="stable").tolist()
+        order = np.argsort(self._prices(pool, weights, fees) - self._preferred(gains, weights), kind="stable").tolist()
         shortlist = [pool[place] for place in order[:SHORTLIST]]
         shortlist += [self._grown(pool[place], weights[place]) for place in order[:REFINED]]
         pool[:] = [pool[place] for place in order[REFINED:MOST_CANDIDATES]]
         return shortlist
+
+    def _preferred(self, gains: Floats, weights: Floats) -> Floats:
+        """The first rule sets the way in which the others are worded, and it should be for a class, not against."""
+        return gains if self._rules else np.where(weights < 0, FIRST_AGAINST * gains, gains)
 
     def _settle(self, most: int) -> None:
         self._prune(most)
