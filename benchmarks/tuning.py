@@ -62,9 +62,7 @@ def main():
         row(name, f"{training.examples.size:,}", f"{seconds:.2f} s", f"{fitting:.2f} s", compare(seconds))
         return seconds
 
-    ours = measure("churn", churn, lambda seconds: f"{times(theirs / seconds)} as fast")
-    copies = np.tile(np.arange(churn.examples.size), 10)
-    measure("churn x10", churn.part(copies), lambda seconds: f"{times(seconds / ours)} the time")
+    measure("churn", churn, lambda seconds: f"{times(theirs / seconds)} as fast")
     measure("adult", load("adult", "income=>50K"), lambda _: "")
     smaller = None
     for rows in (10_000, 100_000):

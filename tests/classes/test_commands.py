@@ -110,10 +110,10 @@ def test_a_wrong_target_or_device_is_named(cli, model):
 @pytest.mark.parametrize(
     ("name", "target", "least"),
     [
-        ("adult", "income=>50K", 0.705),
-        ("bank", "term deposit=yes", 0.595),
-        ("churn", "churn=yes", 0.82),
-        ("hypothyroid", "diagnosis=hypothyroid", 0.89),
+        ("adult", "income=>50K", 0.72),
+        ("bank", "term deposit=yes", 0.605),
+        ("churn", "churn=yes", 0.84),
+        ("hypothyroid", "diagnosis=hypothyroid", 0.91),
         ("mushroom", "Poisonous/Edible=p", 0.999),
     ],
 )
