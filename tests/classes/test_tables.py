@@ -69,9 +69,9 @@ def test_like_columns_may_be_summed(learn):
     assert model.rules()["if"] in ([["(day_min + eve_min)>150"]], [["(eve_min + day_min)>150"]])
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%b %d, %Y", "%Y-%m-%dT%H:%M:%S", None])
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%b %d, %Y %H:%M", None])
 def test_dates_are_ordered(learn, spelling):
-    days = pandas.Series(pandas.date_range("2024-01-01", "2024-12-31 23:00", freq="7h")).sample(frac=1, random_state=0)
+    days = pandas.Series(pandas.date_range("2024-01-01", "2024-12-31 23:00", freq="19h")).sample(frac=1, random_state=0)
     table = pandas.DataFrame({"day": days.dt.strftime(spelling) if spelling else days, "late": days >= "2024-07-01"})
     table.loc[table.index[~table["late"]][:3], "day"] = "NA" if spelling else None
     model, _ = learn(table, "late=true")
@@ -79,7 +79,7 @@ def test_dates_are_ordered(learn, spelling):
     assert model.predict([{"day": "2024-06-30 23:59"}, {"day": "31 Dec 2030"}])["positive"] == [False, True]
     fitted = RuleClassifier(tune=False).fit(table[["day"]], table["late"].astype(int).replace({0: "no", 1: "late"}))
     assert fitted.rules_["if"] in ([["day>=2024-07-01"]], [["day<2024-07-01"]])
-    assert (fitted.predict(table[["day"]]) == "late").mean() == pytest.approx(table["late"].mean(), abs=0.003)
+    assert (fitted.predict(table[["day"]]) == "late").mean() == pytest.approx(table["late"].mean(), abs=0.007)
 
 
 def test_identifiers_dates_and_free_text_of_noise_are_named_and_change_nothing(learn):

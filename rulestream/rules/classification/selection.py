@@ -42,7 +42,7 @@ PATIENCE = 8
 SURPLUS = 1.5
 """So many times the rules wanted are chosen, since later ones can make an earlier one needless."""
 WIDE = 1 / 3
-"""A rule against a class that matches more of the rows reads better as its opposite, for the class."""
+"""A rule reads better as its opposite if it lowers a class in more of the rows, or raises it in all but fewer."""
 CLEAR_EXCESS, LEAST_WEIGHT = 5.0, 0.2
 """A rule speaks clearly for its class from this excess, in standard deviations, and this weight."""
 REFINE_EVERY = 5
@@ -128,7 +128,8 @@ class Selection:
             add_weight(probabilities, rule.head, rule.matches, -weight)
             allowed, gains = rule.allowed, self._gains(rule.head, weight, probabilities[rule.head])
             opposite = self._table.opposite(allowed, rule.paid)
-            if weight < 0 and opposite is not None and rule.matches.mean() > WIDE:
+            widest = WIDE if weight < 0 else 1 - WIDE if len(rules) == 1 else 1
+            if opposite is not None and rule.matches.mean() > widest:
                 bases[rule.head] += weight
                 allowed, weight, gains = opposite, -weight, -gains
             rules[rule.head][tuple(self._table.decode(allowed, rule.paid, gains))] += weight  # two may be worded alike
