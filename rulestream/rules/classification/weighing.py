@@ -13,6 +13,8 @@ from rulestream.rules.jit import borrowing_kernel
 BASE_PENALTY = 0.01
 NEGLIGIBLE = 0.01
 """A chance within this share of the least base rate from 0 or 1 adds too little information to be worth summing."""
+NEARLY_FLAWLESS = 10
+"""Unless the loss is under so many such chances a row, when they are all the information that there is."""
 LONGEST_STEP = 2.0
 TOLERANCE = 0.05
 """Newton's steps end when the next would gain less log-likelihood than this."""
@@ -79,11 +81,15 @@ def regress(matches: Bools, heads: Ints, outcomes: Outcomes, penalty: float, wei
 
 def evaluate(matches: Bools, heads: Ints, outcomes: Outcomes, penalty: float, weights: Floats) -> Regression:
     size, classes = len(weights), outcomes.class_count
-    probabilities, gradient, lower = np.empty((classes, len(outcomes.classes))), np.zeros(size), np.zeros((size, size))
     terms = np.concatenate([np.arange(classes), heads]).astype(np.int64)
+    probabilities = np.empty((classes, len(outcomes.classes)))
     work = np.empty(size + 1, np.int64), np.empty(classes), np.empty(size)
-    floor = NEGLIGIBLE * outcomes.sizes.min() / outcomes.weights.sum()
-    loss = _accumulate(matches, terms, *outcomes[:2], floor, np.exp(weights), work, probabilities, gradient, lower)
+    negligible = NEGLIGIBLE * outcomes.sizes.min()
+    for floor in (negligible / outcomes.weights.sum(), 0.0):
+        gradient, lower = np.zeros(size), np.zeros((size, size))
+        loss = _accumulate(matches, terms, *outcomes[:2], floor, np.exp(weights), work, probabilities, gradient, lower)
+        if loss > NEARLY_FLAWLESS * negligible:
+            break
     strengths, roots = np.where(np.arange(size) < classes, BASE_PENALTY, penalty), np.sqrt(1 + weights**2)
     information = lower + np.tril(lower, -1).T + np.diag(strengths / roots)
     loss += float(strengths @ (roots - 1))
