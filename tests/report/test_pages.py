@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import rulestream
 from rulestream import AssociationLearner
 from rulestream.report import parts
 from rulestream.rules.classification.objective import precision_recall
@@ -98,6 +99,17 @@ def test_many_rules_and_what_is_left_out(cli, visit, monkeypatch):
     tab.press("#rules .fold", "Enter")
     expect(tab.locator("#rules .folded").first).to_be_visible()
     expect(tab.locator("#rules .fold")).to_be_focused()
+
+
+def test_long_names_stay_apart_in_the_graph_and_two_spaces_are_found(cli, visit):
+    names = [f"PAPER CHAIN KIT {style} CHRISTMAS" for style in ("50'S", "VINTAGE")]
+    rulestream.open(cli.folder / "m.db").learn([names, ["tea"]] * 40, format="baskets")
+    tab = visit()
+    tab.fill("#rules [type=search]", '"KIT  VINTAGE"')
+    expect(tab.locator("#rules")).to_have_attribute("aria-busy", "false")
+    expect(cells(tab, "rules", "Count")).to_have_text(["40"])
+    expect(tab.locator("#graph .annotation")).to_have_count(2)
+    assert len(set(tab.locator("#graph .annotation").all_text_contents())) == 2
 
 
 def test_a_model_without_rules_says_why(cli, visit):

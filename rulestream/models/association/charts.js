@@ -1,6 +1,7 @@
 // The two charts of association rules, for the report and for a notebook.
 
-const MOST_DOTS = 1500;
+const MOST_DOTS = 1500, MOST_GRAPHED = 20;
+const PIXELS_PER_LETTER = 1.3; // of the graph's width, for each letter of its labels
 const rightOf = (row) => row.then.map((name) => (row.negated ? `not ${name}` : name));
 
 // `show` draws some rows, and `point` marks one. A click on an item or a rule goes to `onItem` or `onRule`.
@@ -19,7 +20,7 @@ function ruleCharts({ hint = "", onItem = () => {}, onRule = () => {} } = {}) {
     const [low, high] = dots.length ? [Math.min(...lifts), Math.max(...lifts)] : [0, 1];
     const colours = { colorscale: SCALE, cmin: low - 0.01, cmax: high + 0.01 };
     await drawScatter(scatter, dots, lifts, colours);
-    const linkedRules = graphed(rows, graph.clientWidth < 420 ? 10 : 20);
+    const linkedRules = graphed(rows, graph.clientWidth / PIXELS_PER_LETTER);
     await drawGraph(graph, linkedRules, colours);
     listen(scatter, "plotly_click", ({ points }) => onRule(dots[points[0].pointNumber]));
     listen(graph, "plotly_click", ({ points }) => onRule(linkedRules[points[0].pointNumber].row));
@@ -59,11 +60,14 @@ function drawScatter(element, rows, lifts, colours) {
 }
 
 // A rule and its reverse would say the same twice, so each set of items is drawn once.
-function graphed(rows, most) {
-  const chosen = new Map();
+function graphed(rows, mostLetters) {
+  const chosen = new Map(), names = new Set();
   for (const row of rows) {
     const key = [...row.if, ...rightOf(row)].sort().join("\n");
-    if (!chosen.has(key) && chosen.set(key, row).size === most) break;
+    if (!chosen.has(key)) chosen.set(key, row);
+    for (const name of [...row.if, ...row.then]) names.add(name);
+    const letters = [...names].reduce((sum, name) => sum + Math.min(name.length, LABEL_LETTERS), 0);
+    if (chosen.size === MOST_GRAPHED || letters > mostLetters) break;
   }
   const greatest = Math.max(...[...chosen.values()].map((row) => row.count));
   return [...chosen.values()].map((row) => ({

@@ -6,10 +6,11 @@ const LABEL_LETTERS = 22, LABEL_HEIGHT = 20;
 function drawGraph(element, rules, colours) {
   const width = element.clientWidth, height = element.clientHeight;
   const names = [...new Set(rules.flatMap(({ left, right }) => [...left, ...right]))];
+  const letters = lettersToTellApart(names, LABEL_LETTERS);
   const ruler = h("canvas").getContext("2d");
   ruler.font = `11px ${getComputedStyle(document.body).fontFamily}`;
   const labels = new Map(names.map((name) =>
-    [name, { name, width: ruler.measureText(shortened(name, LABEL_LETTERS)).width + 10, height: LABEL_HEIGHT }]));
+    [name, { name, width: ruler.measureText(shortened(name, letters.get(name))).width + 10, height: LABEL_HEIGHT }]));
   const dots = rules.map((rule) => ({ rule, width: 9 + 9 * rule.size, height: 9 + 9 * rule.size }));
   const edges = dots.flatMap((dot) => [
     ...dot.rule.left.map((name) => [labels.get(name), dot]),
@@ -38,7 +39,8 @@ function drawGraph(element, rules, colours) {
   ], {
     xaxis: hidden(width), yaxis: hidden(height), margin: { l: 0, r: 0, t: 0, b: 0 },
     annotations: [...labels.values()].map(({ name, x, y }) => ({
-      x, y, name, text: plain(name, LABEL_LETTERS), hovertext: plain(name), showarrow: false, captureevents: true,
+      x, y, name, text: plain(name, letters.get(name)), hovertext: plain(name, 200),
+      showarrow: false, captureevents: true,
       font: { size: 11, color: colour("ink") }, bgcolor: colour(outcomes.has(name) ? "tint" : "chip"), borderpad: 2,
     })),
   });

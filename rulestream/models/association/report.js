@@ -105,6 +105,6 @@ function showChanges() {
       : []].flat());
   const columns = comparison("Change", "change", (measure) => [`${measure}_before`, `${measure}_now`]);
   const table = new Table(parent, "changes", { noun: "change", columns });
-  const since = h("input", { placeholder: "a number of records, 7d or a date", size: 28, onchange: table.typing("since") });
+  const since = h("input", { placeholder: "a date, 7d, or a count of records", size: 30, onchange: table.typing("since") });
   if (data.served) table.chosen.before(h("label", {}, "Since", since));
 }

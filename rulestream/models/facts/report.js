@@ -1,6 +1,7 @@
 // The page of a facts model.
 
 const FACT_BATCH = 60; // proofs are slow to make
+const LARGE_GRAPH = 20_000; // facts
 
 heading("First-order rules, and the facts that they infer but nobody stated.", () => ({
   [data.unit]: whole(data.window_records),
@@ -60,13 +61,19 @@ function showEntity(name) {
 function showFacts() {
   const chooser = section("entity", "An entity", "Type a name and press Enter, or click one below, to see only its facts.");
   chooser.append(h("div", { class: "controls" }, h("label", { class: "search" }, "Entity", entityBox)));
-  entityBox.addEventListener("search", () => showEntity(entityBox.value));
+  entityBox.addEventListener("change", () => showEntity(entityBox.value));
+  entityBox.addEventListener("input", () => entityBox.value || showEntity(""));
+  // To judge every fact of a large graph would keep the server busy for each visitor, after each fit.
+  const waits = data.served && data.unit !== "Documents" && data.facts > LARGE_GRAPH;
+  const everything = h("input", { type: "checkbox", onchange: () => showEntity(entityBox.value) });
+  if (waits) chooser.lastChild.append(h("label", {}, everything, "Without one, list the whole graph (slow)"));
+  const lacks = ({ entity }) => waits && !entity && !everything.checked && "choose an entity above, to see its facts";
   const cell = (row) => {
     const key = JSON.stringify([row.document, row.subject, row.predicate, row.object]);
     return [...atom(row), row.because.length > 0 && h("details", { "data-key": key }, h("summary", {}, "Why"), proof(row.because))];
   };
   const settings = (least, ...more) => ({
-    noun: "fact", sorts: null, searches: false, batch: FACT_BATCH, fixed: { explain: true },
+    noun: "fact", sorts: null, searches: false, batch: FACT_BATCH, fixed: { explain: true }, lacks,
     remedy: [command("report", "FILE.html --entity NAME"), " writes the facts of one entity."],
     columns: [
       { label: "Fact", cell },
@@ -86,10 +93,8 @@ function showFacts() {
   ];
 }
 
-// Only a certainty reads as 100%, and an estimate says that it is one.
 function chance({ probability, exact = true }) {
-  const text = probability < 1 && probability > 0.999 ? "over 99.9%" : percent(probability);
-  return exact ? text : `about ${percent(probability)}`;
+  return `${exact ? "" : "about "}${percent(probability)}`;
 }
 
 function atom(fact) {

@@ -3,6 +3,7 @@
 const series = Object.entries(data.bars).map(([name, values]) => [name.replaceAll("_", " "), values]);
 const places = data.labels.map((_, place) => place);
 const title = series.map(([name]) => name).join(" and ");
+const letters = lettersToTellApart(data.labels, 60);
 document.body.className = "plot";
 keepDrawn(() => draw(
   chart(section("bars", sentence(title).slice(0, -1), `${places.length} of ${data.model}`), title, 510),
@@ -13,5 +14,5 @@ keepDrawn(() => draw(
   })), {
     ...(series.length > 1 && LEGEND),
     xaxis: axis(""),
-    yaxis: axis("", { autorange: "reversed", tickvals: places, ticktext: data.labels.map((label) => plain(label)) }),
+    yaxis: axis("", { autorange: "reversed", tickvals: places, ticktext: data.labels.map((label) => plain(label, letters.get(label))) }),
   }));

@@ -12,6 +12,17 @@ function shortened(name, most) {
   return letters.join("");
 }
 
+// For each name, the most letters to show: more than usual where two would otherwise read the same.
+function lettersToTellApart(names, usual) {
+  const isAmbiguous = (name, most) =>
+    names.some((other) => visible(other) !== visible(name) && shortened(other, most) === shortened(name, most));
+  return new Map(names.map((name) => {
+    let most = usual;
+    while (isAmbiguous(name, most)) most += 4;
+    return [name, most];
+  }));
+}
+
 function plain(name, most = 60) {
   return shortened(name, most).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }

@@ -24,7 +24,8 @@ function formatter(options) {
 const whole = formatter({});
 const decimal = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const precise = formatter({ minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
-const percent = formatter({ style: "percent", minimumFractionDigits: 1, maximumFractionDigits: 1 });
+const rounded = formatter({ style: "percent", minimumFractionDigits: 1, maximumFractionDigits: 1 });
+const percent = (share) => (share > 0.999 && share < 1 ? ">99.9%" : rounded(share)); // only a certainty is 100%
 const smallPercent = formatter({ style: "percent", minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;

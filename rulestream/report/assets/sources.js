@@ -10,7 +10,7 @@ async function request(route, question = {}) {
     for (const value of [values].flat()) if (value != null && value !== "") url.searchParams.append(name, value);
   }
   const response = await fetch(url).catch(() => Promise.reject(new Error("the server cannot be reached")));
-  const body = await response.json();
+  const body = await response.json().catch(() => Promise.reject(new Error(`the server answered ${response.status}`)));
   if (!response.ok) throw new Error(body.detail);
   return { body, headers: response.headers };
 }

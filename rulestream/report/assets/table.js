@@ -3,12 +3,14 @@
 // A column has a `label`, the `field` that it shows and a `cell(row)`. It may have a `hint`, and `least`, the scale of a
 // lower bound that the user types. One that is `optional` is shown if the rows have its field.
 // `sorts` names the parameter that orders the rows. `batch` rows are asked for at first, and more as the pages turn.
+// `lacks(question)` may say what the user must choose before there is anything to ask.
 
 const TYPING_MILLISECONDS = 250, MOST_ROWS = 100_000;
 
 class Table {
   constructor(parent, name, { route = name, fixed = {}, question = {}, columns, searches = true, ...settings }) {
-    Object.assign(this, { page: 12, batch: 1500, sorts: "order", onChange() {}, onPoint() {} }, settings);
+    Object.assign(this, { page: 12, batch: 1500, sorts: "order", onChange() {}, onPoint() {}, lacks() {} });
+    Object.assign(this, settings);
     Object.assign(this, { parent, question, columns, rows: [], first: 0, asked: 0, opened: new Map() });
     this.source ??= data.served ? new ApiSource(route, fixed) : new FileSource(data.tables[name]);
     this.chosen = h("button", { class: "chosen", hidden: true, onclick: () => this.choose() });
@@ -100,7 +102,10 @@ class Table {
     const asked = ++this.asked;
     this.parent.ariaBusy = true;
     const failure = ({ message }) => ({ rows: [], total: 0, notes: [sentence(message)], failed: true });
-    const { rows, total, notes, failed } = await this.source.ask(this.question, this.limit).catch(failure);
+    const lacking = this.lacks(this.question);
+    const { rows, total, notes, failed } = lacking
+      ? failure({ message: lacking })
+      : await this.source.ask(this.question, this.limit).catch(failure);
     if (asked !== this.asked) return; // a later question has overtaken this one
     const isSame = data.served && JSON.stringify(rows) === JSON.stringify(this.rows) && rows.length;
     Object.assign(this, { rows, total, failed, first: this.first < rows.length ? this.first : 0 });
