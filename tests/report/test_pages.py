@@ -19,6 +19,10 @@ from tests.report.conftest import cells
 HOSTILE = ["</script><script>alert(1)</script>", '<a href="x">y</a>', "<img src=x>", "&lt;b> $x %{y}", "<!--=1+1"]
 
 
+def learn(cli, records, name="m.db", **settings):
+    rulestream.open(cli.folder / name).learn(records, **{"format": "baskets"} | settings)
+
+
 def plotted(tab, section, field, trace=0):
     tab.wait_for_selector(f"#{section} .main-svg")
     return tab.locator(f"#{section} .chart").first.evaluate(f"chart => chart.data[{trace}].{field}")
@@ -32,7 +36,7 @@ def assert_harmless(tab):
 
 def test_association_rules_filter_sort_and_drive_the_charts(cli, visit):
     steady = [["tea", "milk"]] * 4 + [["tea"], ["steak", "lime"], ["steak", "lime"], ["lime"], ["rum"], ["rum"]]
-    cli("learn", "m.db", cli.write("b.jsonl", steady * 30 + [*steady[:-2], ["rum", "cola"], ["rum", "cola"]] * 30))
+    learn(cli, steady * 30 + [*steady[:-2], ["rum", "cola"], ["rum", "cola"]] * 30)
     rules, tab = cli.json("rules", "m.db"), visit()
     expect(cells(tab, "rules", "If")).to_have_text([rule["if"][0] for rule in rules])
     expect(cells(tab, "rules", "Confidence")).to_have_text([f"{rule['confidence']:.1%}" for rule in rules])
@@ -68,7 +72,7 @@ def test_association_rules_filter_sort_and_drive_the_charts(cli, visit):
 
 def test_hostile_items_stay_text_on_a_phone(cli, visit):
     name = "<b>m&.db"
-    cli("learn", name, cli.write("b.jsonl", [[item, f"\x1b[31m{n}\u202e"] for n, item in enumerate(HOSTILE)] * 40))
+    learn(cli, [[item, f"\x1b[31m{n}\u202e"] for n, item in enumerate(HOSTILE)] * 40, name)
     tab = visit(name, width=390)
     expect(tab.locator("h1")).to_have_text(name)
     assert set(tab.locator("#rules .item").all_inner_texts()) >= {*HOSTILE, r"\u001b[31m0\u202e"}
@@ -85,7 +89,7 @@ def test_hostile_items_stay_text_on_a_phone(cli, visit):
 
 def test_many_rules_and_what_is_left_out(cli, visit, monkeypatch):
     groups = [[f"g{group}-{item}" for item in range(11)] for group in range(300)]
-    cli("learn", "m.db", cli.write("b.jsonl", groups * 5), "--max-length", 2, "--min-count", 5)
+    learn(cli, groups * 5, max_length=2, min_count=5)
     monkeypatch.setattr(parts, "MOST_RULES", 30_000)
     tab = visit()
     expect(tab.locator("#rules output")).to_contain_text("12 of 300 rules")
@@ -103,7 +107,7 @@ def test_many_rules_and_what_is_left_out(cli, visit, monkeypatch):
 
 def test_long_names_stay_apart_in_the_graph_and_two_spaces_are_found(cli, visit):
     names = [f"PAPER CHAIN KIT {style} CHRISTMAS" for style in ("50'S", "VINTAGE")]
-    rulestream.open(cli.folder / "m.db").learn([names, ["tea"]] * 40, format="baskets")
+    learn(cli, [names, ["tea"]] * 40)
     tab = visit()
     tab.fill("#rules [type=search]", '"KIT  VINTAGE"')
     expect(tab.locator("#rules")).to_have_attribute("aria-busy", "false")
@@ -113,11 +117,11 @@ def test_long_names_stay_apart_in_the_graph_and_two_spaces_are_found(cli, visit)
 
 
 def test_a_model_without_rules_says_why(cli, visit):
-    cli("learn", "m.db", cli.write("b.dat", "a b\n"))
+    learn(cli, [["a", "b"]])
     tab = visit()
     expect(tab.locator("#rules")).to_contain_text("no two items together reach the minimum count of 5")
     expect(tab.locator("#changes")).to_contain_text("There is nothing to compare")
-    cli("learn", "m.db", "--target", "c")
+    learn(cli, [], target="c")
     expect(visit().locator("#rules")).to_contain_text("no record has c")
 
 
@@ -137,9 +141,9 @@ def test_results_plot_themselves_in_a_notebook(visit):
 def test_class_rules_with_their_curve_and_grid(cli, visit):
     draw, target = random.Random(0).random, f"y={HOSTILE[1]}"
     rows = [{HOSTILE[2]: (x := draw()), "y": HOSTILE[1] if x + draw() / 4 > 0.8 else "no"} for _ in range(400)]
-    cli("learn", "m.db", cli.write("t.jsonl", rows), "--target", target)
+    learn(cli, rows, format="table", target=target)
     expect(visit().locator("#grid")).to_contain_text("rulestream tune m.db")
-    best, *others = cli.json("tune", "m.db")
+    best, *others = rulestream.open(cli.folder / "m.db").tune()
     tab = visit(width=390)
     expect(cells(tab, "rules", "Matches")).to_have_text([str(rule["matches"]) for rule in cli.json("rules", "m.db")])
     expect(tab.locator("#curve .legendtext").first).to_have_text(target)
@@ -151,6 +155,11 @@ def test_class_rules_with_their_curve_and_grid(cli, visit):
     scores = tab.locator("#grid .chart").evaluate_all("charts => charts.flatMap(chart => chart.data[0].z.flat())")
     assert sorted(scores) == sorted(cell["score"] for cell in (best, *others))
     assert_harmless(tab)
+    learn(cli, rows, "rare.db", format="table", target=target, method="rare")
+    tab, rare = visit("rare.db"), rulestream.open(cli.folder / "rare.db")
+    tab.click("#rules th >> text=Finds")
+    risks = [f"{rule['relative_risk']:,.2f}".replace("inf", "∞") for rule in rare.rules(sort="local_support")]
+    expect(cells(tab, "rules", "Relative risk")).to_have_text(risks)
 
 
 def test_the_curve_has_a_point_for_each_threshold_that_finds_more():
@@ -163,7 +172,7 @@ def test_facts_with_their_proofs_and_calibration(cli, visit):
     for fact in (fact for document in documents for fact in document["facts"]):
         fact |= {field: HOSTILE[place] + fact[field] for place, field in enumerate(("subject", "predicate"))}
         fact["object"] = HOSTILE[0] + fact["object"]
-    cli("learn", "m.db", cli.write("d.jsonl", documents))
+    learn(cli, documents, format="documents")
     [rule], [fact] = cli.json("rules", "m.db", "--limit", 1), cli.json("query", "m.db", "--explain", "--limit", 1)
     with Store(cli.folder / "m.db", write=True) as store:
         store.set("calibration", [[0.15, 0.2, 50], [0.95, 0.9, 10]])
@@ -184,7 +193,7 @@ def test_sequential_rules_keep_their_order_and_show_delays(cli, visit):
         {"key": key, "time": time, "event": event.replace("fan warning", HOSTILE[0])}
         for key, time, event in machine_events()
     ]
-    cli("learn", "m.db", cli.write("log.jsonl", log), "--format", "sequences", "--watch", "outage")
+    learn(cli, log, format="sequences", watch="outage")
     rules, tab = cli.json("rules", "m.db"), visit()
     expect(cells(tab, "rules", "After")).to_have_text(
         [re.compile(".*".join(map(re.escape, rule["if"]))) for rule in rules]
@@ -194,5 +203,5 @@ def test_sequential_rules_keep_their_order_and_show_delays(cli, visit):
     tab.get_by_label("Confidence ≥").fill("90")
     expect(cells(tab, "rules", "After")).to_have_count(sum(rule["confidence"] >= 0.9 for rule in rules))
     tab.get_by_label("Confidence ≥").fill("20")
-    expect(tab.locator("#rules .notes")).to_contain_text("no rule below --min-confidence 0.4")
+    expect(tab.locator("#rules .notes")).to_contain_text("nothing below --min-confidence 0.4")
     assert_harmless(tab)

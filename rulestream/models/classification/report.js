@@ -71,7 +71,7 @@ function showGrid() {
   const parent = section("grid", "Tuning grid", grid ? [
     `Cross-validated ${data.tuning.objective} of the search alone, before its rules are weighed. `,
     "A larger m favours rules that cover more records. ",
-    `The model uses the framed cell: m ${tuned.m}, beam ${tuned.beam}, length ${tuned.length}.`,
+    `The model uses m ${tuned.m}, beam ${tuned.beam} and length ${tuned.length}, which is framed if it is a cell.`,
   ] : "");
   if (!grid) return parent.append(empty("There is no grid yet. ", command("tune"), " searches one for better rules."));
   const [ms, beams, lengths] = ["m", "beam", "length"].map((name) =>

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rulestream.models.facts import state
+from rulestream.models.facts.questions import LEAST_PROBABILITY
 from rulestream.models.results import Table
 from rulestream.report.parts import Figures
 from rulestream.storage.store import Store
@@ -23,7 +24,10 @@ def figures(store: Store, unit: str, entity: str | None, rules: Command, query: 
     tables = {
         "rules": lambda: rules().for_page(),
         "constraints": lambda: rules(constraints=True).for_page(),
-        "inferred": lambda: query(entity=entity, explain=True, limit=MOST_FACTS).for_page(),
+        "inferred": lambda: (
+            query(entity=entity, explain=True, limit=MOST_FACTS).for_page()
+            | {"options": {"min_probability": LEAST_PROBABILITY}}
+        ),
         "stated": lambda: check(None, entity=entity, limit=MOST_FACTS if entity else MOST_STATED).for_page(),
     }
     return Figures(content, [Path(__file__).with_name("report.js")], tables)

@@ -45,8 +45,11 @@ class FileSource {
       if (least == null) continue;
       rows = rows.filter((row) => numeric(row[name.slice(4)]) >= least);
       if (least < this.options[name]) {
-        notes.unshift(`This file has no rule below \`${name}=${this.options[name]}\`; write it again with less.`);
+        notes.unshift(`This file has nothing below \`${name}=${this.options[name]}\`; the served page has.`);
       }
+    }
+    if (data.entity && question.entity && question.entity !== data.entity) {
+      notes.unshift(`This file has only the facts about "${data.entity}".`);
     }
     if (rows[0]?.bundle != null) rows = folded(rows);
     for (const field of sort ? [sort, ...this.ties].reverse() : []) {
