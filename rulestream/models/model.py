@@ -147,7 +147,7 @@ class Model:
         from rulestream.report.document import offline_page
 
         with self._reading(base.Reports, "report") as reader:
-            return offline_page(self._with_status(reader, reader.figures(**options)), options)
+            return offline_page(self._with_status(reader, reader.figures(**options)), options, self.path)
 
     def figures(self) -> Figures:
         """What the served report shows beside its tables, for which it asks the API."""

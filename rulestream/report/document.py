@@ -49,9 +49,9 @@ def with_status(figures: Figures, name: str, status: Mapping[str, Any], publicat
     return figures._replace(content=about | figures.content)
 
 
-def offline_page(figures: Figures, options: Mapping[str, Any]) -> str:
+def offline_page(figures: Figures, options: Mapping[str, Any], path: Path) -> str:
     """A page that holds the first rows of each table."""
-    tables = {name: _or_why_not(table) for name, table in figures.tables.items()}
+    tables = {name: _or_why_not(table, path) for name, table in figures.tables.items()}
     chosen = ", ".join(f"{with_flags(f'`{name}`')} {_worded(value)}".strip() for name, value in options.items())
     return _document(figures, tables=tables, options=chosen)
 
@@ -69,12 +69,12 @@ def _worded(value: object) -> str:
     return "" if value is True else " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _or_why_not(table: Callable[[], Content]) -> Content:
+def _or_why_not(table: Callable[[], Content], path: Path) -> Content:
     """The table, or why it cannot be had, so that the reader still gets the others."""
     try:
         return table()
     except RulestreamError as error:
-        return {"problem": str(error)}
+        return {"problem": str(error).replace(str(path), path.name)}
 
 
 def _document(figures: Figures, **more: Any) -> str:

@@ -7,7 +7,7 @@ const rightOf = (row) => row.then.map((name) => (row.negated ? `not ${name}` : n
 // `show` draws some rows, and `point` marks one. A click on an item or a rule goes to `onItem` or `onRule`.
 function ruleCharts({ hint = "", onItem = () => {}, onRule = () => {} } = {}) {
   const spread = section("scatter", "Support against confidence",
-    `Each dot is one of the ${data.served ? `first ${whole(MOST_DOTS)} ` : ""}rules. ` +
+    `Each dot is a rule${data.served ? `, up to the first ${whole(MOST_DOTS)}` : ""}. ` +
     "Of rules that overlap, the highest lift is drawn.", "half");
   const linked = section("graph", "Rule graph",
     `The first rules. Items lead to a rule's dot, and its arrow to the outcome. ${hint}`, "half");
