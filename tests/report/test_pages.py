@@ -122,7 +122,7 @@ def test_a_model_without_rules_says_why(cli, visit):
     expect(tab.locator("#rules")).to_contain_text("no two items together reach the minimum count of 5")
     expect(tab.locator("#changes")).to_contain_text("There is nothing to compare")
     learn(cli, [], target="c")
-    expect(visit().locator("#rules")).to_contain_text(re.compile(r"(?<!/)m\.db has no .*no record has c", re.I))
+    expect(visit().locator("#rules")).to_contain_text(re.compile(r"(?<!/)m\.db has no .*no record has c"))
 
 
 def test_results_plot_themselves_in_a_notebook(visit):

@@ -28,7 +28,7 @@ const rounded = formatter({ style: "percent", minimumFractionDigits: 1, maximumF
 const percent = (share) => (share > 0.999 && share < 1 ? ">99.9%" : rounded(share)); // only a certainty is 100%
 const smallPercent = formatter({ style: "percent", minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+const sentence = (text) => `${text.startsWith(data.model) ? text[0] : text[0].toUpperCase()}${text.slice(1)}.`;
 
 // Escape codes and the marks that reorder text are spelt out, as on the terminal.
 const visible = (name) =>
