@@ -7,6 +7,7 @@ COMMANDS = {
         "learn shop.db baskets.csv",
         "learn churn.db customers.csv --target churn=yes",
         "learn news.db news.jsonl",
+        "learn plans.db customers.csv --format table --by plan",
     ),
     "run": (
         "Learn from Kafka topics, as a daemon.",
@@ -21,7 +22,6 @@ COMMANDS = {
     "changes": ("List the items and rules that emerged, faded or shifted.", "changes shop.db --since 500"),
     "segments": (
         "List the segments, or the items and rules in which one differs from the rest.",
-        "learn plans.db customers.csv --format table --by plan",
         "segments plans.db",
     ),
     "tune": ("Search for the parameters that give the best class rules or conjunctions.", "tune churn.db --beta 2"),
