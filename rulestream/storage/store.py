@@ -93,6 +93,7 @@ class Store:
         if write:
             if self.is_new:
                 self.sql.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
+                _ = self.version  # a read opens the log; until then, a reader that closes would delete it
             # A power cut may lose the last commits, but each goes with its position, so they are read again.
             self.sql.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000")
             self.sql.execute("PRAGMA secure_delete = ON")

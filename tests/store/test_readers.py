@@ -10,7 +10,9 @@ from contextlib import closing
 
 import pytest
 
+from rulestream import RulestreamError
 from rulestream.cli.commands.demo import write_samples
+from rulestream.storage.store import Store
 from tests.conftest import Cli
 from tests.daemon import COMMAND
 
@@ -59,3 +61,10 @@ def test_a_command_blocked_on_a_pager_holds_no_transaction(models, line):
             command.wait()
             os.close(pager)
             os.close(pipe)
+
+
+def test_a_reader_of_a_model_that_is_being_created_leaves_its_log(tmp_path):
+    with Store(path := tmp_path / "m.db", write=True):
+        with pytest.raises(RulestreamError, match="learned nothing"):
+            Store(path)
+        assert (tmp_path / "m.db-wal").exists()
