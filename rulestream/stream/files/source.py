@@ -53,7 +53,7 @@ class FileSource(Source):
         self._json_columns = self._columns_with_json()
         if not self._json_columns:
             file.take_as(format.settings.format)
-        format.inspect_file(file)
+            format.inspect_file(file)
         self._header, self._header_line = self._find_header()
         self._replaces = isinstance(format, GroupedFormat) and format.replaces
         position = None if format.is_repeatable else position
