@@ -66,7 +66,9 @@ class ClassWriter(AssociationWriter):
             self._cancelled.set()
         self._tuned = self._tuning.collect(wait) or self._tuned
         self._cancelled.clear()
-        self._state = self._fitting.collect(wait) or self._state
+        if fitted := self._fitting.collect(wait):
+            self._state = fitted
+            self._store.renew_publication()  # new rules may have the same figures as the old
         if wait and self._fit_due():
             self._state = self._fit_later()()
             self._fitting.clear()
@@ -77,6 +79,7 @@ class ClassWriter(AssociationWriter):
         state = self._state
         state.save(self._store)
         status |= {"target": self._target, "rules": state.rule_count}
+        status["refitting"] = self._fitting.running or self._fit_due()
         status |= {"tuned": state.tuned, "tuning": state.tuning, "held_out": state.held_out}
         return status | {name: value for name in REMARKABLE if (value := getattr(state, name))}
 
