@@ -44,10 +44,12 @@ def named(factors: Floats, heads: Ints, predicates: Sequence[str]) -> Cardinalit
     return {predicates[head]: own for head, own in zip(heads.tolist(), sides, strict=True)}
 
 
-def factor_table(cardinality: Cardinality, predicates: Sequence[str]) -> Floats:
-    """The factors by step and level."""
-    factors = np.ones((len(predicates), 2, LEVELS))
-    for number, name in enumerate(predicates):
-        if name in cardinality:
-            factors[number] = cardinality[name]
-    return factors.reshape(-1, LEVELS)
+def factor_table(cardinalities: Sequence[Cardinality], predicates: Sequence[str]) -> tuple[Ints, Floats]:
+    """The row of each cardinality and step, and the factors by row and level. Steps that have none share a row."""
+    rows, factors = np.zeros((len(cardinalities), len(predicates), 2), np.int32), [np.ones((2, LEVELS))]
+    for own, cardinality in zip(rows, cardinalities, strict=True):
+        for number, name in enumerate(predicates):
+            if name in cardinality:
+                own[number] = 2 * len(factors), 2 * len(factors) + 1
+                factors.append(np.array(cardinality[name], float))
+    return rows.reshape(len(cardinalities), -1), np.concatenate(factors)

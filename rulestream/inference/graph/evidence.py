@@ -48,8 +48,10 @@ class Weights(NamedTuple):
     """
     circular: Ints
     """For a rule such as p(X, a) :- p(X, Z), the step from X, which a stated answer must not supply itself."""
+    factor_row: Ints
+    """For cardinality: learned, imported and ranking, by step."""
     factors: Floats
-    """For cardinality: learned, imported and ranking, by step and level."""
+    """By row and level."""
     # The table of constraints:
     first: Ints
     """For each step, its first row."""
@@ -95,7 +97,7 @@ class Weights(NamedTuple):
             len(program.learned.rules),
             merits,
             np.where(is_circular, toward, NONE).astype(np.int32),
-            np.stack([factor_table(room, predicates) for room in rooms]),
+            *factor_table(rooms, predicates),
             offsets_of(np.bincount(table.step, minlength=2 * len(predicates))),
             table.kind,
             table.other,
@@ -188,8 +190,9 @@ def evidence_for(
         evidence[BROKEN + DISJOINT, place] = sums[end, _CONFLICT]
         own, theirs = held - stated, _count(graph, end, step ^ 1) - stated
         own_level, their_level, factors = level(own), level(theirs), weights.factors
-        for room in range(len(factors)):
-            factor = factors[room, step, own_level] * factors[room, step ^ 1, their_level]
+        for room in range(len(weights.factor_row)):
+            row, other_row = weights.factor_row[room, step], weights.factor_row[room, step ^ 1]
+            factor = factors[row, own_level] * factors[other_row, their_level]
             evidence[LEARNED_FACTOR + room, place] = factor
         _note_side(graph, weights, entity, step, own, stated, evidence, place)
         _note_side(graph, weights, end, step ^ 1, theirs, stated, evidence, place)
