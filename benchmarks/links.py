@@ -16,7 +16,8 @@ GRAPHS, SCORE = DATA / "graphs", DATA.parent / "tools/score.py"
 WORLDS, WORLD_SEEDS = SCORE.with_name("worlds.py"), (31, 32)
 # Stated, not measured here: AnyBURL 23-1 after 100 s (10 s on the two small graphs), and AMIE 3.5, on two cores.
 ANYBURL_MRR = {"umls": 0.951, "codex-s": 0.439, "wn18rr": 0.495, "fb15k-237": 0.314}
-ANYBURL_SECONDS, AMIE_SECONDS = 100, 21
+ANYBURL_SECONDS = {"umls": 10, "codex-s": 10, "wn18rr": 100, "fb15k-237": 100}
+AMIE_SECONDS = 21
 BANDS = 0.1, 0.3, 0.6
 
 
@@ -25,7 +26,7 @@ def cost(wall, processor, gigabytes):
 
 
 def accuracy(folder):
-    header("Graph", "MRR", "Hits@10", "AnyBURL's MRR", "Learning", "Share of AnyBURL's 100 s", "All test questions")
+    header("Graph", "MRR", "Hits@10", "AnyBURL's MRR", "Learning", "Share of AnyBURL's time", "All test questions")
     questions, answers = folder / "questions.jsonl", folder / "answers.jsonl"
     for name, peer in ANYBURL_MRR.items():
         model = folder / f"{name}.db"
@@ -35,7 +36,7 @@ def accuracy(folder):
             options = "--min-probability", 0, "--limit", 200, "--output", "jsonl"
             asking = measured("query", model, "--batch", questions, *options, output=output)
         scores = json.loads(process(sys.executable, SCORE, "ranks", answers, GRAPHS / name))
-        share = f"{learning[0] / ANYBURL_SECONDS:.2f}"
+        share = f"{learning[0] / ANYBURL_SECONDS[name]:.2f}"
         row(name, f"{scores['mrr']:.3f}", f"{scores['hits_at_10']:.3f}", peer, cost(*learning), share, cost(*asking))
 
 
